@@ -1,0 +1,134 @@
+// Package emulator runs an event hub and a Blob Storage account in process,
+// for tests and demos. The unmodified Azure SDKs connect to it over sockets.
+//
+// It is not the service. It keeps everything in memory, throttles nothing, and
+// has fixed keys that are no secret, so keep it off untrusted networks. It was
+// written from the SDKs' sources and the service's documentation, and has not
+// been compared with Azure.
+//
+// All methods of an Emulator are safe for concurrent use.
+package emulator
+
+import (
+	"crypto/tls"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"sync"
+
+	"github.com/ehbaton/baton/emulator/internal/blobstore"
+	"github.com/ehbaton/baton/emulator/internal/broker"
+	"github.com/ehbaton/baton/emulator/internal/eventlog"
+)
+
+// Emulator is a running event hub and storage account.
+type Emulator struct {
+	options     Options
+	namespace   string
+	storageHost string
+	clientTLS   *tls.Config
+	broker      *broker.Broker
+	store       *blobstore.Server
+	close       func() error
+}
+
+// Start starts an emulator. Nil options mean the defaults.
+func Start(options *Options) (*Emulator, error) {
+	o, err := resolve(options)
+	if err != nil {
+		return nil, err
+	}
+	accountKey, err := base64.StdEncoding.DecodeString(storageKey)
+	if err != nil {
+		return nil, fmt.Errorf("emulator: decoding the storage key: %w", err)
+	}
+	e := &Emulator{options: o}
+	var serverTLS *tls.Config
+	if o.TLS {
+		if serverTLS, e.clientTLS, err = selfSigned(dialHost(o.Host)); err != nil {
+			return nil, fmt.Errorf("emulator: making a certificate: %w", err)
+		}
+	}
+	amqpListener, namespace, err := listen(o.Host, o.AMQPPort)
+	if err != nil {
+		return nil, fmt.Errorf("emulator: listening for AMQP: %w", err)
+	}
+	blobListener, storageHost, err := listen(o.Host, o.BlobPort)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("emulator: listening for Blob calls: %w", err), amqpListener.Close())
+	}
+	e.namespace, e.storageHost = namespace, storageHost
+	e.broker = broker.Serve(amqpListener, broker.Config{
+		Hub:            o.Hub,
+		Partitions:     o.Partitions,
+		ConsumerGroups: append([]string{defaultGroup}, o.ConsumerGroups...),
+		Retention:      eventlog.Retention{Events: o.RetainEvents, Bytes: o.RetainBytes},
+		GeoReplicated:  o.GeoReplicated,
+		KeyName:        hubKeyName,
+		Key:            hubKey,
+		Tokens:         o.Tokens,
+		TLS:            serverTLS,
+	})
+	e.store = blobstore.Serve(blobListener, blobstore.Config{
+		Account:   storageAccount,
+		Key:       accountKey,
+		Tokens:    o.Tokens,
+		Container: o.Container,
+		PageSize:  o.BlobPageSize,
+		TLS:       serverTLS,
+	})
+	e.close = sync.OnceValue(func() error { return errors.Join(e.broker.Close(), e.store.Close()) })
+	return e, nil
+}
+
+// listen also returns the host and port at which clients reach the listener.
+func listen(host string, port int) (net.Listener, string, error) {
+	listener, err := net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(port)))
+	if err != nil {
+		return nil, "", err
+	}
+	_, bound, err := net.SplitHostPort(listener.Addr().String())
+	if err != nil {
+		return nil, "", errors.Join(err, listener.Close())
+	}
+	return listener, net.JoinHostPort(dialHost(host), bound), nil
+}
+
+// dialHost replaces an address that means "every interface" with one that can be dialled.
+func dialHost(host string) string {
+	if net.ParseIP(host).IsUnspecified() {
+		return defaultHost
+	}
+	return host
+}
+
+// TB is the part of testing.TB that StartForTest needs.
+type TB interface {
+	Helper()
+	Fatalf(format string, args ...any)
+	Cleanup(func())
+}
+
+// StartForTest starts an emulator that is closed when the test ends, and fails
+// the test if it cannot. Nil options mean the defaults.
+func StartForTest(t TB, options *Options) *Emulator {
+	t.Helper()
+	e, err := Start(options)
+	if err != nil {
+		t.Fatalf("%v", err)
+		return nil
+	}
+	t.Cleanup(func() {
+		if err := e.Close(); err != nil {
+			t.Fatalf("emulator: closing: %v", err)
+		}
+	})
+	return e
+}
+
+// Close cuts every connection and waits for the emulator's goroutines, and so
+// for any call of a store interceptor to return. Store calls that are delayed
+// or hung end without being applied. Close is safe to call again.
+func (e *Emulator) Close() error { return e.close() }

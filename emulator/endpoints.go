@@ -1,0 +1,64 @@
+package emulator
+
+import "crypto/tls"
+
+// The keys are fixed, so that settings stay valid when an emulator restarts on
+// the same ports. The storage account and its key are the published ones that
+// storage emulators share.
+const (
+	hubKeyName     = "RootManageSharedAccessKey"
+	hubKey         = "baton-emulator-key"
+	storageAccount = "devstoreaccount1"
+	storageKey     = "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="
+)
+
+// ConnectionString returns the Event Hubs connection string, which names no hub.
+// It has UseDevelopmentEmulator=true, which selects plain TCP, unless Options.TLS is set.
+func (e *Emulator) ConnectionString() string {
+	s := "Endpoint=sb://" + e.namespace + ";SharedAccessKeyName=" + hubKeyName + ";SharedAccessKey=" + hubKey
+	if e.options.TLS {
+		return s
+	}
+	return s + ";UseDevelopmentEmulator=true"
+}
+
+// Namespace returns the broker's host and port, for use with a token credential.
+func (e *Emulator) Namespace() string { return e.namespace }
+
+// HubName returns the name of the event hub.
+func (e *Emulator) HubName() string { return e.options.Hub }
+
+// StorageConnectionString returns the connection string of the storage account.
+func (e *Emulator) StorageConnectionString() string {
+	return "DefaultEndpointsProtocol=" + e.storageScheme() + ";AccountName=" + storageAccount +
+		";AccountKey=" + storageKey + ";BlobEndpoint=" + e.StorageEndpoint()
+}
+
+// StorageEndpoint returns the URL of the storage account, without a trailing slash.
+func (e *Emulator) StorageEndpoint() string {
+	return e.storageScheme() + "://" + e.storageHost + "/" + storageAccount
+}
+
+func (e *Emulator) storageScheme() string {
+	if e.options.TLS {
+		return "https"
+	}
+	return "http"
+}
+
+// ContainerName returns the name of the container that was created at the start.
+func (e *Emulator) ContainerName() string { return e.options.Container }
+
+// TLSConfig returns a new client configuration that trusts the emulator's
+// certificate, or nil unless Options.TLS is set.
+func (e *Emulator) TLSConfig() *tls.Config { return e.clientTLS.Clone() }
+
+// Environment returns the KEY=value pairs that point the baton command at the emulator.
+func (e *Emulator) Environment() []string {
+	return []string{
+		"EVENTHUB_CONNECTION_STRING=" + e.ConnectionString(),
+		"EVENTHUB_NAME=" + e.HubName(),
+		"CHECKPOINTSTORE_STORAGE_CONNECTION_STRING=" + e.StorageConnectionString(),
+		"CHECKPOINTSTORE_STORAGE_CONTAINER_NAME=" + e.ContainerName(),
+	}
+}

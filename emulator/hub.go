@@ -1,0 +1,77 @@
+package emulator
+
+// Link describes a receiver that is attached to a partition.
+type Link struct {
+	// ConsumerGroup is spelled as in the options, however the client spelled it.
+	ConsumerGroup string
+	Partition     string
+	// Epoch is the receiver's owner level, or nil if it has none.
+	Epoch *int64
+	// Name is the receiver's name, which the Go SDK takes from its InstanceID.
+	Name string
+	// Connection is equal for links that share a connection, and is never reused.
+	Connection int64
+	// Filter is the start position as sent, such as "amqp.annotation.x-opt-offset > '-1'".
+	Filter string
+}
+
+// Append stores one event for each body in a partition, without a client. It
+// copies the bodies, and stores all of them or none.
+func (e *Emulator) Append(partition string, bodies ...[]byte) error {
+	return e.broker.Append(partition, bodies)
+}
+
+// LastSequence returns the sequence number of the last event written to a
+// partition, or -1 if there was none or the partition does not exist.
+func (e *Emulator) LastSequence(partition string) int64 { return e.broker.LastSequence(partition) }
+
+// Links returns the attached receivers, ordered by partition and then by age.
+func (e *Emulator) Links() []Link {
+	var links []Link
+	for _, r := range e.broker.Receivers() {
+		link := Link{ConsumerGroup: r.ConsumerGroup, Partition: r.Partition, Name: r.Name, Connection: r.Connection, Filter: r.Filter}
+		if r.HasEpoch {
+			link.Epoch = &r.Epoch
+		}
+		links = append(links, link)
+	}
+	return links
+}
+
+// DropConnections cuts every AMQP connection without warning, as a network
+// fault would. Their links are gone when it returns, and clients may reconnect.
+func (e *Emulator) DropConnections() { e.broker.DropConnections() }
+
+// RefuseConnections starts or ends an outage of the broker, which drops the
+// present AMQP connections and cuts each new one at once. The store is not affected.
+func (e *Emulator) RefuseConnections(refuse bool) { e.broker.RefuseConnections(refuse) }
+
+// DetachLinks detaches the receivers of a partition, or of every partition for
+// "", with amqp:link:detach-forced. It returns how many there were.
+func (e *Emulator) DetachLinks(partition string) int { return e.broker.DetachReceivers(partition) }
+
+// MuteLinks makes the receivers now attached to a partition, or to any for "",
+// stay attached but get no further event. Receivers that attach later work. It
+// returns how many there were.
+func (e *Emulator) MuteLinks(partition string) int { return e.broker.MuteReceivers(partition) }
+
+// AddPartitions adds n empty partitions, which changes where partition keys go.
+func (e *Emulator) AddPartitions(n int) error { return e.broker.AddPartitions(n) }
+
+// ExpireEvents drops the events of a partition whose sequence numbers are below before.
+func (e *Emulator) ExpireEvents(partition string, before int64) error {
+	return e.broker.Expire(partition, before)
+}
+
+// RecreateHub acts as if the hub were deleted and created again with as many
+// partitions. Its events are gone, sequence numbers start again at 0, its
+// creation time is at least a second later, and its senders and receivers are detached.
+func (e *Emulator) RecreateHub() { e.broker.RecreateHub() }
+
+// SetGeoReplicated changes Options.GeoReplicated. Attached receivers stay, and
+// events that are already stored get offsets of the new form too.
+func (e *Emulator) SetGeoReplicated(on bool) { e.broker.SetGeoReplicated(on) }
+
+// ManagementCalls returns how many requests there were for the properties of
+// the hub or of a partition.
+func (e *Emulator) ManagementCalls() int64 { return e.broker.ManagementCalls() }

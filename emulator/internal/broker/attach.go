@@ -1,0 +1,80 @@
+package broker
+
+import "github.com/ehbaton/baton/emulator/internal/wire"
+
+// maxLinks bounds the links of one connection.
+const maxLinks = 16384
+
+func (s *session) onAttach(p wire.Performative) error {
+	peer, err := p.Attach()
+	switch {
+	case err != nil:
+		return err
+	case peer.Handle > handleMax:
+		return wire.Errorf(wire.FramingError, "handle %d exceeds the limit of %d", peer.Handle, handleMax)
+	case s.links[peer.Handle] != nil:
+		return wire.Errorf(wire.HandleInUse, "handle %d already has a link", peer.Handle)
+	case s.conn.links >= maxLinks:
+		return wire.Errorf(wire.ResourceLimitExceeded, "a connection may have %d links", maxLinks)
+	}
+	l := &link{session: s, handle: peer.Handle}
+	s.links[l.handle] = l
+	s.conn.links++
+
+	reply := peer
+	reply.Receiver, reply.InitialDeliveryCount, reply.MaxMessageSize = !peer.Receiver, 0, 0
+	var refusal *wire.Error
+	if peer.Receiver {
+		l.presettle, l.maxMessageSize = peer.SendMode != wire.SendUnsettled, peer.MaxMessageSize
+		l.source, refusal = l.openSource(peer)
+	} else {
+		l.deliveryCount, reply.MaxMessageSize = peer.InitialDeliveryCount, maxMessageSize
+		l.sink, refusal = l.openSink(peer)
+	}
+	if refusal != nil {
+		// An attach without termini says that a detach with the reason follows.
+		reply.Source, reply.Target = wire.Terminus{}, wire.Terminus{}
+		s.send(reply.Encode())
+		l.detach(refusal)
+		return nil
+	}
+	s.send(reply.Encode())
+	if l.sink != nil {
+		l.grantCredit()
+	}
+	return nil
+}
+
+func (l *link) openSource(peer wire.Attach) (source, *wire.Error) {
+	a := parseAddress(peer.Source.Address)
+	if a.isNode() {
+		return newReplyQueue(l, a.kind, peer), nil
+	}
+	if err := l.session.conn.authorize(a, kindConsumer); err != nil {
+		return nil, err
+	}
+	return newConsumer(l, a, peer)
+}
+
+func (l *link) openSink(peer wire.Attach) (sink, *wire.Error) {
+	a := parseAddress(peer.Target.Address)
+	if a.isNode() {
+		return &node{session: l.session, kind: a.kind}, nil
+	}
+	if err := l.session.conn.authorize(a, kindProducer); err != nil {
+		return nil, err
+	}
+	return newProducer(l, a)
+}
+
+// authorize checks that the connection holds a claim on a, and that a is an
+// address of the wanted kind in our hub.
+func (c *conn) authorize(a address, want addressKind) *wire.Error {
+	if !c.claims.cover(a.path) {
+		return wire.Errorf(wire.UnauthorizedAccess, "Unauthorized access. Put a valid token for '%s' first.", a.path)
+	}
+	if a.kind != want || !c.broker.isHub(a.hub) {
+		return entityNotFound(a.path)
+	}
+	return nil
+}

@@ -1,0 +1,137 @@
+// Package broker serves one event hub over AMQP 1.0.
+//
+// Each connection has a goroutine that reads and one that writes, and conn.mu
+// guards everything about its sessions and links. Other goroutines reach a link
+// only through link.wake and link.evict, which never wait for conn.mu. Locks
+// are taken in the order conn.mu, Broker.mu, partition.mu, conn.readyMu, and
+// none is held across a network call.
+package broker
+
+import (
+	"crypto/tls"
+	"errors"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ehbaton/baton/emulator/internal/eventlog"
+)
+
+// acceptRetryDelay spaces out attempts to accept while, say, file descriptors are short.
+const acceptRetryDelay = 20 * time.Millisecond
+
+// Config describes a broker.
+type Config struct {
+	Hub            string
+	Partitions     int
+	ConsumerGroups []string // all of them, $Default included
+	Retention      eventlog.Retention
+	GeoReplicated  bool
+	KeyName, Key   string
+	Tokens         []string    // the JWTs accepted; empty accepts any
+	TLS            *tls.Config // nil for plain TCP
+}
+
+// Broker is a running event hub.
+type Broker struct {
+	config     Config
+	listener   net.Listener
+	goroutines sync.WaitGroup
+
+	geoReplicated   atomic.Bool
+	managementCalls atomic.Int64
+	roundRobin      atomic.Uint64
+
+	mu          sync.RWMutex
+	created     time.Time
+	partitions  []*partition
+	producers   map[*link]struct{}
+	conns       map[*conn]struct{}
+	connections int64 // how many were ever admitted
+	refusing    bool
+	closed      bool
+}
+
+// Serve starts a broker, which takes over the listener.
+func Serve(listener net.Listener, config Config) *Broker {
+	b := &Broker{
+		config:    config,
+		listener:  listener,
+		created:   time.Now(),
+		producers: map[*link]struct{}{},
+		conns:     map[*conn]struct{}{},
+	}
+	b.geoReplicated.Store(config.GeoReplicated)
+	b.grow(config.Partitions)
+	b.goroutines.Go(b.accept)
+	return b
+}
+
+func (b *Broker) accept() {
+	for {
+		socket, err := b.listener.Accept()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
+			time.Sleep(acceptRetryDelay)
+		case !b.admit(socket):
+			_ = socket.Close()
+		}
+	}
+}
+
+func (b *Broker) admit(socket net.Conn) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.refusing || b.closed {
+		return false
+	}
+	b.connections++
+	c := newConn(b, b.connections, socket)
+	b.conns[c] = struct{}{}
+	b.goroutines.Go(func() {
+		c.serve()
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		delete(b.conns, c)
+	})
+	return true
+}
+
+// DropConnections cuts every connection, and returns once their links are gone.
+func (b *Broker) DropConnections() {
+	b.mu.RLock()
+	conns := slices.Collect(maps.Keys(b.conns))
+	b.mu.RUnlock()
+	for _, c := range conns {
+		c.cut()
+	}
+	for _, c := range conns {
+		<-c.done
+	}
+}
+
+// RefuseConnections starts or ends an outage.
+func (b *Broker) RefuseConnections(refuse bool) {
+	b.mu.Lock()
+	b.refusing = refuse
+	b.mu.Unlock()
+	if refuse {
+		b.DropConnections()
+	}
+}
+
+// Close stops the broker and waits for its goroutines.
+func (b *Broker) Close() error {
+	b.mu.Lock()
+	b.closed = true
+	b.mu.Unlock()
+	err := b.listener.Close()
+	b.DropConnections()
+	b.goroutines.Wait()
+	return err
+}

@@ -1,0 +1,153 @@
+package broker
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ehbaton/baton/emulator/internal/eventlog"
+	"github.com/ehbaton/baton/emulator/internal/wire"
+)
+
+// MaxPartitions is the most that the service's largest tier allows.
+const MaxPartitions = 1024
+
+// grow needs b.mu.
+func (b *Broker) grow(n int) {
+	for range n {
+		b.partitions = append(b.partitions, &partition{id: strconv.Itoa(len(b.partitions)), log: eventlog.New(b.config.Retention)})
+	}
+}
+
+// partition needs b.mu.
+func (b *Broker) partition(id string) (*partition, *wire.Error) {
+	i, err := strconv.Atoi(id)
+	if err != nil || i < 0 || i >= len(b.partitions) || b.partitions[i].id != id {
+		return nil, wire.Errorf(wire.ArgumentOutOfRange, "The specified partition '%s' is invalid. It should be between 0 and %d.", id, len(b.partitions)-1)
+	}
+	return b.partitions[i], nil
+}
+
+func (b *Broker) isHub(name string) bool { return strings.EqualFold(name, b.config.Hub) }
+
+// group returns the configured spelling of a consumer group.
+func (b *Broker) group(name string) (string, bool) {
+	i := slices.IndexFunc(b.config.ConsumerGroups, func(group string) bool { return strings.EqualFold(group, name) })
+	if i < 0 {
+		return "", false
+	}
+	return b.config.ConsumerGroups[i], true
+}
+
+func entityNotFound(path string) *wire.Error {
+	return wire.Errorf(wire.NotFound, "The messaging entity '%s' could not be found.", path)
+}
+
+func (b *Broker) withPartition(id string, use func(*partition)) error {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	p, err := b.partition(id)
+	if err != nil {
+		return fmt.Errorf("emulator: no partition %q: the hub has 0 to %d", id, len(b.partitions)-1)
+	}
+	use(p)
+	return nil
+}
+
+// Append stores one event for each body, or none.
+func (b *Broker) Append(id string, bodies [][]byte) error {
+	contents := make([]eventlog.Content, len(bodies))
+	for i, body := range bodies {
+		if len(body) > maxMessageSize {
+			return fmt.Errorf("emulator: a body of %d bytes exceeds the limit of %d", len(body), maxMessageSize)
+		}
+		contents[i].Data = wire.DataSection(body)
+	}
+	return b.withPartition(id, func(p *partition) { p.append(contents) })
+}
+
+// LastSequence returns a partition's newest sequence number, or -1.
+func (b *Broker) LastSequence(id string) int64 {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	p, err := b.partition(id)
+	if err != nil {
+		return -1
+	}
+	return p.log.Bounds().Last.Sequence
+}
+
+// Expire drops a partition's events with sequence numbers below before.
+func (b *Broker) Expire(id string, before int64) error {
+	return b.withPartition(id, func(p *partition) { p.log.Expire(before) })
+}
+
+// AddPartitions adds n empty partitions.
+func (b *Broker) AddPartitions(n int) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if n < 1 || n > MaxPartitions-len(b.partitions) {
+		return fmt.Errorf("emulator: cannot add %d partitions to %d: add at least 1, up to a total of %d", n, len(b.partitions), MaxPartitions)
+	}
+	b.grow(n)
+	return nil
+}
+
+// RecreateHub replaces the hub with an empty one of the same size.
+func (b *Broker) RecreateHub() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	cause := wire.Errorf(wire.DetachForced, "The event hub was deleted.")
+	for l := range b.producers {
+		l.evict(cause)
+	}
+	old := b.partitions
+	for _, p := range old {
+		p.evictAll(cause)
+	}
+	b.partitions = nil
+	b.grow(len(old))
+	// A second at least, so that a client that keeps whole seconds sees the change.
+	b.created = b.created.Add(max(time.Second, time.Since(b.created)))
+}
+
+// SetGeoReplicated switches the form of offsets, for stored events too.
+func (b *Broker) SetGeoReplicated(on bool) { b.geoReplicated.Store(on) }
+
+// ManagementCalls counts the requests made to $management.
+func (b *Broker) ManagementCalls() int64 { return b.managementCalls.Load() }
+
+// Receivers lists the attached receivers, by partition and then by age.
+func (b *Broker) Receivers() []Receiver {
+	var receivers []Receiver
+	b.eachPartition("", func(p *partition) int {
+		return p.each(func(c *consumer) { receivers = append(receivers, c.Receiver) })
+	})
+	return receivers
+}
+
+// DetachReceivers detaches the receivers of a partition, or of all for "", and counts them.
+func (b *Broker) DetachReceivers(id string) int {
+	cause := wire.Errorf(wire.DetachForced, "The link was detached by the broker.")
+	return b.eachPartition(id, func(p *partition) int { return p.evictAll(cause) })
+}
+
+// MuteReceivers silences the receivers of a partition, or of all for "", and counts them.
+func (b *Broker) MuteReceivers(id string) int {
+	return b.eachPartition(id, func(p *partition) int {
+		return p.each(func(c *consumer) { c.link.muted.Store(true) })
+	})
+}
+
+func (b *Broker) eachPartition(id string, count func(*partition) int) (total int) {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	for _, p := range b.partitions {
+		if id == "" || id == p.id {
+			total += count(p)
+		}
+	}
+	return total
+}

@@ -1,0 +1,94 @@
+package broker
+
+import (
+	"github.com/ehbaton/baton/emulator/internal/eventlog"
+	"github.com/ehbaton/baton/emulator/internal/wire"
+)
+
+// batchFormat marks a message whose data sections each hold one event.
+const batchFormat = 0x80013700
+
+// producer is the sink of a link that sends events.
+type producer struct {
+	broker    *Broker
+	link      *link
+	partition *partition // nil where the hub chooses
+}
+
+func newProducer(l *link, a address) (sink, *wire.Error) {
+	b := l.session.conn.broker
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	p := &producer{broker: b, link: l}
+	if a.partition != "" {
+		var err *wire.Error
+		if p.partition, err = b.partition(a.partition); err != nil {
+			return nil, err
+		}
+	}
+	b.producers[l] = struct{}{}
+	return p, nil
+}
+
+func (p *producer) close() {
+	p.broker.mu.Lock()
+	defer p.broker.mu.Unlock()
+	delete(p.broker.producers, p.link)
+}
+
+// accept stores all of a batch in one partition, or none of it.
+func (p *producer) accept(format uint32, payload []byte) *wire.Error {
+	if format != 0 && format != batchFormat {
+		return wire.Errorf(wire.NotImplemented, "Message format %#x is not supported.", format)
+	}
+	message, err := wire.ParseMessage(payload)
+	if err != nil {
+		return asRejection(err)
+	}
+	key := message.Annotations.Lookup(annotationKey)
+	var contents []eventlog.Content
+	if format == batchFormat {
+		contents, err = unpack(message, key)
+	} else {
+		contents = make([]eventlog.Content, 1)
+		contents[0], err = contentOf(message, key)
+	}
+	if err != nil {
+		return asRejection(err)
+	}
+	p.route(key).append(contents)
+	return nil
+}
+
+func unpack(batch wire.Message, key wire.Value) ([]eventlog.Content, error) {
+	var contents []eventlog.Content
+	for section := range batch.Sections(wire.TypeData) {
+		encoded, _ := section.Binary()
+		message, err := wire.ParseMessage(encoded)
+		if err != nil {
+			return nil, err
+		}
+		content, err := contentOf(message, key)
+		if err != nil {
+			return nil, err
+		}
+		contents = append(contents, content)
+	}
+	if len(contents) == 0 {
+		return nil, wire.Errorf(wire.ArgumentError, "The batch holds no event.")
+	}
+	return contents, nil
+}
+
+func (p *producer) route(key wire.Value) *partition {
+	if p.partition != nil {
+		return p.partition
+	}
+	b := p.broker
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	if text, ok := key.Text(); ok {
+		return b.partitions[partitionOfKey(text, len(b.partitions))]
+	}
+	return b.partitions[(b.roundRobin.Add(1)-1)%uint64(len(b.partitions))]
+}

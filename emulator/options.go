@@ -1,0 +1,94 @@
+package emulator
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ehbaton/baton/emulator/internal/blobstore"
+	"github.com/ehbaton/baton/emulator/internal/broker"
+)
+
+const (
+	defaultHost  = "127.0.0.1"
+	defaultGroup = "$Default"
+	maxPageSize  = 5000
+)
+
+var entityName = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]{0,254}[A-Za-z0-9])?$`)
+
+// Options configures an emulator. The zero value of a field means its default.
+type Options struct {
+	// Host is the address to listen on. Default: 127.0.0.1.
+	Host string
+	// AMQPPort and BlobPort are the ports to listen on. Default: free ports.
+	AMQPPort, BlobPort int
+	// Hub is the name of the event hub. Default: "events".
+	Hub string
+	// Partitions is the number of partitions, at most 1,024. Default: 4.
+	Partitions int
+	// ConsumerGroups names the groups that exist besides $Default. Default: none.
+	ConsumerGroups []string
+	// Container is a blob container that exists from the start. Default: "checkpoints".
+	Container string
+	// RetainEvents is how many events a partition holds before it drops its
+	// oldest. Default: 1,000,000.
+	RetainEvents int
+	// RetainBytes is how many bytes of encoded events a partition holds before it
+	// drops its oldest. The newest event is always kept. Default: 256 MiB.
+	RetainBytes int64
+	// TLS serves AMQP over TLS and Blob over HTTPS, with a self-signed
+	// certificate that Emulator.TLSConfig trusts. The SDKs send the tokens of a
+	// token credential only over TLS. Default: off.
+	TLS bool
+	// Tokens lists the only bearer tokens accepted; others get status 401.
+	// Default: any token is accepted. Shared keys are always checked.
+	Tokens []string
+	// GeoReplicated makes the hub report geo-replication, give opaque offsets
+	// and refuse integer ones. Default: off.
+	GeoReplicated bool
+	// BlobPageSize is the most entries in a page of List Blobs. Default and
+	// maximum: 5,000.
+	BlobPageSize int
+}
+
+// resolve returns a checked copy of the options, with the defaults filled in.
+func resolve(options *Options) (Options, error) {
+	var o Options
+	if options != nil {
+		o = *options
+	}
+	o.Host = cmp.Or(o.Host, defaultHost)
+	o.Hub = cmp.Or(o.Hub, "events")
+	o.Partitions = cmp.Or(o.Partitions, 4)
+	o.Container = cmp.Or(o.Container, "checkpoints")
+	o.RetainEvents = cmp.Or(o.RetainEvents, 1_000_000)
+	o.RetainBytes = cmp.Or(o.RetainBytes, 256<<20)
+	o.BlobPageSize = cmp.Or(o.BlobPageSize, maxPageSize)
+	o.Tokens = slices.Clone(o.Tokens)
+	return o, o.validate()
+}
+
+func (o Options) validate() error {
+	const nameRule = "letters and digits, with '.', '_' or '-' between them"
+	switch {
+	case !entityName.MatchString(o.Hub):
+		return fmt.Errorf("emulator: Hub is %q: use %s", o.Hub, nameRule)
+	case o.Partitions < 1 || o.Partitions > broker.MaxPartitions:
+		return fmt.Errorf("emulator: Partitions is %d: use 1 to %d", o.Partitions, broker.MaxPartitions)
+	case !blobstore.ValidContainerName(o.Container):
+		return fmt.Errorf("emulator: Container is %q: use 3 to 63 lower-case letters and digits, with single hyphens between them", o.Container)
+	case o.RetainEvents < 0 || o.RetainBytes < 0:
+		return fmt.Errorf("emulator: RetainEvents is %d and RetainBytes is %d: neither may be negative", o.RetainEvents, o.RetainBytes)
+	case o.BlobPageSize < 1 || o.BlobPageSize > maxPageSize:
+		return fmt.Errorf("emulator: BlobPageSize is %d: use 1 to %d", o.BlobPageSize, maxPageSize)
+	}
+	for _, group := range o.ConsumerGroups {
+		if !entityName.MatchString(group) && !strings.EqualFold(group, defaultGroup) {
+			return fmt.Errorf("emulator: ConsumerGroups holds %q: use %s", group, nameRule)
+		}
+	}
+	return nil
+}
