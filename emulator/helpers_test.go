@@ -75,9 +75,16 @@ func closeAtEnd(t testing.TB, client interface{ Close(context.Context) error }) 
 	})
 }
 
+// newProducer also serves to read properties: a ConsumerClient that has read
+// any leaves its token renewal running after Close.
 func newProducer(t testing.TB, e *emulator.Emulator) *azeventhubs.ProducerClient {
 	t.Helper()
-	client, err := azeventhubs.NewProducerClientFromConnectionString(e.ConnectionString(), e.HubName(),
+	return newProducerOf(t, e.ConnectionString(), e.HubName())
+}
+
+func newProducerOf(t testing.TB, connectionString, hub string) *azeventhubs.ProducerClient {
+	t.Helper()
+	client, err := azeventhubs.NewProducerClientFromConnectionString(connectionString, hub,
 		&azeventhubs.ProducerClientOptions{RetryOptions: noRetries})
 	check(t, err)
 	closeAtEnd(t, client)
