@@ -34,7 +34,7 @@ type StoreCall struct {
 // StoreFault says what goes wrong with a Blob call. The zero value means
 // nothing does. Hang overrides the other fields, which combine.
 type StoreFault struct {
-	// Status fails the call with this HTTP status, without applying it.
+	// Status fails the call with this HTTP status, 400 to 599, without applying it.
 	Status int
 	// Delay waits first. The call then goes on even if its caller has left,
 	// like a write that lands late.
