@@ -1,0 +1,108 @@
+package records
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ehbaton/baton/checkpointstore"
+)
+
+// Position names an event. Either part may be unknown; with both unknown it is
+// the place before a partition's first event.
+type Position struct {
+	Offset         string // opaque; empty if unknown
+	SequenceNumber int64  // -1 if unknown
+}
+
+// Beginning is the place before a partition's first event.
+var Beginning = Position{SequenceNumber: -1}
+
+// ParsePosition reads a position as any SDK writes it, placeholders for an absent
+// value included. It fails if a part is garbled and the other cannot stand in.
+func ParsePosition(offset, sequence string) (Position, error) {
+	p := Beginning
+	garbled := false
+	if offset = strings.TrimSpace(offset); !isPlaceholder(offset) {
+		// The offset goes into the link's filter between quotes.
+		if strings.ContainsFunc(offset, func(r rune) bool { return r <= ' ' || r > '~' || r == '\'' }) {
+			garbled = true
+		} else {
+			p.Offset = offset
+		}
+	}
+	if sequence = strings.TrimSpace(sequence); !isPlaceholder(sequence) {
+		if n, err := strconv.ParseInt(sequence, 10, 64); err != nil {
+			garbled = true
+		} else {
+			p.SequenceNumber = max(n, -1)
+		}
+	}
+	if garbled && p == Beginning {
+		return p, fmt.Errorf("neither offset %.40q nor sequence number %.40q is usable", offset, sequence)
+	}
+	return p, nil
+}
+
+func isPlaceholder(value string) bool {
+	switch strings.ToLower(value) {
+	case "", "-1", "no offset", "none", "null", "undefined", "@latest":
+		return true
+	}
+	return false
+}
+
+// Checkpoint names the last processed event of a partition.
+type Checkpoint struct {
+	Version
+	Position
+	Partition string
+	// StartTime, with the position at [Beginning], starts reading at that time.
+	StartTime time.Time
+	// Epoch is the tenure that fenced the record; zero if none did.
+	Epoch int64
+	// HubCreated is the creation time of the hub that the position belongs to;
+	// zero if unknown.
+	HubCreated time.Time
+	// Unreadable says why the stored position makes no sense, if it does not.
+	Unreadable error
+}
+
+// metadata always has an offset and a sequence number: without either, several
+// official SDKs fail their whole listing.
+func (c Checkpoint) metadata() map[string]string {
+	m := map[string]string{keyOffset: "-1", keySequence: strconv.FormatInt(c.SequenceNumber, 10)}
+	if c.Offset != "" {
+		m[keyOffset] = c.Offset
+	}
+	if c.Epoch != 0 {
+		m[keyEpoch] = strconv.FormatInt(c.Epoch, 10)
+	}
+	if !c.StartTime.IsZero() && c.Position == Beginning {
+		m[keyStartTime] = c.StartTime.UTC().Format(time.RFC3339Nano)
+	}
+	if !c.HubCreated.IsZero() {
+		m[keyHubCreated] = c.HubCreated.UTC().Format(time.RFC3339Nano)
+	}
+	return m
+}
+
+func parseCheckpoint(partition string, r checkpointstore.Record) Checkpoint {
+	c := Checkpoint{Version: versionOf(r), Partition: partition, Epoch: counter(r.Metadata[keyEpoch])}
+	c.Position, c.Unreadable = ParsePosition(r.Metadata[keyOffset], r.Metadata[keySequence])
+	c.HubCreated = timestamp(r.Metadata[keyHubCreated])
+	if c.Position == Beginning {
+		c.StartTime = timestamp(r.Metadata[keyStartTime])
+	}
+	return c
+}
+
+// timestamp returns the zero time for text that is absent or garbled.
+func timestamp(text string) time.Time {
+	if text == "" {
+		return time.Time{}
+	}
+	t, _ := time.Parse(time.RFC3339Nano, text)
+	return t
+}

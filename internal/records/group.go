@@ -1,0 +1,155 @@
+package records
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/ehbaton/baton/checkpointstore"
+	"github.com/ehbaton/baton/internal/retry"
+)
+
+// partitionCalls bounds the requests in flight for partitions' records. Members'
+// records and listings do not queue behind them, so the lease is never delayed.
+const partitionCalls = 64
+
+// Group reads and writes the records of one consumer group. Every call has a
+// deadline. Every write is conditional on the version in the value given, and
+// creates the record where that is zero.
+type Group struct {
+	store   checkpointstore.Store
+	path    string
+	timeout time.Duration
+	slots   retry.Turn
+}
+
+// NewGroup returns the group stored under path, "namespace/hub/group" as
+// [Locate] spells it.
+func NewGroup(store checkpointstore.Store, path string, timeout time.Duration) *Group {
+	return &Group{store: store, path: path, timeout: timeout, slots: retry.NewTurn(partitionCalls)}
+}
+
+// Path returns the spelling under which the group is stored.
+func (g *Group) Path() string { return g.path }
+
+// Timeout returns the deadline of one store call.
+func (g *Group) Timeout() time.Duration { return g.timeout }
+
+// Snapshot is one listing of a group. It is not atomic.
+type Snapshot struct {
+	Time        time.Time // by the store's clock
+	Members     map[string]Member
+	Ownerships  map[string]Ownership
+	Checkpoints map[string]Checkpoint
+}
+
+// List reads the whole group with one listing.
+func (g *Group) List(ctx context.Context) (Snapshot, error) {
+	ctx, cancel := context.WithTimeout(ctx, g.timeout)
+	defer cancel()
+	prefix := g.path + "/"
+	listing, err := g.store.List(ctx, prefix)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	s := Snapshot{
+		Time:        listing.Time,
+		Members:     map[string]Member{},
+		Ownerships:  make(map[string]Ownership, len(listing.Records)/2),
+		Checkpoints: make(map[string]Checkpoint, len(listing.Records)/2),
+	}
+	for _, r := range listing.Records {
+		folder, id, _ := strings.Cut(strings.TrimPrefix(r.Name, prefix), "/")
+		if id == "" || strings.Contains(id, "/") {
+			continue
+		}
+		switch folder {
+		case memberFolder:
+			s.Members[id] = parseMember(id, r)
+		case ownershipFolder:
+			s.Ownerships[id] = parseOwnership(id, r)
+		case checkpointFolder:
+			s.Checkpoints[id] = parseCheckpoint(id, r)
+		}
+	}
+	return s, nil
+}
+
+// Member reads a member record, which may not exist.
+func (g *Group) Member(ctx context.Context, id string) (Member, error) {
+	r, err := g.get(ctx, memberFolder, id)
+	return parseMember(id, r), err
+}
+
+// Ownership reads an ownership record, which may not exist.
+func (g *Group) Ownership(ctx context.Context, partition string) (Ownership, error) {
+	r, err := g.get(ctx, ownershipFolder, partition)
+	return parseOwnership(partition, r), err
+}
+
+// Checkpoint reads a checkpoint, which may not exist.
+func (g *Group) Checkpoint(ctx context.Context, partition string) (Checkpoint, error) {
+	r, err := g.get(ctx, checkpointFolder, partition)
+	return parseCheckpoint(partition, r), err
+}
+
+// PutMember writes m and returns it with its new version.
+func (g *Group) PutMember(ctx context.Context, m Member) (_ Member, written bool, err error) {
+	m.Version, written, err = g.put(ctx, memberFolder, m.ID, m.metadata(), m.ETag)
+	return m, written, err
+}
+
+// PutOwnership writes o and returns it with its new version.
+func (g *Group) PutOwnership(ctx context.Context, o Ownership) (_ Ownership, written bool, err error) {
+	o.Version, written, err = g.put(ctx, ownershipFolder, o.Partition, o.metadata(), o.ETag)
+	return o, written, err
+}
+
+// PutCheckpoint writes c and returns it with its new version.
+func (g *Group) PutCheckpoint(ctx context.Context, c Checkpoint) (_ Checkpoint, written bool, err error) {
+	c.Version, written, err = g.put(ctx, checkpointFolder, c.Partition, c.metadata(), c.ETag)
+	return c, written, err
+}
+
+// DeleteMember removes this version of a member record.
+func (g *Group) DeleteMember(ctx context.Context, m Member) (deleted bool, err error) {
+	err = g.call(ctx, memberFolder, m.ID, func(ctx context.Context, name string) (err error) {
+		deleted, err = g.store.Delete(ctx, name, m.ETag)
+		return err
+	})
+	return deleted, err
+}
+
+func (g *Group) get(ctx context.Context, folder, id string) (r checkpointstore.Record, err error) {
+	var found bool
+	err = g.call(ctx, folder, id, func(ctx context.Context, name string) (err error) {
+		r, found, err = g.store.Get(ctx, name)
+		return err
+	})
+	if !found {
+		r = checkpointstore.Record{}
+	}
+	return r, err
+}
+
+func (g *Group) put(ctx context.Context, folder, id string, metadata map[string]string, etag string) (_ Version, written bool, err error) {
+	var r checkpointstore.Record
+	err = g.call(ctx, folder, id, func(ctx context.Context, name string) (err error) {
+		r, written, err = g.store.Put(ctx, name, metadata, etag)
+		return err
+	})
+	return versionOf(r), written, err
+}
+
+// call gives do one deadline, which covers the wait for a slot.
+func (g *Group) call(ctx context.Context, folder, id string, do func(ctx context.Context, name string) error) error {
+	ctx, cancel := context.WithTimeout(ctx, g.timeout)
+	defer cancel()
+	if folder != memberFolder {
+		if err := g.slots.Take(ctx); err != nil {
+			return err
+		}
+		defer g.slots.Yield()
+	}
+	return do(ctx, g.path+"/"+folder+"/"+id)
+}
