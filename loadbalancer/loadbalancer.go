@@ -1,0 +1,141 @@
+// Package loadbalancer decides, from one view of a consumer group, which
+// partitions an instance should claim and which it should give up.
+//
+// It is a pure function. Every instance runs it on its own view, and instances
+// with the same view reach plans that fit together.
+package loadbalancer
+
+import (
+	"slices"
+)
+
+// State is an instance's part in the group.
+type State int
+
+// The states of an instance.
+const (
+	// Active instances have a quota.
+	Active State = iota
+	// Waiting instances are active, and claim a released partition at once.
+	Waiting
+	// Leaving instances have no quota.
+	Leaving
+	// Impaired instances have a quota only while no healthy instance exists.
+	Impaired
+	// Foreign instances are official processors. They never give, and expect
+	// to be stolen from.
+	Foreign
+)
+
+// Instance is a live member or a live foreign owner.
+type Instance struct {
+	ID    string
+	State State
+}
+
+// Partition is one partition and who holds it.
+type Partition struct {
+	ID string
+	// Owner is empty for a free partition. A partition whose owner is not among
+	// the instances counts towards the quotas but is left alone.
+	Owner string
+	// Stopping marks a partition that its owner is already giving up.
+	Stopping bool
+	// Overdue marks a partition that has been free for so long that quotas no
+	// longer apply to it.
+	Overdue bool
+}
+
+// View is the group as one instance sees it.
+type View struct {
+	// Self is the deciding instance, one of Instances.
+	Self      string
+	Instances []Instance
+	// Partitions are in the same order for every instance.
+	Partitions []Partition
+}
+
+// Plan is what the deciding instance should do now.
+type Plan struct {
+	// Claim lists free partitions, and partitions of foreign owners over their quota.
+	Claim []string
+	// Give lists partitions to hand over, those already stopping included.
+	Give []string
+	// Balance is the instance's share, with Claim and before Give, less its
+	// quota. Below zero it should say that it is waiting.
+	Balance int
+}
+
+// Decide returns the plan for view.Self.
+func Decide(view View) Plan {
+	shares := divide(view)
+	me := slices.IndexFunc(shares, func(s *share) bool { return s.ID == view.Self })
+	if me < 0 {
+		return Plan{}
+	}
+	var free, loot []Partition
+	for _, p := range view.Partitions {
+		if p.Owner == "" {
+			free = append(free, p)
+		}
+	}
+	for _, s := range shares {
+		if s.State == Foreign {
+			loot = append(loot, s.held[len(s.held)-s.surplus():]...)
+		}
+	}
+	claim := claims(shares, me, free, loot)
+	return Plan{
+		Claim:   claim,
+		Give:    gifts(shares, me, len(free)+len(loot)),
+		Balance: len(shares[me].held) + len(claim) - shares[me].quota,
+	}
+}
+
+// claims takes free partitions before any foreign owner's. Each instance starts
+// where those before it will end, so that they seldom race for the same one.
+func claims(shares []*share, me int, free, loot []Partition) []string {
+	if !shares[me].eligible {
+		return nil
+	}
+	start := 0
+	for _, s := range shares[:me] {
+		if s.State != Foreign {
+			start += s.lack()
+		}
+	}
+	var claim []string
+	for _, pool := range [][]Partition{free, loot} {
+		for i := range pool {
+			if p := pool[(start+i)%len(pool)]; len(claim) < shares[me].lack() || p.Overdue {
+				claim = append(claim, p.ID)
+			}
+		}
+	}
+	return claim
+}
+
+// gifts gives up only what waiting instances lack and cannot get otherwise, so
+// that a released partition is claimed at once. Givers serve that need in order
+// of id, so that together they do not exceed it.
+func gifts(shares []*share, me, available int) []string {
+	need := -available
+	for i, s := range shares {
+		if s.State == Waiting {
+			need += s.lack()
+		}
+		if i < me && s.State != Foreign {
+			need -= s.surplus()
+		}
+	}
+	count := min(need, shares[me].surplus())
+	var give []string
+	for _, stopping := range []bool{true, false} {
+		for _, p := range slices.Backward(shares[me].held) {
+			if p.Stopping == stopping && len(give) < count {
+				give = append(give, p.ID)
+			}
+		}
+	}
+	return give
+}

@@ -1,0 +1,158 @@
+package ownership
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/retry"
+)
+
+// Claim is a member's ownership of one partition.
+type Claim struct {
+	member *Member
+	turn   retry.Turn        // one call at a time for the record
+	record records.Ownership // guarded by turn
+}
+
+// Claim takes a partition as a look saw it, and returns the claim and its epoch.
+// It returns no claim and no error if the record has changed since. The write is
+// not abandoned when ctx ends, so that the caller can release what it got.
+func (m *Member) Claim(ctx context.Context, p Partition) (*Claim, int64, error) {
+	want := p.record
+	want.Owner, want.Epoch = m.id, m.nextEpoch(p.ID, p.epochFloor)
+	got, written, err := m.config.Group.PutOwnership(context.WithoutCancel(ctx), want)
+	if !written {
+		// The write may have landed with its reply lost.
+		var readErr error
+		got, readErr = m.config.Group.Ownership(ctx, p.ID)
+		if err == nil {
+			err = readErr
+		}
+		if readErr != nil || got.Owner != m.id || got.Epoch != want.Epoch {
+			if err != nil || got.Owner == m.id {
+				m.setUnsure(p.ID, true)
+			}
+			return nil, 0, err
+		}
+	}
+	m.setUnsure(p.ID, false)
+	return &Claim{member: m, turn: retry.NewTurn(1), record: got}, got.Epoch, nil
+}
+
+// Refresh rewrites the record so that official processors see it alive. It
+// reports whether the partition is still this member's.
+func (c *Claim) Refresh(ctx context.Context) (bool, error) {
+	return c.inTurn(ctx, func() (bool, error) { return c.write(ctx, c.member.id) })
+}
+
+// Renew moves the ownership to a new epoch, for a new tenure. It returns zero if
+// the partition is no longer this member's.
+func (c *Claim) Renew(ctx context.Context) (int64, error) {
+	var epoch int64
+	owned, err := c.inTurn(ctx, func() (bool, error) {
+		epoch = c.member.nextEpoch(c.record.Partition, c.record.Modified.UnixMilli())
+		c.record.Epoch = epoch
+		return c.write(ctx, c.member.id)
+	})
+	if !owned {
+		return 0, err
+	}
+	return epoch, nil
+}
+
+// Confirm asks the store whether the partition is still this member's, and
+// recreates a record that has vanished.
+func (c *Claim) Confirm(ctx context.Context) (bool, error) {
+	return c.inTurn(ctx, func() (bool, error) {
+		if owned, err := c.read(ctx); !owned || c.record.Exists() {
+			return owned, err
+		}
+		return c.write(ctx, c.member.id)
+	})
+}
+
+// Release empties the record's owner if that is still this member. The epoch stays.
+func (c *Claim) Release(ctx context.Context) error {
+	_, err := c.inTurn(ctx, func() (bool, error) { return c.write(ctx, "") })
+	c.member.setUnsure(c.record.Partition, err != nil)
+	return err
+}
+
+// ReleaseStray releases a partition if the store says that it is this member's
+// although the member has no claim on it: a claim landed late, or a release failed.
+func (m *Member) ReleaseStray(ctx context.Context, partition string) error {
+	stored, err := m.config.Group.Ownership(ctx, partition)
+	if err != nil || stored.Owner != m.id {
+		return err
+	}
+	return (&Claim{member: m, turn: retry.NewTurn(1), record: stored}).Release(ctx)
+}
+
+// Strays returns the partitions that may name this member without a claim.
+func (m *Member) Strays() []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Collect(maps.Keys(m.unsure))
+}
+
+func (c *Claim) inTurn(ctx context.Context, do func() (bool, error)) (bool, error) {
+	if err := c.turn.Take(ctx); err != nil {
+		return false, err
+	}
+	defer c.turn.Yield()
+	return do()
+}
+
+// write stores the given owner, unless the record names another member or none.
+func (c *Claim) write(ctx context.Context, owner string) (bool, error) {
+	for range conflictRounds {
+		if owner == "" && !c.record.Exists() {
+			return false, nil
+		}
+		want := c.record
+		want.Owner = owner
+		got, written, err := c.member.config.Group.PutOwnership(ctx, want)
+		if err != nil {
+			return false, err
+		}
+		if written {
+			c.record = got
+			return true, nil
+		}
+		if owned, err := c.read(ctx); !owned {
+			return false, err
+		}
+	}
+	return false, errContended
+}
+
+// read adopts the stored version if the record is this member's or has vanished.
+func (c *Claim) read(ctx context.Context) (bool, error) {
+	stored, err := c.member.config.Group.Ownership(ctx, c.record.Partition)
+	if err != nil || stored.Exists() && stored.Owner != c.member.id {
+		return false, err
+	}
+	c.record.Version = stored.Version
+	return true, nil
+}
+
+// nextEpoch returns an epoch of at least floor that is above every one that this
+// member has seen or tried on the partition.
+func (m *Member) nextEpoch(partition string, floor int64) int64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.epochs[partition] = max(m.epochs[partition]+1, floor)
+	return m.epochs[partition]
+}
+
+func (m *Member) setUnsure(partition string, unsure bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if unsure {
+		m.unsure[partition] = true
+	} else {
+		delete(m.unsure, partition)
+	}
+}

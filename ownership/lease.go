@@ -1,0 +1,142 @@
+package ownership
+
+import (
+	"context"
+	"time"
+)
+
+// lease says whether the member may deliver. It is guarded by Member.mu.
+//
+// Peers expel a member no sooner than a lease after its last heartbeat landed.
+// The member counts from when it sent that heartbeat, on the monotonic clock,
+// and stops a tenth of the lease early, so it pauses before anyone takes over.
+type lease struct {
+	ends   time.Time
+	joined time.Time
+	// run counts unbroken runs of heartbeats. Only a look that lies within the
+	// current run can end a pause.
+	run int
+
+	term    context.Context // ends at the next pause
+	endTerm context.CancelFunc
+	timer   *time.Timer
+	resumed chan struct{} // closed while delivering
+}
+
+func pausedLease() lease {
+	term, endTerm := context.WithCancel(context.Background())
+	endTerm()
+	return lease{term: term, endTerm: endTerm, resumed: make(chan struct{})}
+}
+
+// Held reports whether events may be handed out at this instant. It reads the
+// clock, so it is false for a process that has just woken from a freeze.
+func (m *Member) Held() bool {
+	return int64(time.Since(m.born)) < m.deliverUntil.Load()
+}
+
+// Joined reports whether delivery has ever been allowed.
+func (m *Member) Joined() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.lease.timer != nil
+}
+
+// Term returns a context that ends when delivery pauses, and a channel that is
+// closed once delivery may go on. While the member is paused the context has
+// already ended; otherwise the channel is already closed.
+func (m *Member) Term() (context.Context, <-chan struct{}) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.pauseIfLapsed()
+	return m.lease.term, m.lease.resumed
+}
+
+// Resume lets delivery go on after the caller has checked its ownerships against
+// view. It does nothing if the lease has lapsed since the look began.
+func (m *Member) Resume(view View) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.lease.term.Err() == nil || view.run != m.currentRun() || view.run == 0 {
+		return
+	}
+	if m.lease.timer != nil {
+		m.log.Info("the lease is back; delivery resumes")
+	}
+	m.lease.term, m.lease.endTerm = context.WithCancel(context.Background())
+	m.lease.timer = time.AfterFunc(time.Until(m.lease.ends), func() { m.Term() })
+	m.deliverUntil.Store(int64(m.lease.ends.Sub(m.born)))
+	close(m.lease.resumed)
+}
+
+// currentRun is zero while the lease is not valid.
+func (m *Member) currentRun() int {
+	if !time.Now().Before(m.lease.ends) {
+		return 0
+	}
+	return m.lease.run
+}
+
+// renewed extends the lease for a heartbeat sent at the given time.
+func (m *Member) renewed(sent time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.pauseIfLapsed()
+	if m.currentRun() == 0 {
+		if m.lease.run++; m.lease.run == 1 {
+			m.lease.joined = time.Now()
+		} else {
+			m.outage.note(m.lease.ends.Add(-m.config.Lease), m.config.Lease)
+		}
+		m.config.Changed.Raise()
+	}
+	m.beatErr = nil
+	m.lease.ends = sent.Add(m.config.Lease - m.config.Lease/10)
+	if m.lease.term.Err() == nil {
+		m.deliverUntil.Store(int64(m.lease.ends.Sub(m.born)))
+		m.lease.timer.Reset(time.Until(m.lease.ends))
+	}
+}
+
+func (m *Member) pauseIfLapsed() {
+	if m.lease.term.Err() == nil && !m.Held() {
+		m.log.Warn("the lease ran out; delivery is paused until the checkpoint store answers")
+		m.pause()
+	}
+}
+
+func (m *Member) pause() {
+	if m.lease.term.Err() != nil {
+		return
+	}
+	m.deliverUntil.Store(0)
+	m.lease.timer.Stop()
+	m.lease.endTerm()
+	m.lease.resumed = make(chan struct{})
+}
+
+// outage is the latest stretch in which this member's own store calls failed.
+type outage struct{ from, to time.Time }
+
+func (o *outage) note(from time.Time, lease time.Duration) {
+	if time.Since(o.to) > lease || from.Before(o.from) {
+		o.from = from
+	}
+	o.to = time.Now()
+}
+
+// patientUntil returns the time before which this member expels nobody. Peers
+// probably lost the store when it did, so they get as long again to come back,
+// and one more call, up to a lease. A newcomer cannot know whether an outage has
+// just ended, so it waits a moment too. It reports false while the member's own
+// heartbeats fail.
+func (m *Member) patientUntil() (time.Time, bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	until := m.lease.joined.Add(min(2*time.Second, m.config.Lease/3))
+	grace := min(m.config.Lease, m.outage.to.Sub(m.outage.from)+m.config.Group.Timeout())
+	if after := m.outage.to.Add(grace); after.After(until) {
+		until = after
+	}
+	return until, m.beatErr == nil && m.currentRun() != 0
+}

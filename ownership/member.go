@@ -1,0 +1,220 @@
+// Package ownership keeps one instance's place in a consumer group: its lease,
+// its claims on partitions, and its judgement of who else is alive.
+//
+// It serves package processor. Applications have no need to call it.
+package ownership
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/retry"
+)
+
+// conflictRounds bounds how often a write is repeated after a conflict that
+// turned out to be with an earlier write of our own.
+const conflictRounds = 4
+
+var (
+	errExpelled  = errors.New("the lease ran out and a peer expelled this member")
+	errContended = errors.New("the record kept changing under the write")
+)
+
+// Config is what a [Member] needs. Every field must be set.
+type Config struct {
+	Group         *records.Group
+	Heartbeat     time.Duration
+	Lease         time.Duration
+	ForeignExpiry time.Duration
+	Logger        *zap.Logger
+	// Changed is raised when the member has a reason to look at the group.
+	Changed retry.Signal
+}
+
+// Member is one joining of a group, under an owner id that is never used again.
+// Its ownerships hold for as long as its member record exists.
+type Member struct {
+	id      string
+	config  Config
+	log     *zap.Logger
+	born    time.Time
+	alive   context.Context
+	end     context.CancelCauseFunc
+	beatNow retry.Signal
+	stop    context.CancelFunc // ends the heartbeats
+	stopped chan struct{}
+
+	// deliverUntil is when delivery must pause, as time since born; zero while
+	// paused. It is written under mu and read on the path of every event.
+	deliverUntil atomic.Int64
+
+	record records.Member // the heartbeat goroutine's, then Leave's
+	roster roster         // Look's
+
+	mu      sync.Mutex
+	state   records.State
+	beatErr error
+	lease   lease
+	outage  outage
+	epochs  map[string]int64 // the highest seen or tried, by partition
+	unsure  map[string]bool  // partitions with a claim or release of unknown outcome
+}
+
+// Join starts to create and renew the member record. The member is paused until
+// its first [Member.Resume]. End it with [Member.Leave].
+func Join(id string, config Config) *Member {
+	m := &Member{
+		id: id, config: config, log: config.Logger, born: time.Now(),
+		beatNow: retry.NewSignal(), stopped: make(chan struct{}),
+		record: records.Member{ID: id, Lease: config.Lease},
+		state:  records.Active,
+		epochs: map[string]int64{}, unsure: map[string]bool{},
+	}
+	m.alive, m.end = context.WithCancelCause(context.Background())
+	m.lease = pausedLease()
+	var beating context.Context
+	beating, m.stop = context.WithCancel(m.alive)
+	go m.heartbeat(beating)
+	return m
+}
+
+// ID returns the owner id.
+func (m *Member) ID() string { return m.id }
+
+// Alive returns a context that ends when the member is expelled or has left.
+func (m *Member) Alive() context.Context { return m.alive }
+
+// Err returns the error of the latest heartbeat.
+func (m *Member) Err() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.beatErr
+}
+
+// Say publishes the member's state, at once if it changed.
+func (m *Member) Say(state records.State) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.state != state {
+		m.state = state
+		m.beatNow.Raise()
+	}
+}
+
+func (m *Member) heartbeat(ctx context.Context) {
+	defer close(m.stopped)
+	for attempt := int64(1); ; attempt++ {
+		sent := time.Now()
+		written, err := m.beat(ctx, attempt)
+		next := m.config.Heartbeat
+		switch {
+		case ctx.Err() != nil:
+			return
+		case errors.Is(err, errExpelled):
+			m.log.Warn("expelled from the group; its partitions are lost")
+			m.finish(errExpelled)
+			m.config.Changed.Raise()
+			return
+		case err != nil:
+			m.beatFailed(sent, err)
+			next /= 5
+		case written:
+			m.renewed(sent)
+		default:
+			continue
+		}
+		if !retry.SleepOrWake(ctx, next-time.Since(sent), m.beatNow) {
+			return
+		}
+	}
+}
+
+// beat writes the member record once. It reports false with no error where an
+// earlier attempt turns out to have landed, and the write should be repeated.
+func (m *Member) beat(ctx context.Context, attempt int64) (bool, error) {
+	next := m.record
+	next.Beat = attempt
+	m.mu.Lock()
+	next.State = m.state
+	m.mu.Unlock()
+
+	writing := ctx
+	if !m.record.Exists() {
+		// A create abandoned in flight could land after Leave.
+		writing = context.WithoutCancel(ctx)
+	}
+	next, written, err := m.config.Group.PutMember(writing, next)
+	if err != nil {
+		return false, err
+	}
+	if written {
+		m.record = next
+		return true, nil
+	}
+	stored, err := m.config.Group.Member(ctx, m.id)
+	if err != nil {
+		return false, err
+	}
+	// Only this member writes its record, so a later beat is a write of ours
+	// whose reply was lost. An earlier one is a delayed create that landed after
+	// an expulsion, and must not bring the member back.
+	if !stored.Exists() || stored.Beat <= m.record.Beat {
+		return false, errExpelled
+	}
+	m.record.Version, m.record.Beat = stored.Version, stored.Beat
+	if stored.Beat == attempt {
+		return true, nil
+	}
+	return false, nil
+}
+
+func (m *Member) beatFailed(sent time.Time, err error) {
+	m.mu.Lock()
+	first := m.beatErr == nil
+	m.beatErr = err
+	m.outage.note(sent, m.config.Lease)
+	m.mu.Unlock()
+	if first {
+		m.log.Warn("a heartbeat failed; delivery pauses if the lease runs out", zap.Error(err))
+		m.config.Changed.Raise()
+	}
+}
+
+func (m *Member) finish(cause error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.lease.ends = time.Time{}
+	m.pause()
+	m.end(cause)
+}
+
+// Leave ends the lease and deletes the member record, which frees whatever still
+// names this member. Delivery must have stopped.
+func (m *Member) Leave(ctx context.Context) error {
+	m.stop()
+	<-m.stopped
+	expelled := m.alive.Err() != nil
+	m.finish(context.Canceled)
+	if expelled {
+		return nil
+	}
+	record := m.record
+	for range conflictRounds {
+		if record.Exists() {
+			if deleted, err := m.config.Group.DeleteMember(ctx, record); deleted || err != nil {
+				return err
+			}
+		}
+		var err error
+		if record, err = m.config.Group.Member(ctx, m.id); err != nil || !record.Exists() {
+			return err
+		}
+	}
+	return errContended
+}
