@@ -1,0 +1,85 @@
+// Package broker is the only code that talks to Event Hubs. It hides the SDK's
+// habits behind an interface that tests can also implement in memory.
+package broker
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+
+	"github.com/ehbaton/baton/internal/records"
+)
+
+// Event is an event as the SDK delivers it.
+type Event = azeventhubs.ReceivedEventData
+
+// Hub describes an event hub.
+type Hub struct {
+	Created       time.Time
+	Partitions    []string // in numeric order
+	GeoReplicated bool
+}
+
+// Replaces reports whether this hub was made after deleting the one created at
+// the given time. A geo-replicated hub's creation time depends on the region
+// that answers, so it proves nothing.
+func (h Hub) Replaces(created time.Time) bool {
+	return !h.GeoReplicated && !created.IsZero() && !h.Created.IsZero() && !created.Equal(h.Created)
+}
+
+// Partition describes the events that a partition retains.
+type Partition struct {
+	First, Last  int64 // sequence numbers; Last is -1 if nothing was ever sent
+	LastOffset   string
+	LastEnqueued time.Time
+	Empty        bool
+}
+
+// End returns the position of the last event ever sent.
+func (p Partition) End() records.Position {
+	if p.Last < 0 {
+		return records.Beginning
+	}
+	// With a sound sequence number, an unusable offset is only left out.
+	end, _ := records.ParsePosition(p.LastOffset, strconv.FormatInt(p.Last, 10))
+	return end
+}
+
+// After counts the retained events that follow a sequence number.
+func (p Partition) After(sequence int64) int64 {
+	if p.Empty {
+		return 0
+	}
+	return max(0, p.Last-max(sequence, p.First-1, -1))
+}
+
+// Link says what to read. It starts after Offset if that is set, else after
+// Sequence if that is not negative, else at Time if that is set, else at the
+// oldest event. "Latest" cannot be said: it would mean a later place on every
+// reconnect.
+type Link struct {
+	Partition  string
+	Offset     string
+	Sequence   int64
+	Time       time.Time
+	OwnerLevel int64
+	Prefetch   int
+}
+
+// Sink takes a link's events in order. It returns how many events are known to
+// follow, which lets the link fetch them in bulk, and whether to go on.
+type Sink func(events []*Event) (following int64, more bool)
+
+// Broker is one consumer group's connection to one hub. Every method returns
+// soon after its context ends, and its errors match those of this package.
+type Broker interface {
+	Hub(ctx context.Context) (Hub, error)
+	Partition(ctx context.Context, id string) (Partition, error)
+	// Stream attaches a link and feeds sink until the link fails, sink declines
+	// or ctx ends. Once ctx has ended, sink may be called one last time.
+	Stream(ctx context.Context, link Link, sink Sink) error
+	// Close ends every call and the connection.
+	Close()
+}

@@ -1,0 +1,114 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/ehbaton/baton/internal/retry"
+)
+
+const (
+	// RequestSpacing paces partition requests at 20 a second. The service allows
+	// a namespace 50.
+	RequestSpacing = 50 * time.Millisecond
+	requestBurst   = 10
+	// hubReuse lets links that start or fail together share one hub request.
+	hubReuse = 100 * time.Millisecond
+)
+
+// Health is what the latest hub requests say about reaching the broker.
+type Health struct {
+	Err          error     // of the latest request; nil if the broker answered
+	FailingSince time.Time // start of the current run of failures
+	LastFailure  time.Time
+	LastSuccess  time.Time
+}
+
+// Monitor is a [Broker] that shares and paces management requests, and remembers
+// what they showed.
+type Monitor struct {
+	Broker
+	// Trouble is raised when the broker may have become unreachable.
+	Trouble retry.Signal
+	turn    retry.Turn // held during a hub request
+
+	mu       sync.Mutex
+	hub      Hub
+	hubErr   error
+	askedAt  time.Time
+	health   Health
+	nextSlot time.Time
+}
+
+// NewMonitor wraps b.
+func NewMonitor(b Broker) *Monitor {
+	return &Monitor{Broker: b, Trouble: retry.NewSignal(), turn: retry.NewTurn(1)}
+}
+
+// Known returns the latest description of the hub, and the broker's health.
+func (m *Monitor) Known() (Hub, Health) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.hub, m.health
+}
+
+// Hub asks the broker, unless another caller just did. With an error it returns
+// the last description that it had.
+func (m *Monitor) Hub(ctx context.Context) (Hub, error) {
+	called := time.Now()
+	if err := m.turn.Take(ctx); err != nil {
+		hub, _ := m.Known()
+		return hub, err
+	}
+	defer m.turn.Yield()
+
+	m.mu.Lock()
+	known, knownErr, recent := m.hub, m.hubErr, called.Sub(m.askedAt) < hubReuse
+	m.mu.Unlock()
+	if recent {
+		return known, knownErr
+	}
+	asked := time.Now()
+	hub, err := m.Broker.Hub(ctx)
+	if ctx.Err() != nil {
+		return known, ctx.Err()
+	}
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.askedAt, m.hubErr = asked, err
+	if err == nil {
+		m.hub = hub
+	}
+	if err == nil || errors.Is(err, ErrBusy) {
+		m.health = Health{LastFailure: m.health.LastFailure, LastSuccess: time.Now()}
+	} else {
+		if m.health.Err == nil {
+			m.health.FailingSince = asked
+			m.Trouble.Raise()
+		}
+		m.health.Err, m.health.LastFailure = err, time.Now()
+	}
+	return m.hub, err
+}
+
+// Partition asks the broker when the pace allows.
+func (m *Monitor) Partition(ctx context.Context, id string) (Partition, error) {
+	m.mu.Lock()
+	if earliest := time.Now().Add(-requestBurst * RequestSpacing); m.nextSlot.Before(earliest) {
+		m.nextSlot = earliest
+	}
+	m.nextSlot = m.nextSlot.Add(RequestSpacing)
+	wait := time.Until(m.nextSlot)
+	m.mu.Unlock()
+	if !retry.Sleep(ctx, wait) {
+		return Partition{}, ctx.Err()
+	}
+	p, err := m.Broker.Partition(ctx, id)
+	if err != nil && ctx.Err() == nil {
+		m.Trouble.Raise()
+	}
+	return p, err
+}

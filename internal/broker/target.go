@@ -1,0 +1,138 @@
+package broker
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+
+	"github.com/ehbaton/baton/internal/clean"
+)
+
+// Target names a consumer group and how to reach it.
+type Target struct {
+	ConnectionString string
+	Namespace        string
+	Credential       azcore.TokenCredential
+	Name             string
+	ConsumerGroup    string
+	ClientOptions    *azeventhubs.ConsumerClientOptions
+}
+
+// Path returns "namespace/hub/group" of a resolved target.
+func (t Target) Path() string { return t.Namespace + "/" + t.Name + "/" + t.ConsumerGroup }
+
+// Resolve checks a target as a person gave it and returns it clean, with
+// Namespace, Name and ConsumerGroup set and no EntityPath in ConnectionString.
+// Its errors never quote a value that could be a secret.
+func (t Target) Resolve() (Target, error) {
+	t.ConnectionString, t.Namespace = clean.Value(t.ConnectionString), clean.Value(t.Namespace)
+	t.Name = clean.Value(t.Name)
+	t.ConsumerGroup = cmp.Or(clean.Value(t.ConsumerGroup), azeventhubs.DefaultConsumerGroup)
+	var err error
+	switch {
+	case t.ConnectionString != "":
+		err = t.readConnectionString()
+	case t.Namespace == "":
+		err = errors.New("no event hub is given: set a connection string, or a namespace with a credential")
+	default:
+		if t.Namespace, err = namespaceHost(t.Namespace); err == nil && t.Credential == nil {
+			err = errors.New("a namespace needs a credential: set one, or use a connection string")
+		}
+	}
+	switch {
+	case err != nil:
+		return Target{}, err
+	case t.Name == "":
+		return Target{}, errors.New("the event hub's name is missing: set it, or use a connection string with an EntityPath")
+	case !isName(t.Name):
+		return Target{}, errors.New("the event hub's name may hold only letters, digits, periods, hyphens and underscores")
+	case !isName(strings.TrimPrefix(t.ConsumerGroup, "$")):
+		return Target{}, errors.New("the consumer group must be $Default or hold only letters, digits, periods, hyphens and underscores")
+	}
+	return t, nil
+}
+
+func (t *Target) readConnectionString() error {
+	pairs, ok := clean.Pairs(t.ConnectionString)
+	switch {
+	case !ok:
+		return errors.New("the Event Hubs connection string is not of the form Endpoint=sb://HOST/;SharedAccessKeyName=NAME;SharedAccessKey=KEY")
+	case pairs["hostname"] != "" && pairs["endpoint"] == "":
+		return errors.New("this is an IoT Hub connection string: use the Event Hubs-compatible endpoint, found under the IoT hub's built-in endpoints")
+	case pairs["accountname"] != "" || pairs["blobendpoint"] != "" || pairs["usedevelopmentstorage"] != "":
+		return errors.New("this is a storage connection string: use the one from the Event Hubs namespace's shared access policy")
+	case pairs["endpoint"] == "":
+		return errors.New("the Event Hubs connection string has no Endpoint")
+	}
+	host, err := namespaceHost(pairs["endpoint"])
+	emulator, emulatorErr := strconv.ParseBool(strings.ToLower(cmp.Or(pairs["usedevelopmentemulator"], "false")))
+	switch {
+	case emulatorErr != nil:
+		return errors.New("UseDevelopmentEmulator in the Event Hubs connection string must be true or false")
+	case err != nil && (!emulator || !errors.Is(err, errBareName)):
+		return err
+	}
+	if t.Namespace != "" {
+		if other, _ := namespaceHost(t.Namespace); !strings.EqualFold(other, host) {
+			return fmt.Errorf("the connection string is for %s, but another namespace is given too: set only one", host)
+		}
+	}
+	if entity := pairs["entitypath"]; entity != "" {
+		if t.Name != "" && !strings.EqualFold(t.Name, entity) && isName(t.Name) && isName(entity) {
+			return fmt.Errorf("the connection string is for event hub %q, but the name given is %q", entity, t.Name)
+		}
+		t.Name = entity
+	}
+
+	t.Namespace, t.Credential = host, nil
+	t.ConnectionString = "Endpoint=sb://" + host + "/;"
+	switch {
+	case pairs["sharedaccesssignature"] != "":
+		t.ConnectionString += "SharedAccessSignature=" + pairs["sharedaccesssignature"]
+	case pairs["sharedaccesskeyname"] != "" && pairs["sharedaccesskey"] != "":
+		t.ConnectionString += "SharedAccessKeyName=" + pairs["sharedaccesskeyname"] + ";SharedAccessKey=" + pairs["sharedaccesskey"]
+	default:
+		return errors.New("the Event Hubs connection string needs SharedAccessKeyName and SharedAccessKey, or SharedAccessSignature (in a shell, quote it: a semicolon ends the command)")
+	}
+	if emulator {
+		t.ConnectionString += ";UseDevelopmentEmulator=true"
+	}
+	return nil
+}
+
+var errBareName = errors.New("the namespace must be a full host name, such as NAME.servicebus.windows.net")
+
+// namespaceHost returns the host, with its port, of a namespace given bare or as
+// a URL. With errBareName it still returns the host.
+func namespaceHost(namespace string) (string, error) {
+	if strings.Contains(namespace, "=") {
+		return "", errors.New("the namespace must be a host name, but looks like a connection string")
+	}
+	namespace = strings.TrimRight(namespace, "; ")
+	if !strings.Contains(namespace, "://") {
+		namespace = "sb://" + namespace
+	}
+	u, err := url.Parse(namespace)
+	if err != nil || u.Hostname() == "" || u.User != nil || strings.Trim(u.Path, "/") != "" {
+		return "", errors.New("the namespace must be a host name, such as NAME.servicebus.windows.net, with no path")
+	}
+	if u.Scheme == "https" {
+		u.Host = strings.TrimSuffix(u.Host, ":443")
+	}
+	if !strings.ContainsAny(u.Host, ".:") && !strings.EqualFold(u.Host, "localhost") {
+		return u.Host, errBareName
+	}
+	return u.Host, nil
+}
+
+func isName(name string) bool {
+	return name != "" && !strings.ContainsFunc(name, func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("._-", r)
+	})
+}

@@ -1,0 +1,138 @@
+// Package tenure is the contract between the processor and a partition client:
+// what a client is given, and the controls that its processor keeps. It is
+// internal so that applications see neither.
+package tenure
+
+import (
+	"context"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/telemetry"
+)
+
+// Lease says when events may be handed out. ownership.Member implements it.
+type Lease interface {
+	Held() bool
+	Term() (term context.Context, resumed <-chan struct{})
+	Alive() context.Context
+}
+
+// Settings are the same for all of a processor's tenures.
+type Settings struct {
+	Group  *records.Group
+	Broker *broker.Monitor
+
+	// Start returns the checkpoint to begin from where the store has none.
+	Start func(ctx context.Context, partition string) (records.Checkpoint, error)
+	// Resume, if set, overrules the checkpoint.
+	Resume func(ctx context.Context, partition string, checkpoint records.Position) (records.Position, error)
+	// LinkFailed is told of every link failure, with whether any event has arrived.
+	LinkFailed func(err error, received bool)
+
+	// Shutdown is closed when the processor stops, which limits the attempts at a
+	// final checkpoint. Hurry is closed when work in hand is no longer waited for.
+	Shutdown, Hurry <-chan struct{}
+
+	OwnerLevel       *int64
+	Prefetch         int
+	FailOnExpired    bool
+	RestartRecreated bool
+
+	CheckpointInterval time.Duration
+	ProbeInterval      time.Duration
+	DrainTimeout       time.Duration
+	// MaxRetryDelay caps every backoff. SavePatience is how long a handoff tries
+	// to save its checkpoint while the store answers heartbeats.
+	MaxRetryDelay, SavePatience time.Duration
+
+	Metrics *telemetry.Instruments
+}
+
+// Config describes one tenure.
+type Config struct {
+	Settings
+	Partition string
+	Epoch     int64
+	Lease     Lease
+	// Confirm asks the store whether the partition is still this member's.
+	Confirm func(ctx context.Context) (bool, error)
+	// Previous is how the last tenure under the same ownership ended, if any.
+	Previous Outcome
+	Logger   *zap.Logger
+}
+
+// Outcome is how a tenure ended.
+type Outcome struct {
+	// Reason is why delivery stopped.
+	Reason error
+	// Checkpoint is the last position known to be stored.
+	Checkpoint records.Position
+	// Unsaved is set if a final checkpoint was due and could not be saved.
+	Unsaved error
+	// Progressed reports whether any event was marked processed.
+	Progressed bool
+}
+
+// State is a word for what a tenure is doing. Package processor documents them.
+type State string
+
+// The states of a tenure.
+const (
+	Starting   State = "starting"
+	Receiving  State = "receiving"
+	Recovering State = "recovering"
+	Paused     State = "paused"
+	Unread     State = "unread"
+	Held       State = "held"
+	Stopping   State = "stopping"
+	Failed     State = "failed"
+)
+
+// Status is a tenure at one moment.
+type Status struct {
+	State                 State
+	Healthy               bool
+	Epoch                 int64
+	Delivered, Checkpoint records.Position
+	Lag                   int64
+	LagTime               time.Duration
+	LastError             error
+}
+
+// Control is the processor's side of a client.
+type Control interface {
+	// Ready is closed when the client is worth handing to the application.
+	Ready() <-chan struct{}
+	// Done is closed once the tenure has written its last and may be released.
+	Done() <-chan struct{}
+	// Outcome is valid after Done.
+	Outcome() Outcome
+	Status() Status
+
+	// Taken says that the application has the client.
+	Taken()
+	// Doubt stops delivery until the store confirms the ownership.
+	Doubt()
+	// Lose ends the tenure without a further write.
+	Lose()
+
+	// Stopped returns a context that ends when delivery stops, with the reason as
+	// its cause.
+	Stopped() context.Context
+	// AwaitClose makes the stop path wait for the client's Close, not for its
+	// marks. It reports false if delivery has already stopped.
+	AwaitClose() bool
+	// AwaitLease blocks while delivery is paused, and reports whether work on
+	// delivered events may go on.
+	AwaitLease() bool
+	// Report records a failure of the application.
+	Report(err error)
+	// Hold adds to the count of failures that the partition cannot get past.
+	Hold(delta int)
+	// Unmark forgets the marks that are not yet saved.
+	Unmark()
+}

@@ -1,0 +1,68 @@
+package partitionclient
+
+import (
+	"context"
+
+	"github.com/ehbaton/baton/internal/tenure"
+)
+
+// control implements tenure.Control, which documents its methods, without adding
+// them to Client.
+type control struct{ c *Client }
+
+func (x control) Ready() <-chan struct{}   { return x.c.ready }
+func (x control) Done() <-chan struct{}    { return x.c.done }
+func (x control) Outcome() tenure.Outcome  { return x.c.outcome }
+func (x control) Status() tenure.Status    { return x.c.status() }
+func (x control) Stopped() context.Context { return x.c.live }
+func (x control) Lose()                    { _ = x.c.lose("its record names another owner") }
+
+func (x control) Taken() {
+	x.c.mu.Lock()
+	defer x.c.mu.Unlock()
+	x.c.health.taken = true
+}
+
+func (x control) Doubt() {
+	x.c.raiseDoubt()
+	x.c.doubted.Raise()
+}
+
+func (x control) AwaitClose() bool {
+	x.c.mu.Lock()
+	defer x.c.mu.Unlock()
+	x.c.awaitClose = x.c.live.Err() == nil
+	return x.c.awaitClose
+}
+
+func (x control) AwaitLease() bool {
+	for x.c.work.Err() == nil {
+		if x.c.config.Lease.Held() {
+			return true
+		}
+		_, resumed := x.c.config.Lease.Term()
+		select {
+		case <-resumed:
+		case <-x.c.work.Done():
+		}
+	}
+	return false
+}
+
+func (x control) Report(err error) {
+	x.c.mu.Lock()
+	defer x.c.mu.Unlock()
+	x.c.health.lastError = err
+}
+
+func (x control) Hold(delta int) {
+	x.c.mu.Lock()
+	defer x.c.mu.Unlock()
+	x.c.health.holds += delta
+}
+
+func (x control) Unmark() {
+	x.c.mu.Lock()
+	defer x.c.mu.Unlock()
+	x.c.terminus.marked = x.c.terminus.start
+}

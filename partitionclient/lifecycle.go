@@ -1,0 +1,225 @@
+package partitionclient
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/internal/tenure"
+)
+
+const everything = math.MaxInt64
+
+// run is the whole tenure. Handoff, Shutdown, Close and loss all end it by
+// stopping c.live, and share what follows.
+func (c *Client) run() {
+	defer close(c.done)
+	defer context.AfterFunc(c.config.Lease.Alive(), func() { _ = c.lose("this member was expelled") })()
+
+	var helpers sync.WaitGroup
+	if c.begin() {
+		helpers.Go(c.read)
+		helpers.Go(c.watch)
+		helpers.Go(c.saveOnTimer)
+	}
+	<-c.live.Done()
+	reason := context.Cause(c.live)
+	c.mu.Lock()
+	c.terminus.discard()
+	c.mu.Unlock()
+
+	c.awaitWork(reason)
+	c.endWork(reason)
+	helpers.Wait()
+	unsaved := c.saveFinal()
+
+	// Taking the turn after this proves that no write is in flight or will begin.
+	c.disown(reason)
+	_ = c.writing.Take(context.Background()) // cannot fail
+	c.writing.Yield()
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.outcome = tenure.Outcome{
+		Reason: reason, Checkpoint: c.stored.Position, Unsaved: unsaved,
+		Progressed: c.terminus.marked != c.terminus.start,
+	}
+}
+
+// begin fences the checkpoint and finds the start, for as long as that takes. It
+// reports whether there is anything to read.
+func (c *Client) begin() bool {
+	for backoff := c.backoff(); ; {
+		if _, ok := c.awaitTerm(); !ok {
+			return false
+		}
+		err := c.findStart()
+		if refusal, refused := errors.AsType[*CheckpointError](err); refused {
+			c.refuse(refusal)
+			close(c.ready)
+			return false
+		}
+		if c.live.Err() != nil {
+			return false
+		}
+		if err == nil {
+			close(c.ready)
+			return true
+		}
+		c.noteTrouble("could not start the partition; retrying", err)
+		if !backoff.Wait(c.live) {
+			return false
+		}
+	}
+}
+
+func (c *Client) findStart() error {
+	if err := c.settleDoubt(); err != nil {
+		return err
+	}
+	hub, _ := c.config.Broker.Hub(c.live) // the last known description will do
+	checkpoint, err := c.fence(c.live, hub)
+	if err != nil {
+		return err
+	}
+	start := checkpoint.Position
+	if c.config.Resume != nil {
+		if start, err = c.config.Resume(c.live, c.config.Partition, start); err != nil {
+			return fmt.Errorf("resume source: %w", err)
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.terminus = newTerminus(start)
+	if start == records.Beginning {
+		c.terminus.startTime = checkpoint.StartTime
+	}
+	c.health.trouble, c.health.unreadSince = nil, time.Now()
+	return nil
+}
+
+func (c *Client) backoff() retry.Backoff {
+	return retry.Backoff{First: c.config.MaxRetryDelay / 100, Max: c.config.MaxRetryDelay}
+}
+
+// awaitTerm waits out a pause, and returns a context that ends at the next one.
+func (c *Client) awaitTerm() (context.Context, bool) {
+	for c.live.Err() == nil {
+		term, resumed := c.config.Lease.Term()
+		if term.Err() == nil {
+			return term, true
+		}
+		select {
+		case <-resumed:
+		case <-c.live.Done():
+		}
+	}
+	return nil, false
+}
+
+// lose ends the tenure without a further write, and returns the reason.
+func (c *Client) lose(why string) error {
+	err := fmt.Errorf("%w: %s", ErrOwnershipLost, why)
+	if c.owned.Err() == nil {
+		c.log.Warn("the partition is lost", zap.String("cause", why))
+	}
+	c.stop(err)
+	c.disown(err)
+	return err
+}
+
+// refuse ends the tenure on a checkpoint that a person must look at.
+func (c *Client) refuse(err *CheckpointError) {
+	c.log.Error("the partition cannot be resumed", zap.Error(err))
+	c.mu.Lock()
+	c.health.lastError = err
+	c.mu.Unlock()
+	c.stop(err)
+}
+
+// awaitWork waits until the application is done with what it was given, and no longer.
+func (c *Client) awaitWork(reason error) {
+	draining, cancel := context.WithTimeout(c.owned, c.config.DrainTimeout)
+	defer cancel()
+	slow := time.NewTimer(c.config.DrainTimeout / 5)
+	defer slow.Stop()
+	for waiting := true; waiting; {
+		if c.workDone() {
+			return
+		}
+		select {
+		case <-c.finished:
+		case <-slow.C:
+			c.log.Warn("still waiting for work in hand; mark the last event received, or close the client", zap.NamedError("reason", reason))
+		case <-c.config.Hurry:
+			waiting = false
+		case <-draining.Done():
+			waiting = false
+		}
+	}
+	if c.owned.Err() != nil || c.workDone() {
+		return
+	}
+	c.log.Warn("stopped waiting for work in hand; the next owner repeats the events that are not marked")
+
+	// A handler that heeds its context gets a moment to return, so that the end
+	// hook still comes before the release.
+	c.endWork(reason)
+	c.mu.Lock()
+	awaitClose := c.awaitClose
+	c.mu.Unlock()
+	grace, cancelGrace := context.WithTimeout(c.owned, min(250*time.Millisecond, c.config.DrainTimeout/10))
+	defer cancelGrace()
+	for awaitClose && !c.workDone() && retry.SleepOrWake(grace, time.Second, c.finished) {
+		continue
+	}
+}
+
+func (c *Client) workDone() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.closed || !c.awaitClose && !c.terminus.inHand()
+}
+
+func (c *Client) saveOnTimer() {
+	for retry.Sleep(c.work, c.config.CheckpointInterval) {
+		if c.config.Lease.Held() {
+			_ = c.save(c.work, everything) // save reports it, and the next tick tries again
+		}
+	}
+}
+
+// saveFinal saves the last mark. A handoff keeps trying through an outage,
+// because releasing sooner would repeat events. A shutdown cannot wait that long.
+func (c *Client) saveFinal() error {
+	began := time.Now()
+	heldSince := began
+	for backoff := c.backoff(); ; {
+		err := c.save(context.Background(), everything)
+		if err == nil {
+			return nil
+		}
+		if !c.config.Lease.Held() {
+			heldSince = time.Now()
+		}
+		limit, since := c.config.SavePatience, heldSince
+		if retry.Closed(c.config.Shutdown) {
+			limit, since = c.config.Group.Timeout()/2, began
+		}
+		if c.owned.Err() != nil {
+			return err
+		}
+		if time.Since(since) >= limit || retry.Closed(c.config.Hurry) {
+			c.log.Error("the final checkpoint was not saved; the next owner repeats events", zap.Error(err))
+			return err
+		}
+		retry.Sleep(c.owned, min(backoff.Next(), c.config.MaxRetryDelay/10))
+	}
+}

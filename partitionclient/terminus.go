@@ -1,0 +1,146 @@
+package partitionclient
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/records"
+)
+
+// maxUnmarked bounds the record of deliveries for an application that seldom marks.
+const maxUnmarked = 4096
+
+// terminus is what a tenure knows of its place in the partition. It outlives
+// links and connections, and ends with the tenure, so the next tenure starts from
+// the checkpoint and never from what was only delivered. It is guarded by Client.mu.
+//
+// In order: start <= marked <= delivered <= received.
+type terminus struct {
+	start, marked, delivered, received records.Position
+
+	// startTime drops earlier events while there is no position.
+	startTime time.Time
+	// bySequence is set once the broker has refused an offset.
+	bySequence bool
+
+	buffer   queue[*broker.Event] // received, not delivered
+	unmarked queue[delivery]      // delivered, not marked; the latest only
+	// forgotten is the last sequence number dropped from unmarked for its size.
+	forgotten int64
+}
+
+type delivery struct {
+	records.Position
+	enqueued *time.Time
+}
+
+func newTerminus(start records.Position) terminus {
+	return terminus{start: start, marked: start, delivered: start, received: start, forgotten: -1}
+}
+
+func positionOf(event *broker.Event) records.Position {
+	return records.Position{Offset: event.Offset, SequenceNumber: event.SequenceNumber}
+}
+
+func (t *terminus) buffered() int { return len(t.buffer.items()) }
+
+// inHand reports whether the application has events that it has not marked.
+func (t *terminus) inHand() bool { return t.marked.SequenceNumber < t.delivered.SequenceNumber }
+
+// link says where the next link starts.
+func (t *terminus) link() broker.Link {
+	link := broker.Link{Offset: t.received.Offset, Sequence: t.received.SequenceNumber, Time: t.startTime}
+	if t.bySequence {
+		link.Offset = ""
+	}
+	return link
+}
+
+// receive buffers an event unless it came before.
+func (t *terminus) receive(event *broker.Event) {
+	if event.SequenceNumber <= t.received.SequenceNumber {
+		return
+	}
+	t.received = positionOf(event)
+	if !t.startTime.IsZero() && t.delivered == records.Beginning && t.buffered() == 0 &&
+		event.EnqueuedTime != nil && event.EnqueuedTime.Before(t.startTime.Truncate(time.Millisecond)) {
+		return
+	}
+	t.buffer.push(event)
+}
+
+// discard empties the buffer, so that its events come again.
+func (t *terminus) discard() {
+	t.buffer = queue[*broker.Event]{}
+	t.received = t.delivered
+}
+
+func (t *terminus) deliver(maxEvents int) []*broker.Event {
+	events := slices.Clone(t.buffer.items()[:min(maxEvents, t.buffered())])
+	t.buffer.drop(len(events))
+	for _, event := range events {
+		t.unmarked.push(delivery{positionOf(event), event.EnqueuedTime})
+	}
+	if excess := len(t.unmarked.items()) - maxUnmarked; excess > 0 {
+		t.forgotten = t.unmarked.items()[excess-1].SequenceNumber
+		t.unmarked.drop(excess)
+	}
+	t.delivered = positionOf(events[len(events)-1])
+	return events
+}
+
+// mark moves the mark up to event, and reports false if event was not delivered.
+// Comparing offsets catches most events of another partition.
+func (t *terminus) mark(event *broker.Event) bool {
+	switch sequence := event.SequenceNumber; {
+	case sequence <= t.marked.SequenceNumber:
+		return true
+	case sequence <= t.forgotten:
+		t.marked = positionOf(event)
+		return true
+	}
+	unmarked := t.unmarked.items()
+	i, found := slices.BinarySearchFunc(unmarked, event.SequenceNumber, func(d delivery, sequence int64) int {
+		return cmp.Compare(d.SequenceNumber, sequence)
+	})
+	if !found || event.Offset != "" && event.Offset != unmarked[i].Offset {
+		return false
+	}
+	t.marked = unmarked[i].Position
+	t.unmarked.drop(i + 1)
+	return true
+}
+
+// oldestUnprocessed returns when the first event after the mark was enqueued, if
+// it has been received.
+func (t *terminus) oldestUnprocessed() *time.Time {
+	if unmarked := t.unmarked.items(); len(unmarked) > 0 {
+		return unmarked[0].enqueued
+	}
+	if t.buffered() > 0 {
+		return t.buffer.items()[0].EnqueuedTime
+	}
+	return nil
+}
+
+// queue is a FIFO that reuses its memory.
+type queue[T any] struct {
+	slots []T
+	head  int
+}
+
+func (q *queue[T]) items() []T { return q.slots[q.head:] }
+
+func (q *queue[T]) push(item T) {
+	if len(q.slots) == cap(q.slots) && q.head >= len(q.slots)/2 {
+		q.slots, q.head = slices.Delete(q.slots, 0, q.head), 0
+	}
+	q.slots = append(q.slots, item)
+}
+
+func (q *queue[T]) drop(n int) {
+	clear(q.items()[:n])
+	q.head += n
+}
