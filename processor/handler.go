@@ -1,0 +1,172 @@
+package processor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+)
+
+// Partition tells a handler where its events are from.
+type Partition struct {
+	ID string
+	// Epoch rises with each tenure of the partition. A sink that refuses a lower
+	// epoch than it has seen is safe from a former owner.
+	Epoch int64
+}
+
+// Handler is an [EventHandler] or a [BatchHandler].
+//
+// Returning nil says that the events are done with for good. An error or a panic
+// is retried. The context ends when the partition is lost or the drain timeout
+// passes, not when a handoff begins. Different partitions are handled at the same
+// time.
+type Handler interface {
+	handle(ctx context.Context, partition Partition, events []*azeventhubs.ReceivedEventData) error
+}
+
+// EventHandler handles one event at a time.
+type EventHandler func(ctx context.Context, partition Partition, event *azeventhubs.ReceivedEventData) error
+
+func (h EventHandler) handle(ctx context.Context, partition Partition, events []*azeventhubs.ReceivedEventData) error {
+	return h(ctx, partition, events[0])
+}
+
+// BatchHandler handles one or more events of one partition, in order. After an
+// error it gets the whole batch again.
+type BatchHandler func(ctx context.Context, partition Partition, events []*azeventhubs.ReceivedEventData) error
+
+func (h BatchHandler) handle(ctx context.Context, partition Partition, events []*azeventhubs.ReceivedEventData) error {
+	// The handler may keep or reorder its slice.
+	return h(ctx, partition, append([]*azeventhubs.ReceivedEventData(nil), events...))
+}
+
+// ProcessOptions configures [Processor.Process]. A zero field means its default.
+type ProcessOptions struct {
+	// MaxBatchSize is the most events in one call of a [BatchHandler]. The
+	// default is 100.
+	MaxBatchSize int
+	// MaxBatchWait is how long after its first event a batch waits to fill. The
+	// default is no wait: a batch is what is ready.
+	MaxBatchWait time.Duration
+
+	// MaxAttempts is how often an event is tried before it goes to DeadLetter.
+	// The default is 5.
+	MaxAttempts int
+	// RetryDelay is the pause after a first failure, which doubles up to
+	// MaxRetryDelay. The defaults are 100 ms and 10 s.
+	RetryDelay, MaxRetryDelay time.Duration
+	// DeadLetter takes an event that has used up its attempts or failed with a
+	// [Permanent] error. Once it returns nil, the event counts as processed. A
+	// failed batch is first tried again event by event, so that only the events
+	// at fault come here.
+	//
+	// With none, nothing is skipped: the partition holds at the event and reports
+	// itself unhealthy. Unless the error is permanent the event is still tried
+	// every MaxRetryDelay, so a partition heals when its sink does.
+	DeadLetter func(ctx context.Context, partition Partition, event *azeventhubs.ReceivedEventData, cause error) error
+
+	// Concurrency is how many handler calls may run at once in one partition.
+	// Events with the same key stay in order, and the checkpoint stays below the
+	// lowest unfinished event. The default is 1.
+	Concurrency int
+	// Key returns an event's key. The default is its partition key, so events
+	// that have none stay in order.
+	Key func(event *azeventhubs.ReceivedEventData) string
+	// Window bounds how far concurrent work runs ahead of the lowest unfinished
+	// event. A handoff finishes the window. The default is Concurrency times 8
+	// events, or times 2 batches.
+	Window int
+
+	// OnStart runs before a tenure's first event. An error is retried, and holds
+	// the partition.
+	OnStart func(ctx context.Context, partition Partition) error
+	// OnEnd runs after the last handler call of a tenure whose OnStart succeeded,
+	// and before the final checkpoint and the release. The reason matches
+	// partitionclient.ErrDisconnected. If it fails, the checkpoint stays where the
+	// timer last saved it. Its context is the handler's, so it has ended if the
+	// partition is lost.
+	OnEnd func(ctx context.Context, partition Partition, reason error) error
+}
+
+// ErrStop, returned by a handler, leaves its events unprocessed and shuts the
+// processor down. [Processor.Process] returns nil for ErrStop itself, and
+// otherwise the error that wraps it.
+var ErrStop = errors.New("the handler stopped the processor")
+
+// Permanent marks an error that no retry can mend. It returns nil for nil.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return permanentError{err}
+}
+
+type permanentError struct{ error }
+
+func (e permanentError) Unwrap() error { return e.error }
+
+// resolve returns the options with their defaults for handler, or what is wrong.
+func (o ProcessOptions) resolve(handler Handler) (ProcessOptions, error) {
+	var errs []error
+	perCall := 8
+	switch h := handler.(type) {
+	case EventHandler:
+		if h == nil {
+			handler = nil
+		}
+		if o.MaxBatchSize > 1 || o.MaxBatchWait > 0 {
+			errs = append(errs, errors.New("MaxBatchSize and MaxBatchWait need a BatchHandler"))
+		}
+		o.MaxBatchSize = cmp.Or(o.MaxBatchSize, 1)
+	case BatchHandler:
+		if h == nil {
+			handler = nil
+		}
+		o.MaxBatchSize = cmp.Or(o.MaxBatchSize, 100)
+		perCall = 2 * o.MaxBatchSize
+	default:
+		handler = nil
+	}
+	if handler == nil {
+		return o, errors.New("the handler is missing: pass an EventHandler or a BatchHandler")
+	}
+	o.MaxAttempts = cmp.Or(o.MaxAttempts, 5)
+	o.RetryDelay = cmp.Or(o.RetryDelay, min(100*time.Millisecond, cmp.Or(o.MaxRetryDelay, time.Hour)))
+	o.MaxRetryDelay = cmp.Or(o.MaxRetryDelay, max(10*time.Second, o.RetryDelay))
+	o.Concurrency = cmp.Or(o.Concurrency, 1)
+	o.Window = cmp.Or(o.Window, o.Concurrency*perCall)
+	if o.Key == nil {
+		o.Key = partitionKey
+	}
+	switch {
+	case min(o.MaxBatchSize, o.MaxAttempts, o.Concurrency, o.Window) < 0 || min(o.MaxBatchWait, o.RetryDelay, o.MaxRetryDelay) < 0:
+		errs = append(errs, errors.New("no size, count or delay in ProcessOptions may be negative"))
+	case o.MaxRetryDelay < o.RetryDelay:
+		errs = append(errs, fmt.Errorf("MaxRetryDelay (%s) must be at least RetryDelay (%s)", o.MaxRetryDelay, o.RetryDelay))
+	case o.Window < max(o.Concurrency, o.MaxBatchSize):
+		errs = append(errs, fmt.Errorf("the Window (%d) must be at least the Concurrency (%d) and MaxBatchSize (%d)", o.Window, o.Concurrency, o.MaxBatchSize))
+	}
+	return o, errors.Join(errs...)
+}
+
+func partitionKey(event *azeventhubs.ReceivedEventData) string {
+	if event.PartitionKey == nil {
+		return ""
+	}
+	return *event.PartitionKey
+}
+
+// guard calls the application's code, and turns a panic into an error.
+func guard(call func() error) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
+		}
+	}()
+	return call()
+}

@@ -1,0 +1,287 @@
+package processor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/internal/tenure"
+	"github.com/ehbaton/baton/loadbalancer"
+	"github.com/ehbaton/baton/ownership"
+	"github.com/ehbaton/baton/partitionclient"
+)
+
+// loop is one membership of the group: look, decide, act. It only starts and
+// stops holdings and never waits for one, so no partition can delay it.
+type loop struct {
+	*Processor
+	settings tenure.Settings
+	member   *ownership.Member
+	workers  sync.WaitGroup
+
+	everLooked  bool
+	claimFailed time.Time
+	// impairedSince is when each impaired peer was first seen so.
+	impairedSince map[string]time.Time
+	// last is the previous view, and moved is when it last differed.
+	last  loadbalancer.View
+	moved time.Time
+}
+
+func (l *loop) serve() {
+	timings := l.options.Timings
+	l.log.Info("joining the consumer group", zap.String("owner", l.member.ID()), zap.String("group", l.settings.Group.Path()))
+	for l.member.Alive().Err() == nil {
+		began := time.Now()
+		wait := l.turn()
+		// The short pause merges the wake-ups of holdings that end together.
+		if !retry.Sleep(l.life, timings.HandoffPoll/10) || !retry.SleepOrWake(l.life, wait-time.Since(began), l.wake) {
+			break
+		}
+	}
+	l.depart()
+}
+
+// turn looks once and acts, and returns how soon to look again.
+func (l *loop) turn() time.Duration {
+	timings := l.options.Timings
+	leaving := l.leaving.Err() != nil
+	if leaving {
+		l.member.Say(records.Leaving)
+	}
+	// A listing says nothing about a write that ends after it began. So holdings
+	// are forgotten only here, and only claims already made are checked against it.
+	claimed := l.reap()
+	hub, _ := l.broker.Known()
+	view, err := l.member.Look(l.life, hub.Partitions)
+	if l.life.Err() != nil {
+		return 0
+	}
+	trouble := errors.Join(err, l.member.Err())
+	wasFailing := l.turned(trouble)
+	if !l.everLooked && isSetup(trouble) {
+		l.stop(fmt.Errorf("cannot read %s: %w", l.path, trouble))
+		return 0
+	}
+	if err != nil {
+		if !wasFailing {
+			l.log.Warn("could not list the consumer group; retrying", zap.Error(err))
+		}
+		return timings.retry()
+	}
+
+	l.reconcile(view, claimed, hub.Partitions)
+	l.member.Resume(view)
+	if !l.member.Held() {
+		return timings.Heartbeat // the member wakes the loop when its lease is back
+	}
+	l.everLooked = true
+	moving := l.act(view, hub.Partitions, leaving)
+	if leaving && (len(l.holdings) == 0 || view.Takers == 0) {
+		l.endDrain()
+	}
+	return l.pace(view, moving)
+}
+
+// reap forgets the holdings that have ended, and returns those that hold a claim.
+func (l *loop) reap() map[string]*holding {
+	claimed := map[string]*holding{}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for id, h := range l.holdings {
+		switch h.phase() {
+		case ended:
+			delete(l.holdings, id)
+		case failed:
+			delete(l.holdings, id)
+			l.claimFailed = time.Now()
+		case holdingClaim:
+			claimed[id] = h
+		case claiming:
+		}
+	}
+	return claimed
+}
+
+// reconcile puts right whatever differs between the store and the holdings.
+func (l *loop) reconcile(view ownership.View, claimed map[string]*holding, known []string) {
+	for _, p := range view.Partitions {
+		mine := p.Owner == l.member.ID()
+		if h := claimed[p.ID]; h != nil && !mine {
+			h.doubt()
+		}
+		if mine && l.holdings[p.ID] == nil {
+			l.launch(p.ID, (*holding).releaseStray).stop(partitionclient.ErrHandedOver)
+		}
+	}
+	for id, h := range l.holdings {
+		if !hasPartition(known, id) {
+			h.stop(fmt.Errorf("%w: the hub no longer has it", partitionclient.ErrOwnershipLost))
+		}
+	}
+	if len(view.Partitions) > len(known) {
+		l.broker.Trouble.Raise() // a peer knows of partitions that were added
+	}
+}
+
+func hasPartition(sorted []string, id string) bool {
+	_, found := slices.BinarySearchFunc(sorted, id, records.ComparePartitions)
+	return found
+}
+
+// act carries out the plan for a view, and reports whether partitions are moving.
+func (l *loop) act(view ownership.View, known []string, leaving bool) bool {
+	self, state := loadbalancer.Active, records.Active
+	switch {
+	case leaving:
+		self, state = loadbalancer.Leaving, records.Leaving
+	case l.impaired():
+		self, state = loadbalancer.Impaired, records.Impaired
+	}
+	group := l.describe(view, self)
+	if !slices.Equal(group.Instances, l.last.Instances) || !slices.Equal(group.Partitions, l.last.Partitions) {
+		l.last, l.moved = group, time.Now()
+	}
+	if !l.canJudge(view) && self == loadbalancer.Active {
+		l.member.Say(state)
+		return true
+	}
+
+	plan := loadbalancer.Decide(group)
+	for _, id := range plan.Give {
+		l.holdings[id].stop(partitionclient.ErrHandedOver)
+	}
+	if self == loadbalancer.Active {
+		for _, p := range view.Partitions {
+			if slices.Contains(plan.Claim, p.ID) && hasPartition(known, p.ID) {
+				l.launch(p.ID, func(h *holding) { h.hold(p) })
+			}
+		}
+		// A peer stops a partition for a waiting member, so one whose claims fail
+		// does not ask.
+		if plan.Balance < 0 && time.Since(l.claimFailed) > l.options.Timings.Heartbeat {
+			state = records.Waiting
+		}
+	}
+	l.member.Say(state)
+	return plan.Balance != 0 || slices.ContainsFunc(group.Partitions, func(p loadbalancer.Partition) bool {
+		return p.Owner == "" || p.Stopping
+	})
+}
+
+// describe is the view with this instance in it. For its own partitions the
+// holdings are newer than any listing.
+func (l *loop) describe(view ownership.View, self loadbalancer.State) loadbalancer.View {
+	id := l.member.ID()
+	group := loadbalancer.View{
+		Self:       id,
+		Instances:  append(slices.Clip(view.Peers), loadbalancer.Instance{ID: id, State: self}),
+		Partitions: make([]loadbalancer.Partition, len(view.Partitions)),
+	}
+	for i, p := range view.Partitions {
+		group.Partitions[i] = p.Partition
+		if h := l.holdings[p.ID]; h != nil {
+			group.Partitions[i] = loadbalancer.Partition{ID: p.ID, Owner: id, Stopping: h.stopping()}
+		}
+	}
+	return group
+}
+
+// canJudge reports whether this instance knows that it could read more
+// partitions. When the broker fails for all, instances notice at different times,
+// and again when it returns. To take an impaired peer's share, an instance must
+// have reached the broker since, and have had no failure of its own for a while.
+func (l *loop) canJudge(view ownership.View) bool {
+	_, health := l.broker.Known()
+	sure := health.Err == nil
+	since := map[string]time.Time{}
+	for _, peer := range view.Peers {
+		if peer.State != loadbalancer.Impaired {
+			continue
+		}
+		seen, before := l.impairedSince[peer.ID]
+		if !before {
+			seen = time.Now()
+		}
+		since[peer.ID] = seen
+		if !health.LastSuccess.After(seen) {
+			l.broker.Trouble.Raise()
+			sure = false
+		}
+		sure = sure && time.Since(health.LastFailure) > 2*l.options.Timings.call()
+	}
+	l.impairedSince = since
+	return sure
+}
+
+// pace returns how soon to look again.
+func (l *loop) pace(view ownership.View, moving bool) time.Duration {
+	timings := l.options.Timings
+	wait := view.Again
+	if slices.ContainsFunc(view.Peers, func(i loadbalancer.Instance) bool { return i.State == loadbalancer.Foreign }) {
+		// One that takes a partition cannot attach until we see that and let go.
+		wait = min(wait, timings.retry())
+	}
+	if moving {
+		stuck := max(0, time.Since(l.moved)-timings.Lease)
+		wait = min(wait, timings.HandoffPoll+stuck/10)
+	}
+	return max(wait, timings.HandoffPoll)
+}
+
+func (l *loop) launch(partition string, work func(*holding)) *holding {
+	h := newHolding(l, partition)
+	l.mu.Lock()
+	l.holdings[partition] = h
+	l.mu.Unlock()
+	l.workers.Go(func() { work(h) })
+	return h
+}
+
+// depart ends the membership. On a shutdown the holdings are already stopping,
+// since their contexts descend from the processor's. The lease is renewed until
+// the last has been released.
+func (l *loop) depart() {
+	if l.member.Alive().Err() == nil {
+		l.member.Say(records.Leaving)
+		l.reap()
+		for _, id := range l.member.Strays() {
+			if l.holdings[id] == nil {
+				l.launch(id, (*holding).releaseStray)
+			}
+		}
+	}
+	for _, h := range l.holdings {
+		h.stop(partitionclient.ErrOwnershipLost)
+	}
+	l.workers.Wait()
+	l.reap()
+
+	ctx, cancel := l.releaseContext()
+	defer cancel()
+	if err := l.member.Leave(ctx); err != nil {
+		l.log.Warn("could not delete the member record; peers will expel it after a lease", zap.Error(err))
+	}
+}
+
+// releaseContext is short, and independent of every caller's context.
+func (p *Processor) releaseContext() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.Background(), p.options.Timings.Lease/5)
+}
+
+// turned notes that the loop is alive and what troubles it, and reports whether
+// something did before.
+func (p *Processor) turned(trouble error) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	was := p.lastErr != nil
+	p.looped, p.lastErr = time.Now(), trouble
+	return was
+}

@@ -1,0 +1,84 @@
+package processor
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+	"go.uber.org/zap"
+
+	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/telemetry"
+)
+
+// instrument creates the metrics. The gauges are read from Status when they are collected.
+func (p *Processor) instrument(target broker.Target) error {
+	p.unregister = func() {}
+	if p.options.MeterProvider == nil {
+		return nil
+	}
+	meter := p.options.MeterProvider.Meter("github.com/ehbaton/baton")
+	metrics, err := telemetry.New(meter, attribute.String("hub", target.Name), attribute.String("consumer_group", target.ConsumerGroup))
+	errs := []error{err}
+	var all []metric.Observable
+	gauge := func(name, unit, description string) metric.Int64Observable {
+		g, err := meter.Int64ObservableGauge(name, metric.WithUnit(unit), metric.WithDescription(description))
+		errs, all = append(errs, err), append(all, g)
+		return g
+	}
+	var (
+		member     = gauge("baton.member", "", "1, with the owner id and the state of the lease.")
+		held       = gauge("baton.lease.held", "", "1 while the instance may deliver events.")
+		impaired   = gauge("baton.impaired", "", "1 while the event hub is unreachable.")
+		owned      = gauge("baton.partitions.owned", "{partition}", "Partitions that the instance holds.")
+		state      = gauge("baton.partition.state", "", "1, with the partition's state.")
+		healthy    = gauge("baton.partition.healthy", "", "0 while something keeps the partition from progressing.")
+		epoch      = gauge("baton.partition.epoch", "", "The tenure's epoch.")
+		delivered  = gauge("baton.partition.delivered", "", "Sequence number of the last event delivered.")
+		checkpoint = gauge("baton.partition.checkpoint", "", "Sequence number of the stored checkpoint.")
+		lag        = gauge("baton.partition.lag", "{event}", "Events not yet processed.")
+	)
+	lagTime, err := meter.Float64ObservableGauge("baton.partition.lag_time", metric.WithUnit("s"), metric.WithDescription("Age of the oldest event not yet processed."))
+	if err := errors.Join(append(errs, err)...); err != nil {
+		return err
+	}
+	p.metrics = metrics
+
+	registration, err := meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
+		s := p.Status()
+		o.ObserveInt64(member, 1, metrics.With(attribute.String("owner", s.OwnerID), attribute.String("lease", string(s.Lease))))
+		o.ObserveInt64(held, bit(s.Lease == LeaseHeld), metrics.With())
+		o.ObserveInt64(impaired, bit(s.Impaired), metrics.With())
+		o.ObserveInt64(owned, int64(len(s.Partitions)), metrics.With())
+		for _, partition := range s.Partitions {
+			id := attribute.String("partition", partition.ID)
+			of := metrics.With(id)
+			o.ObserveInt64(state, 1, metrics.With(id, attribute.String("state", string(partition.State))))
+			o.ObserveInt64(healthy, bit(partition.Healthy), of)
+			o.ObserveInt64(epoch, partition.Epoch, of)
+			o.ObserveInt64(delivered, partition.Delivered.SequenceNumber, of)
+			o.ObserveInt64(checkpoint, partition.Checkpoint.SequenceNumber, of)
+			o.ObserveInt64(lag, partition.Lag, of)
+			o.ObserveFloat64(lagTime, partition.LagTime.Seconds(), of)
+		}
+		return nil
+	}, append(all, lagTime)...)
+	if err != nil {
+		return err
+	}
+	p.unregister = sync.OnceFunc(func() {
+		if err := registration.Unregister(); err != nil {
+			p.log.Warn("could not unregister the gauges", zap.Error(err))
+		}
+	})
+	return nil
+}
+
+func bit(set bool) int64 {
+	if set {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,203 @@
+package processor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+	"go.opentelemetry.io/otel/metric"
+	"go.uber.org/zap"
+
+	"github.com/ehbaton/baton/internal/clean"
+	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/partitionclient"
+)
+
+// Hub names the event hub and consumer group to read.
+type Hub struct {
+	// ConnectionString is an Event Hubs connection string. Without one, set
+	// Namespace and Credential.
+	ConnectionString string
+	// Namespace is a host name such as "example.servicebus.windows.net".
+	Namespace string
+	// Credential signs in to Namespace; see package azidentity.
+	Credential azcore.TokenCredential
+	// Name is the event hub's name. It may be empty if the connection string has
+	// an EntityPath.
+	Name string
+	// ConsumerGroup defaults to "$Default".
+	ConsumerGroup string
+	// ClientOptions sets TLS, WebSockets or a custom endpoint. Its RetryOptions
+	// are not used: the processor does its own retrying.
+	ClientOptions *azeventhubs.ConsumerClientOptions
+}
+
+// Options configures a [Processor]. A zero field means its default.
+type Options struct {
+	// Name starts the owner id, which ends in a random suffix, so instances may
+	// share a name. The default is the host name.
+	Name string
+	// Logger receives the processor's logs. The default is silence.
+	Logger *zap.Logger
+	// MeterProvider receives its metrics. The default is none.
+	MeterProvider metric.MeterProvider
+
+	// Start is where a partition with no checkpoint is read from. The default is
+	// [Earliest].
+	Start StartPosition
+	// PartitionStarts overrides Start by partition id.
+	PartitionStarts map[string]StartPosition
+	// ResumeSource, if set, chooses where each tenure starts.
+	ResumeSource partitionclient.ResumeSource
+	// FailOnExpiredEvents stops a partition whose unread events have expired. The
+	// default is to report them and go on from the oldest event.
+	FailOnExpiredEvents bool
+	// RestartRecreatedHub reads a partition from its earliest event if its
+	// checkpoint is from an earlier hub of the same name. The default is to stop
+	// the partition.
+	RestartRecreatedHub bool
+
+	// Prefetch is how many events each link asks for ahead of the application,
+	// from 1 to 5000. A partition holds at most twice as many in memory. The
+	// default is 300.
+	Prefetch int
+	// OwnerLevel pins the owner level of every link, which gives up fencing at
+	// the broker. The default is each tenure's epoch.
+	OwnerLevel *int64
+	// GroupPath is "namespace/hub/group" in the letter case to use in the store.
+	// The default is the spelling that already has state, or else lower case.
+	GroupPath string
+
+	// Timings tunes the protocol.
+	Timings Timings
+}
+
+// Timings are the intervals of the protocol. A zero field means its default. The
+// instances of a fleet may differ, as they do during a deploy.
+type Timings struct {
+	// Heartbeat is how often the lease is renewed and the group listed. It is at
+	// most half the Lease. The default is 5 s.
+	Heartbeat time.Duration
+	// Lease is how long an instance may be silent before its partitions are
+	// taken. A store call gets a third of it. The default is 15 s.
+	Lease time.Duration
+	// HandoffPoll is how often the group is listed while partitions move. The
+	// default is 250 ms, or Heartbeat if that is shorter.
+	HandoffPoll time.Duration
+	// OwnershipRefresh is how often ownerships are rewritten for official
+	// processors to see. It is at most half of ForeignExpiry. The default is 20 s.
+	OwnershipRefresh time.Duration
+	// ForeignExpiry is the age at which an official processor's ownership is
+	// void. The default is 120 s.
+	ForeignExpiry time.Duration
+	// Checkpoint is how often a mark that has moved is saved. The default is 5 s.
+	Checkpoint time.Duration
+	// DrainTimeout is how long a handoff or shutdown waits for work in hand. The
+	// default is 15 s.
+	DrainTimeout time.Duration
+	// PartitionRefresh is how often the hub is asked for added partitions. The
+	// default is 30 s.
+	PartitionRefresh time.Duration
+	// Probe is how often each partition's end is read, for lag and to notice a
+	// mute link. It stretches to 50 ms for each of the hub's partitions. The
+	// default is 10 s.
+	Probe time.Duration
+}
+
+const (
+	defaultPrefetch = 300
+	maxPrefetch     = 5000
+	maxNameLength   = 128
+)
+
+// resolve returns the options with their defaults, or everything that is wrong
+// with them. path is the group's "namespace/hub/group".
+func (o Options) resolve(path string) (Options, error) {
+	var errs []error
+	if o.Name = clean.Value(o.Name); o.Name == "" {
+		host, _ := os.Hostname()
+		o.Name = cmp.Or(strings.Map(nameRune, host[:min(len(host), maxNameLength)]), "baton")
+	} else if strings.Map(nameRune, o.Name) != o.Name || len(o.Name) > maxNameLength {
+		errs = append(errs, fmt.Errorf("the name %q may hold only letters, digits, periods, hyphens and underscores, %d at most", o.Name, maxNameLength))
+	}
+	if o.Logger == nil {
+		o.Logger = zap.NewNop()
+	}
+	if o.Prefetch = cmp.Or(o.Prefetch, defaultPrefetch); o.Prefetch < 1 || o.Prefetch > maxPrefetch {
+		errs = append(errs, fmt.Errorf("the prefetch must be from 1 to %d, not %d", maxPrefetch, o.Prefetch))
+	}
+	if o.OwnerLevel != nil {
+		if o.OwnerLevel = new(*o.OwnerLevel); *o.OwnerLevel < 0 {
+			errs = append(errs, fmt.Errorf("the owner level must not be negative, but is %d", *o.OwnerLevel))
+		}
+	}
+	var err error
+	if o.GroupPath = clean.Value(o.GroupPath); o.GroupPath != "" {
+		o.GroupPath, err = records.CheckSpelling(o.GroupPath, path)
+		errs = append(errs, err)
+	}
+	errs = append(errs, o.Start.err)
+	o.PartitionStarts = maps.Clone(o.PartitionStarts)
+	for id, start := range o.PartitionStarts {
+		if start.err != nil {
+			errs = append(errs, fmt.Errorf("partition %s: %w", id, start.err))
+		}
+	}
+	o.Timings, err = o.Timings.resolve()
+	return o, errors.Join(append(errs, err)...)
+}
+
+// nameRune drops what does not belong in a blob's name or metadata.
+func nameRune(r rune) rune {
+	if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || strings.ContainsRune("._-", r) {
+		return r
+	}
+	return -1
+}
+
+func (t Timings) resolve() (Timings, error) {
+	var errs []error
+	set := func(name string, value *time.Duration, fallback time.Duration) {
+		if *value = cmp.Or(*value, fallback); *value < time.Millisecond || *value > 24*time.Hour {
+			errs = append(errs, fmt.Errorf("the %s must be from 1ms to 24h, not %s", name, *value))
+		}
+	}
+	set("heartbeat", &t.Heartbeat, 5*time.Second)
+	set("lease", &t.Lease, 15*time.Second)
+	set("ownership refresh", &t.OwnershipRefresh, 20*time.Second)
+	set("foreign expiry", &t.ForeignExpiry, 120*time.Second)
+	set("checkpoint interval", &t.Checkpoint, 5*time.Second)
+	set("drain timeout", &t.DrainTimeout, 15*time.Second)
+	set("partition refresh", &t.PartitionRefresh, 30*time.Second)
+	set("probe interval", &t.Probe, 10*time.Second)
+	if len(errs) == 0 {
+		set("handoff poll", &t.HandoffPoll, min(250*time.Millisecond, t.Heartbeat))
+	}
+	if len(errs) > 0 {
+		return t, errors.Join(errs...)
+	}
+	if t.Lease < 2*t.Heartbeat {
+		errs = append(errs, fmt.Errorf("the lease (%s) must be at least twice the heartbeat (%s): use a lease of %s, or a heartbeat of %s",
+			t.Lease, t.Heartbeat, 3*t.Heartbeat, (t.Lease/3).Round(time.Millisecond)))
+	}
+	if t.HandoffPoll > t.Heartbeat {
+		errs = append(errs, fmt.Errorf("the handoff poll (%s) must not be longer than the heartbeat (%s)", t.HandoffPoll, t.Heartbeat))
+	}
+	if t.ForeignExpiry < 2*t.OwnershipRefresh {
+		errs = append(errs, fmt.Errorf("the foreign expiry (%s) must be at least twice the ownership refresh (%s)", t.ForeignExpiry, t.OwnershipRefresh))
+	}
+	return t, errors.Join(errs...)
+}
+
+// call is the deadline of one store call, and how long the broker may be
+// unreachable before the instance steps aside.
+func (t Timings) call() time.Duration { return t.Lease / 3 }
+
+// retry is the pause before a failed store or broker call is repeated.
+func (t Timings) retry() time.Duration { return t.Heartbeat / 5 }

@@ -1,0 +1,265 @@
+// Package processor shares an event hub's partitions among the instances of a
+// worker service, and keeps their progress in a checkpoint store.
+//
+// It does not promise exactly-once delivery. After a crash, the next owner starts
+// at the last checkpoint. A handler that is already running cannot be stopped, so
+// fence your sink with the epoch. Delivery pauses while the store is unreachable.
+//
+// It does promise that a deploy or a scale-out repeats no event and loses none,
+// provided that work in hand finishes within the drain timeout; that a former
+// owner cannot move a checkpoint back; and that a partition that stops says so in
+// the logs and in [Processor.Status].
+//
+// Most programs pass one function to [Processor.Process]. For full control, call
+// [Processor.Run] and read the clients from [Processor.NextPartitionClient].
+package processor
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ehbaton/baton/checkpointstore"
+	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/internal/telemetry"
+	"github.com/ehbaton/baton/ownership"
+	"github.com/ehbaton/baton/partitionclient"
+)
+
+var errRunTwice = errors.New("the processor is already running: call Run or Process once")
+
+// Processor is one instance of a fleet. It is safe for concurrent use, and runs once.
+type Processor struct {
+	options Options
+	path    string // namespace/hub/group, as given
+	store   checkpointstore.Store
+	broker  *broker.Monitor
+	log     *zap.Logger
+	metrics *telemetry.Instruments
+	// unregister ends the observation of the gauges.
+	unregister func()
+
+	// life ends, with partitionclient.ErrShutdown, when the stop path begins.
+	// Every client's delivery descends from it.
+	life    context.Context
+	endLife context.CancelCauseFunc
+	// patience ends when a caller of Shutdown stops waiting for work in hand.
+	patience    context.Context
+	endPatience context.CancelFunc
+	// leaving ends when Drain is called, and drained when it has nothing to wait for.
+	leaving, drained context.Context
+	leave, endDrain  context.CancelFunc
+	// stopped is closed when the stop path is complete, and disconnected when the
+	// connection is closed too.
+	stopped, disconnected chan struct{}
+
+	wake  retry.Signal // asks the loop for a look
+	queue *clientQueue
+
+	mu       sync.Mutex
+	started  bool
+	ownerID  string
+	member   *ownership.Member
+	holdings map[string]*holding // changed only by the loop
+	looped   time.Time           // when the loop last began a turn
+	firstUse time.Time           // when the first tenure began
+	proven   bool                // the settings are known to be right
+	lastErr  error               // what keeps the loop from its work
+	runErr   error
+	unsaved  []error // final checkpoints that the stop path could not save
+}
+
+// New checks its arguments and returns a processor. It makes no request. Nil
+// options mean the defaults.
+func New(hub Hub, store checkpointstore.Store, options *Options) (*Processor, error) {
+	target, err := broker.Target(hub).Resolve()
+	if err != nil {
+		return nil, err
+	}
+	return newProcessor(target, broker.New(target), store, options)
+}
+
+func newProcessor(target broker.Target, b broker.Broker, store checkpointstore.Store, options *Options) (*Processor, error) {
+	if store == nil {
+		return nil, errors.New("the checkpoint store is nil: use checkpointstore.NewBlob or checkpointstore.NewMemory")
+	}
+	if options == nil {
+		options = &Options{}
+	}
+	resolved, err := options.resolve(target.Path())
+	if err != nil {
+		return nil, err
+	}
+	p := &Processor{
+		options: resolved, path: target.Path(), broker: broker.NewMonitor(b), log: resolved.Logger,
+		stopped: make(chan struct{}), disconnected: make(chan struct{}),
+		wake: retry.NewSignal(), queue: newClientQueue(),
+		ownerID: newOwnerID(resolved.Name), holdings: map[string]*holding{},
+	}
+	p.life, p.endLife = context.WithCancelCause(context.Background())
+	p.patience, p.endPatience = context.WithCancel(context.Background())
+	p.leaving, p.leave = context.WithCancel(context.Background())
+	p.drained, p.endDrain = context.WithCancel(p.life)
+	if err := p.instrument(target); err != nil {
+		return nil, fmt.Errorf("creating the metrics: %w", err)
+	}
+	p.store = p.metrics.Store(store)
+	return p, nil
+}
+
+func newOwnerID(name string) string { return name + "-" + strings.ToLower(rand.Text()[:10]) }
+
+// OwnerID returns the id under which the instance owns partitions. It changes
+// only if the instance is expelled from the group and joins anew.
+func (p *Processor) OwnerID() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.ownerID
+}
+
+// Run takes part in the consumer group until ctx ends or [Processor.Shutdown] is
+// called, and returns nil once the partitions are released. The end of ctx takes
+// Shutdown's path, with the full drain timeout.
+//
+// It fails only at start, on what no retry heals: a wrong hub, consumer group,
+// container or credentials. It outlives every later fault, and reports those in
+// the logs and in [Processor.Status].
+func (p *Processor) Run(ctx context.Context) error {
+	if run, err := p.begin(); !run {
+		return err
+	}
+	if ctx.Err() != nil {
+		p.stop(nil)
+	}
+	defer context.AfterFunc(ctx, func() { p.stop(nil) })()
+	return p.run()
+}
+
+// begin reports whether the caller is the one to run the loop.
+func (p *Processor) begin() (bool, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.life.Err() != nil {
+		return false, p.runErr
+	}
+	if p.started {
+		return false, errRunTwice
+	}
+	p.started, p.looped = true, time.Now()
+	return true, nil
+}
+
+// NextPartitionClient waits for the client of a partition that this instance has
+// claimed. Call it in a loop, and read each client in a goroutine of its own. Once
+// the processor stops it returns Run's error, or else [partitionclient.ErrShutdown].
+func (p *Processor) NextPartitionClient(ctx context.Context) (*partitionclient.Client, error) {
+	next, err := p.next(ctx)
+	return next.client, err
+}
+
+func (p *Processor) next(ctx context.Context) (issued, error) {
+	for {
+		if p.life.Err() != nil {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			if p.runErr != nil {
+				return issued{}, p.runErr
+			}
+			return issued{}, context.Cause(p.life)
+		}
+		if err := ctx.Err(); err != nil {
+			return issued{}, err
+		}
+		if next, ok := p.queue.pop(); ok {
+			next.control.Taken()
+			return next, nil
+		}
+		select {
+		case <-p.queue.filled:
+			p.queue.signal()
+		case <-p.life.Done():
+		case <-ctx.Done():
+		}
+	}
+}
+
+// Drain hands this instance's partitions to its peers, and goes on delivering
+// each until a peer is waiting to take it. Call it before Shutdown in a deploy.
+//
+// It returns nil when all are handed over, when no peer is left to take them, or
+// after a lease plus the drain timeout. It returns ctx's error if that ends first.
+// The instance claims nothing afterwards.
+func (p *Processor) Drain(ctx context.Context) error {
+	p.leave()
+	p.wake.Raise()
+	p.mu.Lock()
+	joined := p.member != nil
+	p.mu.Unlock()
+	if !joined || p.drained.Err() != nil {
+		return nil
+	}
+	limit := time.NewTimer(p.options.Timings.Lease + p.options.Timings.DrainTimeout)
+	defer limit.Stop()
+	select {
+	case <-p.drained.Done():
+	case <-limit.C:
+		p.log.Warn("gave up waiting for peers to take the remaining partitions")
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return nil
+}
+
+// Shutdown stops delivery at once on every client issued, waits for work in hand,
+// saves the checkpoints and releases this instance's partitions.
+//
+// A partition's work is done when its last delivered event is marked or its
+// client is closed. The wait ends early with the drain timeout or with ctx; the
+// saves and releases still happen then, under short deadlines of their own. A
+// failed release is only logged. The error reports final checkpoints that could
+// not be saved.
+//
+// It is safe to call twice, concurrently, before Run, and while holding a client.
+func (p *Processor) Shutdown(ctx context.Context) error {
+	p.stop(nil)
+	defer context.AfterFunc(ctx, p.endPatience)()
+	<-p.stopped
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return errors.Join(p.unsaved...)
+}
+
+// Close is Shutdown, and then discards the queued clients and waits for the
+// connection to close. No goroutine of the processor is left.
+func (p *Processor) Close(ctx context.Context) error {
+	err := p.Shutdown(ctx)
+	p.queue.clear()
+	<-p.disconnected
+	p.unregister()
+	return err
+}
+
+// stop begins the stop path. The first call's error, if any, is Run's.
+func (p *Processor) stop(runErr error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.life.Err() != nil {
+		return
+	}
+	p.runErr = runErr
+	p.endLife(partitionclient.ErrShutdown)
+	go func() {
+		defer close(p.disconnected)
+		p.broker.Close()
+	}()
+	if !p.started {
+		close(p.stopped)
+	}
+}

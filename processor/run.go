@@ -1,0 +1,211 @@
+package processor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ehbaton/baton/checkpointstore"
+	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/internal/tenure"
+	"github.com/ehbaton/baton/ownership"
+	"github.com/ehbaton/baton/partitionclient"
+)
+
+// run joins the group, again after each expulsion, until the processor stops.
+func (p *Processor) run() error {
+	defer close(p.stopped)
+	group, err := p.connect()
+	if err != nil {
+		p.stop(err)
+	}
+	var watcher sync.WaitGroup
+	if p.life.Err() == nil {
+		watcher.Go(p.watchHub)
+		settings := p.tenureSettings(group)
+		for first := true; p.life.Err() == nil; first = false {
+			l := loop{Processor: p, settings: settings, member: p.join(group, first), everLooked: !first}
+			l.serve()
+		}
+	}
+	watcher.Wait()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.runErr
+}
+
+// connect waits until the hub and the store have both answered.
+func (p *Processor) connect() (*records.Group, error) {
+	path := p.options.GroupPath
+	checks, ctx := errgroup.WithContext(p.life)
+	checks.Go(func() error {
+		return p.untilReached(ctx, "the event hub", func() error {
+			hub, err := p.broker.Hub(ctx)
+			if err == nil {
+				p.warnOfUnknownStarts(hub)
+			}
+			return err
+		})
+	})
+	if path == "" {
+		checks.Go(func() error {
+			return p.untilReached(ctx, "the checkpoint store", func() (err error) {
+				path, err = records.Locate(ctx, p.store, p.path, p.options.Timings.call())
+				return err
+			})
+		})
+	}
+	err := checks.Wait()
+	return records.NewGroup(p.store, path, p.options.Timings.call()), err
+}
+
+func (p *Processor) untilReached(ctx context.Context, what string, try func() error) error {
+	timings := p.options.Timings
+	for backoff := (retry.Backoff{First: timings.retry() / 5, Max: timings.Heartbeat}); ; {
+		err := try()
+		if err == nil || ctx.Err() != nil {
+			return nil
+		}
+		if isSetup(err) {
+			return fmt.Errorf("cannot read %s: %w", p.path, err)
+		}
+		p.turned(err)
+		p.log.Warn("cannot reach "+what+"; retrying", zap.Error(err))
+		if !backoff.Wait(ctx) {
+			return nil
+		}
+	}
+}
+
+// isSetup reports whether err, met at start, means that a setting is wrong.
+func isSetup(err error) bool {
+	_, ambiguous := errors.AsType[*records.SpellingError](err)
+	return ambiguous || broker.IsSetup(err) ||
+		errors.Is(err, checkpointstore.ErrNoContainer) || errors.Is(err, checkpointstore.ErrAccessDenied)
+}
+
+func (p *Processor) warnOfUnknownStarts(hub broker.Hub) {
+	for id := range p.options.PartitionStarts {
+		if !slices.Contains(hub.Partitions, id) {
+			p.log.Warn("a start position is set for a partition that the hub does not have", zap.String("partition", id))
+		}
+	}
+}
+
+// linkFailed stops the processor if its first links show a wrong setting. Only an
+// attach can tell that the consumer group is missing or that the key cannot listen.
+func (p *Processor) linkFailed(err error, received bool) {
+	p.mu.Lock()
+	p.proven = p.proven || received || time.Since(p.firstUse) > p.options.Timings.Lease
+	fatal := !p.proven && broker.IsSetup(err)
+	p.mu.Unlock()
+	if fatal {
+		p.stop(fmt.Errorf("cannot read %s: %w", p.path, err))
+	}
+}
+
+func (p *Processor) join(group *records.Group, first bool) *ownership.Member {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !first {
+		p.ownerID = newOwnerID(p.options.Name)
+	}
+	timings := p.options.Timings
+	p.member = ownership.Join(p.ownerID, ownership.Config{
+		Group: group, Heartbeat: timings.Heartbeat, Lease: timings.Lease, ForeignExpiry: timings.ForeignExpiry,
+		Logger: p.log.With(zap.String("owner", p.ownerID)), Changed: p.wake,
+	})
+	return p.member
+}
+
+func (p *Processor) tenureSettings(group *records.Group) tenure.Settings {
+	o := &p.options
+	settings := tenure.Settings{
+		Group: group, Broker: p.broker, Metrics: p.metrics, LinkFailed: p.linkFailed,
+		Start:    (&starter{options: o, group: group, broker: p.broker, turn: retry.NewTurn(1)}).start,
+		Shutdown: p.life.Done(), Hurry: p.patience.Done(),
+
+		OwnerLevel: o.OwnerLevel, Prefetch: o.Prefetch,
+		FailOnExpired: o.FailOnExpiredEvents, RestartRecreated: o.RestartRecreatedHub,
+
+		CheckpointInterval: o.Timings.Checkpoint, ProbeInterval: o.Timings.Probe, DrainTimeout: o.Timings.DrainTimeout,
+		MaxRetryDelay: o.Timings.Heartbeat, SavePatience: o.Timings.Lease,
+	}
+	if o.ResumeSource != nil {
+		settings.Resume = func(ctx context.Context, partition string, checkpoint records.Position) (records.Position, error) {
+			answer, err := askResumeSource(ctx, o.ResumeSource, partition, partitionclient.Position(checkpoint))
+			if err != nil {
+				return records.Position{}, err
+			}
+			return records.ParsePosition(answer.Offset, strconv.FormatInt(answer.SequenceNumber, 10))
+		}
+	}
+	return settings
+}
+
+// askResumeSource does not let a source that ignores ctx hold up a release.
+func askResumeSource(ctx context.Context, source partitionclient.ResumeSource, partition string, checkpoint partitionclient.Position) (partitionclient.Position, error) {
+	var answer partitionclient.Position
+	done := make(chan error, 1)
+	go func() {
+		done <- guard(func() (err error) {
+			answer, err = source(ctx, partition, checkpoint)
+			return err
+		})
+	}()
+	select {
+	case err := <-done:
+		return answer, err
+	case <-ctx.Done():
+		return partitionclient.Position{}, ctx.Err()
+	}
+}
+
+// watchHub keeps the partition list and the broker's health current, and wakes
+// the loop when either changes. It is apart from the loop so that a broker that
+// hangs never delays a look.
+func (p *Processor) watchHub() {
+	timings := p.options.Timings
+	known, _ := p.broker.Known()
+	impaired := false
+	for wait := timings.PartitionRefresh; retry.SleepOrWake(p.life, wait, p.broker.Trouble); {
+		hub, err := p.broker.Hub(p.life)
+		if p.life.Err() != nil {
+			return
+		}
+		if !slices.Equal(hub.Partitions, known.Partitions) {
+			p.log.Info("the hub's partitions changed", zap.Int("partitions", len(hub.Partitions)))
+			p.wake.Raise()
+		}
+		known = hub
+		if was := impaired; was != p.impaired() {
+			if impaired = !was; impaired {
+				p.log.Error("cannot reach the event hub; peers that can will take this instance's partitions", zap.Error(err))
+			} else {
+				p.log.Info("the event hub is reachable again")
+			}
+			p.wake.Raise()
+		}
+		if wait = timings.PartitionRefresh; err != nil {
+			wait = 0
+		}
+		retry.Sleep(p.life, timings.retry())
+		wait -= timings.retry()
+	}
+}
+
+// impaired reports whether the broker has been unreachable for too long to be a
+// dropped connection.
+func (p *Processor) impaired() bool {
+	_, health := p.broker.Known()
+	return health.Err != nil && health.LastFailure.Sub(health.FailingSince) >= p.options.Timings.call()
+}

@@ -1,0 +1,165 @@
+package processor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/retry"
+)
+
+// StartPosition says where to read a partition that has no checkpoint. The zero
+// value is [Earliest].
+type StartPosition struct {
+	latest   bool
+	time     time.Time
+	sequence int64
+	err      error
+}
+
+// Earliest starts at the oldest retained event.
+func Earliest() StartPosition { return StartPosition{} }
+
+// Latest starts after the events that exist when the consumer group first starts.
+// That place is saved for every partition before any is read, so nothing sent
+// later is skipped. As Options.Start, it reads a partition added later from its
+// first event.
+func Latest() StartPosition { return StartPosition{latest: true} }
+
+// AtTime starts at the first event enqueued at or after t.
+func AtTime(t time.Time) StartPosition {
+	if t.Unix() <= 0 || t.Year() > 9999 {
+		return StartPosition{err: fmt.Errorf("the start time %s is out of range; for the oldest event, start at the earliest", t.Format(time.RFC3339))}
+	}
+	return StartPosition{time: t}
+}
+
+// AtSequence starts at the event with sequence number n.
+func AtSequence(n int64) StartPosition {
+	if n < 0 {
+		return StartPosition{err: fmt.Errorf("the start sequence number must not be negative, but is %d", n)}
+	}
+	return StartPosition{sequence: n}
+}
+
+// checkpoint is the start as a checkpoint. For Latest that is only the fallback.
+func (s StartPosition) checkpoint(partition string) records.Checkpoint {
+	return records.Checkpoint{Partition: partition, Position: records.Position{SequenceNumber: s.sequence - 1}, StartTime: s.time}
+}
+
+// pinners bounds the partitions being pinned at once.
+const pinners = 16
+
+// starter gives a first checkpoint to partitions that have none.
+type starter struct {
+	options *Options
+	group   *records.Group
+	broker  *broker.Monitor
+	turn    retry.Turn
+	rounds  atomic.Int64 // completed rounds of pinning
+	lastErr error        // of the latest round; guarded by turn
+}
+
+// start returns the checkpoint to fence where the partition had none.
+func (s *starter) start(ctx context.Context, partition string) (records.Checkpoint, error) {
+	if position, _ := s.position(partition); !position.latest {
+		return position.checkpoint(partition), nil
+	}
+	// Tenures that begin together share one round.
+	seen := s.rounds.Load()
+	if err := s.turn.Take(ctx); err != nil {
+		return records.Checkpoint{}, err
+	}
+	if s.rounds.Load() == seen {
+		if s.lastErr = s.pinAll(ctx); ctx.Err() == nil {
+			s.rounds.Add(1)
+		}
+	}
+	pinErr := s.lastErr
+	s.turn.Yield()
+
+	checkpoint, err := s.group.Checkpoint(ctx, partition)
+	if err == nil && !checkpoint.Exists() {
+		err = errors.Join(errors.New(`the start "latest" is not saved yet`), pinErr)
+	}
+	return checkpoint, err
+}
+
+func (s *starter) position(partition string) (position StartPosition, explicit bool) {
+	if position, explicit = s.options.PartitionStarts[partition]; explicit {
+		return position, true
+	}
+	return s.options.Start, false
+}
+
+// pinAll turns "latest" into a saved position wherever a checkpoint is missing.
+//
+// The highest checkpoint marks how many partitions the hub had when the group
+// first started: any above it were added later, and have only new events. So a
+// new group pins its highest partition first, and added partitions are pinned from
+// the lowest up. Whichever instance stops midway, the rule stays true.
+func (s *starter) pinAll(ctx context.Context) error {
+	snapshot, err := s.group.List(ctx)
+	if err != nil {
+		return err
+	}
+	hub, _ := s.broker.Known()
+	highest := -1
+	for i, id := range hub.Partitions {
+		if snapshot.Checkpoints[id].Exists() {
+			highest = i
+		}
+	}
+	if highest < 0 {
+		highest = len(hub.Partitions) - 1
+		if err := s.pin(ctx, hub, hub.Partitions[highest], false); err != nil {
+			return err
+		}
+	}
+
+	var pins errgroup.Group
+	pins.SetLimit(pinners)
+	pins.Go(func() error {
+		for _, id := range hub.Partitions[highest+1:] {
+			if err := s.pin(ctx, hub, id, true); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	// In random order, instances that start together share the work.
+	older := slices.Clone(hub.Partitions[:highest])
+	rand.Shuffle(len(older), func(i, j int) { older[i], older[j] = older[j], older[i] })
+	for _, id := range older {
+		if !snapshot.Checkpoints[id].Exists() {
+			pins.Go(func() error { return s.pin(ctx, hub, id, false) })
+		}
+	}
+	return pins.Wait()
+}
+
+// pin creates a partition's first checkpoint, unless another instance has.
+func (s *starter) pin(ctx context.Context, hub broker.Hub, partition string, added bool) error {
+	position, explicit := s.position(partition)
+	checkpoint := position.checkpoint(partition)
+	if position.latest && (explicit || !added) {
+		if stored, err := s.group.Checkpoint(ctx, partition); err != nil || stored.Exists() {
+			return err
+		}
+		end, err := s.broker.Partition(ctx, partition)
+		if err != nil {
+			return err
+		}
+		checkpoint.Position, checkpoint.HubCreated = end.End(), hub.Created
+	}
+	_, _, err := s.group.PutCheckpoint(ctx, checkpoint)
+	return err
+}

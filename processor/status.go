@@ -1,0 +1,128 @@
+package processor
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/internal/tenure"
+	"github.com/ehbaton/baton/partitionclient"
+)
+
+// Status is a processor at one moment.
+type Status struct {
+	OwnerID string
+	Lease   LeaseState
+	// Leaving is set from the call of Drain or Shutdown on.
+	Leaving bool
+	// Impaired is set while the event hub is unreachable.
+	Impaired bool
+	// LastError is the current trouble with the store or the event hub, or Run's error.
+	LastError error
+	// Partitions are those that the instance holds, in numeric order.
+	Partitions []PartitionStatus
+}
+
+// LeaseState says whether an instance may deliver events.
+type LeaseState string
+
+// The states of the lease.
+const (
+	LeaseJoining LeaseState = "joining" // not yet a member
+	LeaseHeld    LeaseState = "held"
+	LeasePaused  LeaseState = "paused" // heartbeats fail, and nothing is delivered
+	LeaseEnded   LeaseState = "ended"  // the processor has stopped
+)
+
+// PartitionStatus is one partition that an instance holds.
+type PartitionStatus struct {
+	ID    string
+	State PartitionState
+	// Healthy is false while something keeps the partition from progressing or
+	// from saving its progress.
+	Healthy bool
+	Epoch   int64
+	// Delivered is the last event given to the application, or else the start.
+	Delivered partitionclient.Position
+	// Checkpoint is the last position known to be stored.
+	Checkpoint partitionclient.Position
+	// Lag counts the events not yet marked processed, as of the latest probe.
+	Lag int64
+	// LagTime is the age of the oldest of them that is known.
+	LagTime time.Duration
+	// LastError is the latest failure in this tenure. It stays after recovery.
+	LastError error
+}
+
+// PartitionState says what a partition is doing.
+type PartitionState string
+
+// The states of a partition.
+const (
+	// PartitionStarting is being claimed, or its start is being found.
+	PartitionStarting = PartitionState(tenure.Starting)
+	// PartitionReceiving delivers events as they come.
+	PartitionReceiving = PartitionState(tenure.Receiving)
+	// PartitionRecovering has lost its link and is reattaching.
+	PartitionRecovering = PartitionState(tenure.Recovering)
+	// PartitionPaused waits for the lease.
+	PartitionPaused = PartitionState(tenure.Paused)
+	// PartitionUnread waits for the application to take its client or its events.
+	PartitionUnread = PartitionState(tenure.Unread)
+	// PartitionHeld cannot get past an event that its handler fails.
+	PartitionHeld = PartitionState(tenure.Held)
+	// PartitionStopping finishes its work in hand before a release or a new tenure.
+	PartitionStopping = PartitionState(tenure.Stopping)
+	// PartitionFailed has a [partitionclient.CheckpointError].
+	PartitionFailed = PartitionState(tenure.Failed)
+)
+
+// Status reports what the processor is doing. It makes no request.
+func (p *Processor) Status() Status {
+	p.mu.Lock()
+	status := Status{OwnerID: p.ownerID, LastError: p.lastErr, Leaving: p.leaving.Err() != nil || p.life.Err() != nil}
+	member, runErr, holdings := p.member, p.runErr, maps.Clone(p.holdings)
+	p.mu.Unlock()
+
+	switch {
+	case retry.Closed(p.stopped):
+		status.Lease, status.LastError = LeaseEnded, runErr
+		return status
+	case member != nil && member.Held():
+		status.Lease = LeaseHeld
+	case member != nil && member.Joined():
+		status.Lease = LeasePaused
+	default:
+		status.Lease = LeaseJoining
+	}
+	if status.Impaired = p.impaired(); status.LastError == nil {
+		_, health := p.broker.Known()
+		status.LastError = health.Err
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(holdings), records.ComparePartitions) {
+		if h := holdings[id]; h.phase() != ended {
+			status.Partitions = append(status.Partitions, h.status())
+		}
+	}
+	return status
+}
+
+func (h *holding) status() PartitionStatus {
+	h.mu.Lock()
+	control, lastErr := h.control, h.lastErr
+	h.mu.Unlock()
+	s := tenure.Status{State: tenure.Starting, Healthy: true, Delivered: records.Beginning, Checkpoint: records.Beginning}
+	if control != nil {
+		s = control.Status()
+	}
+	if lastErr != nil {
+		s.Healthy, s.LastError = false, lastErr
+	}
+	return PartitionStatus{
+		ID: h.partition, State: PartitionState(s.State), Healthy: s.Healthy, Epoch: s.Epoch,
+		Delivered: partitionclient.Position(s.Delivered), Checkpoint: partitionclient.Position(s.Checkpoint),
+		Lag: s.Lag, LagTime: s.LagTime, LastError: s.LastError,
+	}
+}
