@@ -1,0 +1,27 @@
+GOLANGCI_LINT_VERSION := v2.15.0
+
+GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+NODE_DIR      := integration/testdata/node
+NODE_PACKAGES := $(NODE_DIR)/node_modules/.package-lock.json
+
+.PHONY: test lint vet
+
+# Every test, under the race detector. Those that need Azurite or the JavaScript
+# SDK fail here where plain `go test` would skip them. The results are not cached,
+# since go test cannot see that a test depends on a program that it builds.
+test: $(NODE_PACKAGES)
+	BATON_REQUIRE_NODE=1 go test -race -count=1 ./...
+
+# .golangci.yml adds the live tag.
+lint: $(GOLANGCI_LINT)
+	$(GOLANGCI_LINT) run --allow-parallel-runners ./...
+
+vet:
+	go vet ./...
+	go vet -tags live ./...
+
+$(NODE_PACKAGES): $(NODE_DIR)/package.json $(NODE_DIR)/package-lock.json
+	cd $(NODE_DIR) && npm ci
+
+$(GOLANGCI_LINT):
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
