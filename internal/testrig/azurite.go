@@ -1,0 +1,114 @@
+package testrig
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"os/exec"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
+)
+
+// The published account that storage emulators share.
+const (
+	storageAccount = "devstoreaccount1"
+	storageKey     = "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="
+)
+
+var azurite struct {
+	once    sync.Once
+	address string
+	err     error
+	stop    func()
+}
+
+var listening = regexp.MustCompile(`listens on http://(127\.0\.0\.1:\d+)`)
+
+// Azurite returns the host and port of the package's Azurite, which starts on
+// first use and ends with [Main]. It skips the test as [NodeDir] does.
+func Azurite(t testing.TB) string {
+	t.Helper()
+	dir := NodeDir(t)
+	azurite.once.Do(func() { azurite.address, azurite.err = startAzurite(dir) })
+	Check(t, azurite.err)
+	return azurite.address
+}
+
+func startAzurite(dir string) (string, error) {
+	cmd := exec.Command("node", "--require", "./exit-with-parent.cjs", "node_modules/azurite/dist/src/blob/main.js",
+		"--blobHost", "127.0.0.1", "--blobPort", "0",
+		"--disableTelemetry", "--inMemoryPersistence", "--silent", "--skipApiVersionCheck")
+	cmd.Dir = dir
+	if _, err := cmd.StdinPipe(); err != nil {
+		return "", err
+	}
+	output, err := cmd.StdoutPipe()
+	if err != nil {
+		return "", err
+	}
+	cmd.Stderr = cmd.Stdout
+	if err := cmd.Start(); err != nil {
+		return "", fmt.Errorf("starting Azurite: %w", err)
+	}
+	kill := func() { _ = cmd.Process.Kill() }
+	azurite.stop = func() {
+		kill()
+		_ = cmd.Wait() // reports the kill
+	}
+	defer time.AfterFunc(Patience, kill).Stop()
+
+	var said strings.Builder
+	for lines := bufio.NewScanner(output); lines.Scan(); {
+		if match := listening.FindStringSubmatch(lines.Text()); match != nil {
+			go func() { _, _ = io.Copy(io.Discard, output) }()
+			return match[1], nil
+		}
+		fmt.Fprintln(&said, lines.Text())
+	}
+	return "", fmt.Errorf("the Azurite process ended before it listened:\n%s", &said)
+}
+
+func stopAzurite() {
+	if azurite.stop != nil {
+		azurite.stop()
+	}
+}
+
+// StorageConnectionString is for Azurite or the emulator at a host and port,
+// which may be a proxy's.
+func StorageConnectionString(address string) string {
+	return fmt.Sprintf("DefaultEndpointsProtocol=http;AccountName=%s;AccountKey=%s;BlobEndpoint=http://%s/%[1]s", storageAccount, storageKey, address)
+}
+
+// ContainerName returns a name that no other test or run has.
+func ContainerName() string { return "baton-test-" + strings.ToLower(rand.Text()) }
+
+// ContainerClient returns a client, and makes no request.
+func ContainerClient(t testing.TB, connectionString, name string) *container.Client {
+	t.Helper()
+	client, err := container.NewClientFromConnectionString(connectionString, name, nil)
+	Check(t, err)
+	return client
+}
+
+// CreateContainer creates the client's container, and deletes it when the test ends.
+func CreateContainer(t testing.TB, client *container.Client) *container.Client {
+	t.Helper()
+	_, err := client.Create(t.Context(), nil)
+	Check(t, err)
+	t.Cleanup(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), Patience)
+		defer cancel()
+		if _, err := client.Delete(ctx, nil); err != nil {
+			t.Errorf("the test's container is left behind: %v", err)
+		}
+	})
+	return client
+}
