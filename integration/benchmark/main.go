@@ -1,0 +1,101 @@
+//go:build linux
+
+// Command benchmark measures Baton beside the official azeventhubs.Processor and
+// bare PartitionClient loops, on the emulator, and prints Markdown tables.
+// docs/performance.md describes the method. It needs Linux.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	var err error
+	if encoded, ok := os.LookupEnv(specVariable); ok {
+		err = consume(ctx, encoded)
+	} else {
+		err = run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	}
+	stop()
+	if err != nil && !errors.Is(err, flag.ErrHelp) {
+		fmt.Fprintln(os.Stderr, "benchmark:", err)
+		os.Exit(1)
+	}
+}
+
+// bench is what the sections of one run share.
+type bench struct {
+	config
+	progress *log.Logger
+	baton    string // the built command; empty if no chosen section needs it
+}
+
+// section measures one part of the report. What it returns with an error is still printed.
+type section struct {
+	name    string
+	measure func(*bench, context.Context) ([]table, error)
+}
+
+var sections = []section{
+	{"throughput", (*bench).throughput},
+	{"checkpoints", (*bench).checkpoints},
+	{"concurrency", (*bench).concurrency},
+	{"latency", (*bench).latency},
+	{"memory", (*bench).memory},
+	{"scale", (*bench).scale},
+	{"fleet", (*bench).fleets},
+}
+
+// run fails if something could not be measured. A missed target is a result.
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
+	c, err := parseFlags(args, stderr)
+	if err != nil {
+		return err
+	}
+	b := &bench{config: c, progress: log.New(stderr, "", log.Ltime)}
+	if c.chosen["scale"] || c.chosen["fleet"] {
+		dir, err := os.MkdirTemp("", "baton-benchmark")
+		if err != nil {
+			return err
+		}
+		defer func() { _ = os.RemoveAll(dir) }()
+		if b.baton, err = buildBaton(ctx, dir); err != nil {
+			return err
+		}
+	}
+	if _, err := io.WriteString(stdout, c.preamble()); err != nil {
+		return err
+	}
+
+	var errs []error
+	for _, s := range sections {
+		if !c.chosen[s.name] || ctx.Err() != nil {
+			continue
+		}
+		began := time.Now()
+		tables, err := s.measure(b, ctx)
+		if err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", s.name, err))
+		}
+		for _, t := range tables {
+			if _, err := io.WriteString(stdout, t.markdown()); err != nil {
+				return err
+			}
+		}
+		b.progress.Printf("%s took %s", s.name, time.Since(began).Round(time.Second))
+	}
+	if ctx.Err() != nil {
+		return errors.New("interrupted")
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,78 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"strconv"
+	"time"
+
+	"github.com/ehbaton/baton/emulator"
+)
+
+// storeLatency is added to every store call, on every side.
+const storeLatency = 10 * time.Millisecond
+
+// rig is an emulator, which runs in this process.
+type rig struct {
+	*emulator.Emulator
+	containers int
+}
+
+func startRig(partitions int) (*rig, error) {
+	e, err := emulator.Start(&emulator.Options{Partitions: partitions, RetainEvents: 1 << 30, RetainBytes: 1 << 40})
+	if err != nil {
+		return nil, err
+	}
+	r := &rig{Emulator: e}
+	r.InterceptStore(healthyStore)
+	return r, nil
+}
+
+func healthyStore(emulator.StoreCall) emulator.StoreFault {
+	return emulator.StoreFault{Delay: storeLatency}
+}
+
+// startBacklog starts a rig with each events in every partition.
+func startBacklog(partitions, each int, body func(partition int) []byte) (*rig, error) {
+	r, err := startRig(partitions)
+	if err != nil {
+		return nil, err
+	}
+	for partition := range partitions {
+		for range each {
+			if err := r.Append(strconv.Itoa(partition), body(partition)); err != nil {
+				return nil, errors.Join(err, r.Close())
+			}
+		}
+	}
+	runtime.GC() // or it would run beside the first consumer
+	return r, nil
+}
+
+func bodyOf(size int) func(int) []byte {
+	body := make([]byte, size)
+	return func(int) []byte { return body }
+}
+
+// stop ignores the emulator's error, which cannot change a finished measurement.
+func (r *rig) stop() { _ = r.Close() }
+
+func (r *rig) endpoints() endpoints {
+	return endpoints{r.ConnectionString(), r.HubName(), r.StorageConnectionString(), r.ContainerName()}
+}
+
+// freshEndpoints names an empty container, so that a consumer reads from the start.
+func (r *rig) freshEndpoints(ctx context.Context) (endpoints, error) {
+	r.containers++
+	e := r.endpoints()
+	e.Container = fmt.Sprintf("trial-%d", r.containers)
+	client, err := e.containerClient()
+	if err == nil {
+		_, err = client.Create(ctx, nil)
+	}
+	return e, err
+}

@@ -1,0 +1,53 @@
+//go:build linux
+
+package main
+
+// scenario is something that happens to a fleet, with what Baton promises for it.
+type scenario struct {
+	name, title string
+	sides       []side
+	run         func(*fleet) (figures, error)
+	promises    func(partitions int) []promise
+}
+
+// promise is a target that Baton must meet in every run.
+type promise struct {
+	metric metric
+	target target
+}
+
+func none(m metric) promise                  { return promise{m, exactly(0)} }
+func within(m metric, limit float64) promise { return promise{m, atMost(limit)} }
+
+func always(promises ...promise) func(int) []promise {
+	return func(int) []promise { return promises }
+}
+
+var onlyBaton = []side{baton}
+
+var scenarios = []scenario{
+	{"cold", "One instance starts", allSides, (*fleet).coldStart,
+		always(within(flowing, 3))},
+	{"join", "A fifth joins four", allSides, (*fleet).join, func(partitions int) []promise {
+		fewest := float64(partitions / (fleetSize + 1))
+		return []promise{none(lost), none(repeated), {moved, exactly(fewest)}, within(paused, 1.5), within(evened, 8)}
+	}},
+	{"deploy", "Four replaced in turn by SIGTERM", allSides, (*fleet).deploy,
+		always(none(lost), none(repeated), within(paused, 1.5))},
+	{"crash", "kill -9 of one of four", allSides, (*fleet).crash,
+		always(none(lost), none(bystanders), within(paused, 18))},
+	{"shutdown", "Shutdown with retained clients", onlyBaton, (*fleet).shutdown,
+		always(within(shutdownTime, 1))},
+	{"freeze", "Frozen past its lease, then woken", onlyBaton, (*fleet).freeze,
+		always(none(lost), none(rewinds), none(stale), promise{rejoined, exactly(1)})},
+	{"outage", "The store down for " + outageLength.String(), onlyBaton, (*fleet).outage,
+		always(none(died), none(lost), none(repeated), none(moved), within(flowing, 8))},
+	{"links", "Links detached and connections dropped", onlyBaton, (*fleet).breakLinks,
+		always(none(lost), none(repeated), none(moved), within(paused, 2))},
+	{"latest", `Start "latest", crash before any event`, onlyBaton, (*fleet).crashAtLatest,
+		always(none(lost))},
+	{"grow", "Partitions added", onlyBaton, (*fleet).grow,
+		always(none(lost), within(flowing, 35))},
+	{restScenario, "At rest", allSides, (*fleet).rest,
+		always(within(requestRate, 3.6))},
+}

@@ -1,0 +1,98 @@
+//go:build linux
+
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
+
+	"github.com/ehbaton/baton/checkpointstore"
+)
+
+// specVariable holds a spec as JSON, and turns this program into that consumer.
+const specVariable = "BATON_BENCHMARK_CONSUMER"
+
+const (
+	batchSize = 100
+	// timerCheckpoint is Baton's default interval, which the official side copies.
+	timerCheckpoint = 5 * time.Second
+)
+
+// side is what reads the hub.
+type side string
+
+const (
+	baton    side = "baton"
+	greedy   side = "greedy"
+	balanced side = "balanced"
+	bare     side = "bare"
+)
+
+// allSides are those that can form a fleet.
+var allSides = []side{baton, greedy, balanced}
+
+func (s side) String() string {
+	if s == baton {
+		return "Baton"
+	}
+	return "Official, " + string(s)
+}
+
+// role is what a consumer reports.
+type role string
+
+const (
+	timing    role = "timing"    // two readings, around its timed events
+	listing   role = "listing"   // a line for each event, like baton consume
+	retaining role = "retaining" // how long its shutdown took
+)
+
+// spec describes a consumer process.
+type spec struct {
+	Endpoints  endpoints
+	Role       role
+	Side       side
+	Partitions int
+
+	Count       int           // events asked for in one receive; not for Baton
+	Checkpoint  time.Duration // the official side's interval; zero is after every receive
+	PerEvent    bool          // the handler takes one event, not a batch
+	Concurrency int           // Baton's, with the body's start as the key
+	Work        time.Duration // what the handler waits for each event
+
+	WarmUp, Timed int    // events over all partitions
+	Stamped       bool   // bodies hold their time of sending
+	Profile       string // a file for the CPU profile
+}
+
+func (s spec) command() (command, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return command{}, err
+	}
+	encoded, err := json.Marshal(s)
+	return command{path: self, env: []string{specVariable + "=" + string(encoded)}}, err
+}
+
+// endpoints lead to a rig.
+type endpoints struct{ Broker, Hub, Storage, Container string }
+
+func (e endpoints) consumerClient() (*azeventhubs.ConsumerClient, error) {
+	return azeventhubs.NewConsumerClientFromConnectionString(e.Broker, e.Hub, azeventhubs.DefaultConsumerGroup, nil)
+}
+
+func (e endpoints) containerClient() (*container.Client, error) {
+	return container.NewClientFromConnectionString(e.Storage, e.Container, nil)
+}
+
+func (e endpoints) store() (*checkpointstore.Blob, error) {
+	client, err := e.containerClient()
+	if err != nil {
+		return nil, err
+	}
+	return checkpointstore.NewBlob(client, nil)
+}
