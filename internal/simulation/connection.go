@@ -1,0 +1,142 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/retry"
+)
+
+// ErrUnreachable is a failure of the broker that may heal.
+var ErrUnreachable = errors.New("connection refused")
+
+const brokerLatency = 3 * time.Millisecond
+
+// Connection is one machine's way to the hub. It implements broker.Broker.
+type Connection struct {
+	hub     *Hub
+	machine *Machine
+
+	mu                sync.Mutex
+	failure, linkOnly error
+}
+
+// Fail drops the links and fails every later call with err. Nil heals.
+func (c *Connection) Fail(err error) {
+	c.mu.Lock()
+	c.failure = err
+	c.mu.Unlock()
+	if err != nil {
+		c.drop(err)
+	}
+}
+
+// FailAttaches fails every later attach with err. Nil heals.
+func (c *Connection) FailAttaches(err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.linkOnly = err
+}
+
+func (c *Connection) drop(err error) {
+	c.hub.locked(func() {
+		for _, p := range c.hub.partitions {
+			if p.link != nil && p.link.connection == c {
+				p.end(err)
+			}
+		}
+	})
+}
+
+func (c *Connection) reach(ctx context.Context, attach bool) error {
+	retry.Sleep(ctx, brokerLatency)
+	if err := c.machine.pass(ctx); err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.failure == nil && attach {
+		return c.linkOnly
+	}
+	return c.failure
+}
+
+// Hub implements broker.Broker.
+func (c *Connection) Hub(ctx context.Context) (hub broker.Hub, err error) {
+	if err := c.reach(ctx, false); err != nil {
+		return hub, err
+	}
+	c.hub.locked(func() {
+		hub = broker.Hub{Created: c.hub.created, GeoReplicated: c.hub.geo, Partitions: make([]string, len(c.hub.partitions))}
+	})
+	for i := range hub.Partitions {
+		hub.Partitions[i] = strconv.Itoa(i)
+	}
+	return hub, nil
+}
+
+// Partition implements broker.Broker.
+func (c *Connection) Partition(ctx context.Context, id string) (end broker.Partition, err error) {
+	if err := c.reach(ctx, false); err != nil {
+		return end, err
+	}
+	i, err := strconv.Atoi(id)
+	c.hub.locked(func() {
+		c.hub.requests++
+		p := c.hub.partitions[i]
+		last := int64(len(p.events)) - 1
+		end = broker.Partition{First: min(p.first, last), Last: last, LastOffset: "-1", Empty: p.first > last}
+		if last >= 0 {
+			end.LastOffset, end.LastEnqueued = p.events[last].Offset, *p.events[last].EnqueuedTime
+		}
+	})
+	return end, err
+}
+
+// Stream implements broker.Broker. Like the SDK, it goes on delivering what it
+// has prefetched after its link has been taken.
+func (c *Connection) Stream(ctx context.Context, request broker.Link, sink broker.Sink) error {
+	c.hub.locked(func() { c.hub.attaches++ })
+	if err := c.reach(ctx, true); err != nil {
+		return err
+	}
+	p, l, err := c.hub.attach(c, request)
+	if err != nil {
+		return err
+	}
+	defer c.hub.locked(func() {
+		if p.link == l {
+			p.link = nil
+		}
+	})
+	for {
+		prefetched, linkErr := c.hub.fetch(p, l, request.Prefetch)
+		for i := range prefetched {
+			if err := c.machine.pass(ctx); err != nil {
+				return err
+			}
+			if _, more := sink(prefetched[i : i+1]); !more {
+				return context.Canceled
+			}
+		}
+		if len(prefetched) == 0 && linkErr == nil {
+			select {
+			case <-l.changed:
+			case <-ctx.Done():
+			}
+		}
+		if err := c.machine.pass(ctx); err != nil {
+			return err
+		}
+		if linkErr != nil {
+			return linkErr
+		}
+	}
+}
+
+// Close implements broker.Broker.
+func (c *Connection) Close() { c.Fail(errors.New("the connection is closed")) }
