@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
+
+	"github.com/ehbaton/baton/checkpointstore"
+	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/preflight"
+	"github.com/ehbaton/baton/internal/settings"
+)
+
+// endpoints are a group's hub and store, checked for form but not yet reached.
+type endpoints struct {
+	target     broker.Target
+	container  *container.Client
+	store      checkpointstore.Store
+	credential *preflight.Credential
+}
+
+func (p *process) endpoints(flags groupFlags) (endpoints, error) {
+	e := endpoints{credential: preflight.NewCredential(p.signIn)}
+	access := settings.Access{Credential: e.credential, TLS: p.tls}
+	var hubErr, storeErr error
+	e.target, hubErr = flags.hub.Target(access)
+	e.container, storeErr = flags.storage.Client(access)
+	if err := errors.Join(hubErr, storeErr); err != nil {
+		return e, err
+	}
+	var err error
+	e.store, err = checkpointstore.NewBlob(e.container, nil)
+	return e, err
+}
+
+// reach tries the hub through b and the store at the same time.
+func (e endpoints) reach(ctx context.Context, b broker.Broker) (hub broker.Hub, hubErr, storeErr error) {
+	ctx, cancel := preflight.Deadline(ctx, e.credential)
+	defer cancel()
+	stored := make(chan error, 1)
+	go func() { stored <- preflight.Store(ctx, e.store, e.container) }()
+	hub, hubErr = preflight.Hub(ctx, b, e.target)
+	return hub, hubErr, <-stored
+}
+
+func (e endpoints) createContainer(ctx context.Context) error {
+	ctx, cancel := preflight.Deadline(ctx, e.credential)
+	defer cancel()
+	return preflight.CreateContainer(ctx, e.store, e.container)
+}
+
+// hangUp does not wait: closing a connection that never answered can take long.
+func hangUp(b broker.Broker) { go b.Close() }

@@ -1,0 +1,161 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/ehbaton/baton/checkpointstore"
+	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/preflight"
+	"github.com/ehbaton/baton/internal/settings"
+	"github.com/ehbaton/baton/processor"
+)
+
+type consumeFlags struct {
+	group      groupFlags
+	log        logFlags
+	options    processor.Options
+	start      place
+	maxEvents  int64
+	ownerLevel int64
+	listen     string
+}
+
+func (p *process) consumeCommand() *cobra.Command {
+	var f consumeFlags
+	cmd := &cobra.Command{
+		Use:   "consume",
+		Short: "Join the consumer group and write its events as JSON lines",
+		Long: `Consume joins the consumer group, takes its share of the partitions and writes
+one JSON object a line to standard output. An event counts as processed once its
+line is written. Logs go to standard error.
+
+SIGTERM or SIGINT hands the partitions to the other instances and exits 0. A
+second signal skips the wait.`,
+		Example: "  baton consume --start latest --max-events 10",
+		Args:    noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("owner-level") {
+				f.options.OwnerLevel = &f.ownerLevel
+			}
+			return p.consume(f)
+		},
+	}
+	flags, o, t := cmd.Flags(), &f.options, &f.options.Timings
+	flags.StringVar(&o.Name, "name", "", "instance's `name`, which starts its owner id (default: the host's)")
+	addPlace(cmd, &f.start, "start", "where to start without a checkpoint: earliest (default), latest, a time or sequence:N")
+	flags.Int64Var(&f.maxEvents, "max-events", 0, "stop after `N` events (default: no limit)")
+	flags.StringVar(&f.listen, "listen", "", "serve /healthz, /livez, /readyz and /metrics at `address`, such as :8080")
+	p.addGroupFlags(cmd, &f.group)
+	addLogFlags(cmd, &f.log)
+	flags.IntVar(&o.Prefetch, "prefetch", 0, "fetch `N` events ahead in each partition (default 300)")
+	flags.Int64Var(&f.ownerLevel, "owner-level", 0, "attach every link at owner level `N` (default: the tenure's epoch)")
+	flags.BoolVar(&o.RestartRecreatedHub, "restart-recreated-hub", false, "read a recreated hub from its earliest event, instead of stopping the partition")
+	flags.BoolVar(&o.FailOnExpiredEvents, "fail-on-expired", false, "stop a partition whose unread events have expired, instead of going on")
+	addInterval(cmd, &t.Heartbeat, "heartbeat", "how often to renew the lease (default 5s)")
+	addInterval(cmd, &t.Lease, "lease", "silence after which peers take over (default 15s)")
+	addInterval(cmd, &t.HandoffPoll, "handoff-poll", "how often to look while partitions move (default 250ms)")
+	addInterval(cmd, &t.Checkpoint, "checkpoint-interval", "how often to save progress (default 5s)")
+	addInterval(cmd, &t.DrainTimeout, "drain-timeout", "how long to wait for work in hand (default 15s)")
+	addInterval(cmd, &t.PartitionRefresh, "partition-refresh", "how often to look for added partitions (default 30s)")
+	addInterval(cmd, &t.Probe, "probe-interval", "how often to read each partition's end (default 10s)")
+	addInterval(cmd, &t.OwnershipRefresh, "ownership-refresh", "how often to rewrite ownerships for official processors (default 20s)")
+	addForeignExpiry(cmd, &t.ForeignExpiry)
+	return cmd
+}
+
+func (p *process) consume(f consumeFlags) error {
+	if f.maxEvents < 0 {
+		return fmt.Errorf("--max-events must not be negative, but is %d", f.maxEvents)
+	}
+	log, err := p.logger(f.log)
+	if err != nil {
+		return err
+	}
+	e, err := p.endpoints(f.group)
+	if err != nil {
+		return err
+	}
+	options := f.options
+	options.Logger, options.GroupPath, options.Start = log, f.group.path, startPosition(f.start.Place)
+
+	var server *monitoring
+	if f.listen != "" {
+		if server, err = listen(f.listen, log); err != nil {
+			return err
+		}
+		defer server.close()
+		options.MeterProvider = server.meters
+	}
+	instance, err := processor.New(processor.Hub(e.target), e.store, &options)
+	if err != nil {
+		return err
+	}
+	if server != nil {
+		server.serve(instance)
+	}
+	if err := p.prepare(e, log); err != nil || p.stop.Err() != nil {
+		return err
+	}
+
+	// Process reports what these calls of Shutdown would.
+	out := newPrinter(p.stdout, f.maxEvents)
+	defer context.AfterFunc(out.closed, func() { _ = instance.Shutdown(p.hurry) })()
+	defer context.AfterFunc(p.hurry, func() { _ = instance.Shutdown(p.hurry) })()
+	defer context.AfterFunc(p.stop, func() { log.Info("stopping; a second signal skips the wait for peers and for work in hand") })()
+
+	log.Info("consuming", zap.String("group", e.target.Path()), zap.String("owner", instance.OwnerID()))
+	if isNullDevice(p.stdout) {
+		log.Warn("standard output is the null device: events are checkpointed and thrown away")
+	}
+	err = instance.Process(p.stop, processor.EventHandler(out.print), nil)
+	if cause := context.Cause(out.closed); !errors.Is(cause, errEnough) {
+		err = errors.Join(cause, err)
+	}
+	if err != nil {
+		return err
+	}
+	log.Info("stopped", zap.Int64("events", out.written.Load()))
+	return nil
+}
+
+// prepare checks the settings against the services, and creates a missing container.
+func (p *process) prepare(e endpoints, log *zap.Logger) error {
+	b := broker.New(e.target)
+	defer hangUp(b)
+	_, hubErr, storeErr := e.reach(p.stop, b)
+	// The processor waits out a service that is only busy.
+	if preflight.Busy(hubErr) {
+		hubErr = nil
+	}
+	missing := errors.Is(storeErr, checkpointstore.ErrNoContainer)
+	if missing || preflight.Busy(storeErr) {
+		storeErr = nil
+	}
+	err := errors.Join(hubErr, storeErr)
+	if err == nil && missing {
+		log.Info("creating the checkpoint container", zap.String("container", preflight.Address(e.container)))
+		err = e.createContainer(p.stop)
+	}
+	if p.stop.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func startPosition(place settings.Place) processor.StartPosition {
+	switch place.Kind {
+	case settings.Latest:
+		return processor.Latest()
+	case settings.AtTime:
+		return processor.AtTime(place.Time)
+	case settings.AtSequence:
+		return processor.AtSequence(place.Sequence)
+	default:
+		return processor.Earliest()
+	}
+}

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ehbaton/baton/internal/clean"
+	"github.com/ehbaton/baton/internal/settings"
+)
+
+// variable is a flag that falls back to the environment. The flag has no default,
+// since help would print it.
+type variable struct {
+	value             *string
+	flag, name, usage string
+}
+
+func (p *process) addVariables(cmd *cobra.Command, variables ...variable) {
+	cmd.Flags().SortFlags = false
+	for _, v := range variables {
+		cmd.Flags().StringVar(v.value, v.flag, "", v.usage+" ($"+v.name+")")
+		*v.value = p.getenv(v.name)
+		suggest(cmd, v.flag)
+	}
+}
+
+func (p *process) addHubFlags(cmd *cobra.Command, hub *settings.Hub) {
+	p.addVariables(cmd,
+		variable{&hub.ConnectionString, "connection-string", "EVENTHUB_CONNECTION_STRING", "Event Hubs connection string"},
+		variable{&hub.Namespace, "namespace", "EVENTHUB_NAMESPACE", "namespace's `host`, to sign in with an Azure identity"},
+		variable{&hub.Name, "hub", "EVENTHUB_NAME", "event hub's `name`"},
+	)
+}
+
+// groupFlags name a consumer group and its checkpoint store.
+type groupFlags struct {
+	hub     settings.Hub
+	storage settings.Storage
+	path    string
+}
+
+func (p *process) addGroupFlags(cmd *cobra.Command, g *groupFlags) {
+	p.addHubFlags(cmd, &g.hub)
+	p.addVariables(cmd,
+		variable{&g.hub.ConsumerGroup, "consumer-group", "EVENTHUB_CONSUMER_GROUP", "consumer group's `name`, if not $Default"},
+		variable{&g.storage.ConnectionString, "storage-connection-string", "CHECKPOINTSTORE_STORAGE_CONNECTION_STRING", "storage account's connection string"},
+		variable{&g.storage.Endpoint, "storage-endpoint", "CHECKPOINTSTORE_STORAGE_ENDPOINT", "Blob service's `URL`, with a SAS or to sign in with an Azure identity"},
+		variable{&g.storage.Container, "container", "CHECKPOINTSTORE_STORAGE_CONTAINER_NAME", "checkpoint container's `name`"},
+	)
+	cmd.Flags().StringVar(&g.path, "group-path", "", "`namespace/hub/group` in the letter case to use in the store")
+}
+
+// interval is a duration above zero. It stays zero until set, so the default
+// stays with the code that uses it.
+type interval time.Duration
+
+func addInterval(cmd *cobra.Command, value *time.Duration, flag, usage string) {
+	cmd.Flags().Var((*interval)(value), flag, usage)
+	suggest(cmd, flag)
+}
+
+func (i *interval) Type() string { return "duration" }
+
+func (i *interval) String() string {
+	if *i == 0 {
+		return ""
+	}
+	return time.Duration(*i).String()
+}
+
+func (i *interval) Set(text string) error {
+	d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(clean.Value(text), " ", "")))
+	if err != nil || d <= 0 {
+		return errors.New("use a duration above zero with a unit, such as 500ms, 15s or 2m")
+	}
+	*i = interval(d)
+	return nil
+}
+
+// place is a flag for earliest, latest, a time or sequence:N.
+type place struct {
+	settings.Place
+	given bool
+}
+
+func addPlace(cmd *cobra.Command, value *place, flag, usage string) {
+	cmd.Flags().Var(value, flag, usage)
+	suggest(cmd, flag, "earliest", "latest")
+}
+
+func (p *place) Type() string { return "place" }
+
+func (p *place) String() string {
+	if !p.given {
+		return ""
+	}
+	return p.Place.String()
+}
+
+func (p *place) Set(text string) (err error) {
+	p.Place, err = settings.ParsePlace(text)
+	p.given = true
+	return err
+}
+
+func addForeignExpiry(cmd *cobra.Command, value *time.Duration) {
+	addInterval(cmd, value, "foreign-expiry", "age at which an official processor's ownership is void (default 2m)")
+}

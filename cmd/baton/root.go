@@ -1,0 +1,43 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+)
+
+func (p *process) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "baton",
+		Short: "Read an Azure event hub across a fleet of workers",
+		Long: `Baton reads an Azure event hub across a fleet of workers, and inspects and
+repairs the fleet's checkpoints.
+
+Start with "baton demo", which needs no Azure account.`,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetIn(p.stdin)
+	root.SetOut(p.stdout)
+	root.SetErr(p.stderr)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w\nSee \"%s --help\"", err, cmd.CommandPath())
+	})
+	root.AddCommand(
+		p.consumeCommand(), p.sendCommand(), p.emulatorCommand(),
+	)
+	return root
+}
+
+// noArguments does not quote a stray argument, which may be part of a secret.
+func noArguments(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%q takes only flags; quote a value that has spaces\nSee \"%[2]s --help\"", cmd.CommandPath(), cmd.CommandPath())
+	}
+	return nil
+}
+
+// suggest completes a flag's value from a fixed list, and never with file names.
+func suggest(cmd *cobra.Command, flag string, values ...string) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+}

@@ -1,0 +1,129 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/clean"
+	"github.com/ehbaton/baton/internal/preflight"
+	"github.com/ehbaton/baton/internal/sender"
+	"github.com/ehbaton/baton/internal/settings"
+)
+
+func (p *process) sendCommand() *cobra.Command {
+	var hub settings.Hub
+	var key, partition string
+	cmd := &cobra.Command{
+		Use:   "send [FILE]",
+		Short: "Send lines of text as events",
+		Long: `Send sends each line of FILE, or of standard input, as one event. It skips empty
+lines. With --key or --partition the events stay in order; with neither, the hub
+spreads the batches over its partitions.`,
+		Example: "  seq 100 | baton send --partition 0\n  baton send --key customer-7 orders.jsonl",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			var route azeventhubs.EventDataBatchOptions
+			if cmd.Flags().Changed("key") {
+				route.PartitionKey = &key
+			}
+			if cmd.Flags().Changed("partition") {
+				route.PartitionID = new(clean.Value(partition))
+			}
+			switch {
+			case route.PartitionKey != nil && route.PartitionID != nil:
+				return errors.New("give --key or --partition, not both: a key chooses the partition")
+			case route.PartitionKey != nil && key == "":
+				return errors.New("--key is empty")
+			}
+			return p.send(hub, route, append(args, standardInput)[0])
+		},
+	}
+	cmd.Flags().StringVar(&key, "key", "", "partition `key` of every event")
+	cmd.Flags().StringVar(&partition, "partition", "", "`id` of the partition to send to")
+	p.addHubFlags(cmd, &hub)
+	return cmd
+}
+
+func (p *process) send(hub settings.Hub, route azeventhubs.EventDataBatchOptions, name string) error {
+	credential := preflight.NewCredential(p.signIn)
+	target, err := hub.Target(settings.Access{Credential: credential, TLS: p.tls})
+	if err != nil {
+		return err
+	}
+	input, closeInput, err := p.open(name)
+	if err != nil {
+		return err
+	}
+	defer closeInput()
+	if err := p.checkRoute(target, credential, route.PartitionID); err != nil {
+		return err
+	}
+	s, err := sender.New(target, route)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		ctx, cancel := context.WithTimeout(p.hurry, time.Second)
+		defer cancel()
+		_ = s.Close(ctx) // every batch is already acknowledged or reported
+	}()
+
+	if file, start, ok := rereadable(input); ok {
+		if err = s.Check(p.stop, file); err == nil {
+			_, err = file.Seek(start, io.SeekStart)
+		}
+		if err != nil {
+			return fmt.Errorf("%w; nothing was sent", err)
+		}
+	}
+	progress, err := s.Send(p.hurry, p.stop.Done(), input)
+	if err != nil {
+		return fmt.Errorf("%w; %s", err, describeUnfinished(progress))
+	}
+	if progress.Empty > 0 {
+		p.notef("sent %s; skipped %s", count(progress.Events, "event"), count(progress.Empty, "empty line"))
+	} else {
+		p.notef("sent %s", count(progress.Events, "event"))
+	}
+	return nil
+}
+
+func (p *process) checkRoute(target broker.Target, credential *preflight.Credential, partition *string) error {
+	b := broker.New(target)
+	defer hangUp(b)
+	ctx, cancel := preflight.Deadline(p.stop, credential)
+	defer cancel()
+	hub, err := preflight.Hub(ctx, b, target)
+	if err != nil || partition == nil {
+		return err
+	}
+	return hubHas(hub, *partition)
+}
+
+func hubHas(hub broker.Hub, partition string) error {
+	if slices.Contains(hub.Partitions, partition) {
+		return nil
+	}
+	return fmt.Errorf("the event hub has no partition %.40q: it has %s to %s", partition, hub.Partitions[0], hub.Partitions[len(hub.Partitions)-1])
+}
+
+func describeUnfinished(progress sender.Progress) string {
+	sent := fmt.Sprintf("sent %s, through line %d", count(progress.Events, "event"), progress.Through)
+	switch {
+	case progress.Unsure > 0 && progress.Events == 0:
+		return fmt.Sprintf("lines 1 to %d may or may not have arrived, and nothing after them was sent", progress.Unsure)
+	case progress.Unsure > 0:
+		return fmt.Sprintf("%s; lines %d to %d may or may not have arrived, and nothing after them was sent", sent, progress.Through+1, progress.Unsure)
+	case progress.Events == 0:
+		return "nothing was sent"
+	}
+	return sent + ", and nothing after it"
+}

@@ -1,0 +1,66 @@
+package sender
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+
+	"github.com/ehbaton/baton/internal/textfile"
+)
+
+// maxLine bounds memory. It is above the event size limit of every tier.
+const maxLine = 32 << 20
+
+type line struct {
+	number int
+	body   []byte
+}
+
+// lines yields each line without its ending, and stops after an error.
+func lines(r io.Reader) iter.Seq2[line, error] {
+	return func(yield func(line, error) bool) {
+		scanner := bufio.NewScanner(textfile.Decode(r))
+		scanner.Buffer(make([]byte, 64<<10), maxLine)
+		scanner.Split(new(splitter).split)
+		number := 1
+		for ; scanner.Scan(); number++ {
+			// Joining files leaves a mark at the start of each.
+			body := bytes.TrimPrefix(scanner.Bytes(), []byte(textfile.BOM))
+			if scanner.Err() != nil {
+				break // the line may be cut short
+			}
+			if !yield(line{number, bytes.Clone(body)}, nil) {
+				return
+			}
+		}
+		switch err := scanner.Err(); {
+		case errors.Is(err, bufio.ErrTooLong):
+			yield(line{}, fmt.Errorf("line %d is too large for an event: it has over %d bytes", number, maxLine))
+		case err != nil:
+			yield(line{}, fmt.Errorf("reading line %d: %w", number, err))
+		}
+	}
+}
+
+// splitter ends lines at LF or CRLF. A lone CR is content, except in input that
+// has no LF at all.
+type splitter struct{ sawLF, byCR bool }
+
+func (s *splitter) split(data []byte, atEOF bool) (int, []byte, error) {
+	if !s.byCR {
+		advance, token, err := bufio.ScanLines(data, atEOF)
+		s.sawLF = s.sawLF || advance > 0 && data[advance-1] == '\n'
+		if s.sawLF || !atEOF {
+			return advance, bytes.TrimRight(token, "\r"), err
+		}
+		s.byCR = true
+	}
+	if len(data) == 0 {
+		return 0, nil, nil
+	}
+	token, rest, _ := bytes.Cut(data, []byte("\r"))
+	return len(data) - len(rest), token, nil
+}

@@ -1,0 +1,89 @@
+package settings
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ehbaton/baton/internal/clean"
+)
+
+// PlaceKind says how a [Place] is given.
+type PlaceKind int
+
+// The kinds of place.
+const (
+	Earliest PlaceKind = iota
+	Latest
+	AtTime
+	AtSequence
+)
+
+// Place names the first event to deliver.
+type Place struct {
+	Kind     PlaceKind
+	Time     time.Time // for AtTime
+	Sequence int64     // for AtSequence
+}
+
+func (p Place) String() string {
+	switch p.Kind {
+	case Latest:
+		return "latest"
+	case AtTime:
+		return p.Time.Format(time.RFC3339Nano)
+	case AtSequence:
+		return "sequence:" + strconv.FormatInt(p.Sequence, 10)
+	default:
+		return "earliest"
+	}
+}
+
+// ParsePlace reads "earliest", "latest", "sequence:N" or a time.
+func ParsePlace(text string) (Place, error) {
+	text = clean.Value(strings.TrimRight(clean.Value(text), ";"))
+	word := strings.ToLower(text)
+	switch word {
+	case "earliest":
+		return Place{Kind: Earliest}, nil
+	case "latest", "@latest":
+		return Place{Kind: Latest}, nil
+	}
+	if kind, number, ok := strings.Cut(word, ":"); ok && strings.TrimSpace(kind) == "sequence" {
+		n, err := strconv.ParseInt(strings.TrimSpace(number), 10, 64)
+		if err != nil || n < 0 {
+			return Place{}, fmt.Errorf("%.40q is not a sequence number: use a whole number from 0, as in sequence:42", number)
+		}
+		return Place{Kind: AtSequence, Sequence: n}, nil
+	}
+	t, err := parseTime(text)
+	if err == nil && t.Unix() <= 0 {
+		err = fmt.Errorf("%q is before any event: use earliest", text)
+	}
+	return Place{Kind: AtTime, Time: t.UTC()}, err
+}
+
+// parseTime refuses a time of day without a zone: a wrong guess would skip or
+// repeat hours of events.
+func parseTime(text string) (time.Time, error) {
+	compact := strings.ToUpper(strings.Join(strings.Fields(text), " "))
+	if len(compact) > len(time.DateOnly) && compact[len(time.DateOnly)] == ' ' {
+		compact = strings.Replace(compact, " ", "T", 1)
+	}
+	compact = strings.NewReplacer(" ", "", "UTC", "Z", "GMT", "Z").Replace(strings.Replace(compact, "+0000 UTC", "Z", 1))
+	if t, err := time.Parse(time.DateOnly, compact); err == nil {
+		return t, nil
+	}
+	for _, layout := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04"} {
+		for _, zone := range []string{"Z07:00", "Z0700", "Z07"} {
+			if t, err := time.Parse(layout+zone, compact); err == nil {
+				return t, nil
+			}
+		}
+		if _, err := time.Parse(layout, compact); err == nil {
+			return time.Time{}, fmt.Errorf("%q has no time zone: write %sZ for UTC, or add an offset such as +02:00", text, compact)
+		}
+	}
+	return time.Time{}, fmt.Errorf("%.60q is not earliest, latest, sequence:N or a valid time such as 2026-01-31T09:00:00Z", text)
+}
