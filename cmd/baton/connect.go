@@ -7,6 +7,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
 	"github.com/ehbaton/baton/checkpointstore"
+	"github.com/ehbaton/baton/internal/admin"
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/preflight"
 	"github.com/ehbaton/baton/internal/settings"
@@ -52,3 +53,7 @@ func (e endpoints) createContainer(ctx context.Context) error {
 
 // hangUp does not wait: closing a connection that never answered can take long.
 func hangUp(b broker.Broker) { go b.Close() }
+
+func (e endpoints) adminConfig(flags groupFlags, b *broker.Monitor) admin.Config {
+	return admin.Config{Store: e.store, Broker: b, Path: e.target.Path(), Spelling: flags.path, ForeignExpiry: flags.foreignExpiry}
+}

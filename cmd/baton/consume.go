@@ -109,7 +109,7 @@ func (p *process) consume(f consumeFlags) error {
 	defer context.AfterFunc(p.stop, func() { log.Info("stopping; a second signal skips the wait for peers and for work in hand") })()
 
 	log.Info("consuming", zap.String("group", e.target.Path()), zap.String("owner", instance.OwnerID()))
-	if isNullDevice(p.stdout) {
+	if writesToNull(p.stdout) {
 		log.Warn("standard output is the null device: events are checkpointed and thrown away")
 	}
 	err = instance.Process(p.stop, processor.EventHandler(out.print), nil)

@@ -40,6 +40,8 @@ type groupFlags struct {
 	hub     settings.Hub
 	storage settings.Storage
 	path    string
+	// foreignExpiry is zero unless the command adds its flag and it is set.
+	foreignExpiry time.Duration
 }
 
 func (p *process) addGroupFlags(cmd *cobra.Command, g *groupFlags) {

@@ -57,11 +57,13 @@ func (p *process) run(args []string) int {
 	root := p.rootCommand()
 	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
 	if err := root.ExecuteContext(p.stop); err != nil {
-		p.notef("baton: %s", printableLines(redact(err.Error())))
+		p.report(err)
 		return 1
 	}
 	return 0
 }
+
+func (p *process) report(err error) { p.notef("baton: %s", printableLines(redact(err.Error()))) }
 
 // notef writes a line to standard error, where a failure has nowhere to go.
 func (p *process) notef(format string, args ...any) {

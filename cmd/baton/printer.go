@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"sync"
 	"sync/atomic"
 
@@ -55,16 +54,4 @@ func (p *printer) print(ctx context.Context, partition processor.Partition, even
 		p.close(errEnough)
 	}
 	return nil
-}
-
-// isNullDevice is also true of a descriptor that was closed when the process
-// began: the Go runtime opens the null device in its place.
-func isNullDevice(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	if !ok {
-		return false
-	}
-	info, err := file.Stat()
-	null, nullErr := os.Stat(os.DevNull)
-	return err == nil && nullErr == nil && os.SameFile(info, null)
 }

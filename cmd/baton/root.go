@@ -14,9 +14,11 @@ func (p *process) rootCommand() *cobra.Command {
 repairs the fleet's checkpoints.
 
 Start with "baton demo", which needs no Azure account.`,
+		Version:       describeVersion(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	root.SetVersionTemplate("{{.Version}}\n")
 	root.SetIn(p.stdin)
 	root.SetOut(p.stdout)
 	root.SetErr(p.stderr)
@@ -24,7 +26,8 @@ Start with "baton demo", which needs no Azure account.`,
 		return fmt.Errorf("%w\nSee \"%s --help\"", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		p.consumeCommand(), p.sendCommand(), p.emulatorCommand(),
+		p.consumeCommand(), p.sendCommand(), p.statusCommand(), p.resetCommand(), p.checkpointsCommand(),
+		p.emulatorCommand(), p.demoCommand(), p.versionCommand(),
 	)
 	return root
 }
@@ -32,7 +35,7 @@ Start with "baton demo", which needs no Azure account.`,
 // noArguments does not quote a stray argument, which may be part of a secret.
 func noArguments(cmd *cobra.Command, args []string) error {
 	if len(args) > 0 {
-		return fmt.Errorf("%q takes only flags; quote a value that has spaces\nSee \"%[2]s --help\"", cmd.CommandPath(), cmd.CommandPath())
+		return fmt.Errorf("%q takes only flags; quote a value that has spaces\nSee \"%[1]s --help\"", cmd.CommandPath())
 	}
 	return nil
 }

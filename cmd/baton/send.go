@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/ehbaton/baton/internal/admin"
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/clean"
 	"github.com/ehbaton/baton/internal/preflight"
@@ -105,14 +105,7 @@ func (p *process) checkRoute(target broker.Target, credential *preflight.Credent
 	if err != nil || partition == nil {
 		return err
 	}
-	return hubHas(hub, *partition)
-}
-
-func hubHas(hub broker.Hub, partition string) error {
-	if slices.Contains(hub.Partitions, partition) {
-		return nil
-	}
-	return fmt.Errorf("the event hub has no partition %.40q: it has %s to %s", partition, hub.Partitions[0], hub.Partitions[len(hub.Partitions)-1])
+	return admin.CheckPartition(hub, *partition)
 }
 
 func describeUnfinished(progress sender.Progress) string {

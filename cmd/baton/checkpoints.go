@@ -1,0 +1,67 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ehbaton/baton/internal/admin"
+	"github.com/ehbaton/baton/internal/backup"
+	"github.com/ehbaton/baton/internal/preflight"
+)
+
+func (p *process) checkpointsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "checkpoints",
+		Short: "Export or import a group's checkpoints as JSON",
+		// Without these, a mistyped subcommand would print the help and exit 0.
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("unknown command %.40q for %q: use export or import", args[0], cmd.CommandPath())
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(p.exportCommand(), p.importCommand())
+	return cmd
+}
+
+func (p *process) exportCommand() *cobra.Command {
+	var f groupFlags
+	cmd := &cobra.Command{
+		Use:   "export",
+		Short: "Write the group's checkpoints to standard output",
+		Long: `Export writes the group's checkpoints to standard output as JSON. It reads only
+the checkpoint store, and the group may be running.`,
+		Example: "  baton checkpoints export > checkpoints.json",
+		Args:    noArguments,
+		RunE:    func(*cobra.Command, []string) error { return p.export(f) },
+	}
+	p.addGroupFlags(cmd, &f)
+	return cmd
+}
+
+func (p *process) export(f groupFlags) error {
+	e, err := p.endpoints(f)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := preflight.Deadline(p.stop, e.credential)
+	defer cancel()
+	if err := preflight.Store(ctx, e.store, e.container); err != nil {
+		return err
+	}
+	group, err := admin.Open(p.stop, e.adminConfig(f, nil))
+	if err != nil {
+		return err
+	}
+	checkpoints, err := group.Checkpoints(p.stop)
+	if err != nil {
+		return err
+	}
+	if len(checkpoints) == 0 {
+		p.notef("the container has no checkpoints for %s", printable(group.Path()))
+	}
+	return backup.Write(p.stdout, group.Path(), checkpoints)
+}

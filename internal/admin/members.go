@@ -1,0 +1,106 @@
+package admin
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ehbaton/baton/internal/records"
+)
+
+// The kinds of member, and the state of one that has fallen silent.
+const (
+	KindBaton    = "baton"
+	KindOfficial = "official"
+	StateExpired = "expired"
+)
+
+// Member is a Baton instance, or an official processor that owns a partition.
+type Member struct {
+	ID   string `json:"id"`
+	Kind string `json:"kind"`
+	// State is active, waiting, leaving, impaired or expired.
+	State string `json:"state"`
+	// Seen is its last write, by the store's clock.
+	Seen       time.Time `json:"last_seen"`
+	Partitions []string  `json:"partitions"`
+
+	remaining time.Duration // until it expires
+}
+
+func (m Member) live() bool { return m.State != StateExpired }
+
+// members returns all that a snapshot shows, in order of id.
+func (g *Group) members(snapshot records.Snapshot) []Member {
+	byID := map[string]Member{}
+	for id, m := range snapshot.Members {
+		byID[id] = Member{ID: id, Kind: KindBaton, State: string(m.State), Seen: m.Modified, remaining: m.Remaining(snapshot.Time, lease)}
+	}
+	for _, o := range snapshot.Ownerships {
+		m, known := byID[o.Owner]
+		if o.Foreign() && (!known || m.Kind == KindOfficial && o.Modified.After(m.Seen)) {
+			m.ID, m.Kind, m.State, m.Seen = o.Owner, KindOfficial, string(records.Active), o.Modified
+			m.remaining = g.foreignRemaining(snapshot, o)
+		}
+		if g.holds(snapshot, o) {
+			m.Partitions = append(m.Partitions, o.Partition)
+		}
+		if m.ID != "" {
+			byID[m.ID] = m
+		}
+	}
+	members := make([]Member, 0, len(byID))
+	for _, m := range byID {
+		if m.remaining <= 0 {
+			m.State = StateExpired
+		}
+		m.Partitions = append([]string{}, m.Partitions...)
+		slices.SortFunc(m.Partitions, records.ComparePartitions)
+		members = append(members, m)
+	}
+	slices.SortFunc(members, func(a, b Member) int { return strings.Compare(a.ID, b.ID) })
+	return members
+}
+
+// holds reports whether an ownership names an owner that is alive.
+func (g *Group) holds(snapshot records.Snapshot, o records.Ownership) bool {
+	if o.Foreign() {
+		return g.foreignRemaining(snapshot, o) > 0
+	}
+	m, ok := snapshot.Members[o.Owner]
+	return ok && m.Remaining(snapshot.Time, lease) > 0
+}
+
+// foreignRemaining is above zero for just as long as package ownership respects the record.
+func (g *Group) foreignRemaining(snapshot records.Snapshot, o records.Ownership) time.Duration {
+	return g.config.ForeignExpiry - snapshot.Time.Sub(o.Modified) + 1
+}
+
+// LiveError refuses to move the checkpoints of a group that is being read.
+type LiveError struct{ Members []Member }
+
+func (e *LiveError) Error() string {
+	const named = 5
+	var names []string
+	var longest time.Duration
+	for i, m := range e.Members {
+		if longest = max(longest, m.remaining); i < named {
+			names = append(names, fmt.Sprintf("%.80q (%s)", m.ID, m.Kind))
+		}
+	}
+	if len(e.Members) > named {
+		names = append(names, fmt.Sprintf("and %d more", len(e.Members)-named))
+	}
+	return fmt.Sprintf("the consumer group is live: stop %s first; if they have crashed, try again in %s",
+		strings.Join(names, ", "), longest.Round(time.Second)+time.Second)
+}
+
+// checkStopped returns a [LiveError] if any member but self is alive.
+func (g *Group) checkStopped(snapshot records.Snapshot, self string) error {
+	live := slices.DeleteFunc(g.members(snapshot), func(m Member) bool { return !m.live() || m.ID == self })
+	if len(live) > 0 {
+		return &LiveError{Members: live}
+	}
+	return nil
+}

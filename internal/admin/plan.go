@@ -1,0 +1,177 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/internal/settings"
+)
+
+// Move asks for a partition's checkpoint to be replaced.
+type Move struct {
+	Partition string
+	// Place, if not nil, is the first event to deliver. Otherwise Checkpoint gives
+	// the position, the start time and the hub that they are from.
+	Place      *settings.Place
+	Checkpoint records.Checkpoint
+	// Source says where the move was read, for errors. It may be empty.
+	Source string
+}
+
+// Plan is a list of moves that have been checked against the hub.
+type Plan struct {
+	Hub     broker.Hub
+	Changes []Change // in order of partition
+	// Live is a [LiveError] if the group was being read, and otherwise nil.
+	Live error
+	// Begun is set once [Group.Execute] has tried to write a checkpoint.
+	Begun bool
+}
+
+// Change is one partition's part of a [Plan].
+type Change struct {
+	// From may not exist. Until it is written, To may lack what only a receiver can find.
+	From, To records.Checkpoint
+	End      broker.Partition
+	Written  bool
+}
+
+// NeedsBaton reports whether an official processor, which resumes by offset,
+// would start before the place that To names.
+func (c Change) NeedsBaton() bool {
+	return c.To.Offset == "" && (!c.To.StartTime.IsZero() || c.End.After(c.To.SequenceNumber) < c.End.After(-1))
+}
+
+// Plan checks every move, and reports all that are wrong. It writes nothing and
+// attaches no receiver.
+func (g *Group) Plan(ctx context.Context, hub broker.Hub, moves []Move) (*Plan, error) {
+	moves = slices.SortedFunc(slices.Values(moves), func(a, b Move) int { return records.ComparePartitions(a.Partition, b.Partition) })
+	partitions := make([]string, len(moves))
+	var errs []error
+	for i, move := range moves {
+		partitions[i] = move.Partition
+		errs = append(errs, move.blame(CheckPartition(hub, move.Partition)))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	snapshot, err := g.records.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	now := outwaitGrain(ctx, snapshot.Time, moves)
+	ends, err := g.ends(ctx, partitions)
+	if err != nil {
+		return nil, err
+	}
+	plan := &Plan{Hub: hub, Live: g.checkStopped(snapshot, "")}
+	for i, move := range moves {
+		to, err := move.draft(hub, *ends[i], now)
+		if err != nil {
+			errs = append(errs, move.blame(fmt.Errorf("partition %s: %w", move.Partition, err)))
+		}
+		to.Partition, to.HubCreated = move.Partition, hub.Created
+		plan.Changes = append(plan.Changes, Change{From: snapshot.Checkpoints[move.Partition], To: to, End: *ends[i]})
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	return plan, nil
+}
+
+// outwaitGrain returns a time that has surely passed. The store rounds its clock
+// down, so a time of "just now" may look like the future, and is waited for.
+func outwaitGrain(ctx context.Context, now time.Time, moves []Move) time.Time {
+	passed := now
+	for _, move := range moves {
+		if p := move.Place; p != nil && p.Time.After(passed) && p.Time.Sub(now) <= records.ClockGrain {
+			passed = p.Time
+		}
+	}
+	retry.Sleep(ctx, passed.Sub(now))
+	return passed
+}
+
+func (m Move) blame(err error) error {
+	if err == nil || m.Source == "" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", m.Source, err)
+}
+
+// draft gives as much of the new checkpoint as the partition's properties tell.
+func (m Move) draft(hub broker.Hub, end broker.Partition, now time.Time) (records.Checkpoint, error) {
+	switch c := m.Checkpoint; {
+	case m.Place == nil && !c.StartTime.IsZero():
+		return draftTime(c.StartTime, end, now), nil
+	case m.Place == nil:
+		return draftImported(c, hub, end)
+	}
+	oldest := end.Last + 1 - end.After(-1)
+	next := oldest
+	switch m.Place.Kind {
+	case settings.AtTime:
+		return draftTime(m.Place.Time, end, now), nil
+	case settings.Latest:
+		next = end.Last + 1
+	case settings.AtSequence:
+		next = m.Place.Sequence
+	case settings.Earliest:
+	}
+	switch {
+	case next > end.Last+1:
+		return records.Checkpoint{}, fmt.Errorf("sequence number %d is past the end: the next event will be %d", next, end.Last+1)
+	case next < oldest:
+		return records.Checkpoint{}, fmt.Errorf("event %d has expired: the earliest is now %d", next, oldest)
+	case next == end.Last+1:
+		return records.Checkpoint{Position: end.End()}, nil
+	}
+	return records.Checkpoint{Position: records.Position{SequenceNumber: next - 1}}, nil
+}
+
+// draftTime keeps a time in the future as a time, since events before it are still to come.
+func draftTime(t time.Time, end broker.Partition, now time.Time) records.Checkpoint {
+	if !t.After(now) && !reaches(end, t) {
+		return records.Checkpoint{Position: end.End()}
+	}
+	return records.Checkpoint{Position: records.Beginning, StartTime: t}
+}
+
+// reaches reports whether the partition has an event at or after t. Enqueue
+// times are whole milliseconds.
+func reaches(end broker.Partition, t time.Time) bool {
+	return end.After(-1) > 0 && !end.LastEnqueued.Before(t.Truncate(time.Millisecond))
+}
+
+func draftImported(c records.Checkpoint, hub broker.Hub, end broker.Partition) (records.Checkpoint, error) {
+	const advice = "the checkpoint is from another event hub, or from before this one was recreated"
+	offset, offsetErr := strconv.ParseInt(c.Offset, 10, 64)
+	lastOffset, lastErr := strconv.ParseInt(end.LastOffset, 10, 64)
+	switch {
+	case c.Position == records.Beginning:
+	case hub.Replaces(c.HubCreated):
+		return c, fmt.Errorf("%s: its hub was created at %s, and this one at %s", advice, c.HubCreated.UTC().Format(time.RFC3339), hub.Created.UTC().Format(time.RFC3339))
+	case c.SequenceNumber > end.Last:
+		return c, fmt.Errorf("%s: sequence number %d is past the end, %d", advice, c.SequenceNumber, end.Last)
+	case offsetErr == nil && lastErr == nil && offset > lastOffset:
+		return c, fmt.Errorf("%s: offset %d is past the end, %d", advice, offset, lastOffset)
+	case c.Offset == "" && c.SequenceNumber == end.Last, c.SequenceNumber < 0 && c.Offset == end.LastOffset:
+		c.Position = end.End()
+	}
+	return records.Checkpoint{Position: c.Position}, nil
+}
+
+// CheckPartition refuses an id that the hub does not have.
+func CheckPartition(hub broker.Hub, partition string) error {
+	if slices.Contains(hub.Partitions, partition) {
+		return nil
+	}
+	return fmt.Errorf("the event hub has no partition %.40q: it has %s to %s", partition, hub.Partitions[0], hub.Partitions[len(hub.Partitions)-1])
+}

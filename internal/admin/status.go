@@ -1,0 +1,162 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/records"
+)
+
+// Status is a consumer group at one look. Its JSON is the output of "status --json".
+type Status struct {
+	Group      string      `json:"group"`
+	Time       time.Time   `json:"time"` // by the store's clock
+	Members    []Member    `json:"members"`
+	Partitions []Partition `json:"partitions"`
+	Notes      []string    `json:"notes"`
+}
+
+// Partition is one partition at a look.
+type Partition struct {
+	ID string `json:"id"`
+	// Owner is empty unless a live member holds the partition.
+	Owner      string      `json:"owner"`
+	Epoch      int64       `json:"epoch,omitempty"`
+	Checkpoint *Checkpoint `json:"checkpoint"`
+	// End and Lag are nil if the hub did not say.
+	End *End   `json:"end"`
+	Lag *int64 `json:"lag"`
+	// LagIsBound says that the true lag may be lower.
+	LagIsBound bool   `json:"lag_is_bound,omitempty"`
+	Problem    string `json:"problem,omitempty"`
+}
+
+// Checkpoint is a stored position.
+type Checkpoint struct {
+	Sequence  int64     `json:"sequence"`
+	Offset    string    `json:"offset,omitempty"`
+	StartTime time.Time `json:"start_time,omitzero"`
+	Modified  time.Time `json:"modified"`
+}
+
+// End is a partition's last event, and how many it retains.
+type End struct {
+	Sequence int64     `json:"sequence"`
+	Offset   string    `json:"offset,omitempty"`
+	Enqueued time.Time `json:"enqueued,omitzero"`
+	Retained int64     `json:"retained"`
+}
+
+// Status reads the store and then the partitions' ends, so that no sound
+// checkpoint is past its end. It writes nothing and attaches no receiver. A zero
+// hub leaves the broker alone. If only the broker fails, the error comes with a
+// status that has what is known.
+func (g *Group) Status(ctx context.Context, hub broker.Hub) (*Status, error) {
+	snapshot, err := g.records.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ends, err := g.ends(ctx, hub.Partitions)
+	endOf := map[string]*broker.Partition{}
+	for id := range snapshot.Checkpoints {
+		endOf[id] = nil
+	}
+	for id := range snapshot.Ownerships {
+		endOf[id] = nil
+	}
+	for i, id := range hub.Partitions {
+		endOf[id] = ends[i]
+	}
+
+	status := &Status{Group: g.Path(), Time: snapshot.Time, Members: g.members(snapshot), Partitions: []Partition{}, Notes: g.notes(snapshot)}
+	for _, id := range slices.SortedFunc(maps.Keys(endOf), records.ComparePartitions) {
+		p := Partition{ID: id}
+		if o := snapshot.Ownerships[id]; g.holds(snapshot, o) {
+			p.Owner, p.Epoch = o.Owner, o.Epoch
+		}
+		checkpoint := snapshot.Checkpoints[id]
+		if checkpoint.Exists() && checkpoint.Unreadable == nil {
+			p.Checkpoint = &Checkpoint{Sequence: checkpoint.SequenceNumber, Offset: checkpoint.Offset, StartTime: checkpoint.StartTime, Modified: checkpoint.Modified}
+		}
+		switch end := endOf[id]; {
+		case end != nil:
+			p.measure(checkpoint, hub, *end)
+		case len(hub.Partitions) > 0 && !slices.Contains(hub.Partitions, id):
+			p.Lag, p.Problem = new(int64(0)), "the event hub has no such partition"
+		case checkpoint.Unreadable != nil:
+			p.Problem = unreadable(checkpoint)
+		}
+		status.Partitions = append(status.Partitions, p)
+	}
+	return status, err
+}
+
+func (p *Partition) measure(checkpoint records.Checkpoint, hub broker.Hub, end broker.Partition) {
+	p.End = &End{Sequence: end.Last, Offset: end.End().Offset, Retained: end.After(-1)}
+	if end.Last >= 0 {
+		p.End.Enqueued = end.LastEnqueued.UTC()
+	}
+	lag, exact := Lag(checkpoint, hub, end)
+	p.Lag, p.LagIsBound = &lag, !exact
+	switch {
+	case !checkpoint.Exists():
+	case checkpoint.Unreadable != nil:
+		p.Problem = unreadable(checkpoint)
+	case fromAnotherHub(checkpoint, hub, end):
+		p.Problem = "the checkpoint is not from this event hub, which was probably recreated: see `baton reset`"
+	case checkpoint.SequenceNumber >= 0 && end.Last-checkpoint.SequenceNumber > lag:
+		p.Problem = fmt.Sprintf("events after the checkpoint expired unread: %d", end.Last-checkpoint.SequenceNumber-lag)
+	}
+}
+
+func unreadable(checkpoint records.Checkpoint) string {
+	return fmt.Sprintf("the checkpoint is unreadable (%v): see `baton reset`", checkpoint.Unreadable)
+}
+
+func fromAnotherHub(checkpoint records.Checkpoint, hub broker.Hub, end broker.Partition) bool {
+	return checkpoint.Position != records.Beginning && (hub.Replaces(checkpoint.HubCreated) || checkpoint.SequenceNumber > end.Last)
+}
+
+// Lag counts the retained events after a checkpoint, which need not exist. Where
+// only a receiver could tell, it counts all that are retained and reports false.
+func Lag(checkpoint records.Checkpoint, hub broker.Hub, end broker.Partition) (lag int64, exact bool) {
+	retained := end.After(-1)
+	switch {
+	case retained == 0, checkpoint.Partition == "", fromAnotherHub(checkpoint, hub, end):
+		return retained, true
+	case checkpoint.Unreadable != nil:
+		return retained, false
+	case checkpoint.SequenceNumber >= 0:
+		return end.After(checkpoint.SequenceNumber), true
+	case checkpoint.Offset != "" && checkpoint.Offset == end.LastOffset, checkpoint.StartTime.After(end.LastEnqueued):
+		return 0, true
+	}
+	return retained, checkpoint.Offset == "" && checkpoint.StartTime.IsZero()
+}
+
+func (g *Group) notes(snapshot records.Snapshot) []string {
+	if len(snapshot.Members)+len(snapshot.Ownerships)+len(snapshot.Checkpoints) == 0 {
+		return []string{"The container has no state for this group. If it has run before, check the container's and the group's names."}
+	}
+	// KEDA lower-cases the group, and keeps the namespace and the hub as it was given them.
+	storedHub, storedGroup := splitGroup(g.Path())
+	givenHub, _ := splitGroup(g.config.Path)
+	switch {
+	case storedGroup != strings.ToLower(storedGroup):
+		return []string{fmt.Sprintf("KEDA's blobMetadata strategy cannot see these checkpoints: it looks under %q, but they are under %q. It counts every retained event as backlog.",
+			strings.ToLower(storedGroup), storedGroup)}
+	case storedHub != givenHub:
+		return []string{fmt.Sprintf("KEDA's blobMetadata strategy sees these checkpoints only if its settings spell the namespace and the hub %q, not %q.", storedHub, givenHub)}
+	}
+	return []string{}
+}
+
+func splitGroup(path string) (hub, group string) {
+	slash := strings.LastIndex(path, "/")
+	return path[:slash], path[slash+1:]
+}
