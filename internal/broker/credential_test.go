@@ -1,0 +1,106 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+
+	"github.com/ehbaton/baton/internal/testrig"
+)
+
+var errSignedOut = errors.New("nobody is signed in")
+
+// ask calls as the SDK does, with a context that never ends.
+func ask(c *patientCredential) (azcore.AccessToken, error) {
+	return c.GetToken(context.Background(), policy.TokenRequestOptions{Scopes: []string{"scope"}})
+}
+
+func TestAFailingCredentialIsAskedWithBackoffAndHeals(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		inner := testrig.NewCredential("token", time.Hour)
+		inner.Fail(errSignedOut)
+		c := newPatientCredential(t.Context(), inner)
+
+		// The SDK's renewal loop has no pause of its own.
+		began := time.Now()
+		for range 20 {
+			if _, err := ask(c); !errors.Is(Classify(err), ErrUnauthorized) || !strings.Contains(err.Error(), errSignedOut.Error()) {
+				t.Fatalf("got %v; want ErrUnauthorized with the credential's reason", err)
+			}
+		}
+		// Five pauses grow to 4 s, and the other fifteen take 4 to 5 s each.
+		if took := time.Since(began); took < 66*time.Second || took > 83*time.Second {
+			t.Errorf("20 failures took %s", took)
+		}
+		inner.Fail(nil)
+		if token, err := ask(c); err != nil || token.Token != "token" {
+			t.Errorf("after the credential healed, got %+v, %v", token, err)
+		}
+	})
+}
+
+func TestATokenIsSharedUntilTheSDKWouldRenewIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		inner := testrig.NewCredential("token", time.Hour)
+		c := newPatientCredential(t.Context(), inner)
+		var links sync.WaitGroup
+		for range 32 {
+			links.Go(func() { _, _ = ask(c) })
+		}
+		links.Wait()
+		if calls := len(inner.Scopes()); calls != 1 {
+			t.Errorf("32 links asked the credential %d times", calls)
+		}
+		time.Sleep(50 * time.Minute)
+		if token, err := ask(c); err != nil || time.Until(token.ExpiresOn) != time.Hour {
+			t.Errorf("ten minutes before expiry, got %+v, %v; want a new token", token, err)
+		}
+	})
+}
+
+func TestAValidTokenOutlastsAFailedRenewal(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		inner := testrig.NewCredential("token", time.Hour)
+		c := newPatientCredential(t.Context(), inner)
+		first, _ := ask(c)
+		inner.Fail(errSignedOut)
+		time.Sleep(55 * time.Minute)
+		if token, err := ask(c); err != nil || token != first {
+			t.Errorf("before expiry, got %+v, %v; want the old token", token, err)
+		}
+		time.Sleep(5 * time.Minute)
+		if token, err := ask(c); err == nil {
+			t.Errorf("after expiry, got %+v and no error", token)
+		}
+	})
+}
+
+type hungCredential struct{}
+
+func (hungCredential) GetToken(ctx context.Context, _ policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	<-ctx.Done()
+	return azcore.AccessToken{}, ctx.Err()
+}
+
+func TestAHungCredentialIsGivenUpOnOrEndsWithTheConnection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		life, end := context.WithCancel(t.Context())
+		c := newPatientCredential(life, hungCredential{})
+		if _, err := ask(c); err == nil || errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("got %v; want an error of no type that would end the SDK's renewals", err)
+		}
+		began := time.Now()
+		time.AfterFunc(time.Second, end)
+		_, _ = ask(c)
+		if took := time.Since(began); took != time.Second {
+			t.Errorf("the connection ended after 1s, and the call after %s", took)
+		}
+	})
+}
