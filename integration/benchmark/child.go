@@ -37,7 +37,8 @@ type command struct {
 func startChild[Line any](ctx context.Context, c command, onLine func(Line)) (*child, error) {
 	cmd := exec.CommandContext(ctx, c.path, c.args...)
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), isSetting), c.env...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	// In our group, a frozen child would get SIGHUP if the shell that started us left.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 	var stderr tail
 	cmd.Stderr = &stderr
 	stdout, err := cmd.StdoutPipe()
