@@ -63,9 +63,7 @@ func (c *Client) attach(term context.Context) (bool, error) {
 	if err := c.settleDoubt(); err != nil {
 		return false, err
 	}
-	// A position means nothing in a recreated hub, and the link would not say so.
-	hub, _ := c.config.Broker.Hub(c.live)
-	if err := c.checkHub(hub); err != nil {
+	if err := c.askHub(c.live); err != nil {
 		return false, err
 	}
 
@@ -88,6 +86,14 @@ func (c *Client) attach(term context.Context) (bool, error) {
 		link.OwnerLevel = *c.config.OwnerLevel
 	}
 
+	link.Attached = func(again bool) error {
+		if again {
+			c.config.Metrics.LinkRecovered("lost")
+			c.log.Info("the link was detached, and is delivering again")
+		}
+		return c.askHub(ctx)
+	}
+
 	feed := feed{client: c, ctx: ctx, drop: drop, expected: link.Sequence + 1}
 	drop(c.config.Broker.Stream(ctx, link, feed.accept))
 
@@ -95,6 +101,14 @@ func (c *Client) attach(term context.Context) (bool, error) {
 	defer c.mu.Unlock()
 	c.dropLink = nil
 	return c.health.linkReceived, context.Cause(ctx)
+}
+
+// askHub checks that the hub is still the checkpoint's. A position means nothing
+// in a recreated hub, and a link would not say so. Where the broker does not
+// answer, the last known description will do until it does.
+func (c *Client) askHub(ctx context.Context) error {
+	hub, _ := c.config.Broker.Hub(ctx)
+	return c.checkHub(hub)
 }
 
 func (c *Client) checkHub(hub broker.Hub) error {

@@ -66,6 +66,10 @@ type Link struct {
 	Time       time.Time
 	OwnerLevel int64
 	Prefetch   int
+	// Attached, if set, is called before the first events that follow an attach,
+	// and may end the link. The SDK reattaches once by itself after a detach; again
+	// is true where that is known to have happened.
+	Attached func(again bool) error
 }
 
 // Sink takes a link's events in order. It returns how many events are known to

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// attachGrace is how long a link that has delivered nothing may still be
-	// attaching. The SDK does not say when it is done, and cancelling it midway
+	// attachGrace is how long after its last sign of attaching a link may still
+	// be at it. The SDK does not say when it is done, and cancelling it midway
 	// can drop the shared connection.
 	attachGrace = 2 * time.Second
 	// bulkSize is the most events asked for in one call.
@@ -28,7 +28,8 @@ func (b *SDK) Stream(ctx context.Context, link Link, sink Sink) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	r := &receiver{link: link, sink: sink, caller: ctx, opened: time.Now()}
+	r := &receiver{link: link, sink: sink, caller: ctx}
+	r.attaching.Store(new(time.Now()))
 	ended, end := context.WithCancelCause(context.Background())
 	if _, err := b.spawn(func(c *connection) { end(r.run(c)) }); err != nil {
 		end(nil)
@@ -48,18 +49,32 @@ func (b *SDK) Stream(ctx context.Context, link Link, sink Sink) error {
 // receiver is one link. Only its own goroutine touches the SDK's client, so Close
 // never races with a receive, which can panic.
 type receiver struct {
-	link     Link
-	sink     Sink
-	caller   context.Context
-	opened   time.Time
-	attached atomic.Bool
+	link   Link
+	sink   Sink
+	caller context.Context
+	// attaching is when an attach was last seen under way; nil once an event has
+	// shown that it is over.
+	attaching atomic.Pointer[time.Time]
+}
+
+// watchedContext notices the SDK attaching, of which it gives no other sign. It
+// asks a context for its deadline when it negotiates a token or closes a link, and
+// never while it only receives.
+type watchedContext struct {
+	context.Context
+	receiver *receiver
+}
+
+func (w *watchedContext) Deadline() (time.Time, bool) {
+	w.receiver.attaching.Store(new(time.Now()))
+	return w.Context.Deadline()
 }
 
 func (r *receiver) graceLeft() time.Duration {
-	if r.attached.Load() {
-		return 0
+	if since := r.attaching.Load(); since != nil {
+		return attachGrace - time.Since(*since)
 	}
-	return attachGrace - time.Since(r.opened)
+	return 0
 }
 
 func (r *receiver) run(c *connection) error {
@@ -94,8 +109,9 @@ func (r *receiver) run(c *connection) error {
 // which costs less.
 func (r *receiver) pump(ctx context.Context, c *connection, client *azeventhubs.PartitionClient) error {
 	count, limit := 1, min(bulkSize, r.link.Prefetch)
+	watched, again := &watchedContext{ctx, r}, false
 	for {
-		events, err := receive(ctx, client, count)
+		events, err := receive(watched, client, count)
 		if err != nil && (count == 1 || ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded)) {
 			return err
 		}
@@ -107,7 +123,14 @@ func (r *receiver) pump(ctx context.Context, c *connection, client *azeventhubs.
 		if len(events) == 0 {
 			continue
 		}
-		r.attached.Store(true)
+		if r.attaching.Load() != nil {
+			if r.attaching.Store(nil); r.link.Attached != nil {
+				if err := r.link.Attached(again); err != nil {
+					return err
+				}
+			}
+			again = true
+		}
 		if !c.heard.Load() {
 			c.heard.Store(true)
 		}
@@ -119,11 +142,11 @@ func (r *receiver) pump(ctx context.Context, c *connection, client *azeventhubs.
 	}
 }
 
-func receive(ctx context.Context, client *azeventhubs.PartitionClient, count int) ([]*Event, error) {
+func receive(ctx *watchedContext, client *azeventhubs.PartitionClient, count int) ([]*Event, error) {
 	if count > 1 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, bulkWait)
+		bounded, cancel := context.WithTimeout(ctx.Context, bulkWait)
 		defer cancel()
+		ctx = &watchedContext{bounded, ctx.receiver}
 	}
 	return client.ReceiveEvents(ctx, count, nil)
 }
