@@ -1,8 +1,6 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"github.com/ehbaton/baton/internal/admin"
@@ -14,14 +12,6 @@ func (p *process) checkpointsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "checkpoints",
 		Short: "Export or import a group's checkpoints as JSON",
-		// Without these, a mistyped subcommand would print the help and exit 0.
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return fmt.Errorf("unknown command %.40q for %q: use export or import", args[0], cmd.CommandPath())
-			}
-			return nil
-		},
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(p.exportCommand(), p.importCommand())
 	return cmd

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -41,6 +42,9 @@ second signal skips the wait.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("owner-level") {
 				f.options.OwnerLevel = &f.ownerLevel
+			}
+			if !cmd.Flags().Changed("max-events") {
+				f.maxEvents = math.MaxInt64
 			}
 			return p.consume(f)
 		},
@@ -98,7 +102,7 @@ func (p *process) consume(f consumeFlags) error {
 	if server != nil {
 		server.serve(instance)
 	}
-	if err := p.prepare(e, log); err != nil || p.stop.Err() != nil {
+	if err := p.prepare(e, log); err != nil || p.stop.Err() != nil || f.maxEvents == 0 {
 		return err
 	}
 

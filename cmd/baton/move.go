@@ -49,6 +49,9 @@ func (p *process) move(f moveFlags, e endpoints, choose func(broker.Hub) []admin
 	if err != nil {
 		return unchanged(err)
 	}
+	if plan.New && !missing {
+		p.notef("the container has no state for this group yet; if it has run before, check the container's and the group's names")
+	}
 	if !f.execute {
 		if missing {
 			p.notef("container %s does not exist; --execute creates it", preflight.Address(e.container))

@@ -18,7 +18,7 @@ var errEnough = errors.New("the event limit is reached")
 
 // printer is consume's handler. It finishes an event only once its line is written.
 type printer struct {
-	limit   int64 // zero for none
+	limit   int64
 	written atomic.Int64
 	// closed ends when no more lines will be written, with errEnough or the
 	// failure of a write.

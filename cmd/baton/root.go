@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 )
@@ -29,7 +30,25 @@ Start with "baton demo", which needs no Azure account.`,
 		p.consumeCommand(), p.sendCommand(), p.statusCommand(), p.resetCommand(), p.checkpointsCommand(),
 		p.emulatorCommand(), p.demoCommand(), p.versionCommand(),
 	)
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		if !cmd.Runnable() {
+			cmd.Args, cmd.RunE = cobra.ArbitraryArgs, needSubcommand
+		}
+	}
 	return root
+}
+
+// needSubcommand fails on a mistyped subcommand, where cobra would print the help and exit 0.
+func needSubcommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return cmd.Help()
+	}
+	var names []string
+	for _, sub := range cmd.Commands() {
+		names = append(names, sub.Name())
+	}
+	return fmt.Errorf("unknown command %.40q for %q: use %s", args[0], cmd.CommandPath(), strings.Join(names, " or "))
 }
 
 // noArguments does not quote a stray argument, which may be part of a secret.

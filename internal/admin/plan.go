@@ -31,6 +31,8 @@ type Plan struct {
 	Changes []Change // in order of partition
 	// Live is a [LiveError] if the group was being read, and otherwise nil.
 	Live error
+	// New is set if the store has no state for the group, as when its name is mistyped.
+	New bool
 	// Begun is set once [Group.Execute] has tried to write a checkpoint.
 	Begun bool
 }
@@ -71,7 +73,7 @@ func (g *Group) Plan(ctx context.Context, hub broker.Hub, moves []Move) (*Plan, 
 	if err != nil {
 		return nil, err
 	}
-	plan := &Plan{Hub: hub, Live: g.checkStopped(snapshot, "")}
+	plan := &Plan{Hub: hub, Live: g.checkStopped(snapshot, ""), New: isBlank(snapshot)}
 	for i, move := range moves {
 		to, err := move.draft(hub, *ends[i], now)
 		if err != nil {

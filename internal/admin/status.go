@@ -140,7 +140,7 @@ func Lag(checkpoint records.Checkpoint, hub broker.Hub, end broker.Partition) (l
 }
 
 func (g *Group) notes(snapshot records.Snapshot) []string {
-	if len(snapshot.Members)+len(snapshot.Ownerships)+len(snapshot.Checkpoints) == 0 {
+	if isBlank(snapshot) {
 		return []string{"The container has no state for this group. If it has run before, check the container's and the group's names."}
 	}
 	// KEDA lower-cases the group, and keeps the namespace and the hub as it was given them.
@@ -154,6 +154,10 @@ func (g *Group) notes(snapshot records.Snapshot) []string {
 		return []string{fmt.Sprintf("KEDA's blobMetadata strategy sees these checkpoints only if its settings spell the namespace and the hub %q, not %q.", storedHub, givenHub)}
 	}
 	return []string{}
+}
+
+func isBlank(snapshot records.Snapshot) bool {
+	return len(snapshot.Members)+len(snapshot.Ownerships)+len(snapshot.Checkpoints) == 0
 }
 
 func splitGroup(path string) (hub, group string) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/settings"
 )
 
 // object is a JSON object whose keys match in any letter case, with or without
@@ -82,9 +83,9 @@ func (o *object) partition(key string) string {
 
 func (o *object) time(key string) time.Time {
 	text := o.text(key)
-	t, err := time.Parse(time.RFC3339Nano, strings.ToUpper(strings.Replace(text, " ", "T", 1)))
+	t, err := settings.ParseTime(text)
 	if err != nil && text != "" {
-		o.fail(fmt.Errorf("%q is %.40q, not a time such as 2026-01-31T09:00:00Z", key, text))
+		o.fail(fmt.Errorf("%q: %w", key, err))
 	}
 	return t
 }

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -57,16 +58,21 @@ func ParsePlace(text string) (Place, error) {
 		}
 		return Place{Kind: AtSequence, Sequence: n}, nil
 	}
-	t, err := parseTime(text)
+	t, err := ParseTime(text)
 	if err == nil && t.Unix() <= 0 {
 		err = fmt.Errorf("%q is before any event: use earliest", text)
+	} else if errors.Is(err, errNoTime) {
+		err = fmt.Errorf("%w, nor earliest, latest or sequence:N", err)
 	}
 	return Place{Kind: AtTime, Time: t.UTC()}, err
 }
 
-// parseTime refuses a time of day without a zone: a wrong guess would skip or
-// repeat hours of events.
-func parseTime(text string) (time.Time, error) {
+var errNoTime = errors.New("not a valid time such as 2026-01-31T09:00:00Z")
+
+// ParseTime reads a time in RFC 3339 or close to it, or a date, which means its
+// start in UTC. It refuses a time of day without a zone: a wrong guess would skip
+// or repeat hours of events.
+func ParseTime(text string) (time.Time, error) {
 	compact := strings.ToUpper(strings.Join(strings.Fields(text), " "))
 	if len(compact) > len(time.DateOnly) && compact[len(time.DateOnly)] == ' ' {
 		compact = strings.Replace(compact, " ", "T", 1)
@@ -85,5 +91,5 @@ func parseTime(text string) (time.Time, error) {
 			return time.Time{}, fmt.Errorf("%q has no time zone: write %sZ for UTC, or add an offset such as +02:00", text, compact)
 		}
 	}
-	return time.Time{}, fmt.Errorf("%.60q is not earliest, latest, sequence:N or a valid time such as 2026-01-31T09:00:00Z", text)
+	return time.Time{}, fmt.Errorf("%.60q is %w", text, errNoTime)
 }

@@ -1,0 +1,38 @@
+package eventjson
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+)
+
+func TestKeysThatAreNotUTF8StayApart(t *testing.T) {
+	event := &azeventhubs.ReceivedEventData{PartitionKey: new("k\xFF"), Offset: "8", SequenceNumber: 1}
+	event.Properties = map[string]any{"\xFE": 1, "\xFF": "\xC0"}
+	const want = `{"partition":"0","sequence":1,"offset":"8","key":"k\\xff","properties":{"\\xfe":1,"\\xff":"\\xc0"},"body":""}` + "\n"
+	if got := string(Append(nil, "0", event)); got != want {
+		t.Errorf("got  %swant %s", got, want)
+	}
+}
+
+func FuzzALineIsJSONThatGivesBackTheBody(f *testing.F) {
+	f.Add([]byte("a\"\\\r\n\t\x7f\u0085\u2028\uFFFD😀"), "\x00", 1e21)
+	f.Add([]byte{0xED, 0xA0, 0x80}, "\xFF", -0.5)
+	f.Fuzz(func(t *testing.T, body []byte, key string, number float64) {
+		event := &azeventhubs.ReceivedEventData{PartitionKey: &key}
+		event.Body, event.Properties = body, map[string]any{key: number}
+		line := strings.TrimSuffix(string(Append(nil, "0", event)), "\n")
+		var got struct {
+			Body   string
+			Base64 []byte `json:"body_base64"`
+		}
+		err := json.Unmarshal([]byte(line), &got)
+		if err != nil || !utf8.ValidString(line) || strings.ContainsFunc(line, unicode.IsControl) || got.Body+string(got.Base64) != string(body) {
+			t.Errorf("%q became %s (%v)", body, line, err)
+		}
+	})
+}

@@ -1,0 +1,61 @@
+package sender
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+)
+
+func collect(r io.Reader) (bodies []string, err error) {
+	for l, err := range lines(r) {
+		if err != nil {
+			return bodies, err
+		}
+		bodies = append(bodies, string(l.body))
+	}
+	return bodies, nil
+}
+
+func TestLinesAreTheSameHoweverTheyWereSaved(t *testing.T) {
+	want := []string{"a ", "", "é"}
+	for name, text := range map[string]string{
+		"LF":                  "a \n\né\n",
+		"no last newline":     "a \n\né",
+		"CRLF":                "a \r\n\r\né\r\n",
+		"CR":                  "a \r\ré\r",
+		"joined with marks":   "\uFEFFa \n\n\uFEFFé\n",
+		"UTF-16LE":            "\xFF\xFEa\x00 \x00\r\x00\n\x00\n\x00\xE9\x00",
+		"UTF-16BE":            "\xFE\xFF\x00a\x00 \x00\n\x00\n\x00\xE9",
+		"UTF-16LE, with none": "a\x00 \x00\n\x00\n\x00\xE9\x00",
+		"UTF-32LE":            "\xFF\xFE\x00\x00a\x00\x00\x00 \x00\x00\x00\n\x00\x00\x00\n\x00\x00\x00\xE9\x00\x00\x00",
+	} {
+		for _, r := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text))} {
+			if got, err := collect(r); err != nil || !slices.Equal(got, want) {
+				t.Errorf("%s: got %q, %v", name, got, err)
+			}
+		}
+	}
+}
+
+func TestOtherBytesAreContent(t *testing.T) {
+	for text, want := range map[string][]string{"": nil, "x": {"x"}, "\xE9\x00\x01\na\rb": {"\xE9\x00\x01", "a\rb"}} {
+		if got, err := collect(strings.NewReader(text)); err != nil || !slices.Equal(got, want) {
+			t.Errorf("%q: got %q, %v", text, got, err)
+		}
+	}
+}
+
+func TestALineThatCannotBeReadWholeIsNotYielded(t *testing.T) {
+	for want, rest := range map[string]io.Reader{
+		"reading line 2: bad disk": iotest.ErrReader(errors.New("bad disk")),
+		"line 2 is too large":      strings.NewReader(strings.Repeat("x", maxLine)),
+	} {
+		got, err := collect(io.MultiReader(strings.NewReader("a\nb"), rest))
+		if err == nil || !strings.Contains(err.Error(), want) || !slices.Equal(got, []string{"a"}) {
+			t.Errorf("got %d lines and %v, want one and %q", len(got), err, want)
+		}
+	}
+}
