@@ -89,7 +89,8 @@ func (c *Client) attach(term context.Context) (bool, error) {
 	link.Attached = func(again bool) error {
 		if again {
 			c.config.Metrics.LinkRecovered("lost")
-			c.log.Info("the link was detached, and is delivering again")
+			c.log.Info("the link was detached, and has reattached")
+			retry.Sleep(ctx, broker.HubReuse) // so that the answer is from after the detach
 		}
 		return c.askHub(ctx)
 	}

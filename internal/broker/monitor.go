@@ -14,8 +14,8 @@ const (
 	// a namespace 50.
 	RequestSpacing = 50 * time.Millisecond
 	requestBurst   = 10
-	// hubReuse lets links that start or fail together share one hub request.
-	hubReuse = 100 * time.Millisecond
+	// HubReuse lets links that start or fail together share one hub request.
+	HubReuse = 100 * time.Millisecond
 )
 
 // Health is what the latest hub requests say about reaching the broker.
@@ -65,7 +65,7 @@ func (m *Monitor) Hub(ctx context.Context) (Hub, error) {
 	defer m.turn.Yield()
 
 	m.mu.Lock()
-	known, knownErr, recent := m.hub, m.hubErr, called.Sub(m.askedAt) < hubReuse
+	known, knownErr, recent := m.hub, m.hubErr, called.Sub(m.askedAt) < HubReuse
 	m.mu.Unlock()
 	if recent {
 		return known, knownErr

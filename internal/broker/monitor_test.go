@@ -108,7 +108,7 @@ func TestLinksThatStartTogetherShareOneHubRequest(t *testing.T) {
 			if len(s.asked) != round {
 				t.Errorf("%d rounds made %d requests", round, len(s.asked))
 			}
-			time.Sleep(hubReuse)
+			time.Sleep(HubReuse)
 		}
 	})
 }
