@@ -33,8 +33,11 @@ const (
 // so a failing seed may need a few runs (-count) to fail again.
 func TestSimulation(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+		failed := t.Failed
 		t.Run(fmt.Sprintf("seed=%d", seed), func(t *testing.T) {
-			t.Parallel()
+			if t.Parallel(); failed() {
+				t.Skip("another seed has failed, and one trace is enough")
+			}
 			synctest.Test(t, func(t *testing.T) {
 				s := newScenario(t, seed)
 				s.partitions = []int{1, 2, 3, 4, 7, 8, 12, 16}[s.dice.intN(8)]

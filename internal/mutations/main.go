@@ -1,0 +1,82 @@
+// Command mutations shows that the tests can fail. It breaks one behaviour at a
+// time, in a build overlay that leaves the files alone, and requires the named
+// test to notice. Run it from the root of the module.
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+func main() {
+	survivors := 0
+	for _, m := range mutations {
+		began := time.Now()
+		if err := m.check(); err != nil {
+			survivors++
+			fmt.Printf("NOT CAUGHT  %s: %v\n", m.name, err)
+		} else {
+			fmt.Printf("caught      %s, by %s (%.1fs)\n", m.name, m.test, time.Since(began).Seconds())
+		}
+	}
+	if survivors > 0 {
+		os.Exit(1)
+	}
+}
+
+type mutation struct {
+	name  string
+	edits []edit
+	// test is a test of package processor, which must fail with complaint in its output.
+	test, complaint string
+}
+
+// edit replaces the one occurrence of old in file.
+type edit struct{ file, old, new string }
+
+func (m mutation) check() (err error) {
+	dir, err := os.MkdirTemp("", "baton-mutation")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	overlay, err := m.writeOverlay(dir)
+	if err != nil {
+		return err
+	}
+	output, err := exec.Command("go", "test", "-overlay", overlay, "-vet=off", "-timeout=1m",
+		"-run", "^"+m.test+"$", "./processor", "-seeds=2000").CombinedOutput()
+	switch {
+	case err == nil:
+		return fmt.Errorf("%s passed", m.test)
+	case !strings.Contains(string(output), m.complaint):
+		return fmt.Errorf("%s did not fail with %q:\n%.2000s", m.test, m.complaint, output)
+	}
+	return nil
+}
+
+func (m mutation) writeOverlay(dir string) (string, error) {
+	mutants := map[string]string{}
+	for i, e := range m.edits {
+		source, err := os.ReadFile(e.file)
+		if err != nil {
+			return "", err
+		}
+		if count := strings.Count(string(source), e.old); count != 1 {
+			return "", fmt.Errorf("%s has %q %d times: update the mutation", e.file, e.old, count)
+		}
+		mutants[e.file] = filepath.Join(dir, fmt.Sprintf("mutant%d.go", i))
+		if err := os.WriteFile(mutants[e.file], []byte(strings.Replace(string(source), e.old, e.new, 1)), 0o600); err != nil {
+			return "", err
+		}
+	}
+	path := filepath.Join(dir, "overlay.json")
+	overlay, err := json.Marshal(struct{ Replace map[string]string }{mutants})
+	return path, errors.Join(err, os.WriteFile(path, overlay, 0o600))
+}
