@@ -19,10 +19,13 @@ var (
 	errMute    = errors.New("the link is silent although the partition has new events")
 )
 
+// setupRefusals is how many refusals in a row show a wrong setting, not a blip.
+const setupRefusals = 3
+
 // read keeps one link at a time feeding the buffer, until delivery stops.
 func (c *Client) read() {
 	backoff := c.backoff()
-	atOnce := true
+	atOnce, refusals := true, 0
 	for {
 		term, ok := c.awaitTerm()
 		if !ok {
@@ -37,9 +40,14 @@ func (c *Client) read() {
 			continue
 		}
 		lasted := time.Since(began) >= c.settleTime()
-		if refusal, refused := errors.AsType[*CheckpointError](c.diagnose(err, received)); refused {
+		if refusal, refused := errors.AsType[*CheckpointError](c.diagnose(err)); refused {
 			c.refuse(refusal)
 			return
+		}
+		if refusals++; !broker.IsSetup(err) {
+			refusals = 0
+		} else if refusals >= setupRefusals {
+			c.config.Refused(err)
 		}
 		// Two readers with one owner level would take the link from each other
 		// as fast as they can, so a steal never resets the backoff by itself.
@@ -124,11 +132,10 @@ func (c *Client) checkHub(hub broker.Hub) error {
 
 // diagnose reports a link's failure and prepares the next attempt. It returns a
 // CheckpointError if there should be none.
-func (c *Client) diagnose(err error, received bool) error {
+func (c *Client) diagnose(err error) error {
 	if _, refused := errors.AsType[*CheckpointError](err); refused {
 		return err
 	}
-	c.config.LinkFailed(err, received)
 	reason, message := "lost", "the link failed; reattaching"
 	switch {
 	case errors.Is(err, broker.ErrStolen):
@@ -235,6 +242,7 @@ func (f *feed) accept(events []*broker.Event) (int64, bool) {
 	}
 	if !c.health.linkReceived {
 		c.health.linkReceived = true
+		c.config.Proven()
 		if c.health.trouble != nil {
 			c.health.trouble = nil
 			c.log.Info("the link is delivering again")

@@ -21,6 +21,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -60,8 +61,9 @@ type Processor struct {
 	// connection is closed too.
 	stopped, disconnected chan struct{}
 
-	wake  retry.Signal // asks the loop for a look
-	queue *clientQueue
+	wake   retry.Signal // asks the loop for a look
+	queue  *clientQueue
+	proven atomic.Bool // an event has arrived, so the settings are right
 
 	mu       sync.Mutex
 	started  bool
@@ -70,7 +72,6 @@ type Processor struct {
 	holdings map[string]*holding // changed only by the loop
 	looped   time.Time           // when the loop last began a turn
 	firstUse time.Time           // when the first tenure began
-	proven   bool                // the settings are known to be right
 	lastErr  error               // what keeps the loop from its work
 	runErr   error
 	unsaved  []error // final checkpoints that the stop path could not save

@@ -101,14 +101,13 @@ func (p *Processor) warnOfUnknownStarts(hub broker.Hub) {
 	}
 }
 
-// linkFailed stops the processor if its first links show a wrong setting. Only an
+// linkRefused stops the processor if its first links show a wrong setting. Only an
 // attach can tell that the consumer group is missing or that the key cannot listen.
-func (p *Processor) linkFailed(err error, received bool) {
+func (p *Processor) linkRefused(err error) {
 	p.mu.Lock()
-	p.proven = p.proven || received || time.Since(p.firstUse) > p.options.Timings.Lease
-	fatal := !p.proven && broker.IsSetup(err)
+	atStart := time.Since(p.firstUse) < p.options.Timings.Lease
 	p.mu.Unlock()
-	if fatal {
+	if atStart && !p.proven.Load() {
 		p.stop(fmt.Errorf("cannot read %s: %w", p.path, err))
 	}
 }
@@ -130,7 +129,8 @@ func (p *Processor) join(group *records.Group, first bool) *ownership.Member {
 func (p *Processor) tenureSettings(group *records.Group) tenure.Settings {
 	o := &p.options
 	settings := tenure.Settings{
-		Group: group, Broker: p.broker, Metrics: p.metrics, LinkFailed: p.linkFailed,
+		Group: group, Broker: p.broker, Metrics: p.metrics,
+		Proven: func() { p.proven.Store(true) }, Refused: p.linkRefused,
 		Start:    (&starter{options: o, group: group, broker: p.broker, turn: retry.NewTurn(1)}).start,
 		Shutdown: p.life.Done(), Hurry: p.patience.Done(),
 

@@ -332,7 +332,7 @@ func TestCloseAndCancelTakeShutdownsPathPastARetainedClient(t *testing.T) {
 
 				w.takes(10*time.Second, 10*time.Second, name, func() { w.must(stop(a)) })
 				_ = w.wantEnded(client, partitionclient.ErrShutdown)
-				want(w, "checkpoint", w.record("checkpoint/"+client.PartitionID()).Metadata["sequencenumber"], "9")
+				want(w, "checkpoint", w.record("checkpoint/" + client.PartitionID()).Metadata["sequencenumber"], "9")
 				want(w, "owners", w.owner(0)+w.owner(1), "")
 				w.must(client.UpdateCheckpoint(context.Background(), inHand))
 				w.must(client.Close(context.Background()))

@@ -30,8 +30,10 @@ type Settings struct {
 	Start func(ctx context.Context, partition string) (records.Checkpoint, error)
 	// Resume, if set, overrules the checkpoint.
 	Resume func(ctx context.Context, partition string, checkpoint records.Position) (records.Position, error)
-	// LinkFailed is told of every link failure, with whether any event has arrived.
-	LinkFailed func(err error, received bool)
+	// Proven is told when a link brings its first event. Refused is told when
+	// attaches keep failing in a way that points at a wrong setting.
+	Proven  func()
+	Refused func(err error)
 
 	// Shutdown is closed when the processor stops, which limits the attempts at a
 	// final checkpoint. Hurry is closed when work in hand is no longer waited for.
