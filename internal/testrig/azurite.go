@@ -22,43 +22,76 @@ const (
 	storageKey     = "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="
 )
 
-var azurite struct {
-	once    sync.Once
+// azurite is one process. It has one thread, and when it is busy it serves open
+// connections before it accepts new ones, so tests that shared it would starve
+// each other.
+type azurite struct {
 	address string
-	err     error
 	stop    func()
 }
 
+var azurites = struct {
+	slots Slots
+	sync.Mutex
+	idle []azurite
+}{slots: make(Slots, 4)}
+
 var listening = regexp.MustCompile(`listens on http://(127\.0\.0\.1:\d+)`)
 
-// Azurite returns the host and port of the package's Azurite, which starts on
-// first use and ends with [Main]. It skips the test as [NodeDir] does.
+// Azurite returns the host and port of an Azurite that is the test's alone until
+// it ends. It waits for one if all are in use, so a test calls it once. It skips
+// the test as [NodeDir] does.
 func Azurite(t testing.TB) string {
 	t.Helper()
 	dir := NodeDir(t)
-	azurite.once.Do(func() { azurite.address, azurite.err = startAzurite(dir) })
-	Check(t, azurite.err)
-	return azurite.address
+	azurites.slots.Hold(t)
+	a, ok := idleAzurite()
+	if !ok {
+		var err error
+		a, err = startAzurite(dir)
+		Check(t, err)
+	}
+	t.Cleanup(func() {
+		azurites.Lock()
+		defer azurites.Unlock()
+		azurites.idle = append(azurites.idle, a)
+	})
+	return a.address
 }
 
-func startAzurite(dir string) (string, error) {
+func idleAzurite() (a azurite, ok bool) {
+	azurites.Lock()
+	defer azurites.Unlock()
+	if ok = len(azurites.idle) > 0; ok {
+		a, azurites.idle = azurites.idle[0], azurites.idle[1:]
+	}
+	return a, ok
+}
+
+func stopAzurites() {
+	for a, ok := idleAzurite(); ok; a, ok = idleAzurite() {
+		a.stop()
+	}
+}
+
+func startAzurite(dir string) (azurite, error) {
 	cmd := exec.Command("node", "--require", "./exit-with-parent.cjs", "node_modules/azurite/dist/src/blob/main.js",
 		"--blobHost", "127.0.0.1", "--blobPort", "0",
 		"--disableTelemetry", "--inMemoryPersistence", "--silent", "--skipApiVersionCheck")
 	cmd.Dir = dir
 	if _, err := cmd.StdinPipe(); err != nil {
-		return "", err
+		return azurite{}, err
 	}
 	output, err := cmd.StdoutPipe()
 	if err != nil {
-		return "", err
+		return azurite{}, err
 	}
 	cmd.Stderr = cmd.Stdout
 	if err := cmd.Start(); err != nil {
-		return "", fmt.Errorf("starting Azurite: %w", err)
+		return azurite{}, fmt.Errorf("starting Azurite: %w", err)
 	}
 	kill := func() { _ = cmd.Process.Kill() }
-	azurite.stop = func() {
+	stop := func() {
 		kill()
 		_ = cmd.Wait() // reports the kill
 	}
@@ -68,17 +101,12 @@ func startAzurite(dir string) (string, error) {
 	for lines := bufio.NewScanner(output); lines.Scan(); {
 		if match := listening.FindStringSubmatch(lines.Text()); match != nil {
 			go func() { _, _ = io.Copy(io.Discard, output) }()
-			return match[1], nil
+			return azurite{match[1], stop}, nil
 		}
 		fmt.Fprintln(&said, lines.Text())
 	}
-	return "", fmt.Errorf("the Azurite process ended before it listened:\n%s", &said)
-}
-
-func stopAzurite() {
-	if azurite.stop != nil {
-		azurite.stop()
-	}
+	stop()
+	return azurite{}, fmt.Errorf("the Azurite process ended before it listened:\n%s", &said)
 }
 
 // StorageConnectionString is for Azurite or the emulator at a host and port,

@@ -16,9 +16,9 @@ import (
 // uses it up.
 const Patience = 90 * time.Second
 
-// parallelTests replaces go test's default of one test a core, since these tests
-// spend most of their time waiting.
-const parallelTests = "12"
+// parallelTests replaces go test's default of one test a core. These tests mostly
+// wait, and the costly ones queue for a slot of their own kind.
+const parallelTests = "64"
 
 // Main runs a package's tests, stops Azurite and reports what was skipped. It
 // returns the exit code.
@@ -33,7 +33,7 @@ func Main(m *testing.M) int {
 		}
 	}
 	defer reportSkips()
-	defer stopAzurite()
+	defer stopAzurites()
 	return m.Run()
 }
 
@@ -75,6 +75,16 @@ func Receive[T any](t testing.TB, what string, ch <-chan T) T {
 		t.Fatalf("gave up waiting for %s", what)
 		panic("unreachable")
 	}
+}
+
+// Slots bounds how many tests of one kind run at once. Processors poll while they
+// wait, so too many on a small machine slow each other until their deadlines pass.
+type Slots chan struct{}
+
+// Hold waits for a slot, and keeps it until the test ends.
+func (s Slots) Hold(t testing.TB) {
+	s <- struct{}{}
+	t.Cleanup(func() { <-s })
 }
 
 // Check fails the test on an error.

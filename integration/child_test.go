@@ -1,0 +1,133 @@
+package integration
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/ehbaton/baton/internal/testrig"
+)
+
+var binary struct {
+	once sync.Once
+	dir  string
+	err  error
+}
+
+// batonBinary builds the command once. With -trimpath, a build from another
+// directory reuses what this one compiles.
+func batonBinary(t *testing.T) string {
+	t.Helper()
+	root := testrig.Root(t)
+	binary.once.Do(func() {
+		if binary.dir, binary.err = os.MkdirTemp("", "baton-integration-"); binary.err != nil {
+			return
+		}
+		build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-o", binary.dir, "./cmd/baton")
+		build.Dir = root
+		if output, err := build.CombinedOutput(); err != nil {
+			binary.err = fmt.Errorf("building the command: %w\n%s", err, output)
+		}
+	})
+	testrig.Check(t, binary.err)
+	return filepath.Join(binary.dir, "baton")
+}
+
+func removeBinary() {
+	if binary.dir != "" {
+		_ = os.RemoveAll(binary.dir)
+	}
+}
+
+// plainEnvironment is the test's own, less any real hub, store or identity.
+func plainEnvironment() []string {
+	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "EVENTHUB_") || strings.HasPrefix(variable, "CHECKPOINTSTORE_") || strings.HasPrefix(variable, "AZURE_")
+	})
+}
+
+// child is a process that writes a JSON line for each event.
+type child struct {
+	t    *testing.T
+	name string
+	cmd  *exec.Cmd
+	// exited is closed once all its lines are in the ledger and err is set.
+	exited chan struct{}
+	err    error
+	// stopped is set once the test has asked it to end.
+	stopped atomic.Bool
+}
+
+func (s *site) startChild(name string, cmd *exec.Cmd) *child {
+	s.t.Helper()
+	cmd.Env = append(plainEnvironment(),
+		"EVENTHUB_CONNECTION_STRING="+s.hub.ConnectionString,
+		"EVENTHUB_NAME="+s.hub.Name,
+		"CHECKPOINTSTORE_STORAGE_CONNECTION_STRING="+s.storage,
+		"CHECKPOINTSTORE_STORAGE_CONTAINER_NAME="+s.containerName)
+	var log strings.Builder
+	cmd.Stderr = &log
+	stdout, err := cmd.StdoutPipe()
+	testrig.Check(s.t, err)
+	testrig.Check(s.t, cmd.Start())
+
+	c := &child{t: s.t, name: name, cmd: cmd, exited: make(chan struct{})}
+	go func() {
+		defer close(c.exited)
+		for lines := bufio.NewScanner(stdout); lines.Scan(); {
+			var event struct {
+				Partition string
+				Sequence  *int64
+			}
+			if err := json.Unmarshal(lines.Bytes(), &event); err != nil || event.Sequence == nil {
+				s.t.Errorf("%s wrote %q, which is no event: %v", name, lines.Text(), err)
+				continue
+			}
+			s.ledger.record(name, event.Partition, *event.Sequence)
+		}
+		if c.err = cmd.Wait(); !c.stopped.Load() {
+			s.t.Errorf("%s ended of its own accord: %v", name, c.err)
+		}
+	}()
+	s.stops = append(s.stops, c.terminate)
+	s.t.Cleanup(func() {
+		c.kill()
+		if s.t.Failed() {
+			s.t.Logf("the log of %s ends:\n%s", name, lastLines(log.String()))
+		}
+	})
+	return c
+}
+
+// terminate sends SIGTERM, and wants the exit status 0.
+func (c *child) terminate() {
+	if c.stopped.Swap(true) {
+		return
+	}
+	signalErr := c.cmd.Process.Signal(syscall.SIGTERM)
+	select {
+	case <-c.exited:
+		if err := errors.Join(signalErr, c.err); err != nil {
+			c.t.Errorf("stopping %s: %v", c.name, err)
+		}
+	case <-time.After(testrig.Patience):
+		c.t.Errorf("%s outlived SIGTERM", c.name)
+	}
+}
+
+func (c *child) kill() {
+	c.stopped.Store(true)
+	_ = c.cmd.Process.Kill() // it may have ended
+	<-c.exited
+}

@@ -1,0 +1,81 @@
+package integration
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/ehbaton/baton/internal/testrig"
+)
+
+var (
+	goFence  = regexp.MustCompile("(?m)^[ \t]*```go\\b")
+	goBlock  = regexp.MustCompile("(?ms)^[ \t]*```go\\b[^\n]*\n(.*?)^[ \t]*```")
+	testFile = regexp.MustCompile(`(?m)^\s*(package \w+_test$|func Test)`)
+	program  = regexp.MustCompile(`(?m)^\s*package main$`)
+)
+
+// docsModule is a user's module with the same requirements as Baton, and Baton.
+func docsModule(t *testing.T) shell {
+	t.Helper()
+	root, sh := testrig.Root(t), offlineShell(t)
+	for _, name := range []string{"go.mod", "go.sum"} {
+		content, err := os.ReadFile(filepath.Join(root, name))
+		testrig.Check(t, err)
+		sh.write(name, string(content))
+	}
+	sh.run("go", "mod", "edit", "-module", "example.test/docs", "-require", module+"@v0.0.0", "-replace", module+"="+root)
+	return sh
+}
+
+// addBlocks makes a package of each Go block in a page, and returns how many there are.
+func (s shell) addBlocks(page, text string) int {
+	s.t.Helper()
+	blocks := goBlock.FindAllStringSubmatchIndex(text, -1)
+	if fences := len(goFence.FindAllString(text, -1)); fences != len(blocks) {
+		s.t.Errorf("%s opens %d Go blocks and closes %d", page, fences, len(blocks))
+	}
+	for _, at := range blocks {
+		code, line := text[at[2]:at[3]], 1+strings.Count(text[:at[2]], "\n")
+		file := "block.go"
+		if testFile.MatchString(code) {
+			file = "block_test.go"
+		} else if program.MatchString(code) && !strings.Contains(code, "func main()") {
+			s.t.Errorf("%s:%d: the program has no main function", page, line)
+		}
+		s.write(fmt.Sprintf("%s-line-%d/%s", page, line, file), code)
+	}
+	return len(blocks)
+}
+
+// compile stops short of linking, which takes a second a program.
+func (s shell) compile() (string, error) {
+	return s.try("go", "list", "-buildvcs=false", "-export", "-test", "-f", "{{/* nothing */}}", "./...")
+}
+
+func TestEveryGoBlockInTheDocsCompiles(t *testing.T) {
+	t.Parallel()
+	root, sh := testrig.Root(t), docsModule(t)
+	pages, err := filepath.Glob(filepath.Join(root, "docs", "*.md"))
+	testrig.Check(t, err)
+	blocks := 0
+	for _, page := range append(pages, filepath.Join(root, "README.md")) {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Error(err)
+		}
+		blocks += sh.addBlocks(filepath.Base(page), strings.ReplaceAll(string(text), "\r\n", "\n"))
+	}
+	if output, err := sh.compile(); err != nil || blocks == 0 {
+		t.Fatalf("compiling %d blocks: %v\n%s", blocks, err, output)
+	}
+
+	// The check can fail, in a program and in a test.
+	sh.addBlocks("wrong.md", "```go\npackage main\nfunc main() { inProgram() }\n```\n```go\npackage a_test\nvar _ = inTest\n```\n")
+	if output, err := sh.compile(); err == nil || !strings.Contains(output, "inProgram") || !strings.Contains(output, "inTest") {
+		t.Errorf("two wrong blocks gave %v:\n%s", err, output)
+	}
+}

@@ -1,0 +1,118 @@
+package integration
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/ehbaton/baton/checkpointstore"
+	"github.com/ehbaton/baton/checkpointstore/storetest"
+	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/testrig"
+	"github.com/ehbaton/baton/partitionclient"
+)
+
+// TestLive runs on the emulator, or with the live tag on Azure. Every scenario
+// starts at the hub's end, in a container of its own. They share a consumer
+// group, so they run in turn.
+func TestLive(t *testing.T) {
+	t.Parallel()
+	for name, target := range liveTargets(t) {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			target.requireSettings(t)
+			emulatorSlots.Hold(t)
+			for _, scenario := range []struct {
+				name string
+				run  func(*testing.T, *site)
+			}{
+				{"ASecondRunResumesAfterTheCheckpoint", liveResume},
+				{"AHandoffRepeatsAndLosesNothing", liveHandoff},
+				{"ALowerEpochIsRefusedAndAHigherOneTakesTheLink", liveEpochs},
+				{"ARetainedClientStopsAtShutdownAndAPeerNeedNotWait", liveShutdown},
+			} {
+				t.Run(scenario.name, func(t *testing.T) { scenario.run(t, target.newSite(t)) })
+			}
+			t.Run("TheStoreKeepsItsContract", func(t *testing.T) {
+				storetest.Run(t, func(t *testing.T) checkpointstore.Store { return blobStore(t, target.newContainer(t)) })
+			})
+		})
+	}
+}
+
+func liveResume(t *testing.T, s *site) {
+	old := s.ends()
+	first := s.startRun("first", fromLatest)
+	clients := first.clients(len(old))
+	s.send(3)
+	saved := marks{}
+	for partition, client := range clients {
+		receive(t, client, old[partition]+1)
+		saved[partition] = old[partition] + 2
+		testrig.Check(t, client.UpdateCheckpoint(patient(t), receive(t, client, saved[partition])))
+	}
+	s.awaitCheckpoints(saved)
+	testrig.Check(t, first.Close(patient(t)))
+
+	for partition, client := range s.startRun("second", fromLatest).clients(len(old)) {
+		receive(t, client, saved[partition]+1)
+	}
+}
+
+func liveHandoff(t *testing.T, s *site) {
+	old := s.ends()
+	a := s.startWorker("a", fromLatest)
+	s.settle("a")
+	s.startTraffic()
+	s.startWorker("b", fromLatest)
+	s.settle("a", "b")
+	a.stop()
+	s.settle("b")
+	outcome := s.finish(old)
+	outcome.wantEachOnce(t)
+	outcome.wantMoves(t, len(old))
+}
+
+func liveEpochs(t *testing.T, s *site) {
+	old := s.ends()
+	w := s.startWorker("a", fromLatest)
+	before, ends := s.settle("a")
+	epoch := w.Status().Partitions[0].Epoch
+
+	if _, _, err := s.intrude("0", epoch-1, ends["0"]); !errors.Is(broker.Classify(err), broker.ErrStolen) {
+		t.Fatalf("a reader with a lower epoch got %v; want a refusal", err)
+	}
+	ends = s.catchUp()
+
+	_, leave, err := s.intrude("0", epoch+1, ends["0"])
+	testrig.Check(t, err)
+	w.awaitError("0", "other reader")
+	s.catchUp(s.partitions()[1:]...)
+	leave()
+	s.catchUp()
+	s.wantNoMoveSince(before)
+	s.finish(old).wantEachOnce(t)
+}
+
+func liveShutdown(t *testing.T, s *site) {
+	// With this lease, a peer that had to wait for it would outlast the test's patience.
+	endless := func(c *setup) { c.Timings.Lease = time.Hour }
+	old := s.ends()
+	first := s.startRun("first", fromLatest, endless)
+	retained := first.clients(len(old))
+	s.send(20)
+	for partition, client := range retained {
+		client.MarkProcessed(receive(t, client, old[partition]+1))
+	}
+
+	testrig.Check(t, first.Shutdown(patient(t)))
+	testrig.Check(t, testrig.Receive(t, "Run to return", first.ran))
+	for _, client := range retained {
+		_ = wantEnded(t, client, partitionclient.ErrShutdown)
+	}
+	s.wantReleased()
+
+	for partition, client := range s.startRun("second", fromLatest, endless).clients(len(old)) {
+		receive(t, client, old[partition]+2)
+	}
+}

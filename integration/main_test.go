@@ -1,0 +1,20 @@
+package integration
+
+import (
+	"os"
+	"testing"
+
+	"github.com/ehbaton/baton/internal/testrig"
+)
+
+func TestMain(m *testing.M) {
+	code := testrig.Main(m)
+	removeBinary()
+	os.Exit(code)
+}
+
+// Tests on Azurite are bounded by testrig.
+var (
+	emulatorSlots  = make(testrig.Slots, 3)
+	toolchainSlots = make(testrig.Slots, 1)
+)

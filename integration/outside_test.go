@@ -1,0 +1,94 @@
+//go:build unix
+
+package integration
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/ehbaton/baton/emulator"
+	"github.com/ehbaton/baton/internal/testrig"
+)
+
+// newWorkerModule starts a user's module, which does not yet require Baton.
+func (s shell) newWorkerModule() {
+	s.t.Helper()
+	source, err := os.ReadFile(filepath.Join("testdata", "worker", "main.go"))
+	testrig.Check(s.t, err)
+	s.write("main.go", string(source))
+	s.run("go", "mod", "init", "example.test/worker")
+}
+
+func (s shell) wantWorkerToRead() {
+	s.t.Helper()
+	s.run("go", "build", "-buildvcs=false", "-o", "worker", ".")
+	e := emulator.StartForTest(s.t, nil)
+	testrig.Check(s.t, e.Append("2", []byte("order 1")))
+	if output := s.with(e.Environment()...).run("./worker"); output != "order 1" {
+		s.t.Errorf("the worker printed %q", output)
+	}
+}
+
+// wantDemoToPass relies on the demo's own verdict, its exit status.
+func (s shell) wantDemoToPass(baton string) {
+	s.t.Helper()
+	output := strings.ToLower(s.run(baton, "demo", "--duration", "2s"))
+	for _, want := range []string{"crash", "lost", "repeated"} {
+		if !strings.Contains(output, want) {
+			s.t.Errorf("the demo does not mention %q:\n%s", want, output)
+		}
+	}
+}
+
+func TestAProgramOutsideImportsTheLibraryFromACheckout(t *testing.T) {
+	t.Parallel()
+	sh := offlineShell(t)
+	sh.newWorkerModule()
+	sh.run("go", "mod", "edit", "-replace", module+"="+testrig.Root(t))
+	sh.run("go", "get", ".")
+	sh.wantWorkerToRead()
+}
+
+func TestTheLibraryLinksNoCommandExporterOrEmulatorCode(t *testing.T) {
+	t.Parallel()
+	unwanted := regexp.MustCompile(`(?m)^(github.com/spf13/|github.com/prometheus/|go.opentelemetry.io/otel/(exporters|sdk)|` + module + `/(emulator|cmd)|testing$).*`)
+	sh := shell{t, testrig.Root(t), plainEnvironment()}
+	library := sh.run("go", "list", "-deps", "./processor", "./partitionclient", "./ownership", "./loadbalancer", "./checkpointstore")
+	if linked := unwanted.FindAllString(library, -1); len(linked) > 0 {
+		t.Errorf("the library links %q", linked)
+	}
+	command := strings.Join(unwanted.FindAllString(sh.run("go", "list", "-deps", "./cmd/baton"), -1), " ")
+	for _, want := range []string{"cobra", "exporters/prometheus", "/emulator"} {
+		if !strings.Contains(command, want) {
+			t.Errorf("the pattern does not find %s in the command, so it proves nothing of the library", want)
+		}
+	}
+}
+
+func TestABuiltBinaryRunsItsDemoOutsideTheCheckoutWithNothingElse(t *testing.T) {
+	t.Parallel()
+	emulatorSlots.Hold(t)
+	shell{t, t.TempDir(), []string{"PATH="}}.wantDemoToPass(batonBinary(t))
+}
+
+func TestTheCommandInstallsAndTheLibraryImportsFromAGitURL(t *testing.T) {
+	t.Parallel()
+	// A module cache of its own keeps the snapshot out of the user's.
+	bin := t.TempDir()
+	sh := offlineShell(t).with("GOMODCACHE="+t.TempDir(), "GOBIN="+bin, "GOPRIVATE="+module)
+	sh.run("git", "config", "--global", "url."+sh.publishCheckout()+".insteadOf", "https://"+module)
+
+	sh.run("go", "install", module+"/cmd/baton@main")
+	baton := filepath.Join(bin, "baton")
+	if version := sh.run(baton, "version"); !strings.Contains(version, "v0.0.0-") {
+		t.Errorf("the installed command's version is %q; want the commit's pseudo-version", version)
+	}
+	sh.wantDemoToPass(baton)
+
+	sh.newWorkerModule()
+	sh.run("go", "get", module+"/processor@main")
+	sh.wantWorkerToRead()
+}
