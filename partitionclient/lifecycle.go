@@ -56,6 +56,12 @@ func (c *Client) run() {
 // begin fences the checkpoint and finds the start, for as long as that takes. It
 // reports whether there is anything to read.
 func (c *Client) begin() bool {
+	var eviction sync.WaitGroup
+	evicting, stopEvicting := context.WithCancel(c.live)
+	defer eviction.Wait()
+	defer stopEvicting()
+	evict := sync.OnceFunc(func() { eviction.Go(func() { c.evict(evicting) }) })
+
 	for backoff := c.backoff(); ; {
 		if _, ok := c.awaitTerm(); !ok {
 			return false
@@ -72,6 +78,9 @@ func (c *Client) begin() bool {
 		if err == nil {
 			close(c.ready)
 			return true
+		}
+		if errors.Is(err, errContended) {
+			evict()
 		}
 		c.noteTrouble("could not start the partition; retrying", err)
 		if !backoff.Wait(c.live) {
@@ -201,13 +210,15 @@ func (c *Client) saveOnTimer() {
 func (c *Client) saveFinal() error {
 	began := time.Now()
 	heldSince := began
+	term, _ := c.config.Lease.Term()
 	for backoff := c.backoff(); ; {
 		err := c.save(context.Background(), everything)
 		if err == nil {
 			return nil
 		}
-		if !c.config.Lease.Held() {
+		if term.Err() != nil {
 			heldSince = time.Now()
+			term, _ = c.config.Lease.Term()
 		}
 		limit, since := c.config.SavePatience, heldSince
 		if retry.Closed(c.config.Shutdown) {

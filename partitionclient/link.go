@@ -89,10 +89,7 @@ func (c *Client) attach(term context.Context) (bool, error) {
 	link := c.terminus.link()
 	c.dropLink, c.health.attached, c.health.linkReceived = drop, time.Now(), false
 	c.mu.Unlock()
-	link.Partition, link.Prefetch, link.OwnerLevel = c.config.Partition, c.config.Prefetch, c.config.Epoch
-	if c.config.OwnerLevel != nil {
-		link.OwnerLevel = *c.config.OwnerLevel
-	}
+	link.Partition, link.Prefetch, link.OwnerLevel = c.config.Partition, c.config.Prefetch, c.ownerLevel()
 
 	link.Attached = func(again bool) error {
 		if again {
@@ -110,6 +107,27 @@ func (c *Client) attach(term context.Context) (bool, error) {
 	defer c.mu.Unlock()
 	c.dropLink = nil
 	return c.health.linkReceived, context.Cause(ctx)
+}
+
+func (c *Client) ownerLevel() int64 {
+	if c.config.OwnerLevel != nil {
+		return *c.config.OwnerLevel
+	}
+	return c.config.Epoch
+}
+
+// evict holds a link that delivers nothing until ctx ends. An official processor
+// goes on reading and checkpointing a partition that it has lost until its link is
+// taken, and can do so too fast for the fence to get in.
+func (c *Client) evict(ctx context.Context) {
+	link := broker.Link{Partition: c.config.Partition, Sequence: -1, Prefetch: 1, OwnerLevel: c.ownerLevel()}
+	for backoff := c.backoff(); backoff.Wait(ctx); {
+		err := c.config.Broker.Stream(ctx, link, func([]*broker.Event) (int64, bool) {
+			<-ctx.Done()
+			return 0, false
+		})
+		c.log.Debug("the link that evicts another writer ended", zap.Error(err))
+	}
 }
 
 // askHub checks that the hub is still the checkpoint's. A position means nothing

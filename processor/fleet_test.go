@@ -274,6 +274,40 @@ func TestAClaimOrReleaseThatLandsLateIsPutRight(t *testing.T) {
 	}
 }
 
+func TestAHandoffWaitsForItsCheckpointThroughAnOutageButNotForEver(t *testing.T) {
+	for name, c := range map[string]struct {
+		outage      bool
+		least, most time.Duration
+	}{
+		"the store is down":         {true, 2 * time.Minute, 2*time.Minute + 2*heartbeat},
+		"only the checkpoint fails": {false, 3 * lease, 3*lease + 2*heartbeat},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, 1, func(w *world) {
+				w.send(0, 1)
+				a := w.start("a")
+				client := a.next()
+				inHand := w.receive(client, 0, 0)
+				b := w.start("b")
+				pass(time.Second)
+				go func() { _ = a.Drain(context.Background()) }()
+				_ = w.wantEnded(client, partitionclient.ErrHandedOver)
+
+				a.Store.Intercept(failing(isCheckpointWrite, unavailable))
+				for _, i := range []*instance{a, b} {
+					if c.outage {
+						i.Store.Intercept(failing(anyCall, unavailable))
+						time.AfterFunc(2*time.Minute, func() { i.Store.Intercept(nil) })
+					}
+				}
+				client.MarkProcessed(inHand)
+				w.takes(c.least, c.most, "the handoff", func() { w.settled(time.Hour, b) })
+				want(w, "the mark was saved", w.checkpoint(0) == 0, c.outage)
+			})
+		})
+	}
+}
+
 func TestWritesWhoseRepliesAreLostChangeNothing(t *testing.T) {
 	inWorld(t, 4, func(w *world) {
 		stop := w.traffic()

@@ -138,7 +138,7 @@ func (p *Processor) tenureSettings(group *records.Group) tenure.Settings {
 		FailOnExpired: o.FailOnExpiredEvents, RestartRecreated: o.RestartRecreatedHub,
 
 		CheckpointInterval: o.Timings.Checkpoint, ProbeInterval: o.Timings.Probe, DrainTimeout: o.Timings.DrainTimeout,
-		MaxRetryDelay: o.Timings.Heartbeat, SavePatience: o.Timings.Lease,
+		MaxRetryDelay: o.Timings.Heartbeat, SavePatience: 3 * o.Timings.Lease,
 	}
 	if o.ResumeSource != nil {
 		settings.Resume = func(ctx context.Context, partition string, checkpoint records.Position) (records.Position, error) {
