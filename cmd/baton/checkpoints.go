@@ -37,9 +37,7 @@ func (p *process) export(f groupFlags) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := preflight.Deadline(p.stop, e.credential)
-	defer cancel()
-	if err := preflight.Store(ctx, e.store, e.container); err != nil {
+	if err := preflight.Store(p.stop, e.store, e.container, e.credential); err != nil {
 		return err
 	}
 	group, err := admin.Open(p.stop, e.adminConfig(f, nil))

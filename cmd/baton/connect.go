@@ -37,18 +37,14 @@ func (p *process) endpoints(flags groupFlags) (endpoints, error) {
 
 // reach tries the hub through b and the store at the same time.
 func (e endpoints) reach(ctx context.Context, b broker.Broker) (hub broker.Hub, hubErr, storeErr error) {
-	ctx, cancel := preflight.Deadline(ctx, e.credential)
-	defer cancel()
 	stored := make(chan error, 1)
-	go func() { stored <- preflight.Store(ctx, e.store, e.container) }()
-	hub, hubErr = preflight.Hub(ctx, b, e.target)
+	go func() { stored <- preflight.Store(ctx, e.store, e.container, e.credential) }()
+	hub, hubErr = preflight.Hub(ctx, b, e.target, e.credential)
 	return hub, hubErr, <-stored
 }
 
 func (e endpoints) createContainer(ctx context.Context) error {
-	ctx, cancel := preflight.Deadline(ctx, e.credential)
-	defer cancel()
-	return preflight.CreateContainer(ctx, e.store, e.container)
+	return preflight.CreateContainer(ctx, e.store, e.container, e.credential)
 }
 
 // hangUp does not wait: closing a connection that never answered can take long.

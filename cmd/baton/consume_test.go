@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/ehbaton/baton/emulator"
+	"github.com/ehbaton/baton/processor"
 )
 
 func eachOnce(t *testing.T, events []event, want int) {
@@ -65,6 +66,24 @@ func TestAFailedWriteStopsBeforeItsEvent(t *testing.T) {
 	disk := &fullDisk{room: 7}
 	w.start(func(p *process) { p.stdout = disk }, "consume").fails("no space left")
 	eachOnce(t, append(parseEvents(t, disk.String()), w.consume(33)...), 40)
+}
+
+// Other partitions' events can reach the printer before the processor has stopped.
+func TestAPrinterWritesNothingAfterItsLimitOrAFailure(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ limit, room int }{{limit: 2, room: 9}, {limit: 9, room: 2}} {
+		disk := &fullDisk{room: c.room}
+		out := newPrinter(disk, int64(c.limit))
+		for i := range 5 {
+			err := out.print(t.Context(), processor.Partition{ID: "0"}, &azeventhubs.ReceivedEventData{})
+			if errors.Is(err, processor.ErrStop) != (i >= 2) {
+				t.Errorf("%+v: event %d gave %v", c, i, err)
+			}
+		}
+		if lines := strings.Count(disk.String(), "\n"); lines != 2 {
+			t.Errorf("%+v: %d lines were written", c, lines)
+		}
+	}
 }
 
 func TestStoppingHandsOverWithoutARepeat(t *testing.T) {

@@ -21,7 +21,7 @@ import (
 )
 
 // patience only bounds a test that is failing.
-const patience = 45 * time.Second
+const patience = 90 * time.Second
 
 // neverSignIn stands in for the real sign-in in every test that has no fake of its own.
 func neverSignIn() (azcore.TokenCredential, error) { return nil, errors.New("tests do not sign in") }

@@ -99,9 +99,7 @@ func (p *process) send(hub settings.Hub, route azeventhubs.EventDataBatchOptions
 func (p *process) checkRoute(target broker.Target, credential *preflight.Credential, partition *string) error {
 	b := broker.New(target)
 	defer hangUp(b)
-	ctx, cancel := preflight.Deadline(p.stop, credential)
-	defer cancel()
-	hub, err := preflight.Hub(ctx, b, target)
+	hub, err := preflight.Hub(p.stop, b, target, credential)
 	if err != nil || partition == nil {
 		return err
 	}

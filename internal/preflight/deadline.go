@@ -12,14 +12,14 @@ import (
 )
 
 const (
-	patience      = 4 * time.Second
-	tokenPatience = 30 * time.Second
-	tick          = 100 * time.Millisecond
+	patience     = 3500 * time.Millisecond
+	longPatience = 30 * time.Second
+	tick         = 100 * time.Millisecond
 )
 
 var (
-	errSilent      = errors.New("no answer in time: check the address, and any firewall or proxy on the way")
-	errTokenSilent = errors.New("signing in gave no token in time: check the identity, or use a connection string")
+	errSilent = errors.New("no answer in time: check the address, and any firewall or proxy on the way")
+	errSlow   = errors.New("signing in did not finish in time: check the identity and the network")
 )
 
 // Credential makes a credential when a token is first asked for, and knows when
@@ -45,25 +45,27 @@ func (c *Credential) GetToken(ctx context.Context, options policy.TokenRequestOp
 	return inner.GetToken(ctx, options)
 }
 
-// Deadline returns a context for the first requests. It ends after four seconds,
-// not counting up to thirty in which c is fetching a token: a first sign-in can
-// be slow although nothing is wrong.
-func Deadline(ctx context.Context, c *Credential) (context.Context, context.CancelFunc) {
+func (c *Credential) busy() bool { return c.fetching.Load() > 0 }
+
+// deadline returns a context for a first request. It ends after patience, not
+// counting the time for which the wait is excused, up to longPatience: a first
+// sign-in or a distant hub can be slow although nothing is wrong.
+func deadline(ctx context.Context, excused func() bool) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
 		ticker := time.NewTicker(tick)
 		defer ticker.Stop()
-		var waited, signingIn time.Duration
-		for waited < patience {
+		var silent, slow time.Duration
+		for silent < patience {
 			select {
 			case <-ctx.Done():
 				return
 			case <-ticker.C:
 			}
-			if c.fetching.Load() == 0 {
-				waited += tick
-			} else if signingIn += tick; signingIn >= tokenPatience {
-				cancel(errTokenSilent)
+			if !excused() {
+				silent += tick
+			} else if slow += tick; slow >= longPatience {
+				cancel(errSlow)
 			}
 		}
 		cancel(errSilent)

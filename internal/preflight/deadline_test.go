@@ -25,14 +25,14 @@ func TestTheDeadlineLeavesRoomForASlowToken(t *testing.T) {
 		token, ends time.Duration
 		cause       error
 	}{
-		{0, 4 * time.Second, errSilent},
-		{20 * time.Second, 24 * time.Second, errSilent},
-		{time.Hour, 30 * time.Second, errTokenSilent},
+		{0, 3500 * time.Millisecond, errSilent},
+		{20 * time.Second, 23500 * time.Millisecond, errSilent},
+		{time.Hour, 30 * time.Second, errSlow},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			began := time.Now()
 			credential := NewCredential(func() (azcore.TokenCredential, error) { return slowToken(c.token), nil })
-			ctx, cancel := Deadline(t.Context(), credential)
+			ctx, cancel := deadline(t.Context(), credential.busy)
 			defer cancel()
 			_, _ = credential.GetToken(ctx, policy.TokenRequestOptions{})
 			<-ctx.Done()

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -24,10 +25,16 @@ import (
 const (
 	attempts = 3
 	pause    = 200 * time.Millisecond
+	// greetAfter spares a hub that answers promptly a second connection.
+	greetAfter = 500 * time.Millisecond
 )
 
 // Hub describes the event hub, or says why it cannot.
-func Hub(ctx context.Context, b broker.Broker, target broker.Target) (hub broker.Hub, err error) {
+func Hub(ctx context.Context, b broker.Broker, target broker.Target, credential *Credential) (hub broker.Hub, err error) {
+	var speaks atomic.Bool
+	ctx, cancel := deadline(ctx, func() bool { return speaks.Load() || credential.busy() })
+	defer cancel()
+	go func() { speaks.Store(retry.Sleep(ctx, greetAfter) && speaksAMQP(ctx, target)) }()
 	err = persist(ctx, func() (err error) {
 		hub, err = b.Hub(ctx)
 		return err
@@ -39,7 +46,9 @@ func Hub(ctx context.Context, b broker.Broker, target broker.Target) (hub broker
 }
 
 // Store checks that the container can be listed.
-func Store(ctx context.Context, store checkpointstore.Store, client *container.Client) error {
+func Store(ctx context.Context, store checkpointstore.Store, client *container.Client, credential *Credential) error {
+	ctx, cancel := deadline(ctx, credential.busy)
+	defer cancel()
 	err := persist(ctx, func() error {
 		_, err := store.Folders(ctx, "")
 		return err
@@ -52,12 +61,14 @@ func Store(ctx context.Context, store checkpointstore.Store, client *container.C
 
 // CreateContainer creates a container that [Store] found missing. It is content
 // if somebody else has meanwhile.
-func CreateContainer(ctx context.Context, store checkpointstore.Store, client *container.Client) error {
+func CreateContainer(ctx context.Context, store checkpointstore.Store, client *container.Client, credential *Credential) error {
+	ctx, cancel := deadline(ctx, credential.busy)
+	defer cancel()
 	_, err := client.Create(policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: attempts - 1, RetryDelay: pause}), nil)
 	if err == nil || bloberror.HasCode(err, bloberror.ContainerAlreadyExists) {
 		return nil
 	}
-	if again := Store(ctx, store, client); !errors.Is(again, checkpointstore.ErrNoContainer) {
+	if again := Store(ctx, store, client, credential); !errors.Is(again, checkpointstore.ErrNoContainer) {
 		return again
 	}
 	// The SDK's own text has the URL, which may carry a signature.
