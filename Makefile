@@ -10,9 +10,10 @@ NODE_PACKAGES := $(NODE_DIR)/node_modules/.package-lock.json
 # SDK fail here where plain `go test` would skip them. The results are not cached,
 # since go test cannot see that a test depends on a program that it builds. The
 # command is compiled first, so that the compiler does not compete with the tests.
+# Vetting is left to `make vet`, which saves analysing every dependency twice.
 test: $(NODE_PACKAGES)
 	go build -trimpath -buildvcs=false -o /dev/null ./cmd/baton
-	BATON_REQUIRE_NODE=1 go test -race -count=1 ./...
+	BATON_REQUIRE_NODE=1 go test -race -vet=off -count=1 ./...
 
 # .golangci.yml adds the live tag.
 lint: $(GOLANGCI_LINT)

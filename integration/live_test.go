@@ -95,8 +95,8 @@ func liveEpochs(t *testing.T, s *site) {
 }
 
 func liveShutdown(t *testing.T, s *site) {
-	// With this lease, a peer that had to wait for it would outlast the test's patience.
-	endless := func(c *setup) { c.Timings.Lease = time.Hour }
+	// A Shutdown or a peer that waited for either would outlast the test's patience.
+	endless := func(c *setup) { c.Timings.Lease, c.Timings.DrainTimeout = time.Hour, time.Hour }
 	old := s.ends()
 	first := s.startRun("first", fromLatest, endless)
 	retained := first.clients(len(old))
@@ -105,7 +105,8 @@ func liveShutdown(t *testing.T, s *site) {
 		client.MarkProcessed(receive(t, client, old[partition]+1))
 	}
 
-	testrig.Check(t, first.Shutdown(patient(t)))
+	waiting := patient(t)
+	testrig.Check(t, errors.Join(first.Shutdown(waiting), waiting.Err()))
 	testrig.Check(t, testrig.Receive(t, "Run to return", first.ran))
 	for _, client := range retained {
 		_ = wantEnded(t, client, partitionclient.ErrShutdown)

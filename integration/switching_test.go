@@ -63,7 +63,7 @@ func TestBatonResumesFromWhatEachOfficialSDKLeaves(t *testing.T) {
 	} {
 		for spelling, pathOf := range map[string]func(*site) string{"as typed": (*site).pathAsTyped, "in lower case": (*site).lowerPath} {
 			t.Run(sdk.name+" "+spelling, func(t *testing.T) {
-				forms := append(sdk.checkpoints, wholeCheckpoint)
+				forms := append([]metadata{wholeCheckpoint}, sdk.checkpoints...)
 				s := newMixedCaseSite(t, len(forms))
 				path, checkpointed := pathOf(s), marks{}
 				for i, partition := range s.partitions() {
@@ -104,6 +104,7 @@ func TestOneBadRecordAffectsOnlyItsPartition(t *testing.T) {
 	w.awaitPartition("1", "failed on its checkpoint", func(p processor.PartitionStatus) bool {
 		return !p.Healthy && errors.Is(p.LastError, partitionclient.ErrBadCheckpoint)
 	})
+	w.awaitError("1", "baton reset --partition 1")
 	ends := s.catchUp("0", "2", "3")
 	w.stop()
 	s.ledger.count(marks{"0": 4, "2": 4, "3": 4}, ends).wantEachOnce(t)

@@ -55,7 +55,7 @@ func staleUpdate(s subject) {
 
 func updateMissing(s subject) {
 	record := s.write(name, metadata{"n": "1"}, "")
-	s.delete(name, record.ETag)
+	s.delete(record.ETag)
 	if _, written := s.put(name, metadata{"n": "2"}, record.ETag); written {
 		s.Error("Put with an ETag reported a write to a deleted record")
 	}
@@ -74,7 +74,7 @@ func freshETags(s subject) {
 			}
 			seen[etag] = true
 		}
-		if !s.delete(name, etag) {
+		if !s.delete(etag) {
 			s.Fatal("Delete with the current ETag reported false")
 		}
 	}
@@ -83,7 +83,7 @@ func freshETags(s subject) {
 func conditionalDelete(s subject) {
 	stale := s.write(name, metadata{"n": "1"}, "")
 	current := s.write(name, metadata{"n": "2"}, stale.ETag)
-	if s.delete(name, stale.ETag) {
+	if s.delete(stale.ETag) {
 		s.Error("Delete with a stale ETag reported true")
 	}
 	if deleted, err := s.store.Delete(s.ctx, name, ""); deleted || err == nil {
@@ -91,11 +91,11 @@ func conditionalDelete(s subject) {
 	}
 	s.wantStored(current)
 
-	if !s.delete(name, current.ETag) {
+	if !s.delete(current.ETag) {
 		s.Error("Delete with the current ETag reported false")
 	}
 	s.wantMissing(name)
-	if s.delete(name, current.ETag) {
+	if s.delete(current.ETag) {
 		s.Error("Delete of a missing record reported true")
 	}
 }

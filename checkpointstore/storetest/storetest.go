@@ -86,7 +86,8 @@ func (s subject) get(name string) (checkpointstore.Record, bool) {
 	return record, found
 }
 
-func (s subject) delete(name, etag string) bool {
+// delete removes the record that most rules are about.
+func (s subject) delete(etag string) bool {
 	s.Helper()
 	deleted, err := s.store.Delete(s.ctx, name, etag)
 	if err != nil {
