@@ -34,7 +34,9 @@ func describe(action, name string, err error) error {
 	if reply, ok := errors.AsType[*azcore.ResponseError](err); ok {
 		detail = fmt.Sprintf("status %d %s", reply.StatusCode, reply.ErrorCode)
 		switch {
-		case bloberror.HasCode(err, bloberror.ContainerNotFound, bloberror.InvalidResourceName):
+		case bloberror.HasCode(err, bloberror.ContainerNotFound),
+			// A listing names no blob, so the bad name is the container's.
+			action == "list" && bloberror.HasCode(err, bloberror.InvalidResourceName):
 			kind, detail = ErrNoContainer, detail+"; create it, or check its name"
 		case reply.StatusCode == http.StatusUnauthorized || reply.StatusCode == http.StatusForbidden:
 			kind, detail = ErrAccessDenied, detail+"; check the key, or grant Storage Blob Data Contributor"

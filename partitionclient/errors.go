@@ -54,7 +54,7 @@ type CheckpointError struct {
 }
 
 func (e *CheckpointError) Error() string {
-	remedy := fmt.Sprintf("choose a new position with `baton reset --partition %s --to earliest`", e.Partition)
+	remedy := fmt.Sprintf("stop the fleet and choose a new position with `baton reset --partition %s --to earliest --execute`", e.Partition)
 	if errors.Is(e.Cause, ErrHubRecreated) {
 		remedy += ", or set Options.RestartRecreatedHub (--restart-recreated-hub)"
 	}

@@ -30,6 +30,7 @@ type SDK struct {
 	target     Target
 	timeout    time.Duration
 	goroutines sync.WaitGroup
+	endTokens  context.CancelFunc
 
 	mu      sync.Mutex
 	current *connection
@@ -49,7 +50,14 @@ type connection struct {
 }
 
 // New returns a broker for a resolved target. It makes no request.
-func New(target Target) *SDK { return &SDK{target: target, timeout: requestTimeout} }
+func New(target Target) *SDK {
+	life, end := context.WithCancel(context.Background())
+	if target.Credential != nil {
+		// It outlives connections, so a token that is slow to come is not asked for anew.
+		target.Credential = newPatientCredential(life, target.Credential)
+	}
+	return &SDK{target: target, timeout: requestTimeout, endTokens: end}
+}
 
 // spawn runs use on the current connection, in a goroutine that Close waits for.
 func (b *SDK) spawn(use func(*connection)) (*connection, error) {
@@ -84,7 +92,7 @@ func (b *SDK) connect() (*connection, error) {
 	if t := b.target; t.ConnectionString != "" {
 		c.client, err = azeventhubs.NewConsumerClientFromConnectionString(t.ConnectionString, t.Name, t.ConsumerGroup, &options)
 	} else {
-		c.client, err = azeventhubs.NewConsumerClient(t.Namespace, t.Name, t.ConsumerGroup, newPatientCredential(c.life, t.Credential), &options)
+		c.client, err = azeventhubs.NewConsumerClient(t.Namespace, t.Name, t.ConsumerGroup, t.Credential, &options)
 	}
 	if err != nil {
 		c.end()
@@ -124,6 +132,7 @@ func (b *SDK) Close() {
 	c := b.current
 	b.mu.Unlock()
 	b.retire(c)
+	b.endTokens()
 	b.goroutines.Wait()
 }
 

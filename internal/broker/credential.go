@@ -24,7 +24,7 @@ const (
 // every management call, and passes a context that never ends.
 type patientCredential struct {
 	inner azcore.TokenCredential
-	life  context.Context // the connection's
+	life  context.Context // the broker's
 	turn  retry.Turn      // held while inner is asked
 
 	mu        sync.Mutex
@@ -41,7 +41,7 @@ func newPatientCredential(life context.Context, inner azcore.TokenCredential) *p
 	}
 }
 
-// GetToken ignores the SDK's context for the connection's. Once that has ended it
+// GetToken ignores the SDK's context for the broker's. Once that has ended it
 // returns the last token, which closing the connection needs.
 func (c *patientCredential) GetToken(_ context.Context, options policy.TokenRequestOptions) (azcore.AccessToken, error) {
 	if c.turn.Take(c.life) == nil {
