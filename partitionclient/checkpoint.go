@@ -70,6 +70,12 @@ func (c *Client) vet(ctx context.Context, checkpoint records.Checkpoint, hub bro
 	case refused && c.config.Resume == nil && checkpoint.Position == c.config.Previous.Checkpoint:
 		// A partition that has since grown past the position would hide the fault.
 		return previous
+	case !checkpoint.Exists():
+		end, err := c.probe(ctx)
+		if err == nil && checkpoint.SequenceNumber > end.Last {
+			err = fmt.Errorf("the start is sequence number %d, but the next event will be %d", checkpoint.SequenceNumber+1, end.Last+1)
+		}
+		return err
 	case checkpoint.HubCreated.IsZero():
 		return c.checkWithinEnd(ctx, checkpoint.SequenceNumber)
 	}

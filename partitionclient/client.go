@@ -33,7 +33,8 @@ type Position struct {
 
 // ResumeSource lets an application keep positions with its own data. It is shown
 // the checkpoint at the start of each tenure, and delivery starts after the
-// position that it returns. An error is reported and the call repeated.
+// position that it returns. Its context ends after a lease. An error is reported
+// and the call repeated.
 type ResumeSource func(ctx context.Context, partitionID string, checkpoint Position) (Position, error)
 
 // Client is one tenure of one partition. It is safe for concurrent use.
@@ -59,15 +60,16 @@ type Client struct {
 
 	writing retry.Turn // one checkpoint write at a time
 
-	mu         sync.Mutex
-	terminus   terminus
-	stored     records.Checkpoint // changed only with the writing turn
-	receivers  int                // blocked in ReceiveEvents
-	closed     bool
-	awaitClose bool
-	doubt      bool
-	dropLink   context.CancelCauseFunc // nil between links
-	health     health
+	mu        sync.Mutex
+	terminus  terminus
+	stored    records.Checkpoint // changed only with the writing turn
+	receivers int                // blocked in ReceiveEvents
+	closed    bool
+	handler   *tenure.Handler // nil unless Process reads the client
+	unsaved   error           // why marks were given up
+	doubt     bool
+	dropLink  context.CancelCauseFunc // nil between links
+	health    health
 }
 
 // Open starts a tenure for the processor; applications cannot build its
@@ -206,12 +208,12 @@ func (c *Client) mark(event *azeventhubs.ReceivedEventData) error {
 // a new epoch, that starts after the checkpoint. Close is safe to repeat, and
 // returns nil for a tenure that had already ended.
 func (c *Client) Close(ctx context.Context) error {
+	over := c.owned.Err() != nil
 	c.stop(ErrClosed)
 	c.mu.Lock()
 	c.closed = true
 	marked := c.terminus.marked.SequenceNumber
 	c.mu.Unlock()
-	over := c.work.Err() != nil
 	c.finished.Raise()
 	if over {
 		return nil

@@ -28,11 +28,13 @@ func (x control) Doubt() {
 	x.c.doubted.Raise()
 }
 
-func (x control) AwaitClose() bool {
+func (x control) Attend(handler tenure.Handler) bool {
 	x.c.mu.Lock()
 	defer x.c.mu.Unlock()
-	x.c.awaitClose = x.c.live.Err() == nil
-	return x.c.awaitClose
+	if x.c.live.Err() == nil {
+		x.c.handler = &handler
+	}
+	return x.c.handler != nil
 }
 
 func (x control) AwaitLease() bool {
@@ -61,8 +63,4 @@ func (x control) Hold(delta int) {
 	x.c.health.holds += delta
 }
 
-func (x control) Unmark() {
-	x.c.mu.Lock()
-	defer x.c.mu.Unlock()
-	x.c.terminus.marked = x.c.terminus.start
-}
+func (x control) Unmark(why error) { x.c.unmark(why) }

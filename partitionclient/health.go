@@ -10,12 +10,11 @@ import (
 
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/retry"
-	"github.com/ehbaton/baton/internal/tenure"
 )
 
-// unreadProbes is how many probe intervals events may wait for the application
-// before that is reported.
-const unreadProbes = 3
+// patientProbes is for how many probe intervals the application may do nothing, or
+// probes may fail, before that is reported.
+const patientProbes = 3
 
 // health is what a tenure knows of its own progress. It is guarded by Client.mu.
 type health struct {
@@ -29,6 +28,13 @@ type health struct {
 	asked       bool // it has called ReceiveEvents since the last check
 	unreadSince time.Time
 	unread      bool
+
+	lastMark  int64 // at the latest check
+	markSince time.Time
+	stuck     bool // a handler has had an event for too long
+
+	blindProbes int   // failures in a row
+	blindAt     int64 // the last sequence number received when they began
 
 	trouble       error // with the start or the link
 	troubleText   string
@@ -64,6 +70,7 @@ func (c *Client) watch() {
 			return
 		}
 		c.checkUnread()
+		c.checkStuck()
 		c.checkMute(suspect)
 		suspect = nil
 		if now := time.Now(); !now.Before(next) {
@@ -94,16 +101,38 @@ type muteSuspect struct {
 
 func (c *Client) suspectMute() *muteSuspect {
 	end, err := c.probe(c.live)
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	if err != nil {
-		c.log.Debug("could not read the partition's properties", zap.Error(err))
+		c.noteBlind(err)
 		return nil
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.health.blindProbes = 0
 	if c.backlog(end) == 0 || c.health.backedUp {
 		return nil
 	}
 	return &muteSuspect{c.health.attached, c.terminus.received.SequenceNumber}
+}
+
+// noteBlind reports probes that keep failing. A mute link then looks like an idle
+// one, so a link that has brought nothing meanwhile is reopened to be sure.
+func (c *Client) noteBlind(err error) {
+	c.mu.Lock()
+	h, received := &c.health, c.terminus.received.SequenceNumber
+	if h.blindProbes++; h.blindProbes == 1 {
+		h.blindAt = received
+	}
+	blind := h.blindProbes == patientProbes && c.live.Err() == nil
+	if blind {
+		h.blindProbes, h.lastError = 0, err
+		if received == h.blindAt && !h.backedUp && c.dropLink != nil {
+			c.dropLink(errBlind)
+		}
+	}
+	c.mu.Unlock()
+	if blind {
+		c.log.Warn("cannot read the partition's end, so its lag is unknown", zap.Error(err))
+	}
 }
 
 // backlog counts the retained events that the link has yet to bring. Until the
@@ -134,7 +163,7 @@ func (c *Client) checkUnread() {
 	}
 	h.asked = false
 	was, taken := h.unread, h.taken
-	h.unread = time.Since(h.unreadSince) >= unreadProbes*c.config.ProbeInterval
+	h.unread = time.Since(h.unreadSince) >= patientProbes*c.config.ProbeInterval
 	began := h.unread && !was
 	c.mu.Unlock()
 	switch {
@@ -142,6 +171,23 @@ func (c *Client) checkUnread() {
 		c.log.Warn("events are waiting, but the application has stopped receiving them")
 	case began:
 		c.log.Warn("the partition is claimed, but the application has not called NextPartitionClient for it")
+	}
+}
+
+// checkStuck reports a handler that does not finish. Only a handler's marks are
+// known to follow its work; other applications may mark as seldom as they like.
+func (c *Client) checkStuck() {
+	c.mu.Lock()
+	h, marked := &c.health, c.terminus.marked.SequenceNumber
+	if c.handler == nil || !c.terminus.inHand() || marked != h.lastMark || h.markSince.IsZero() || h.holds > 0 || !c.config.Lease.Held() {
+		h.lastMark, h.markSince = marked, time.Now()
+	}
+	was := h.stuck
+	h.stuck = c.handler != nil && time.Since(h.markSince) >= max(patientProbes*c.config.ProbeInterval, c.config.DrainTimeout)+c.handler.BatchWait
+	began := h.stuck && !was
+	c.mu.Unlock()
+	if began {
+		c.log.Warn("the handler has not finished an event for a long time", zap.Int64("sequence", marked+1))
 	}
 }
 
@@ -171,55 +217,4 @@ func (c *Client) noteSave(err error) {
 	if first {
 		c.log.Warn("could not save the checkpoint; retrying", zap.Error(err))
 	}
-}
-
-func (c *Client) status() tenure.Status {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	t, h := &c.terminus, &c.health
-	s := tenure.Status{State: c.state(), Epoch: c.config.Epoch, Delivered: t.delivered, Checkpoint: c.stored.Position, LastError: h.lastError}
-	switch s.State {
-	case tenure.Starting:
-		s.Healthy = h.trouble == nil
-	case tenure.Receiving, tenure.Stopping:
-		s.Healthy = h.unsaved == nil
-	default:
-	}
-	if !retry.Closed(c.ready) {
-		return s
-	}
-	s.Lag = c.backlog(h.end) + int64(t.buffered())
-	if unmarked := t.unmarked.items(); t.inHand() && len(unmarked) > 0 {
-		s.Lag += int64(len(unmarked)) + max(0, t.forgotten-max(t.marked.SequenceNumber, h.end.First-1))
-	}
-	oldest := t.oldestUnprocessed()
-	if oldest == nil {
-		oldest = &h.end.LastEnqueued
-	}
-	if s.Lag > 0 && !oldest.IsZero() {
-		s.LagTime = max(0, time.Since(*oldest))
-	}
-	return s
-}
-
-func (c *Client) state() tenure.State {
-	h := &c.health
-	_, refused := errors.AsType[*CheckpointError](context.Cause(c.live))
-	switch {
-	case refused:
-		return tenure.Failed
-	case c.live.Err() != nil:
-		return tenure.Stopping
-	case !c.config.Lease.Held():
-		return tenure.Paused
-	case !retry.Closed(c.ready):
-		return tenure.Starting
-	case h.holds > 0:
-		return tenure.Held
-	case h.trouble != nil && (c.dropLink == nil || errors.Is(h.trouble, errMute) || time.Since(h.attached) < c.settleTime()):
-		return tenure.Recovering
-	case h.unread && !h.asked:
-		return tenure.Unread
-	}
-	return tenure.Receiving
 }

@@ -48,7 +48,7 @@ func (c *Client) run() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.outcome = tenure.Outcome{
-		Reason: reason, Checkpoint: c.stored.Position, Unsaved: unsaved,
+		Reason: reason, Checkpoint: c.stored.Position, Unsaved: errors.Join(unsaved, c.unsaved),
 		Progressed: c.terminus.marked != c.terminus.start,
 	}
 }
@@ -108,7 +108,7 @@ func (c *Client) findStart() error {
 	defer c.mu.Unlock()
 	c.terminus = newTerminus(start)
 	if start == records.Beginning {
-		c.terminus.startTime = checkpoint.StartTime
+		c.terminus.startTime, c.terminus.fromZero = checkpoint.StartTime, checkpoint.FromZero
 	}
 	c.health.trouble, c.health.unreadSince = nil, time.Now()
 	return nil
@@ -182,24 +182,43 @@ func (c *Client) awaitWork(reason error) {
 	// hook still comes before the release.
 	c.endWork(reason)
 	c.mu.Lock()
-	awaitClose := c.awaitClose
+	handler := c.handler
 	c.mu.Unlock()
+	if handler == nil {
+		return
+	}
 	grace, cancelGrace := context.WithTimeout(c.owned, min(250*time.Millisecond, c.config.DrainTimeout/10))
 	defer cancelGrace()
-	for awaitClose && !c.workDone() && retry.SleepOrWake(grace, time.Second, c.finished) {
-		continue
+	for waiting := true; waiting && !c.workDone(); {
+		waiting = retry.SleepOrWake(grace, time.Second, c.finished)
 	}
+	if handler.Flushes && !c.workDone() {
+		c.unmark(errors.New("OnEnd did not finish in time"))
+	}
+}
+
+// unmark gives up the marks that are not yet saved.
+func (c *Client) unmark(why error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.terminus.marked != c.terminus.start && c.terminus.marked.SequenceNumber > c.stored.SequenceNumber {
+		c.unsaved = fmt.Errorf("partition %s: checkpoint not saved: %w", c.config.Partition, why)
+	}
+	c.terminus.marked = c.terminus.start
 }
 
 func (c *Client) workDone() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.closed || !c.awaitClose && !c.terminus.inHand()
+	return c.closed || c.handler == nil && !c.terminus.inHand()
 }
 
 func (c *Client) saveOnTimer() {
 	for retry.Sleep(c.work, c.config.CheckpointInterval) {
-		if c.config.Lease.Held() {
+		c.mu.Lock()
+		flushing := c.live.Err() != nil && c.handler != nil && c.handler.Flushes
+		c.mu.Unlock()
+		if c.config.Lease.Held() && !flushing {
 			_ = c.save(c.work, everything) // save reports it, and the next tick tries again
 		}
 	}

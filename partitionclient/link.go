@@ -16,11 +16,13 @@ import (
 var (
 	errPaused  = errors.New("the lease ran out")
 	errDoubted = errors.New("the ownership is in doubt")
+	errBlind   = errors.New("the link is silent, and the partition's end cannot be read")
 	errMute    = errors.New("the link is silent although the partition has new events")
 )
 
 // setupRefusals is how many refusals in a row show a wrong setting, not a blip.
-const setupRefusals = 3
+// They take over a second at the default timings.
+const setupRefusals = 6
 
 // read keeps one link at a time feeding the buffer, until delivery stops.
 func (c *Client) read() {
@@ -36,7 +38,7 @@ func (c *Client) read() {
 		if c.live.Err() != nil {
 			return
 		}
-		if errors.Is(err, errPaused) || errors.Is(err, errDoubted) {
+		if errors.Is(err, errPaused) || errors.Is(err, errDoubted) || errors.Is(err, errBlind) {
 			continue
 		}
 		lasted := time.Since(began) >= c.settleTime()
@@ -86,7 +88,7 @@ func (c *Client) attach(term context.Context) (bool, error) {
 	if c.doubt {
 		drop(errDoubted)
 	}
-	link := c.terminus.link()
+	link, expected := c.terminus.link(), c.terminus.expected()
 	c.dropLink, c.health.attached, c.health.linkReceived = drop, time.Now(), false
 	c.mu.Unlock()
 	link.Partition, link.Prefetch, link.OwnerLevel = c.config.Partition, c.config.Prefetch, c.ownerLevel()
@@ -100,7 +102,7 @@ func (c *Client) attach(term context.Context) (bool, error) {
 		return c.askHub(ctx)
 	}
 
-	feed := feed{client: c, ctx: ctx, drop: drop, expected: link.Sequence + 1}
+	feed := feed{client: c, ctx: ctx, drop: drop, expected: expected}
 	drop(c.config.Broker.Stream(ctx, link, feed.accept))
 
 	c.mu.Lock()
@@ -166,6 +168,12 @@ func (c *Client) diagnose(err error) error {
 		}
 		reason, message = "stolen", "an outside reader holds the partition; backing off until it leaves"
 		err = fmt.Errorf("this instance owns the partition, so the other reader is probably a tool or a second fleet on the same consumer group with another checkpoint container: %w", err)
+	case errors.Is(err, broker.ErrUndecodable):
+		c.mu.Lock()
+		next := c.terminus.received.SequenceNumber + 1
+		c.mu.Unlock()
+		message = "an event cannot be decoded, and nothing is skipped"
+		err = fmt.Errorf("to skip event %d, stop the fleet and run `baton reset --partition %s --to sequence:%d --execute`: %w", next, c.config.Partition, next+1, err)
 	case errors.Is(err, errMute):
 		reason, message = "mute", "the link went mute; reattaching"
 	case errors.Is(err, broker.ErrOffsetRetired), errors.Is(err, broker.ErrPosition):
@@ -231,7 +239,7 @@ type feed struct {
 	client    *Client
 	ctx       context.Context
 	drop      context.CancelCauseFunc
-	expected  int64 // the next sequence number; zero if unknown
+	expected  int64 // the next sequence number; -1 if unknown
 	gapProbed time.Time
 }
 
@@ -240,7 +248,7 @@ type feed struct {
 func (f *feed) accept(events []*broker.Event) (int64, bool) {
 	c := f.client
 	for _, event := range events {
-		if f.expected > 0 && event.SequenceNumber > f.expected {
+		if f.expected >= 0 && event.SequenceNumber > f.expected {
 			if err := f.explainGap(event.SequenceNumber); err != nil {
 				f.drop(err)
 				return 0, false

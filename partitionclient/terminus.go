@@ -22,6 +22,8 @@ type terminus struct {
 
 	// startTime drops earlier events while there is no position.
 	startTime time.Time
+	// fromZero says that, while there is no position, event 0 comes next.
+	fromZero bool
 	// bySequence is set once the broker has refused an offset.
 	bySequence bool
 
@@ -56,6 +58,14 @@ func (t *terminus) link() broker.Link {
 		link.Offset = ""
 	}
 	return link
+}
+
+// expected returns the sequence number that should come next, or -1 if unknown.
+func (t *terminus) expected() int64 {
+	if t.received.SequenceNumber < 0 && !t.fromZero {
+		return -1
+	}
+	return t.received.SequenceNumber + 1
 }
 
 // receive buffers an event unless it came before.

@@ -96,6 +96,19 @@ func TestAClosedClientIsFollowedByANewOneAfterTheCheckpoint(t *testing.T) {
 	})
 }
 
+func TestCloseReturnsOnlyOnceTheMarkIsSaved(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 2000)
+		a := w.start("a")
+		for sequence := range int64(2000) {
+			client := a.next()
+			client.MarkProcessed(w.receive(client, sequence, sequence))
+			w.must(client.Close(context.Background()))
+			want(w, "checkpoint", w.checkpoint(0), sequence)
+		}
+	})
+}
+
 func TestTheOwnerLevelCanBePinned(t *testing.T) {
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 1)
@@ -191,6 +204,33 @@ func TestAMuteLinkIsReportedAndReopened(t *testing.T) {
 		w.takes(time.Second, 16*time.Second, "noticing", func() { w.receive(clients[0], 2, 3) })
 		want(w, "reports", a.logged("mute"), 1)
 		want(w, "state", a.partition(0).State, processor.PartitionReceiving)
+	})
+}
+
+func TestAMuteLinkIsReopenedEvenIfProbesFail(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		a := w.start("a")
+		client := a.next()
+		pass(time.Second)
+		a.Broker.FailProbes(broker.ErrBusy)
+		w.hub.Mute(0)
+		w.send(0, 1)
+		w.receive(client, 0, 0)
+		a.wantLog("cannot read the partition's end")
+	})
+}
+
+func TestAnUndecodableEventIsNamedWithTheWayPastIt(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 5)
+		a := w.start("a")
+		w.receive(a.next(), 0, 4)
+		a.Broker.FailAttaches(broker.Classify(errors.New("partition key cannot be converted to a string")))
+		w.hub.Detach(0)
+		pass(time.Minute)
+		if status := a.partition(0); status.Healthy || !strings.Contains(status.LastError.Error(), "--to sequence:6") {
+			t.Errorf("got status %+v", status)
+		}
 	})
 }
 

@@ -87,14 +87,14 @@ type ProcessOptions struct {
 	OnStart func(ctx context.Context, partition Partition) error
 	// OnEnd runs after the last handler call of a tenure whose OnStart succeeded,
 	// and before the final checkpoint and the release. The reason matches
-	// partitionclient.ErrDisconnected. If it fails, the checkpoint stays where the
-	// timer last saved it. Its context is the handler's, so it has ended if the
-	// partition is lost.
+	// partitionclient.ErrDisconnected. If it fails, or the drain timeout cuts it
+	// short, the checkpoint stays where the timer last saved it. Its context is
+	// the handler's, so it has ended if the partition is lost.
 	OnEnd func(ctx context.Context, partition Partition, reason error) error
 }
 
-// ErrStop, returned by a handler, leaves its events unprocessed and shuts the
-// processor down. [Processor.Process] returns nil for ErrStop itself, and
+// ErrStop is for a handler to return. It leaves the handler's events unprocessed
+// and shuts the processor down. [Processor.Process] returns nil for ErrStop itself, and
 // otherwise the error that wraps it.
 var ErrStop = errors.New("the handler stopped the processor")
 

@@ -137,11 +137,6 @@ func (h *holding) serve(claim *ownership.Claim, epoch int64, previous tenure.Out
 	p := h.loop.Processor
 	log := h.log.With(zap.Int64("epoch", epoch))
 	log.Info("claimed the partition")
-	p.mu.Lock()
-	if p.firstUse.IsZero() {
-		p.firstUse = time.Now()
-	}
-	p.mu.Unlock()
 
 	client, control := partitionclient.Open(h.ctx, tenure.Config{
 		Settings: h.loop.settings, Partition: h.partition, Epoch: epoch,

@@ -3,12 +3,14 @@ package processor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 
 	"go.uber.org/zap"
 
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/internal/tenure"
 	"github.com/ehbaton/baton/partitionclient"
 )
 
@@ -71,7 +73,7 @@ func (d *dispatcher) dispatch() {
 		}
 		// A client that has already stopped has delivered nothing, and any fault
 		// of its checkpoint is in the logs and the status.
-		if next.control.AwaitClose() {
+		if next.control.Attend(tenure.Handler{BatchWait: d.handling.MaxBatchWait, Flushes: d.handling.OnEnd != nil}) {
 			d.workers.Go(func() { d.work(next) })
 		}
 	}
@@ -144,7 +146,7 @@ func (d *dispatcher) work(next issued) {
 		}
 		if err := guard(func() error { return onEnd(ctx, partition, reason) }); err != nil {
 			w.log.Error("OnEnd failed; the checkpoint stays where it is", zap.Error(err))
-			w.control.Unmark()
+			w.control.Unmark(fmt.Errorf("OnEnd: %w", err))
 		}
 	}
 }

@@ -338,10 +338,48 @@ func TestTheEndHookFinishesBeforeTheCheckpointAndTheRelease(t *testing.T) {
 				return nil
 			})
 			pass(time.Second)
-			w.must(a.Shutdown(context.Background()))
+			if err := a.Shutdown(context.Background()); !errors.Is(err, flushErr) {
+				t.Errorf("Shutdown returned %v, want %v", err, flushErr)
+			}
 			want(w, "steps", steps.String(), "start start 0 1 2 end <nil> -1 true")
 			want(w, "checkpoint", w.checkpoint(0), checkpoint)
 			want(w, "owner", w.owner(0), "")
+		})
+	}
+}
+
+func TestAnEndHookThatIsCutShortKeepsItsEventsUnsaved(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 3)
+		a := w.handle(processor.ProcessOptions{OnEnd: func(context.Context, processor.Partition, error) error {
+			time.Sleep(drainTimeout + time.Second)
+			return nil
+		}}, func(context.Context, processor.Partition, *event) error { return nil })
+		pass(time.Second)
+		if err := a.Shutdown(context.Background()); err == nil || !strings.Contains(err.Error(), "OnEnd") {
+			t.Errorf("Shutdown returned %v, want the unsaved checkpoint", err)
+		}
+		pass(lease)
+		want(w, "checkpoint", w.checkpoint(0), -1)
+	})
+}
+
+func TestAHandlerThatHangsOnTheLastEventIsReported(t *testing.T) {
+	for _, concurrency := range []int{1, 64} {
+		inWorld(t, 1, func(w *world) {
+			a := w.handle(processor.ProcessOptions{Concurrency: concurrency}, func(context.Context, processor.Partition, *event) error {
+				time.Sleep(time.Minute)
+				return nil
+			})
+			pass(time.Hour)
+			w.send(0, 1)
+			pass(20 * time.Second)
+			want(w, "warnings so far", a.logs.Len(), 0)
+			pass(20 * time.Second)
+			want(w, "state", a.partition(0).State, processor.PartitionUnread)
+			a.wantLog("has not finished an event")
+			pass(21 * time.Second)
+			want(w, "healthy", a.partition(0).Healthy, true)
 		})
 	}
 }

@@ -65,16 +65,16 @@ type Processor struct {
 	queue  *clientQueue
 	proven atomic.Bool // an event has arrived, so the settings are right
 
-	mu       sync.Mutex
-	started  bool
-	ownerID  string
-	member   *ownership.Member
-	holdings map[string]*holding // changed only by the loop
-	looped   time.Time           // when the loop last began a turn
-	firstUse time.Time           // when the first tenure began
-	lastErr  error               // what keeps the loop from its work
-	runErr   error
-	unsaved  []error // final checkpoints that the stop path could not save
+	mu        sync.Mutex
+	started   bool
+	ownerID   string
+	member    *ownership.Member
+	holdings  map[string]*holding // changed only by the loop
+	looped    time.Time           // when the loop last began a turn
+	firstJoin time.Time
+	lastErr   error // what keeps the loop from its work
+	runErr    error
+	unsaved   []error // final checkpoints that the stop path could not save
 }
 
 // New checks its arguments and returns a processor. It makes no request. Nil

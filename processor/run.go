@@ -105,7 +105,7 @@ func (p *Processor) warnOfUnknownStarts(hub broker.Hub) {
 // attach can tell that the consumer group is missing or that the key cannot listen.
 func (p *Processor) linkRefused(err error) {
 	p.mu.Lock()
-	atStart := time.Since(p.firstUse) < p.options.Timings.Lease
+	atStart := time.Since(p.firstJoin) < 2*p.options.Timings.Lease
 	p.mu.Unlock()
 	if atStart && !p.proven.Load() {
 		p.stop(fmt.Errorf("cannot read %s: %w", p.path, err))
@@ -115,7 +115,9 @@ func (p *Processor) linkRefused(err error) {
 func (p *Processor) join(group *records.Group, first bool) *ownership.Member {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !first {
+	if first {
+		p.firstJoin = time.Now()
+	} else {
 		p.ownerID = newOwnerID(p.options.Name)
 	}
 	timings := p.options.Timings
@@ -142,6 +144,9 @@ func (p *Processor) tenureSettings(group *records.Group) tenure.Settings {
 	}
 	if o.ResumeSource != nil {
 		settings.Resume = func(ctx context.Context, partition string, checkpoint records.Position) (records.Position, error) {
+			// Without a deadline, a source that hangs would stop the partition in silence.
+			ctx, cancel := context.WithTimeout(ctx, o.Timings.Lease)
+			defer cancel()
 			answer, err := askResumeSource(ctx, o.ResumeSource, partition, partitionclient.Position(checkpoint))
 			if err != nil {
 				return records.Position{}, err

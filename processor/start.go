@@ -70,7 +70,9 @@ type starter struct {
 
 // start returns the checkpoint to fence where the partition had none.
 func (s *starter) start(ctx context.Context, partition string) (records.Checkpoint, error) {
-	if position, _ := s.position(partition); !position.latest {
+	// With a default of latest, every first checkpoint goes through pinAll, whose
+	// order matters.
+	if position, _ := s.position(partition); !position.latest && !s.options.Start.latest {
 		return position.checkpoint(partition), nil
 	}
 	// Tenures that begin together share one round.
@@ -160,6 +162,7 @@ func (s *starter) pin(ctx context.Context, hub broker.Hub, partition string, add
 		}
 		checkpoint.Position, checkpoint.HubCreated = end.End(), hub.Created
 	}
+	checkpoint.FromZero = position.latest
 	_, _, err := s.group.PutCheckpoint(ctx, checkpoint)
 	return err
 }

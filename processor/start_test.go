@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -79,6 +80,75 @@ func TestAddedPartitionsAreReadFromTheirFirstEvent(t *testing.T) {
 				w.receive(client, 0, 1)
 			}
 		})
+	})
+}
+
+func TestAPartitionsOwnStartDoesNotUpsetLatestForTheOthers(t *testing.T) {
+	inWorld(t, 3, func(w *world) {
+		w.sendToAll(5)
+		a := w.create("a", processor.Options{Start: processor.Latest(), PartitionStarts: map[string]processor.StartPosition{
+			"0": processor.Earliest(), "4": processor.Earliest(),
+		}})
+		a.Store.Intercept(failing(func(c simulation.Call) bool { return c.Operation == simulation.List }, simulation.Fault{Delay: 20 * time.Millisecond}))
+		clients := a.run().clients(3)
+		w.hub.AddPartitions(2)
+		w.sendToAll(1)
+		maps.Copy(clients, a.clients(2))
+		for partition, first := range []int64{0, 5, 5, 0, 0} {
+			w.receive(clients[partition], first, first)
+		}
+	})
+}
+
+func TestAStartBeyondTheEndIsReportedAndWaitedFor(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 3)
+		a := w.create("a", processor.Options{Start: processor.AtSequence(10), RestartRecreatedHub: true}).run()
+		pass(time.Minute)
+		want(w, "healthy", a.partition(0).Healthy, false)
+		w.send(0, 10)
+		w.receive(a.next(), 10, 12)
+	})
+}
+
+func TestAResumeSourceThatHangsIsReported(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		a := w.create("a", processor.Options{ResumeSource: func(ctx context.Context, _ string, p partitionclient.Position) (partitionclient.Position, error) {
+			<-ctx.Done()
+			return p, ctx.Err()
+		}}).run()
+		pass(lease + time.Second)
+		want(w, "healthy", a.partition(0).Healthy, false)
+		a.wantLog("could not start")
+	})
+}
+
+func TestExpiryIsCountedFromAPinnedEmptyPartitionButNotForANewGroup(t *testing.T) {
+	for reports, start := range []processor.StartPosition{processor.Earliest(), processor.Latest()} {
+		inWorld(t, 1, func(w *world) {
+			a := w.create("a", processor.Options{Start: start}).run()
+			a.next()
+			w.must(a.Close(context.Background()))
+			w.send(0, 100)
+			w.hub.Expire(0, 60)
+			b := w.start("b")
+			w.receive(b.next(), 60, 99)
+			want(w, "reports", b.logged("expired"), reports)
+		})
+	}
+}
+
+func TestAStandbyOutlivesRefusalsAtItsFirstTenure(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		fleet := w.fleet(2)
+		pass(time.Hour)
+		fleet[1].Broker.FailAttaches(broker.ErrUnauthorized)
+		w.must(fleet[0].Close(context.Background()))
+		pass(time.Minute)
+		fleet[1].Broker.FailAttaches(nil)
+		w.send(0, 1)
+		pass(lease)
+		w.wantAllEvents(false)
 	})
 }
 
@@ -245,7 +315,7 @@ func TestRunFailsFastOnWrongSettingsAndLeavesNothingOwned(t *testing.T) {
 			inWorld(t, 2, func(w *world) {
 				a := w.create("a", processor.Options{})
 				c.arrange(a)
-				w.takes(0, time.Second, "Run", func() { w.wantError(a.Run(context.Background()), c.cause) })
+				w.takes(0, 2*time.Second, "Run", func() { w.wantError(a.Run(context.Background()), c.cause) })
 				_, err := a.NextPartitionClient(context.Background())
 				w.wantError(err, c.cause)
 				want(w, "owners", w.owner(0)+w.owner(1), "")

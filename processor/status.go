@@ -69,7 +69,8 @@ const (
 	PartitionRecovering = PartitionState(tenure.Recovering)
 	// PartitionPaused waits for the lease.
 	PartitionPaused = PartitionState(tenure.Paused)
-	// PartitionUnread waits for the application to take its client or its events.
+	// PartitionUnread waits for the application to take its client or its events,
+	// or for a handler that does not return.
 	PartitionUnread = PartitionState(tenure.Unread)
 	// PartitionHeld cannot get past an event that its handler fails.
 	PartitionHeld = PartitionState(tenure.Held)

@@ -28,7 +28,8 @@ func TestStatusShowsPositionsAndLag(t *testing.T) {
 
 		status := a.Status()
 		want(w, "instance", fmt.Sprint(status.OwnerID, status.Lease, status.LastError), fmt.Sprint(a.OwnerID(), processor.LeaseHeld, nil))
-		got := status.Partitions[10]
+		want(w, "last in numeric order", status.Partitions[10].ID, "10")
+		got := a.partition(10)
 		want(w, "lag in time", got.LagTime.Truncate(time.Second), 20*time.Second)
 		want(w, "partition", got, processor.PartitionStatus{
 			ID: "10", State: processor.PartitionReceiving, Healthy: true, Epoch: client.Epoch(), Lag: 990, LagTime: got.LagTime,

@@ -15,11 +15,13 @@ var (
 	ErrUnauthorized  = errors.New("the event hub refused the credentials")
 	ErrPosition      = errors.New("the event hub refused the position")
 	ErrOffsetRetired = errors.New("the event hub is geo-replicated and refuses numeric offsets")
+	ErrUndecodable   = errors.New("the Azure SDK cannot decode the next event")
 	ErrBusy          = errors.New("the event hub is reachable but did not serve the request")
 )
 
 var (
 	errClosed  = errors.New("the connection to the event hub was closed")
+	errGap     = errors.New("the link passed over an event")
 	errTimeout = errors.New("the event hub did not answer in time")
 )
 
@@ -46,6 +48,8 @@ var conditions = []struct {
 	{tokenFailure, ErrUnauthorized},
 	{"com.microsoft:server-busy", ErrBusy},
 	{"rpc: failed, status code", ErrBusy},
+	{"cannot be converted to", ErrUndecodable},
+	{" not implemented", ErrUndecodable}, // go-amqp, of decimals and chars
 }
 
 // Classify returns an SDK error as one that matches this package's, if any fits.

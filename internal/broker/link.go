@@ -109,19 +109,27 @@ func (r *receiver) run(c *connection) error {
 // which costs less.
 func (r *receiver) pump(ctx context.Context, c *connection, client *azeventhubs.PartitionClient) error {
 	count, limit := 1, min(bulkSize, r.link.Prefetch)
+	var expected int64 // the next sequence number, after a call that fell short
 	watched, again := &watchedContext{ctx, r}, false
 	for {
 		events, err := receive(watched, client, count)
 		if err != nil && (count == 1 || ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded)) {
 			return err
 		}
-		if len(events) < count {
-			// Compaction or expiry took events that were counted on.
-			limit = 1
+		short := len(events) < count
+		if count = 1; short {
+			limit = 1 // the link is slow, or events that were counted on are gone
 		}
-		count = 1
 		if len(events) == 0 {
 			continue
+		}
+		// The SDK also cuts a bulk call short, with no error, by dropping an event
+		// that it cannot convert. A new link meets that event alone and reports it.
+		if expected > 0 && events[0].SequenceNumber > expected {
+			return errGap
+		}
+		if expected = 0; short {
+			expected = events[len(events)-1].SequenceNumber + 1
 		}
 		if r.attaching.Load() != nil {
 			if r.attaching.Store(nil); r.link.Attached != nil {

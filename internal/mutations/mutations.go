@@ -54,7 +54,7 @@ var mutations = []mutation{
 	{
 		name: "a mark does not end the wait",
 		edits: []edit{{"partitionclient/lifecycle.go",
-			"c.closed || !c.awaitClose && !c.terminus.inHand()",
+			"c.closed || c.handler == nil && !c.terminus.inHand()",
 			"c.closed"}},
 		test: "TestShutdownWaitsForWorkInHandOnlyAsLongAsNeeded", complaint: "owner of the idle partition",
 	},

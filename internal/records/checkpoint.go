@@ -60,6 +60,9 @@ type Checkpoint struct {
 	Partition string
 	// StartTime, with the position at [Beginning], starts reading at that time.
 	StartTime time.Time
+	// FromZero, with the position at [Beginning], says that the group is owed
+	// every event from sequence number 0, and not only those still retained.
+	FromZero bool
 	// Epoch is the tenure that fenced the record; zero if none did.
 	Epoch int64
 	// HubCreated is the creation time of the hub that the position belongs to;
@@ -82,6 +85,9 @@ func (c Checkpoint) metadata() map[string]string {
 	if !c.StartTime.IsZero() && c.Position == Beginning {
 		m[keyStartTime] = c.StartTime.UTC().Format(time.RFC3339Nano)
 	}
+	if c.FromZero && c.Position == Beginning {
+		m[keyFromZero] = "true"
+	}
 	if !c.HubCreated.IsZero() {
 		m[keyHubCreated] = c.HubCreated.UTC().Format(time.RFC3339Nano)
 	}
@@ -93,7 +99,7 @@ func parseCheckpoint(partition string, r checkpointstore.Record) Checkpoint {
 	c.Position, c.Unreadable = ParsePosition(r.Metadata[keyOffset], r.Metadata[keySequence])
 	c.HubCreated = timestamp(r.Metadata[keyHubCreated])
 	if c.Position == Beginning {
-		c.StartTime = timestamp(r.Metadata[keyStartTime])
+		c.StartTime, c.FromZero = timestamp(r.Metadata[keyStartTime]), r.Metadata[keyFromZero] == "true"
 	}
 	return c
 }

@@ -26,6 +26,7 @@ const (
 	keyOffset     = "offset"
 	keySequence   = "sequencenumber"
 	keyStartTime  = "starttime"
+	keyFromZero   = "fromzero"
 	keyHubCreated = "hubcreated"
 )
 

@@ -19,6 +19,7 @@ var stored = map[string]map[string]string{
 	"ns/hub/group/ownership/1":  {"ownerid": "", "epoch": "1798177496001"},
 	"ns/hub/group/checkpoint/0": {"offset": "2:7:4096", "sequencenumber": "17", "epoch": "1798177496000", "hubcreated": "2026-01-02T03:04:05.678Z"},
 	"ns/hub/group/checkpoint/1": {"offset": "-1", "sequencenumber": "-1", "starttime": "2026-06-01T00:00:00Z"},
+	"ns/hub/group/checkpoint/2": {"offset": "-1", "sequencenumber": "-1", "fromzero": "true"},
 }
 
 var meant = records.Snapshot{
@@ -33,6 +34,7 @@ var meant = records.Snapshot{
 			Epoch: 1798177496000, HubCreated: time.Date(2026, 1, 2, 3, 4, 5, 678e6, time.UTC),
 		},
 		"1": {Partition: "1", Position: records.Beginning, StartTime: time.Date(2026, 6, 1, 0, 0, 0, 0, time.UTC)},
+		"2": {Partition: "2", Position: records.Beginning, FromZero: true},
 	},
 }
 
@@ -63,9 +65,11 @@ func TestRecordsAreWrittenInTheReleasedFormat(t *testing.T) {
 	store := checkpointstore.NewMemory()
 	group := records.NewGroup(store, "ns/hub/group", time.Minute)
 	mustWrite(group.PutMember(t.Context(), meant.Members["web-1"]))
-	for _, id := range []string{"0", "1"} {
-		mustWrite(group.PutOwnership(t.Context(), meant.Ownerships[id]))
-		mustWrite(group.PutCheckpoint(t.Context(), meant.Checkpoints[id]))
+	for _, ownership := range meant.Ownerships {
+		mustWrite(group.PutOwnership(t.Context(), ownership))
+	}
+	for _, checkpoint := range meant.Checkpoints {
+		mustWrite(group.PutCheckpoint(t.Context(), checkpoint))
 	}
 	listing, err := store.List(t.Context(), "")
 	if err != nil {

@@ -21,8 +21,8 @@ type Connection struct {
 	hub     *Hub
 	machine *Machine
 
-	mu                sync.Mutex
-	failure, linkOnly error
+	mu                           sync.Mutex
+	failure, linkOnly, probeOnly error
 }
 
 // Fail drops the links and fails every later call with err. Nil heals.
@@ -42,6 +42,13 @@ func (c *Connection) FailAttaches(err error) {
 	c.linkOnly = err
 }
 
+// FailProbes fails every later partition request with err. Nil heals.
+func (c *Connection) FailProbes(err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.probeOnly = err
+}
+
 func (c *Connection) drop(err error) {
 	c.hub.locked(func() {
 		for _, p := range c.hub.partitions {
@@ -52,22 +59,23 @@ func (c *Connection) drop(err error) {
 	})
 }
 
-func (c *Connection) reach(ctx context.Context, attach bool) error {
+// reach fails a call with the connection's failure, or else with the one for its kind.
+func (c *Connection) reach(ctx context.Context, kind *error) error {
 	retry.Sleep(ctx, brokerLatency)
 	if err := c.machine.pass(ctx); err != nil {
 		return err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.failure == nil && attach {
-		return c.linkOnly
+	if c.failure == nil && kind != nil {
+		return *kind
 	}
 	return c.failure
 }
 
 // Hub implements broker.Broker.
 func (c *Connection) Hub(ctx context.Context) (hub broker.Hub, err error) {
-	if err := c.reach(ctx, false); err != nil {
+	if err := c.reach(ctx, nil); err != nil {
 		return hub, err
 	}
 	c.hub.locked(func() {
@@ -81,7 +89,7 @@ func (c *Connection) Hub(ctx context.Context) (hub broker.Hub, err error) {
 
 // Partition implements broker.Broker.
 func (c *Connection) Partition(ctx context.Context, id string) (end broker.Partition, err error) {
-	if err := c.reach(ctx, false); err != nil {
+	if err := c.reach(ctx, &c.probeOnly); err != nil {
 		return end, err
 	}
 	i, err := strconv.Atoi(id)
@@ -101,7 +109,7 @@ func (c *Connection) Partition(ctx context.Context, id string) (end broker.Parti
 // has prefetched after its link has been taken.
 func (c *Connection) Stream(ctx context.Context, request broker.Link, sink broker.Sink) error {
 	c.hub.locked(func() { c.hub.attaches++ })
-	if err := c.reach(ctx, true); err != nil {
+	if err := c.reach(ctx, &c.linkOnly); err != nil {
 		return err
 	}
 	p, l, err := c.hub.attach(c, request)

@@ -19,8 +19,8 @@ func (l ledger) finish(machine string, epoch int64, sequences ...int64) {
 	}
 }
 
-func (l ledger) write(machine, name, key, value string) {
-	l.Stored(simulation.Call{Machine: machine, Operation: simulation.Put, Name: name, Metadata: map[string]string{key: value, "epoch": "1"}})
+func (l ledger) write(name, key, value string) {
+	l.Stored(simulation.Call{Machine: "a", Operation: simulation.Put, Name: name, Metadata: map[string]string{key: value, "epoch": "1"}})
 }
 
 // abandon leaves event 0 in a's hand for a while, and has both a and b finish it.
@@ -52,25 +52,25 @@ func TestEachCheckerFailsOnItsOwnFaultOnly(t *testing.T) {
 			l.Tenure("a", "0", 1).Finished([]simulation.Item{{}})
 		}, simulation.Disorder},
 		"an early checkpoint": {func(l ledger) {
-			l.write("a", "checkpoint/0", "sequencenumber", "0")
+			l.write("checkpoint/0", "sequencenumber", "0")
 			l.finish("a", 1, 0, 1)
 		}, simulation.Lost},
 		"a rewind": {func(l ledger) {
 			l.finish("a", 1, 0, 1)
-			l.write("a", "checkpoint/0", "sequencenumber", "1")
-			l.write("a", "checkpoint/0", "sequencenumber", "0")
+			l.write("checkpoint/0", "sequencenumber", "1")
+			l.write("checkpoint/0", "sequencenumber", "0")
 		}, simulation.Rewound},
 		"uneven shares": {func(l ledger) {
 			l.finish("a", 1, 0, 1)
-			l.write("a", "member/a-1", "state", "active")
-			l.write("a", "ownership/0", "ownerid", "a-1")
-			l.write("a", "ownership/1", "ownerid", "a-1")
+			l.write("member/a-1", "state", "active")
+			l.write("ownership/0", "ownerid", "a-1")
+			l.write("ownership/1", "ownerid", "a-1")
 			l.CheckShares([]string{"a", "b"}, 2, 0)
 		}, simulation.Unsettled},
 		"a late move": {func(l ledger) {
 			l.finish("a", 1, 0, 1)
-			l.write("a", "member/a-1", "state", "active")
-			l.write("a", "ownership/0", "ownerid", "a-1")
+			l.write("member/a-1", "state", "active")
+			l.write("ownership/0", "ownerid", "a-1")
 			l.CheckShares([]string{"a"}, 1, time.Second)
 		}, simulation.Unsettled},
 	} {

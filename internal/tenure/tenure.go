@@ -105,6 +105,14 @@ type Status struct {
 	LastError             error
 }
 
+// Handler is what a tenure needs to know of the handler that reads it.
+type Handler struct {
+	// BatchWait is how long events may rightly wait before they are handled.
+	BatchWait time.Duration
+	// Flushes says that the last marks count only if the client is closed in time.
+	Flushes bool
+}
+
 // Control is the processor's side of a client.
 type Control interface {
 	// Ready is closed when the client is worth handing to the application.
@@ -125,9 +133,9 @@ type Control interface {
 	// Stopped returns a context that ends when delivery stops, with the reason as
 	// its cause.
 	Stopped() context.Context
-	// AwaitClose makes the stop path wait for the client's Close, not for its
-	// marks. It reports false if delivery has already stopped.
-	AwaitClose() bool
+	// Attend says that a handler reads the client, so the stop path waits for its
+	// Close and not for its marks. It reports false if delivery has already stopped.
+	Attend(handler Handler) bool
 	// AwaitLease blocks while delivery is paused, and reports whether work on
 	// delivered events may go on.
 	AwaitLease() bool
@@ -135,6 +143,6 @@ type Control interface {
 	Report(err error)
 	// Hold adds to the count of failures that the partition cannot get past.
 	Hold(delta int)
-	// Unmark forgets the marks that are not yet saved.
-	Unmark()
+	// Unmark gives up the marks that are not yet saved, and reports them as unsaved.
+	Unmark(why error)
 }
