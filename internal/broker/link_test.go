@@ -78,7 +78,12 @@ func TestContextsThatEndDuringAnAttachSpareTheSharedConnection(t *testing.T) {
 		_, _ = b.Hub(ctx)
 		cancel()
 	}
-	testrig.Until(t, "the abandoned links are gone", func() bool { return len(e.Links()) == 1 })
+	testrig.Until(t, "the abandoned links are gone", func() bool {
+		if len(bystander.ended) > 0 {
+			t.Fatalf("the other link ended: %v", bystander.end(t))
+		}
+		return len(e.Links()) == 1
+	})
 	send(t, e, "0", 1)
 	bystander.want(t, 1)
 	if now := e.Links()[0].Connection; now != connection {
