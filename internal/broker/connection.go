@@ -46,7 +46,8 @@ type connection struct {
 	end      context.CancelFunc
 	users    sync.WaitGroup
 	requests atomic.Int32
-	heard    atomic.Bool // an event arrived since this was last cleared
+	attached atomic.Pointer[time.Time] // the latest sign of any link attaching
+	heard    atomic.Bool               // an event arrived since this was last cleared
 }
 
 // New returns a broker for a resolved target. It makes no request.

@@ -12,10 +12,12 @@ import (
 )
 
 const (
-	// attachGrace is how long after its last sign of attaching a link may still
+	// attachGrace is how long after the last sign of attaching a link may still
 	// be at it. The SDK does not say when it is done, and cancelling it midway
 	// can drop the shared connection.
 	attachGrace = 2 * time.Second
+	// maxAttachGrace ends the grace on a connection where attaches never stop.
+	maxAttachGrace = 30 * time.Second
 	// bulkSize is the most events asked for in one call.
 	bulkSize = 100
 	// bulkWait is how long a bulk call may take before the link settles for what
@@ -28,8 +30,8 @@ func (b *SDK) Stream(ctx context.Context, link Link, sink Sink) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	r := &receiver{link: link, sink: sink, caller: ctx}
-	r.attaching.Store(new(time.Now()))
+	r, opened := &receiver{link: link, sink: sink, caller: ctx}, time.Now()
+	r.attaching.Store(true)
 	ended, end := context.WithCancelCause(context.Background())
 	if _, err := b.spawn(func(c *connection) { end(r.run(c)) }); err != nil {
 		end(nil)
@@ -39,7 +41,7 @@ func (b *SDK) Stream(ctx context.Context, link Link, sink Sink) error {
 	case <-ended.Done():
 		return context.Cause(ended)
 	case <-ctx.Done():
-		if r.graceLeft() <= 0 {
+		if !r.attaching.Load() || time.Since(opened) > attachGrace {
 			retry.Sleep(ended, detachWait)
 		}
 		return ctx.Err()
@@ -49,12 +51,12 @@ func (b *SDK) Stream(ctx context.Context, link Link, sink Sink) error {
 // receiver is one link. Only its own goroutine touches the SDK's client, so Close
 // never races with a receive, which can panic.
 type receiver struct {
-	link   Link
-	sink   Sink
-	caller context.Context
-	// attaching is when an attach was last seen under way; nil once an event has
-	// shown that it is over.
-	attaching atomic.Pointer[time.Time]
+	link       Link
+	sink       Sink
+	caller     context.Context
+	connection *connection
+	// attaching is set from a sign of an attach until an event shows that it is over.
+	attaching atomic.Bool
 }
 
 // watchedContext notices the SDK attaching, of which it gives no other sign. It
@@ -66,18 +68,29 @@ type watchedContext struct {
 }
 
 func (w *watchedContext) Deadline() (time.Time, bool) {
-	w.receiver.attaching.Store(new(time.Now()))
+	w.receiver.noteAttach()
 	return w.Context.Deadline()
 }
 
-func (r *receiver) graceLeft() time.Duration {
-	if since := r.attaching.Load(); since != nil {
-		return attachGrace - time.Since(*since)
+func (r *receiver) noteAttach() {
+	r.attaching.Store(true)
+	r.connection.attached.Store(new(time.Now()))
+}
+
+// awaitAttach waits until the link can be cancelled safely. Links negotiate their
+// tokens one at a time, so any link's attach may be holding this one's back.
+func (r *receiver) awaitAttach(ctx context.Context) {
+	for limit := time.Now().Add(maxAttachGrace); r.attaching.Load() && time.Now().Before(limit); {
+		left := attachGrace - time.Since(*r.connection.attached.Load())
+		if left <= 0 || !retry.Sleep(ctx, left) {
+			return
+		}
 	}
-	return 0
 }
 
 func (r *receiver) run(c *connection) error {
+	r.connection = c
+	r.noteAttach()
 	client, err := c.client.NewPartitionClient(r.link.Partition, &azeventhubs.PartitionClientOptions{
 		StartPosition: r.link.start(),
 		OwnerLevel:    &r.link.OwnerLevel,
@@ -88,10 +101,10 @@ func (r *receiver) run(c *connection) error {
 	}
 	ctx, cancel := context.WithCancel(c.life)
 	stopRelay := context.AfterFunc(r.caller, func() {
-		retry.Sleep(ctx, r.graceLeft())
+		r.awaitAttach(ctx)
 		cancel()
 	})
-	err = r.pump(ctx, c, client)
+	err = r.pump(ctx, client)
 	stopRelay()
 	cancel()
 
@@ -107,7 +120,7 @@ func (r *receiver) run(c *connection) error {
 // pump asks for one event at a time, because the SDK holds events back until the
 // count is full. Where a backlog is known to fill the count it asks for more,
 // which costs less.
-func (r *receiver) pump(ctx context.Context, c *connection, client *azeventhubs.PartitionClient) error {
+func (r *receiver) pump(ctx context.Context, client *azeventhubs.PartitionClient) error {
 	count, limit := 1, min(bulkSize, r.link.Prefetch)
 	var expected int64 // the next sequence number, after a call that fell short
 	watched, again := &watchedContext{ctx, r}, false
@@ -131,16 +144,16 @@ func (r *receiver) pump(ctx context.Context, c *connection, client *azeventhubs.
 		if expected = 0; short {
 			expected = events[len(events)-1].SequenceNumber + 1
 		}
-		if r.attaching.Load() != nil {
-			if r.attaching.Store(nil); r.link.Attached != nil {
+		if r.attaching.Load() {
+			if r.attaching.Store(false); r.link.Attached != nil {
 				if err := r.link.Attached(again); err != nil {
 					return err
 				}
 			}
 			again = true
 		}
-		if !c.heard.Load() {
-			c.heard.Store(true)
+		if heard := &r.connection.heard; !heard.Load() {
+			heard.Store(true)
 		}
 		following, more := r.sink(events)
 		if !more {
