@@ -4,16 +4,26 @@ GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 NODE_DIR      := integration/testdata/node
 NODE_PACKAGES := $(NODE_DIR)/node_modules/.package-lock.json
 
-.PHONY: test lint vet
+.PHONY: test lint vet simulate mutations
 
 # Every test, under the race detector. Those that need Azurite or the JavaScript
 # SDK fail here where plain `go test` would skip them. The results are not cached,
 # since go test cannot see that a test depends on a program that it builds. The
 # command is compiled first, so that the compiler does not compete with the tests.
+# The largest simulation is too slow for the race detector, and runs without it.
 # Vetting is left to `make vet`, which saves analysing every dependency twice.
 test: $(NODE_PACKAGES)
 	go build -trimpath -buildvcs=false -o /dev/null ./cmd/baton
 	BATON_REQUIRE_NODE=1 go test -race -vet=off -count=1 ./...
+	go test -vet=off -count=1 -run 200Instances ./processor
+
+# Ten thousand seeds of the simulation.
+simulate:
+	go test -count=1 -timeout 1h -run '^TestSimulation$$' ./processor -seeds 10000
+
+# Breaks each promise in turn, and requires a test to fail.
+mutations:
+	go run ./internal/mutations
 
 # .golangci.yml adds the live tag.
 lint: $(GOLANGCI_LINT)

@@ -47,15 +47,6 @@ func TestSimulation(t *testing.T) {
 	}
 }
 
-func TestSimulationOf200InstancesOn1024Partitions(t *testing.T) {
-	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
-		s := newScenario(t, *firstSeed)
-		s.partitions, s.large = 1024, true
-		s.run(200, 10*time.Second)
-	})
-}
-
 // scenario is one seeded run: a faulty phase, then a healed one that must converge.
 type scenario struct {
 	t          *testing.T

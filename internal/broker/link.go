@@ -15,7 +15,7 @@ const (
 	// attachGrace is how long after the last sign of attaching a link may still
 	// be at it. The SDK does not say when it is done, and cancelling it midway
 	// can drop the shared connection.
-	attachGrace = 2 * time.Second
+	attachGrace = 5 * time.Second
 	// maxAttachGrace ends the grace on a connection where attaches never stop.
 	maxAttachGrace = 30 * time.Second
 	// bulkSize is the most events asked for in one call.
