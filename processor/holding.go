@@ -74,7 +74,11 @@ func (h *holding) finish(err error) {
 	h.mu.Lock()
 	h.current = final
 	h.mu.Unlock()
-	h.loop.wake.Raise()
+	// The loop already polls during a handoff, and a look for each release would
+	// list a large group many times over.
+	if !errors.Is(context.Cause(h.ctx), partitionclient.ErrHandedOver) {
+		h.loop.wake.Raise()
+	}
 }
 
 func (h *holding) setErr(err error) {
