@@ -221,6 +221,10 @@ func (l *loop) canJudge(view ownership.View) bool {
 	return sure
 }
 
+// pollPartitions is the size above which the handoff poll stretches, so that the
+// bytes listed each second stop growing with the hub.
+const pollPartitions = 400
+
 // pace returns how soon to look again.
 func (l *loop) pace(view ownership.View, moving bool) time.Duration {
 	timings := l.options.Timings
@@ -231,7 +235,8 @@ func (l *loop) pace(view ownership.View, moving bool) time.Duration {
 	}
 	if moving {
 		stuck := max(0, time.Since(l.moved)-timings.Lease)
-		wait = min(wait, timings.HandoffPoll+stuck/10)
+		poll := timings.HandoffPoll * time.Duration(max(len(view.Partitions), pollPartitions)) / pollPartitions
+		wait = min(wait, poll+stuck/10)
 	}
 	return max(wait, timings.HandoffPoll)
 }

@@ -87,8 +87,9 @@ type Timings struct {
 	// Lease is how long an instance may be silent before its partitions are
 	// taken. A store call gets a third of it. The default is 15 s.
 	Lease time.Duration
-	// HandoffPoll is how often the group is listed while partitions move. The
-	// default is 250 ms, or Heartbeat if that is shorter.
+	// HandoffPoll is how often the group is listed while partitions move. It
+	// stretches in proportion above 400 partitions. The default is 250 ms, or
+	// Heartbeat if that is shorter.
 	HandoffPoll time.Duration
 	// OwnershipRefresh is how often ownerships are rewritten for official
 	// processors to see. It is at most half of ForeignExpiry. The default is 20 s.
