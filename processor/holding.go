@@ -31,6 +31,10 @@ type holding struct {
 	log       *zap.Logger
 	ctx       context.Context // ends with the reason to give the partition up
 	stop      context.CancelCauseFunc
+	done      chan struct{} // closed when the goroutine has returned
+	// releasedLast says that a release began after the processor stopped. Others
+	// read it only after done.
+	releasedLast bool
 
 	mu      sync.Mutex
 	current phase
@@ -39,7 +43,10 @@ type holding struct {
 }
 
 func newHolding(l *loop, partition string) *holding {
-	h := &holding{loop: l, partition: partition, log: l.log.With(zap.String("owner", l.member.ID()), zap.String("partition", partition))}
+	h := &holding{
+		loop: l, partition: partition, done: make(chan struct{}),
+		log: l.log.With(zap.String("owner", l.member.ID()), zap.String("partition", partition)),
+	}
 	h.ctx, h.stop = context.WithCancelCause(l.life)
 	return h
 }
@@ -197,6 +204,7 @@ func (h *holding) releaseStray() {
 }
 
 func (h *holding) release(release func(context.Context) error) {
+	h.releasedLast = h.loop.life.Err() != nil
 	var err error
 	// An expelled member's ownerships are void already.
 	if h.loop.member.Alive().Err() == nil {

@@ -246,7 +246,10 @@ func (l *loop) launch(partition string, work func(*holding)) *holding {
 	l.mu.Lock()
 	l.holdings[partition] = h
 	l.mu.Unlock()
-	l.workers.Go(func() { work(h) })
+	l.workers.Go(func() {
+		defer close(h.done)
+		work(h)
+	})
 	return h
 }
 
@@ -256,12 +259,7 @@ func (l *loop) launch(partition string, work func(*holding)) *holding {
 func (l *loop) depart() {
 	if l.member.Alive().Err() == nil {
 		l.member.Say(records.Leaving)
-		l.reap()
-		for _, id := range l.member.Strays() {
-			if l.holdings[id] == nil {
-				l.launch(id, (*holding).releaseStray)
-			}
-		}
+		l.releaseStrays()
 	}
 	for _, h := range l.holdings {
 		h.stop(partitionclient.ErrOwnershipLost)
@@ -273,6 +271,25 @@ func (l *loop) depart() {
 	defer cancel()
 	if err := l.member.Leave(ctx); err != nil {
 		l.log.Warn("could not delete the member record; peers will expel it after a lease", zap.Error(err))
+	}
+}
+
+// releaseStrays gives one last release to each partition that a failed claim or
+// release may have left in this member's name. A holding may be in the middle of
+// such a failure, so it is judged only once it has ended.
+func (l *loop) releaseStrays() {
+	for id, h := range l.holdings {
+		l.workers.Go(func() {
+			<-h.done
+			if !h.releasedLast && slices.Contains(l.member.Strays(), id) {
+				newHolding(l, id).releaseStray()
+			}
+		})
+	}
+	for _, id := range l.member.Strays() {
+		if l.holdings[id] == nil {
+			l.launch(id, (*holding).releaseStray)
+		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -234,6 +235,40 @@ func TestShutdownReleasesAClaimInFlight(t *testing.T) {
 				w.store.Settle()
 				want(w, "the claim landed", slices.ContainsFunc(w.written(), isClaim), true)
 				want(w, "owner", w.owner(0), "")
+			})
+		})
+	}
+}
+
+func TestShutdownReleasesWhatAFailedWriteLeftOwned(t *testing.T) {
+	// Shutdown comes during the pause that follows the failure, or after it.
+	for _, after := range []time.Duration{500 * time.Millisecond, 1500 * time.Millisecond} {
+		t.Run(after.String(), func(t *testing.T) {
+			const partitions = 16
+			inWorld(t, partitions, func(w *world) {
+				a := w.create("a", processor.Options{})
+				// The claims land, and neither their replies nor any later read says so.
+				var claimed atomic.Bool
+				a.Store.Intercept(func(c simulation.Call) simulation.Fault {
+					if isClaim(c) {
+						claimed.Store(true)
+						return simulation.Fault{LoseReply: true}
+					}
+					if claimed.Load() {
+						return unavailable
+					}
+					return simulation.Fault{}
+				})
+				a.run()
+				pass(after)
+				for partition := range partitions {
+					want(w, "owner before", w.owner(partition), a.OwnerID())
+				}
+				a.Store.Intercept(nil)
+				w.must(a.Shutdown(context.Background()))
+				for partition := range partitions {
+					want(w, "owner after", w.owner(partition), "")
+				}
 			})
 		})
 	}

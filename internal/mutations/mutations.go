@@ -82,9 +82,10 @@ var mutations = []mutation{
 	},
 	{
 		name: "a claim in flight is not released",
-		edits: []edit{{"processor/holding.go",
-			"h.releaseStray() // the claim may have landed",
-			"h.finish(nil)"}},
+		edits: []edit{
+			{"processor/holding.go", "h.releaseStray() // the claim may have landed", "h.finish(nil)"},
+			{"processor/loop.go", "\t\tl.releaseStrays()\n", ""},
+		},
 		test: "TestShutdownReleasesAClaimInFlight", complaint: "owner: got a-",
 	},
 	// A failed release only warns, and a failed checkpoint is reported.
