@@ -253,16 +253,17 @@ func (l *loop) launch(partition string, work func(*holding)) *holding {
 	return h
 }
 
-// depart ends the membership. On a shutdown the holdings are already stopping,
-// since their contexts descend from the processor's. The lease is renewed until
-// the last has been released.
+// depart ends the membership. On a shutdown the holdings stop by themselves, since
+// their contexts descend from the processor's; stopping them here could overtake
+// that with another reason. The lease is renewed until the last has been released.
 func (l *loop) depart() {
 	if l.member.Alive().Err() == nil {
 		l.member.Say(records.Leaving)
 		l.releaseStrays()
-	}
-	for _, h := range l.holdings {
-		h.stop(partitionclient.ErrOwnershipLost)
+	} else {
+		for _, h := range l.holdings {
+			h.stop(partitionclient.ErrOwnershipLost)
+		}
 	}
 	l.workers.Wait()
 	l.reap()

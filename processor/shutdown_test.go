@@ -223,6 +223,21 @@ func TestReleaseCarriesTheStoredETagAndKeepsTheRecord(t *testing.T) {
 	})
 }
 
+// Cancellation reaches the clients one after another. With this many, the loop
+// sees the stop while some have yet to.
+func TestShutdownIsTheReasonOnEveryClientOfALargeHub(t *testing.T) {
+	const partitions = 512
+	inWorld(t, partitions, func(w *world) {
+		a := w.start("a")
+		clients := a.clients(partitions)
+		pass(time.Second)
+		w.must(a.Shutdown(context.Background()))
+		for _, client := range clients {
+			_ = w.wantEnded(client, partitionclient.ErrShutdown)
+		}
+	})
+}
+
 func TestShutdownReleasesAClaimInFlight(t *testing.T) {
 	for name, fault := range map[string]simulation.Fault{"slow": {Delay: time.Second}, "reply lost": {Delay: time.Second, LoseReply: true}} {
 		t.Run(name, func(t *testing.T) {
