@@ -33,7 +33,7 @@ func (s *site) throughProxies() (option, []*testrig.Proxy) {
 }
 
 // closeAndWantNoGoroutine returns Shutdown's error.
-func closeAndWantNoGoroutine(t *testing.T, w *worker) error {
+func closeAndWantNoGoroutine(t *testing.T, w *worker, earlier testrig.Goroutines) error {
 	t.Helper()
 	returned := make(chan error)
 	go func() {
@@ -43,13 +43,13 @@ func closeAndWantNoGoroutine(t *testing.T, w *worker) error {
 	err := testrig.Receive(t, "Shutdown to return", returned)
 	_ = testrig.Receive(t, "Close to return", returned)
 	testrig.Check(t, testrig.Receive(t, "Run to return", w.ran))
-	testrig.AwaitNoGoroutine(t, "github.com/Azure/", "baton/processor.", "baton/partitionclient.", "baton/ownership.", "baton/internal/broker.")
+	earlier.AwaitNoOther(t, "github.com/Azure/", "baton/processor.", "baton/partitionclient.", "baton/ownership.", "baton/internal/broker.")
 	return err
 }
 
-// It is not parallel, so that every goroutine is its own.
+// It is not parallel, so that every new goroutine is its own.
 func TestCloseReturnsAndLeavesNoGoroutineWhateverTheNetworkDoes(t *testing.T) {
-	before := goleak.IgnoreCurrent()
+	before, earlier := goleak.IgnoreCurrent(), testrig.CurrentGoroutines()
 	for _, c := range []struct {
 		name  string
 		fault func(*testrig.Proxy)
@@ -77,7 +77,7 @@ func TestCloseReturnsAndLeavesNoGoroutineWhateverTheNetworkDoes(t *testing.T) {
 				mark()
 			}
 
-			if err := closeAndWantNoGoroutine(t, w); (err == nil) != c.saves {
+			if err := closeAndWantNoGoroutine(t, w, earlier); (err == nil) != c.saves {
 				t.Errorf("Shutdown returned %v; want an error exactly if the final checkpoints were not saved", err)
 			}
 			for _, client := range clients {
@@ -93,7 +93,7 @@ func TestCloseReturnsAndLeavesNoGoroutineWhateverTheNetworkDoes(t *testing.T) {
 		}
 		w := s.startRun("a", viaProxies)
 		testrig.Until(t, "both calls are in flight", func() bool { return proxies[0].Dropped() > 0 && proxies[1].Dropped() > 0 })
-		testrig.Check(t, closeAndWantNoGoroutine(t, w))
+		testrig.Check(t, closeAndWantNoGoroutine(t, w, earlier))
 	})
 	testrig.Await(t, func() error { return goleak.Find(before) })
 }

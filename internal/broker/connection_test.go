@@ -130,6 +130,7 @@ func TestACredentialThatFailsIsNotAskedInATightLoop(t *testing.T) {
 
 // It is not parallel, so that every goroutine is its own.
 func TestCloseEndsEveryCallAndLeavesNoGoroutine(t *testing.T) {
+	earlier := testrig.CurrentGoroutines()
 	type setup func(*testing.T) (e *emulator.Emulator, b *SDK, fault func())
 	for name, setup := range map[string]setup{
 		"a sound connection": func(t *testing.T) (*emulator.Emulator, *SDK, func()) {
@@ -184,7 +185,7 @@ func TestCloseEndsEveryCallAndLeavesNoGoroutine(t *testing.T) {
 			if _, err := b.Hub(t.Context()); !errors.Is(err, errClosed) {
 				t.Errorf("after Close, got %v", err)
 			}
-			testrig.AwaitNoGoroutine(t, "github.com/Azure/", "baton/internal/broker.(*")
+			earlier.AwaitNoOther(t, "github.com/Azure/", "baton/internal/broker.(*")
 		})
 		testrig.Await(t, func() error { return goleak.Find(before) })
 	}
