@@ -43,7 +43,8 @@ type sizes struct {
 
 var (
 	fullSizes = sizes{
-		smallEvents: 256_000, largeEvents: 64_000,
+		// Enough to keep two cores busy past the first timed checkpoint.
+		smallEvents: 1_280_000, largeEvents: 256_000,
 		warmUp:           700, // more than any side buffers while it waits for the others to attach
 		checkpointEvents: 64_000, concurrentEvents: 64_000, inOrderEvents: 1200,
 		latencyEvents: 150, memoryEvents: 2000,
@@ -66,7 +67,7 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 	only := flags.String("only", "", "comma-separated `names` of sections ("+strings.Join(sectionNames(), ", ")+
 		") or fleet scenarios ("+strings.Join(scenarioNames(), ", ")+"); default: all")
 	sides := flags.String("sides", "baton,greedy,balanced", "comma-separated `sides` of the fleet scenarios")
-	longer := flags.Int("longer", 1, "multiply the timed events of throughput, checkpoints, concurrency and latency by this, at most 10")
+	longer := flags.Int("longer", 1, "multiply the timed events of throughput, checkpoints, concurrency and latency by this, at most 4")
 	flags.IntVar(&c.runs, "runs", 0, "repeats of each measurement (default 5; 3 for scale and fleet; 1 with -quick)")
 	flags.IntVar(&c.parallel, "parallel", 16, "fleet scenarios that run at once")
 	flags.BoolVar(&c.quick, "quick", false, "tiny sizes, to see that it works; the figures mean nothing")
@@ -82,8 +83,8 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 		return c, errors.New("-runs and -official-checkpoint must not be negative")
 	case c.parallel < 1:
 		return c, errors.New("-parallel must be at least 1")
-	case *longer < 1 || *longer > 10:
-		return c, errors.New("-longer must be from 1 to 10")
+	case *longer < 1 || *longer > 4:
+		return c, errors.New("-longer must be from 1 to 4")
 	}
 
 	if c.quick {

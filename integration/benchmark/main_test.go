@@ -71,7 +71,7 @@ func TestTheFrameCounterNeedsEveryEvent(t *testing.T) {
 func TestBadFlagsAreRefusedWithTheCause(t *testing.T) {
 	for args, want := range map[string]string{
 		"-only speed": `"speed"`, "-sides bare": `"bare"`, "-parallel 0": "-parallel",
-		"-runs -1": "-runs", "-longer 11": "-longer", "latency": "-only",
+		"-runs -1": "-runs", "-longer 5": "-longer", "latency": "-only",
 	} {
 		if _, err := parseFlags(strings.Fields(args), io.Discard); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error naming %s", args, err, want)
