@@ -35,11 +35,11 @@ var mutations = []mutation{
 
 	// Shutdown stops delivery at once.
 	{
-		name: "Shutdown does not reach the clients",
+		name: "Shutdown does not stop the clients at once",
 		edits: []edit{{"processor/holding.go",
 			"context.WithCancelCause(l.life)",
-			"context.WithCancelCause(context.WithoutCancel(l.life))"}},
-		test: "TestShutdownEndsABlockedReceiveAndHandsOutNoQueuedClient", complaint: "the processor was shut down",
+			"context.WithCancelCause(context.WithoutCancel(l.life))\ncontext.AfterFunc(l.life, func() {\ntime.Sleep(time.Second)\nh.stop(partitionclient.ErrShutdown)\n})"}},
+		test: "TestShutdownEndsABlockedReceiveAndHandsOutNoQueuedClient", complaint: "Shutdown and Run took 1s",
 	},
 	{
 		name: "a stopped client hands out its buffer",
