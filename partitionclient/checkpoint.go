@@ -104,14 +104,21 @@ func (c *Client) setStored(checkpoint records.Checkpoint) {
 	c.stored = checkpoint
 }
 
+// markUnsaved reports whether this tenure has marked an event beyond the
+// checkpoint. The caller holds c.mu.
+func (c *Client) markUnsaved() bool {
+	t := &c.terminus
+	return t.marked != t.start && t.marked.SequenceNumber > c.stored.SequenceNumber
+}
+
 // due returns the checkpoint to write, and whether it is needed to cover a
 // sequence number. A checkpoint never moves back, and only ever moves to a mark.
 func (c *Client) due(sequence int64) (records.Checkpoint, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	next, t := c.stored, &c.terminus
-	if t.marked != t.start && t.marked.SequenceNumber > next.SequenceNumber {
-		next.Position = t.marked
+	next := c.stored
+	if c.markUnsaved() {
+		next.Position = c.terminus.marked
 		return next, sequence > c.stored.SequenceNumber
 	}
 	// Some official SDKs cannot resume by sequence number, so fill in the offset
@@ -137,9 +144,13 @@ func (c *Client) save(ctx context.Context, sequence int64) error {
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("partition %s: checkpoint not saved: %w", c.config.Partition, err)
+		return c.notSaved(err)
 	}
 	return nil
+}
+
+func (c *Client) notSaved(cause error) error {
+	return fmt.Errorf("partition %s: checkpoint not saved: %w", c.config.Partition, cause)
 }
 
 func (c *Client) write(ctx context.Context, sequence int64) error {

@@ -175,7 +175,7 @@ func (c *Client) MarkProcessed(event *azeventhubs.ReceivedEventData) {
 // and fails with the reason unless the event was saved already.
 func (c *Client) UpdateCheckpoint(ctx context.Context, event *azeventhubs.ReceivedEventData) error {
 	if err := c.mark(event); err != nil {
-		return fmt.Errorf("partition %s: checkpoint not saved: %w", c.config.Partition, err)
+		return c.notSaved(err)
 	}
 	return c.save(ctx, event.SequenceNumber)
 }

@@ -201,8 +201,8 @@ func (c *Client) awaitWork(reason error) {
 func (c *Client) unmark(why error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.terminus.marked != c.terminus.start && c.terminus.marked.SequenceNumber > c.stored.SequenceNumber {
-		c.unsaved = fmt.Errorf("partition %s: checkpoint not saved: %w", c.config.Partition, why)
+	if c.markUnsaved() {
+		c.unsaved = c.notSaved(why)
 	}
 	c.terminus.marked = c.terminus.start
 }
