@@ -130,7 +130,8 @@ func (r *receiver) pump(ctx context.Context, client *azeventhubs.PartitionClient
 			return err
 		}
 		short := len(events) < count
-		if count = 1; short {
+		count = 1
+		if short {
 			limit = 1 // the link is slow, or events that were counted on are gone
 		}
 		if len(events) == 0 {
@@ -141,7 +142,8 @@ func (r *receiver) pump(ctx context.Context, client *azeventhubs.PartitionClient
 		if expected > 0 && events[0].SequenceNumber > expected {
 			return errGap
 		}
-		if expected = 0; short {
+		expected = 0
+		if short {
 			expected = events[len(events)-1].SequenceNumber + 1
 		}
 		if r.attaching.Load() {
