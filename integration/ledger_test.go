@@ -95,7 +95,7 @@ func (c tally) wantEachOnce(t *testing.T) {
 func (c tally) wantNoneDelivered(t *testing.T) {
 	t.Helper()
 	if c.Events == 0 || c.Lost < c.Events {
-		t.Errorf("%d of %d events from before the start were delivered", c.Events-c.Lost, c.Events)
+		t.Errorf("%d of %d events were delivered; want none", c.Events-c.Lost, c.Events)
 	}
 }
 

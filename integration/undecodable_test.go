@@ -61,15 +61,9 @@ func TestAnEventThatTheSDKCannotDecodeHoldsOnlyItsPartitionAndIsNamed(t *testing
 			if log := w.logText(); strings.Count(log, "to skip event") != strings.Count(log, remedy) {
 				t.Error("the log names another event to skip")
 			}
-			for sequence := range s.log.LastSequence("0") + 1 {
-				want := 0
-				if sequence < before {
-					want = 1
-				}
-				if got := len(s.ledger.readersOf("0", sequence)); got != want {
-					t.Fatalf("event %d was delivered %d times; want %d", sequence, got, want)
-				}
-			}
+			held := marks{"0": before - 1}
+			s.ledger.count(nil, held).wantEachOnce(t)
+			s.ledger.count(held, marks{"0": s.log.LastSequence("0")}).wantNoneDelivered(t)
 		})
 	}
 }

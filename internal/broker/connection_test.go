@@ -128,7 +128,7 @@ func TestACredentialThatFailsIsNotAskedInATightLoop(t *testing.T) {
 	testrig.Check(t, err)
 }
 
-// It is not parallel, so that every goroutine is its own.
+// It is not parallel, so that every new goroutine is its own.
 func TestCloseEndsEveryCallAndLeavesNoGoroutine(t *testing.T) {
 	earlier := testrig.CurrentGoroutines()
 	type setup func(*testing.T) (e *emulator.Emulator, b *SDK, fault func())
