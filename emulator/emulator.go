@@ -20,6 +20,7 @@ import (
 
 	"github.com/ehbaton/baton/emulator/internal/blobstore"
 	"github.com/ehbaton/baton/emulator/internal/broker"
+	"github.com/ehbaton/baton/emulator/internal/distance"
 	"github.com/ehbaton/baton/emulator/internal/eventlog"
 )
 
@@ -60,7 +61,7 @@ func Start(options *Options) (*Emulator, error) {
 		return nil, errors.Join(fmt.Errorf("emulator: listening for Blob calls: %w", err), amqpListener.Close())
 	}
 	e.namespace, e.storageHost = namespace, storageHost
-	e.broker = broker.Serve(amqpListener, broker.Config{
+	e.broker = broker.Serve(distance.Listen(amqpListener, o.BrokerRoundTrip), broker.Config{
 		Hub:            o.Hub,
 		Partitions:     o.Partitions,
 		ConsumerGroups: append([]string{defaultGroup}, o.ConsumerGroups...),
@@ -71,7 +72,7 @@ func Start(options *Options) (*Emulator, error) {
 		Tokens:         o.Tokens,
 		TLS:            serverTLS,
 	})
-	e.store = blobstore.Serve(blobListener, blobstore.Config{
+	e.store = blobstore.Serve(distance.Listen(blobListener, o.StoreRoundTrip), blobstore.Config{
 		Account:   storageAccount,
 		Key:       accountKey,
 		Tokens:    o.Tokens,

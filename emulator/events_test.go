@@ -65,7 +65,7 @@ func TestMessagesComeBackAsSent(t *testing.T) {
 		equal(t, "properties", got.Properties, sent.Properties)
 		equal(t, "application properties", got.ApplicationProperties, sent.ApplicationProperties)
 		equal(t, "footer", got.Footer, sent.Footer)
-		equal(t, "the sender's annotations", event.SystemProperties, map[string]any{"x-own": "kept"})
+		equal(t, "the sender's annotations", event.SystemProperties, map[string]any{"x-own": "kept", "x-opt-sequence-number-epoch": int32(-1)})
 		equal(t, "sequence number", event.SequenceNumber, int64(i))
 	}
 }

@@ -1,5 +1,7 @@
 package emulator
 
+import "time"
+
 // Link describes a receiver that is attached to a partition.
 type Link struct {
 	// ConsumerGroup is spelled as in the options, however the client spelled it.
@@ -21,7 +23,12 @@ func (e *Emulator) Append(partition string, bodies ...[]byte) error {
 	return e.broker.Append(partition, bodies)
 }
 
-// LastSequence returns the sequence number of the last event written to a
+// AppendMarker uses up a partition's next sequence number and offset, as the
+// commit marker of a Kafka transaction does. The partition's properties count
+// the marker as an event, but no receiver ever gets it.
+func (e *Emulator) AppendMarker(partition string) error { return e.broker.AppendMarker(partition) }
+
+// LastSequence returns the sequence number of the last event or marker in a
 // partition, or -1 if there was none or the partition does not exist.
 func (e *Emulator) LastSequence(partition string) int64 { return e.broker.LastSequence(partition) }
 
@@ -55,6 +62,13 @@ func (e *Emulator) DetachLinks(partition string) int { return e.broker.DetachRec
 // returns how many there were.
 func (e *Emulator) MuteLinks(partition string) int { return e.broker.MuteReceivers(partition) }
 
+// DelayFirstDelivery makes each receiver that attaches to a partition from now
+// on, or to any for "", get nothing until d after its attach, as on a cold or
+// throttled link. Zero ends that. Receivers that are attached are not affected.
+func (e *Emulator) DelayFirstDelivery(partition string, d time.Duration) {
+	e.broker.SetWarmUp(partition, d)
+}
+
 // AddPartitions adds n empty partitions, which changes where partition keys go.
 func (e *Emulator) AddPartitions(n int) error { return e.broker.AddPartitions(n) }
 
@@ -69,8 +83,21 @@ func (e *Emulator) ExpireEvents(partition string, before int64) error {
 func (e *Emulator) RecreateHub() { e.broker.RecreateHub() }
 
 // SetGeoReplicated changes Options.GeoReplicated. Attached receivers stay, and
-// events that are already stored get offsets of the new form too.
+// events that are already stored get offsets of the new form too. The creation
+// time does not change, so after a failover it stays the new region's.
 func (e *Emulator) SetGeoReplicated(on bool) { e.broker.SetGeoReplicated(on) }
+
+// ForceFailover promotes a region that lags behind a geo-replicated hub. Each
+// partition named in keep loses its events from sequence number keep[partition]
+// on, and uses those numbers again. The others lose nothing. Senders and
+// receivers are detached, the creation time is at least a second later, and new
+// events belong to the next replication segment. An error means no change.
+//
+// A receiver that starts at a lost offset gets every event written since the
+// failover. A sequence number does not name its segment, so one that starts at
+// a lost number is refused until the partition reaches that number again, and
+// from then on passes over the new events below it.
+func (e *Emulator) ForceFailover(keep map[string]int64) error { return e.broker.ForceFailover(keep) }
 
 // ManagementCalls returns how many requests there were for the properties of
 // the hub or of a partition.

@@ -131,3 +131,23 @@ func TestClientsReconnectAfterADropButNotDuringAnOutage(t *testing.T) {
 	_, err = producer.GetEventHubProperties(bounded(t), nil)
 	check(t, err)
 }
+
+func TestMarkersUseUpNumbersAndAreNeverDelivered(t *testing.T) {
+	e := emulator.StartForTest(t, nil)
+	wantError(t, e.AppendMarker("9"), `no partition "9"`)
+	check(t, e.AppendMarker("0"))
+	check(t, e.Append("0", []byte("first")))
+	check(t, e.AppendMarker("0"))
+	check(t, e.AppendMarker("0"))
+	end, err := newProducer(t, e).GetPartitionProperties(bounded(t), "0", nil)
+	check(t, err)
+	equal(t, "last sequence", end.LastEnqueuedSequenceNumber, 3)
+	client := openPartition(t, newConsumer(t, e), "0", earliest)
+	equal(t, "sequence after one marker", receive(t, client, 1)[0].SequenceNumber, 1)
+	atMarker, err := attachAt(t, newSession(t, dial(t, e)), "x-opt-offset >= '"+end.LastEnqueuedOffset+"'")
+	check(t, err)
+
+	check(t, e.Append("0", []byte("second")))
+	equal(t, "sequence after two more", receive(t, client, 1)[0].SequenceNumber, 4)
+	equal(t, "body from a marker's offset", nextBody(t, atMarker), "second")
+}

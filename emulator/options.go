@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ehbaton/baton/emulator/internal/blobstore"
 	"github.com/ehbaton/baton/emulator/internal/broker"
@@ -15,6 +16,8 @@ const (
 	defaultHost  = "127.0.0.1"
 	defaultGroup = "$Default"
 	maxPageSize  = 5000
+	// maxRoundTrip leaves room for a handshake within the servers' timeouts.
+	maxRoundTrip = 3 * time.Second
 )
 
 var entityName = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]{0,254}[A-Za-z0-9])?$`)
@@ -52,6 +55,11 @@ type Options struct {
 	// BlobPageSize is the most entries in a page of List Blobs. Default and
 	// maximum: 5,000.
 	BlobPageSize int
+	// BrokerRoundTrip and StoreRoundTrip are the network's round-trip times to
+	// the event hub and to the storage account. Each byte travels for half of
+	// that in either direction, and a new connection costs one more round trip.
+	// Order and throughput are kept. At most 3 s. Default: none.
+	BrokerRoundTrip, StoreRoundTrip time.Duration
 }
 
 // resolve returns a checked copy of the options, with the defaults filled in.
@@ -84,6 +92,10 @@ func (o Options) validate() error {
 		return fmt.Errorf("emulator: RetainEvents is %d and RetainBytes is %d: neither may be negative", o.RetainEvents, o.RetainBytes)
 	case o.BlobPageSize < 1 || o.BlobPageSize > maxPageSize:
 		return fmt.Errorf("emulator: BlobPageSize is %d: use 1 to %d", o.BlobPageSize, maxPageSize)
+	case o.BrokerRoundTrip < 0 || o.BrokerRoundTrip > maxRoundTrip:
+		return fmt.Errorf("emulator: BrokerRoundTrip is %v: use 0 to %v", o.BrokerRoundTrip, maxRoundTrip)
+	case o.StoreRoundTrip < 0 || o.StoreRoundTrip > maxRoundTrip:
+		return fmt.Errorf("emulator: StoreRoundTrip is %v: use 0 to %v", o.StoreRoundTrip, maxRoundTrip)
 	}
 	for _, group := range o.ConsumerGroups {
 		if !entityName.MatchString(group) && !strings.EqualFold(group, defaultGroup) {

@@ -47,6 +47,8 @@ type Broker struct {
 
 	mu          sync.RWMutex
 	created     time.Time
+	segment     int32
+	warmUps     map[string]time.Duration // by partition, with "" for the rest
 	partitions  []*partition
 	producers   map[*link]struct{}
 	conns       map[*conn]struct{}
@@ -61,6 +63,8 @@ func Serve(listener net.Listener, config Config) *Broker {
 		config:    config,
 		listener:  listener,
 		created:   time.Now(),
+		segment:   firstSegment,
+		warmUps:   map[string]time.Duration{},
 		producers: map[*link]struct{}{},
 		conns:     map[*conn]struct{}{},
 	}

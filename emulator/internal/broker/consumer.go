@@ -1,6 +1,12 @@
 package broker
 
-import "github.com/ehbaton/baton/emulator/internal/wire"
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/ehbaton/baton/emulator/internal/eventlog"
+	"github.com/ehbaton/baton/emulator/internal/wire"
+)
 
 const (
 	propertyEpoch           = "com.microsoft:epoch"
@@ -25,6 +31,8 @@ type consumer struct {
 	partition     *partition
 	cursor        start // moves on with each event
 	runtimeMetric bool
+	cold          atomic.Bool // it gets nothing until warmUp fires
+	warmUp        *time.Timer
 }
 
 func newConsumer(l *link, a address, peer wire.Attach) (source, *wire.Error) {
@@ -61,26 +69,57 @@ func (c *consumer) join() (err *wire.Error) {
 	if c.cursor, err = resolveFilter(c.Filter, c.partition.log, c.broker.geoReplicated.Load()); err != nil {
 		return err
 	}
-	return c.partition.admit(c)
+	if err = c.partition.admit(c); err != nil {
+		return err
+	}
+	if d := c.broker.warmUp(c.Partition); d > 0 {
+		c.cold.Store(true)
+		c.warmUp = time.AfterFunc(d, func() {
+			c.cold.Store(false)
+			c.link.wake()
+		})
+	}
+	return nil
 }
 
-func (c *consumer) close() { c.partition.remove(c) }
+func (c *consumer) close() {
+	if c.warmUp != nil {
+		c.warmUp.Stop()
+	}
+	c.partition.remove(c)
+}
 
 func (c *consumer) next(head []byte) (_, body []byte, ok bool) {
-	log := c.partition.log
-	event, ok := log.From(c.cursor.sequence)
-	for ok && c.cursor.wanted != nil && !c.cursor.wanted(event.Position) {
-		c.cursor.sequence = log.Search(c.cursor.wanted)
-		event, ok = log.From(c.cursor.sequence)
+	if c.cold.Load() {
+		return nil, nil, false
 	}
+	event, ok := c.advance()
 	if !ok {
 		return nil, nil, false
 	}
-	c.cursor = start{sequence: event.Sequence + 1}
 	geoReplicated := c.broker.geoReplicated.Load()
 	head = append(head, event.Data[:event.HeaderEnd]...)
 	if c.runtimeMetric {
-		head = appendRuntimeMetric(head, log.Bounds().Last, geoReplicated)
+		head = appendRuntimeMetric(head, c.partition.log.Bounds().Last, geoReplicated)
 	}
 	return appendAnnotations(head, event, geoReplicated), event.Data[event.AnnotationsEnd:], true
+}
+
+// advance moves the cursor past the next event to deliver, if there is one.
+func (c *consumer) advance() (eventlog.Event, bool) {
+	log := c.partition.log
+	for {
+		event, ok := log.From(c.cursor.sequence)
+		if !ok {
+			return eventlog.Event{}, false
+		}
+		if c.cursor.wanted != nil && !c.cursor.wanted(event.Position) {
+			c.cursor.sequence = log.Search(c.cursor.wanted)
+			continue
+		}
+		c.cursor = start{sequence: event.Sequence + 1}
+		if !event.Marker {
+			return event, true
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ehbaton/baton/emulator/internal/eventlog"
@@ -9,6 +10,7 @@ import (
 
 const (
 	annotationSequence = "x-opt-sequence-number"
+	annotationSegment  = "x-opt-sequence-number-epoch"
 	annotationOffset   = "x-opt-offset"
 	annotationEnqueued = "x-opt-enqueued-time"
 	annotationKey      = "x-opt-partition-key"
@@ -16,6 +18,9 @@ const (
 	// maxKeySize bounds what a batch's key can add to each of its events.
 	maxKeySize = 512
 )
+
+// brokerAnnotations are those that the broker writes, whatever a sender put under their names.
+var brokerAnnotations = []string{annotationKey, annotationSegment, annotationSequence, annotationOffset, annotationEnqueued}
 
 // contentOf copies what is kept of a message: all but its delivery annotations
 // and any position that it claims. The key, if any, replaces the message's own.
@@ -34,7 +39,7 @@ func contentOf(m wire.Message, key wire.Value) (eventlog.Content, error) {
 		count++
 	}
 	for name, value := range m.Annotations.Entries() {
-		if !name.Is(annotationKey) && !name.Is(annotationSequence) && !name.Is(annotationOffset) && !name.Is(annotationEnqueued) {
+		if !slices.ContainsFunc(brokerAnnotations, name.Is) {
 			annotations = append(append(annotations, name.Raw...), value.Raw...)
 			count++
 		}
@@ -53,12 +58,17 @@ func contentOf(m wire.Message, key wire.Value) (eventlog.Content, error) {
 // then the sender's own. The position is not stored encoded, because the form
 // of offsets can change.
 func appendAnnotations(b []byte, e eventlog.Event, geoReplicated bool) []byte {
+	segment := int32(noSegment)
+	if geoReplicated {
+		segment = e.Segment
+	}
 	b, start := wire.BeginMapSection(b, wire.TypeMessageAnnotations)
+	b = wire.AppendInt(wire.AppendSymbol(b, annotationSegment), segment)
 	b = wire.AppendLong(wire.AppendSymbol(b, annotationSequence), e.Sequence)
 	b = appendOffset(wire.AppendSymbol(b, annotationOffset), e.Position, geoReplicated)
 	b = wire.AppendTimestamp(wire.AppendSymbol(b, annotationEnqueued), e.Enqueued)
 	b = append(b, e.Data[e.HeaderEnd:e.AnnotationsEnd]...)
-	return wire.EndCompound(b, start, 2*(3+int(e.Annotations)))
+	return wire.EndCompound(b, start, 2*(4+int(e.Annotations)))
 }
 
 // appendRuntimeMetric appends delivery annotations that tell where the partition ends.

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"regexp"
 	"strconv"
 
@@ -30,27 +31,30 @@ func resolveFilter(filter string, log *eventlog.Log, geoReplicated bool) (start,
 		return start{}, invalidFilter(filter)
 	}
 	annotation, inclusive, text := match[1], match[2] == ">=", match[3]+match[4]
-	reaches := func(value, bound int64) bool { return value > bound || inclusive && value == bound }
-	last := log.Bounds().Last
+	reaches := func(order int) bool { return order > 0 || inclusive && order == 0 }
+	bounds := log.Bounds()
+	last := bounds.Last
 
 	if annotation == annotationOffset {
 		if text == "@latest" {
 			return start{sequence: last.Sequence + 1}, nil
 		}
-		offset, err := parseOffset(text, geoReplicated)
-		if err != nil {
-			return start{}, err
-		}
-		if offset > last.Offset {
+		from, ok := parseOffset(text)
+		switch {
+		case !ok || from.opaque && !geoReplicated:
+			return start{}, wire.Errorf(wire.ArgumentError, "The supplied offset '%s' is invalid.", text)
+		case geoReplicated && !from.opaque && from.bytes != -1:
+			return start{}, wire.Errorf(wire.InvalidGeoOffset, "The supplied offset '%s' is an integer, which a geo-replicated event hub does not accept.", text)
+		case from.beyond(bounds):
 			return start{}, wire.Errorf(wire.ArgumentError, "The supplied offset '%s' is invalid. The last offset in the system is '%d'.", text, last.Offset)
 		}
-		return start{sequence: log.Search(func(p eventlog.Position) bool { return reaches(p.Offset, offset) })}, nil
+		return start{sequence: log.Search(func(p eventlog.Position) bool { return reaches(from.compare(p)) })}, nil
 	}
 
 	bound, err := strconv.ParseInt(text, 10, 64)
 	switch {
 	case err == nil && annotation == annotationEnqueued:
-		wanted := func(p eventlog.Position) bool { return reaches(p.Enqueued, bound) }
+		wanted := func(p eventlog.Position) bool { return reaches(cmp.Compare(p.Enqueued, bound)) }
 		return start{log.Search(wanted), wanted}, nil
 	case err != nil || annotation != annotationSequence:
 		return start{}, invalidFilter(filter)

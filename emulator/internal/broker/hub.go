@@ -17,7 +17,7 @@ const MaxPartitions = 1024
 // grow needs b.mu.
 func (b *Broker) grow(n int) {
 	for range n {
-		b.partitions = append(b.partitions, &partition{id: strconv.Itoa(len(b.partitions)), log: eventlog.New(b.config.Retention)})
+		b.partitions = append(b.partitions, &partition{id: strconv.Itoa(len(b.partitions)), log: eventlog.New(b.config.Retention, b.segment)})
 	}
 }
 
@@ -50,10 +50,15 @@ func (b *Broker) withPartition(id string, use func(*partition)) error {
 	defer b.mu.RUnlock()
 	p, err := b.partition(id)
 	if err != nil {
-		return fmt.Errorf("emulator: no partition %q: the hub has 0 to %d", id, len(b.partitions)-1)
+		return b.noPartition(id)
 	}
 	use(p)
 	return nil
+}
+
+// noPartition needs b.mu.
+func (b *Broker) noPartition(id string) error {
+	return fmt.Errorf("emulator: no partition %q: the hub has 0 to %d", id, len(b.partitions)-1)
 }
 
 // Append stores one event for each body, or none.
@@ -66,6 +71,11 @@ func (b *Broker) Append(id string, bodies [][]byte) error {
 		contents[i].Data = wire.DataSection(body)
 	}
 	return b.withPartition(id, func(p *partition) { p.append(contents) })
+}
+
+// AppendMarker uses up a sequence number.
+func (b *Broker) AppendMarker(id string) error {
+	return b.withPartition(id, func(p *partition) { p.append([]eventlog.Content{{Marker: true}}) })
 }
 
 // LastSequence returns a partition's newest sequence number, or -1.
@@ -99,22 +109,25 @@ func (b *Broker) AddPartitions(n int) error {
 func (b *Broker) RecreateHub() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	cause := wire.Errorf(wire.DetachForced, "The event hub was deleted.")
+	b.retire("The event hub was deleted.")
+	n := len(b.partitions)
+	b.partitions, b.segment = nil, firstSegment
+	b.grow(n)
+}
+
+// retire makes way for another copy of the hub: it detaches senders and
+// receivers, and moves the creation time on. It needs b.mu.
+func (b *Broker) retire(reason string) {
+	cause := wire.Errorf(wire.DetachForced, "%s", reason)
 	for l := range b.producers {
 		l.evict(cause)
 	}
-	old := b.partitions
-	for _, p := range old {
+	for _, p := range b.partitions {
 		p.evictAll(cause)
 	}
-	b.partitions = nil
-	b.grow(len(old))
 	// A second at least, so that a client that keeps whole seconds sees the change.
 	b.created = b.created.Add(max(time.Second, time.Since(b.created)))
 }
-
-// SetGeoReplicated switches the form of offsets, for stored events too.
-func (b *Broker) SetGeoReplicated(on bool) { b.geoReplicated.Store(on) }
 
 // ManagementCalls counts the requests made to $management.
 func (b *Broker) ManagementCalls() int64 { return b.managementCalls.Load() }
@@ -139,6 +152,24 @@ func (b *Broker) MuteReceivers(id string) int {
 	return b.eachPartition(id, func(p *partition) int {
 		return p.each(func(c *consumer) { c.link.muted.Store(true) })
 	})
+}
+
+// SetWarmUp sets how long new receivers of a partition, or of all for "", get nothing.
+func (b *Broker) SetWarmUp(id string, d time.Duration) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if id == "" {
+		clear(b.warmUps)
+	}
+	b.warmUps[id] = d
+}
+
+// warmUp needs b.mu.
+func (b *Broker) warmUp(id string) time.Duration {
+	if d, ok := b.warmUps[id]; ok {
+		return d
+	}
+	return b.warmUps[""]
 }
 
 func (b *Broker) eachPartition(id string, count func(*partition) int) (total int) {

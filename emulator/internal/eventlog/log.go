@@ -16,6 +16,7 @@ type Position struct {
 	Sequence int64
 	Offset   int64
 	Enqueued int64 // Unix milliseconds; never lower than the event's before
+	Segment  int32 // the replication segment; never lower than the event's before
 }
 
 // Content is an event as its sender encoded it. It is never modified.
@@ -25,6 +26,8 @@ type Content struct {
 	Data                      []byte
 	HeaderEnd, AnnotationsEnd int32
 	Annotations               int32 // how many
+	// Marker is set for an entry that takes a position but is never delivered.
+	Marker bool
 }
 
 // Event is a stored event.
@@ -47,6 +50,10 @@ type Bounds struct {
 	// Last is the newest event ever written, or has sequence number and offset -1.
 	Last  Position
 	Empty bool
+	// Expired is how many events were dropped from the front.
+	Expired int64
+	// Segment is the one that new events join.
+	Segment int32
 }
 
 // Log is a sequence of events that drops its oldest. It is safe for concurrent use.
@@ -57,12 +64,15 @@ type Log struct {
 	events     []Event
 	bytes      int64
 	last       Position
+	dropped    Position // of the newest event that was dropped from the front
 	nextOffset int64
+	segment    int32
 }
 
-// New returns an empty log.
-func New(retention Retention) *Log {
-	return &Log{retention: retention, last: Position{Sequence: -1, Offset: -1}}
+// New returns an empty log that starts in a replication segment.
+func New(retention Retention, segment int32) *Log {
+	origin := Position{Sequence: -1, Offset: -1, Segment: segment}
+	return &Log{retention: retention, last: origin, dropped: origin, segment: segment}
 }
 
 // Append adds events with consecutive sequence numbers.
@@ -71,7 +81,7 @@ func (l *Log) Append(now time.Time, contents []Content) {
 	defer l.mu.Unlock()
 	enqueued := max(now.UnixMilli(), l.last.Enqueued)
 	for _, content := range contents {
-		l.last = Position{l.last.Sequence + 1, l.nextOffset, enqueued}
+		l.last = Position{l.last.Sequence + 1, l.nextOffset, enqueued, l.segment}
 		l.events = append(l.events, Event{l.last, content})
 		l.nextOffset += int64(len(content.Data)) + offsetOverhead
 		l.bytes += int64(len(content.Data))
@@ -90,7 +100,27 @@ func (l *Log) Expire(before int64) {
 	}
 }
 
+// Fork starts a new segment and drops the events from sequence number length
+// on, whose numbers are then used again. Those of expired events are not.
+func (l *Log) Fork(segment int32, length int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.segment = segment
+	for len(l.events) > 0 && l.last.Sequence >= length {
+		i := len(l.events) - 1
+		l.bytes -= int64(len(l.events[i].Data))
+		l.nextOffset = l.events[i].Offset
+		l.events[i] = Event{}
+		l.events = l.events[:i]
+		l.last = l.dropped
+		if i > 0 {
+			l.last = l.events[i-1].Position
+		}
+	}
+}
+
 func (l *Log) dropOldest() {
+	l.dropped = l.events[0].Position
 	l.bytes -= int64(len(l.events[0].Data))
 	l.events[0] = Event{}
 	l.events = l.events[1:]
@@ -100,10 +130,8 @@ func (l *Log) dropOldest() {
 func (l *Log) Bounds() Bounds {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.events) == 0 {
-		return Bounds{First: l.last.Sequence, Last: l.last, Empty: true}
-	}
-	return Bounds{First: l.events[0].Sequence, Last: l.last}
+	expired := l.dropped.Sequence + 1
+	return Bounds{First: min(expired, l.last.Sequence), Last: l.last, Empty: len(l.events) == 0, Expired: expired, Segment: l.segment}
 }
 
 // From returns the oldest retained event whose sequence number is at least sequence.

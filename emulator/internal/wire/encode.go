@@ -38,7 +38,12 @@ func appendUint(b []byte, v uint32) []byte {
 func Ulong(v uint64) Encoded { return binary.BigEndian.AppendUint64(Encoded{codeUlong}, v) }
 
 // Int encodes a 32-bit signed integer.
-func Int(v int32) Encoded { return binary.BigEndian.AppendUint32(Encoded{codeInt}, uint32(v)) }
+func Int(v int32) Encoded { return AppendInt(nil, v) }
+
+// AppendInt appends a 32-bit signed integer.
+func AppendInt(b []byte, v int32) []byte {
+	return binary.BigEndian.AppendUint32(append(b, codeInt), uint32(v))
+}
 
 // Long encodes a 64-bit signed integer.
 func Long(v int64) Encoded { return AppendLong(nil, v) }
