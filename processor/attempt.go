@@ -3,6 +3,7 @@ package processor
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -10,118 +11,180 @@ import (
 	"github.com/ehbaton/baton/internal/retry"
 )
 
-// deliver gets events handled or dead-lettered, and returns how many of them,
-// from the first, are finished. It is fewer than all only if the partition can go
-// no further in this tenure.
-func (w *worker) deliver(events []*broker.Event) int {
-	if len(events) == 0 {
-		return 0
-	}
-	backoff := w.backoff()
-	for attempt := 1; ; attempt++ {
-		// The events may have waited in a batch, a window or a backoff since the
-		// client checked the lease.
-		if !w.control.AwaitLease() {
-			return 0
-		}
-		err := w.call(events)
-		if err == nil {
-			return len(events)
-		}
-		if w.givesUp(err) {
-			return 0
-		}
-		_, permanent := errors.AsType[permanentError](err)
-		if permanent || attempt >= w.handling.MaxAttempts {
-			return w.exhausted(events, err)
-		}
-		w.control.Report(failure(events, err))
-		w.log.Warn("the handler failed; retrying", zap.Int64("sequence", events[0].SequenceNumber), zap.Int("attempt", attempt), zap.Error(err))
-		if !backoff.Wait(w.retrying) {
-			return 0
-		}
-	}
+// errAbandoned is the result of work that goes no further in this tenure.
+var errAbandoned = errors.New("left to the partition's next owner")
+
+// task is a call of the application's code that is repeated if it fails.
+type task struct {
+	name   string
+	call   func() error
+	events []*broker.Event // none for OnStart
+	feed   feed            // nil unless later events can be under way
+	// relentless is tried again even after a permanent error.
+	relentless bool
 }
 
-func (w *worker) call(events []*broker.Event) error {
-	began := w.metrics.Now()
-	err := guard(func() error { return w.handler.handle(w.ctx, w.partition, events) })
-	w.metrics.Handled(began, err)
+func (t task) failure(err error) error {
+	switch len(t.events) {
+	case 0:
+		return fmt.Errorf("%s: %w", t.name, err)
+	case 1:
+		return fmt.Errorf("%s failed for sequence number %d: %w", t.name, t.events[0].SequenceNumber, err)
+	}
+	return fmt.Errorf("%s failed for a batch of %d events, from %d to %d: %w",
+		t.name, len(t.events), t.events[0].SequenceNumber, t.events[len(t.events)-1].SequenceNumber, err)
+}
+
+// overtaken reports whether the task is worth finishing after delivery has stopped.
+func (t task) overtaken() bool { return t.feed != nil && t.feed.overtaken(t.events[0]) }
+
+func (w *worker) handling(f feed, events []*broker.Event) task {
+	return task{name: "the handler", events: events, feed: f, call: func() error { return w.handle(events) }}
+}
+
+// try makes one attempt.
+func (w *worker) try(t task) error {
+	if !w.control.AwaitLease() {
+		return errAbandoned
+	}
+	return w.judge(guard(t.call))
+}
+
+// judge returns errAbandoned for a failure that ends the work instead of counting
+// as an attempt. One that comes after the context has ended says nothing about the
+// event.
+func (w *worker) judge(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, ErrStop):
+		w.stopFor(err)
+		return errAbandoned
+	case w.client.Context().Err() != nil:
+		return errAbandoned
+	}
 	return err
 }
 
-// givesUp reports whether err ends the work instead of counting as an attempt. A
-// failure after the context has ended says nothing about the event.
-func (w *worker) givesUp(err error) bool {
-	if errors.Is(err, ErrStop) {
-		w.stopFor(err)
+// overcome goes on from a handler call whose result was err, and reports whether
+// the events are finished.
+//
+// A batch that keeps failing is halved. Each part gets one attempt, until an event
+// is alone and gets them all. So an outage of the sink, in which every part fails,
+// costs one call and no delay for each halving, and ends at the first event.
+func (w *worker) overcome(f feed, events []*broker.Event, attempts int, err error) bool {
+	t := w.handling(f, events)
+	if len(events) == 1 {
+		if !w.settle(t, err) {
+			return false
+		}
+		f.finish(1)
 		return true
 	}
-	return w.client.Context().Err() != nil
-}
-
-// exhausted deals with events that the handler has failed for good.
-func (w *worker) exhausted(events []*broker.Event, cause error) int {
-	deadLetter := w.handling.DeadLetter
-	switch {
-	case deadLetter == nil:
-		slow := retry.Backoff{First: w.handling.MaxRetryDelay, Max: w.handling.MaxRetryDelay}
-		if !w.hold("the handler", failure(events, cause), slow, func() error { return w.call(events) }) {
-			return 0
-		}
-	case len(events) > 1:
-		for i := range events {
-			if w.deliver(events[i:i+1]) == 0 {
-				return i
-			}
-		}
-	default:
-		if !w.insist("DeadLetter", func() error { return deadLetter(w.ctx, w.partition, events[0], cause) }) {
-			return 0
-		}
-		w.metrics.DeadLettered(w.partition.ID)
-		w.control.Report(failure(events, cause))
-		w.log.Warn("an event was dead-lettered", zap.Int64("sequence", events[0].SequenceNumber), zap.Error(cause))
+	if err = w.repeat(t, attempts, err); err == nil {
+		f.finish(len(events))
+		return true
 	}
-	return len(events)
-}
-
-// insist calls one of the application's hooks until it succeeds or delivery stops.
-func (w *worker) insist(name string, call func() error) bool {
-	if !w.control.AwaitLease() {
+	if errors.Is(err, errAbandoned) {
 		return false
 	}
-	err := guard(call)
-	return err == nil || !w.givesUp(err) && w.hold(name, err, w.backoff(), call)
-}
-
-// hold keeps the partition unhealthy until call succeeds or delivery stops.
-func (w *worker) hold(name string, err error, backoff retry.Backoff, call func() error) bool {
-	w.log.Error("the partition is held: "+name+" keeps failing, and nothing is skipped", zap.Error(err))
-	w.control.Hold(1)
-	for {
-		w.control.Report(err)
-		if _, permanent := errors.AsType[permanentError](err); permanent {
-			return false
-		}
-		if !backoff.Wait(w.control.Stopped()) || !w.control.AwaitLease() {
-			return false
-		}
-		if err = guard(call); err == nil {
-			w.control.Hold(-1)
-			w.log.Info("the partition got past its failure")
-			return true
-		}
-		if w.givesUp(err) {
+	w.control.Report(t.failure(err))
+	middle := len(events) / 2
+	for _, half := range [][]*broker.Event{events[:middle], events[middle:]} {
+		part := w.handling(f, half)
+		if w.control.Stopped().Err() != nil && !part.overtaken() || !w.overcome(f, half, 1, w.try(part)) {
 			return false
 		}
 	}
+	return true
 }
+
+// repeat goes on from a first attempt whose result was err, and returns the result
+// of the last.
+func (w *worker) repeat(t task, attempts int, err error) error {
+	backoff := w.backoff()
+	for attempt := 1; attempt < attempts && err != nil && !errors.Is(err, errAbandoned) && !isPermanent(err); attempt++ {
+		w.control.Report(t.failure(err))
+		w.log.Warn(t.name+" failed; retrying", zap.Int64("sequence", t.events[0].SequenceNumber), zap.Int("attempt", attempt), zap.Error(err))
+		due := time.Now().Add(backoff.Next())
+		if !retry.Sleep(w.control.Stopped(), time.Until(due)) && (!t.overtaken() || !retry.Sleep(w.client.Context(), time.Until(due))) {
+			return errAbandoned
+		}
+		err = w.try(t)
+	}
+	return err
+}
+
+// settle goes on from a first attempt for one event, and reports whether the task
+// succeeded in the end or the event was dead-lettered.
+func (w *worker) settle(t task, err error) bool {
+	err = w.repeat(t, w.options.MaxAttempts, err)
+	if err == nil || errors.Is(err, errAbandoned) || w.options.DeadLetter == nil {
+		return w.insist(t, retry.Backoff{First: w.options.MaxRetryDelay, Max: w.options.MaxRetryDelay}, err)
+	}
+	deadLetter := w.deadLettering(t, err)
+	return w.insist(deadLetter, w.backoff(), w.try(deadLetter))
+}
+
+// deadLettering is relentless because DeadLetter's errors often wrap their cause.
+// One refusal may be a passing fault of its own. After a second, the failed task
+// goes first each time, so that an event which can be handled by now is.
+func (w *worker) deadLettering(failed task, cause error) task {
+	event, calls := failed.events[0], 0
+	return task{name: "DeadLetter", events: failed.events, feed: failed.feed, relentless: true, call: func() error {
+		if calls++; calls > 2 && !isPermanent(cause) {
+			if cause = w.try(failed); cause == nil || errors.Is(cause, errAbandoned) {
+				return cause
+			}
+			if !w.control.AwaitLease() {
+				return errAbandoned
+			}
+		}
+		if err := w.options.DeadLetter(w.ctx, w.partition, event, cause); err != nil {
+			return err
+		}
+		w.metrics.DeadLettered(w.partition.ID)
+		w.control.Report(failed.failure(cause))
+		w.log.Warn("an event was dead-lettered", zap.Int64("sequence", event.SequenceNumber), zap.Error(cause))
+		return nil
+	}}
+}
+
+// insist goes on from an attempt whose result was err. It keeps the partition held
+// until the task succeeds, and reports false if it never does.
+func (w *worker) insist(t task, backoff retry.Backoff, err error) bool {
+	if err == nil || errors.Is(err, errAbandoned) {
+		return err == nil
+	}
+	w.log.Error("the partition is held: "+t.name+" keeps failing, and nothing is skipped", zap.Error(t.failure(err)))
+	w.control.Hold(1)
+	began, stopping := time.Now(), false
+	for ; err != nil; err = w.try(t) {
+		if errors.Is(err, errAbandoned) {
+			return false
+		}
+		w.control.Report(t.failure(err))
+		if isPermanent(err) && !t.relentless {
+			return false
+		}
+		if backoff.Wait(w.control.Stopped()) {
+			continue
+		}
+		// To spare later events a repeat, a fresh failure gets a few quick attempts
+		// more. One that has lasted gets one, and does not hold up the stop.
+		if !t.overtaken() || stopping && (time.Since(began) > w.finishTime || !retry.Sleep(w.client.Context(), w.finishTime/lastAttempts)) {
+			return false
+		}
+		stopping = true
+	}
+	w.control.Hold(-1)
+	w.log.Info("the partition got past its failure")
+	return true
+}
+
+// lastAttempts bounds the attempts at a held event after delivery has stopped.
+const lastAttempts = 15
 
 func (w *worker) backoff() retry.Backoff {
-	return retry.Backoff{First: w.handling.RetryDelay, Max: w.handling.MaxRetryDelay}
-}
-
-func failure(events []*broker.Event, err error) error {
-	return fmt.Errorf("handling sequence number %d: %w", events[0].SequenceNumber, err)
+	return retry.Backoff{First: w.options.RetryDelay, Max: w.options.MaxRetryDelay}
 }

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
+	"math"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
@@ -21,10 +21,10 @@ type Partition struct {
 
 // Handler is an [EventHandler] or a [BatchHandler].
 //
-// Returning nil says that the events are done with for good. An error or a panic
-// is retried. The context ends when the partition is lost or the drain timeout
-// passes, not when a handoff begins. Different partitions are handled at the same
-// time.
+// Returning nil says that the events are done with for good. An error, a panic or
+// runtime.Goexit is a failure, and is retried. The context ends when the partition
+// is lost or the drain timeout passes, not when a handoff begins. Different
+// partitions are handled at the same time, but never two tenures of one.
 type Handler interface {
 	handle(ctx context.Context, partition Partition, events []*azeventhubs.ReceivedEventData) error
 }
@@ -37,7 +37,8 @@ func (h EventHandler) handle(ctx context.Context, partition Partition, events []
 }
 
 // BatchHandler handles one or more events of one partition, in order. After an
-// error it gets the whole batch again.
+// error it gets the whole batch again. Once the attempts are used up it gets each
+// half, and so on, until the event at fault is alone.
 type BatchHandler func(ctx context.Context, partition Partition, events []*azeventhubs.ReceivedEventData) error
 
 func (h BatchHandler) handle(ctx context.Context, partition Partition, events []*azeventhubs.ReceivedEventData) error {
@@ -54,16 +55,16 @@ type ProcessOptions struct {
 	// default is no wait: a batch is what is ready.
 	MaxBatchWait time.Duration
 
-	// MaxAttempts is how often an event is tried before it goes to DeadLetter.
-	// The default is 5.
+	// MaxAttempts is how often a batch is tried before it is halved, and an event
+	// on its own before it goes to DeadLetter. The default is 5.
 	MaxAttempts int
 	// RetryDelay is the pause after a first failure, which doubles up to
 	// MaxRetryDelay. The defaults are 100 ms and 10 s.
 	RetryDelay, MaxRetryDelay time.Duration
 	// DeadLetter takes an event that has used up its attempts or failed with a
-	// [Permanent] error. Once it returns nil, the event counts as processed. A
-	// failed batch is first tried again event by event, so that only the events
-	// at fault come here.
+	// [Permanent] error. Once it returns nil, the event counts as processed.
+	// While it fails the partition holds, and it is tried again. So is the handler,
+	// unless its error was permanent.
 	//
 	// With none, nothing is skipped: the partition holds at the event and reports
 	// itself unhealthy. Unless the error is permanent the event is still tried
@@ -75,21 +76,25 @@ type ProcessOptions struct {
 	// lowest unfinished event. The default is 1.
 	Concurrency int
 	// Key returns an event's key. The default is its partition key, so events
-	// that have none stay in order.
+	// that have none stay in order. If it panics, the event has failed, and is
+	// retried and dead-lettered like any other.
 	Key func(event *azeventhubs.ReceivedEventData) string
 	// Window bounds how far concurrent work runs ahead of the lowest unfinished
 	// event. A handoff finishes the window. The default is Concurrency times 8
-	// events, or times 2 batches.
+	// events, or times 2 batches, and less while one key has more events waiting
+	// than it would finish in half the drain timeout.
 	Window int
 
-	// OnStart runs before a tenure's first event. An error is retried, and holds
-	// the partition.
+	// OnStart runs before a tenure's first event, and after every call for the
+	// partition's previous tenure has returned. An error is retried, and holds the
+	// partition.
 	OnStart func(ctx context.Context, partition Partition) error
 	// OnEnd runs after the last handler call of a tenure whose OnStart succeeded,
 	// and before the final checkpoint and the release. The reason matches
 	// partitionclient.ErrDisconnected. If it fails, or the drain timeout cuts it
-	// short, the checkpoint stays where the timer last saved it. Its context is
-	// the handler's, so it has ended if the partition is lost.
+	// short, the checkpoint stays where the timer last saved it, which may be past
+	// events that the handler only buffered. Its context is the handler's, so it
+	// has ended if the partition is lost.
 	OnEnd func(ctx context.Context, partition Partition, reason error) error
 }
 
@@ -110,6 +115,14 @@ type permanentError struct{ error }
 
 func (e permanentError) Unwrap() error { return e.error }
 
+func isPermanent(err error) bool {
+	_, permanent := errors.AsType[permanentError](err)
+	return permanent
+}
+
+// forever stands for any longer delay, and leaves room to add to it or double it.
+const forever = 100 * 365 * 24 * time.Hour
+
 // resolve returns the options with their defaults for handler, or what is wrong.
 func (o ProcessOptions) resolve(handler Handler) (ProcessOptions, error) {
 	var errs []error
@@ -128,7 +141,7 @@ func (o ProcessOptions) resolve(handler Handler) (ProcessOptions, error) {
 			handler = nil
 		}
 		o.MaxBatchSize = cmp.Or(o.MaxBatchSize, 100)
-		perCall = 2 * o.MaxBatchSize
+		perCall = product(2, o.MaxBatchSize)
 	default:
 		handler = nil
 	}
@@ -139,7 +152,7 @@ func (o ProcessOptions) resolve(handler Handler) (ProcessOptions, error) {
 	o.RetryDelay = cmp.Or(o.RetryDelay, min(100*time.Millisecond, cmp.Or(o.MaxRetryDelay, time.Hour)))
 	o.MaxRetryDelay = cmp.Or(o.MaxRetryDelay, max(10*time.Second, o.RetryDelay))
 	o.Concurrency = cmp.Or(o.Concurrency, 1)
-	o.Window = cmp.Or(o.Window, o.Concurrency*perCall)
+	o.Window = cmp.Or(o.Window, product(o.Concurrency, perCall))
 	if o.Key == nil {
 		o.Key = partitionKey
 	}
@@ -151,7 +164,16 @@ func (o ProcessOptions) resolve(handler Handler) (ProcessOptions, error) {
 	case o.Window < max(o.Concurrency, o.MaxBatchSize):
 		errs = append(errs, fmt.Errorf("the Window (%d) must be at least the Concurrency (%d) and MaxBatchSize (%d)", o.Window, o.Concurrency, o.MaxBatchSize))
 	}
+	o.MaxBatchWait, o.RetryDelay, o.MaxRetryDelay = min(o.MaxBatchWait, forever), min(o.RetryDelay, forever), min(o.MaxRetryDelay, forever)
 	return o, errors.Join(errs...)
+}
+
+// product stops at math.MaxInt, which callers pass to mean no limit.
+func product(a, b int) int {
+	if b > 0 && a > math.MaxInt/b {
+		return math.MaxInt
+	}
+	return a * b
 }
 
 func partitionKey(event *azeventhubs.ReceivedEventData) string {
@@ -159,14 +181,4 @@ func partitionKey(event *azeventhubs.ReceivedEventData) string {
 		return ""
 	}
 	return *event.PartitionKey
-}
-
-// guard calls the application's code, and turns a panic into an error.
-func guard(call func() error) (err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
-		}
-	}()
-	return call()
 }

@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
-	"go.uber.org/zap"
-
-	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/tenure"
-	"github.com/ehbaton/baton/partitionclient"
 )
 
 // Process runs the processor and gives every event to handler. It takes the place
@@ -20,7 +18,8 @@ import (
 //
 // When ctx ends it calls Drain, during which the handler still gets events, and
 // then Shutdown. To stop without a drain, call Shutdown yourself. It returns Run's
-// error, a handler's error that wraps [ErrStop], and Shutdown's error.
+// error, a handler's error that wraps [ErrStop], Shutdown's error, and that of each
+// OnEnd which failed or was cut short once the drain or the shutdown had begun.
 func (p *Processor) Process(ctx context.Context, handler Handler, options *ProcessOptions) error {
 	if options == nil {
 		options = &ProcessOptions{}
@@ -32,7 +31,10 @@ func (p *Processor) Process(ctx context.Context, handler Handler, options *Proce
 	if run, err := p.begin(); !run {
 		return err
 	}
-	d := &dispatcher{Processor: p, handler: handler, handling: resolved, values: context.WithoutCancel(ctx)}
+	d := &dispatcher{
+		processor: p, handler: handler, options: resolved, fitWindow: options.Window == 0,
+		values: context.WithoutCancel(ctx), unflushed: map[*worker]error{},
+	}
 
 	var own sync.WaitGroup
 	own.Go(func() {
@@ -47,35 +49,45 @@ func (p *Processor) Process(ctx context.Context, handler Handler, options *Proce
 	runErr := p.run()
 	own.Wait()
 	d.awaitWorkers()
-
-	d.stopMu.Lock()
-	defer d.stopMu.Unlock()
-	return errors.Join(runErr, d.stopErr, p.Shutdown(d.values))
+	return d.result(runErr, p.Shutdown(d.values))
 }
 
-// dispatcher gives each client a worker.
+// dispatcher gives each client a worker, and collects what Process returns.
 type dispatcher struct {
-	*Processor
-	handler  Handler
-	handling ProcessOptions
-	values   context.Context // passes the values of Process's context on to handlers
-	workers  sync.WaitGroup
+	processor *Processor
+	handler   Handler
+	options   ProcessOptions
+	fitWindow bool            // the application left the window's size to us
+	values    context.Context // passes the values of Process's context on to handlers
+	workers   sync.WaitGroup
 
-	stopMu  sync.Mutex
+	mu      sync.Mutex
 	stopErr error
+	// unflushed says, for each worker that owes an OnEnd or failed it during the
+	// stop, what to report if Process returns now.
+	unflushed map[*worker]error
 }
 
 func (d *dispatcher) dispatch() {
+	// A handler cannot be stopped, so it may outlive its tenure. The workers of one
+	// partition take turns.
+	turns := map[string]retry.Turn{}
 	for {
-		next, err := d.next(context.Background())
+		next, err := d.processor.next(context.Background())
 		if err != nil {
 			return
 		}
 		// A client that has already stopped has delivered nothing, and any fault
 		// of its checkpoint is in the logs and the status.
-		if next.control.Attend(tenure.Handler{BatchWait: d.handling.MaxBatchWait, Flushes: d.handling.OnEnd != nil}) {
-			d.workers.Go(func() { d.work(next) })
+		if !next.control.Attend(tenure.Handler{BatchWait: d.options.MaxBatchWait, Flushes: d.options.OnEnd != nil}) {
+			continue
 		}
+		turn := turns[next.client.PartitionID()]
+		if turn == nil {
+			turn = retry.NewTurn(1)
+			turns[next.client.PartitionID()] = turn
+		}
+		d.workers.Go(func() { d.work(next, turn) })
 	}
 }
 
@@ -86,99 +98,54 @@ func (d *dispatcher) awaitWorkers() {
 		d.workers.Wait()
 		markIdle()
 	}()
-	if retry.Sleep(idle, d.options.Timings.retry()) {
-		d.log.Warn("a handler is still running although its context has ended")
+	if retry.Sleep(idle, d.processor.options.Timings.retry()) {
+		d.processor.log.Warn("a handler is still running although its context has ended")
 	}
 }
 
 func (d *dispatcher) stopFor(err error) {
-	d.stopMu.Lock()
+	d.mu.Lock()
 	if d.stopErr == nil && err != ErrStop { //nolint:errorlint // only the bare sentinel is no failure
 		d.stopErr = err
 	}
-	d.stopMu.Unlock()
-	d.stop(nil)
+	d.mu.Unlock()
+	d.processor.stop(nil)
 }
 
-// worker runs the handler for one tenure.
-type worker struct {
-	*dispatcher
-	issued
-	ctx       context.Context
-	partition Partition
-	log       *zap.Logger
-	// retrying ends when a failed event is better left to the next owner.
-	retrying context.Context
+var errEndCutShort = errors.New("OnEnd did not finish in time")
+
+func (d *dispatcher) expectFlush(w *worker) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.unflushed[w] = errEndCutShort
 }
 
-func (d *dispatcher) work(next issued) {
-	ctx, cancel := context.WithCancelCause(d.values)
-	defer cancel(nil)
-	owned := next.client.Context()
-	defer context.AfterFunc(owned, func() { cancel(context.Cause(owned)) })()
-	// The stop path waits for this. It reports a save that fails, and tries again.
-	defer func() { _ = next.client.Close(ctx) }()
-
-	partition := Partition{ID: next.client.PartitionID(), Epoch: next.client.Epoch()}
-	w := &worker{
-		dispatcher: d, issued: next, ctx: ctx, partition: partition,
-		log: d.log.With(zap.String("partition", partition.ID), zap.Int64("epoch", partition.Epoch)),
-	}
-	if onStart := d.handling.OnStart; onStart != nil && !w.insist("OnStart", func() error { return onStart(ctx, partition) }) {
-		<-w.control.Stopped().Done()
-		return
-	}
-	if d.handling.Concurrency == 1 {
-		w.retrying = w.control.Stopped()
-		w.inOrder()
+// flushed takes the result of an OnEnd. A failure in an ordinary handoff is left to
+// the log, since it would otherwise fail a clean stop weeks later.
+func (d *dispatcher) flushed(w *worker, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if p := d.processor; err != nil && (p.leaving.Err() != nil || p.life.Err() != nil) {
+		d.unflushed[w] = err
 	} else {
-		// Later events may be finished, and would be repeated with a failed one.
-		w.retrying = owned
-		newWindow(w).run()
-	}
-	<-w.control.Stopped().Done()
-
-	if onEnd := d.handling.OnEnd; onEnd != nil {
-		reason := context.Cause(w.control.Stopped())
-		if lost := context.Cause(owned); errors.Is(lost, partitionclient.ErrOwnershipLost) {
-			reason = lost
-			cancel(lost)
-		}
-		if err := guard(func() error { return onEnd(ctx, partition, reason) }); err != nil {
-			w.log.Error("OnEnd failed; the checkpoint stays where it is", zap.Error(err))
-			w.control.Unmark(fmt.Errorf("OnEnd: %w", err))
-		}
+		delete(d.unflushed, w)
 	}
 }
 
-// inOrder handles one batch after another.
-func (w *worker) inOrder() {
-	for {
-		events, more := w.gather(w.handling.MaxBatchSize)
-		finished := w.deliver(events)
-		if finished > 0 {
-			w.client.MarkProcessed(events[finished-1])
-		}
-		if !more || finished < len(events) {
-			return
+func (d *dispatcher) result(runErr, shutdownErr error) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	var failed []*worker
+	for w := range d.unflushed {
+		// Shutdown reports the hooks whose failure left marks unsaved at the very end.
+		if !retry.Closed(w.control.Done()) || shutdownErr == nil || !errors.Is(shutdownErr, w.control.Outcome().Unsaved) {
+			failed = append(failed, w)
 		}
 	}
-}
-
-// gather receives up to limit events, and waits for a batch to fill if asked to.
-// It reports false once delivery has stopped, with any events that it had.
-func (w *worker) gather(limit int) ([]*broker.Event, bool) {
-	events, err := w.client.ReceiveEvents(context.Background(), limit)
-	full := min(limit, w.handling.MaxBatchSize)
-	if err != nil || w.handling.MaxBatchWait == 0 || len(events) >= full {
-		return events, err == nil
+	slices.SortFunc(failed, func(a, b *worker) int { return records.ComparePartitions(a.partition.ID, b.partition.ID) })
+	errs := []error{runErr, d.stopErr, shutdownErr}
+	for _, w := range failed {
+		errs = append(errs, fmt.Errorf("partition %s: %w", w.partition.ID, d.unflushed[w]))
 	}
-	filling, cancel := context.WithTimeout(context.Background(), w.handling.MaxBatchWait)
-	defer cancel()
-	for err == nil && len(events) < full {
-		var next []*broker.Event
-		next, err = w.client.ReceiveEvents(filling, limit-len(events))
-		events = append(events, next...)
-	}
-	return events, !errors.Is(err, partitionclient.ErrDisconnected)
+	return errors.Join(errs...)
 }

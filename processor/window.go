@@ -3,182 +3,261 @@ package processor
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"math"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/ehbaton/baton/internal/broker"
 )
 
-// window handles one partition's events concurrently, in order for each key.
-type window struct {
-	*worker
+// untimedDepth is how many events may wait behind a key's first call, whose
+// duration is not yet known.
+const untimedDepth = 7
 
-	mu      sync.Mutex
-	room    sync.Cond // the intake may go on
-	work    sync.Cond // an event is ready, or none will be
-	slots   []*slot   // from the lowest unfinished event on
-	tails   map[string]*slot
-	ready   readySlots
-	running int
-	// furthest is the highest sequence number given to the handler.
-	furthest int64
+// window handles one partition's events concurrently, in order for each key. An
+// event is admitted to its key's chain, is ready once it heads the chain, and is
+// then taken by a lane.
+type window struct {
+	worker *worker
+	// fit keeps each chain short enough to be finished in a handoff.
+	fit     bool
+	running sync.WaitGroup // the lanes
+
+	mu         sync.Mutex
+	room       sync.Cond // the intake may go on
+	work       sync.Cond // an event is ready, or the intake has ended
+	slots      []*slot   // from the lowest unfinished event on
+	unadmitted []*slot
+	chains     map[string]*chain
+	ready      readySlots
+	lanes      int
+	idle       int // lanes that wait for work and have not been woken
+	// furthest is the highest sequence number given to the application, and
+	// abandoned is the lowest that will not be finished in this tenure.
+	furthest, abandoned int64
 	// closed is set when the intake has ended.
 	closed bool
 }
 
 // slot is one event in the window.
 type slot struct {
-	event    *broker.Event
-	key      string
-	next     *slot // of the same key
-	finished bool
+	event           *broker.Event
+	key             string
+	chain           *chain
+	next            *slot // in the chain
+	taken, finished bool
 }
 
-func newWindow(w *worker) *window {
-	win := &window{worker: w, tails: map[string]*slot{}, furthest: -1}
+// chain is the admitted, unfinished events of one key.
+type chain struct {
+	tail   *slot
+	length int
+	// pace is the recent time for each event, or zero before the first has finished.
+	pace time.Duration
+}
+
+func newWindow(w *worker, fit bool) *window {
+	win := &window{worker: w, fit: fit, chains: map[string]*chain{}, furthest: -1, abandoned: math.MaxInt64}
 	win.room.L, win.work.L = &win.mu, &win.mu
 	return win
 }
 
 func (w *window) run() {
-	var lanes sync.WaitGroup
-	for range w.handling.Concurrency {
-		lanes.Go(w.lane)
-	}
-	w.intake()
-	w.mu.Lock()
-	w.closed = true
-	w.work.Broadcast()
-	w.mu.Unlock()
-	lanes.Wait()
-}
-
-// intake fills the window until delivery stops.
-func (w *window) intake() {
-	stopped := w.control.Stopped()
-	defer context.AfterFunc(stopped, func() {
+	defer context.AfterFunc(w.worker.control.Stopped(), func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.room.Signal()
 	})()
-	for more := true; more; {
-		w.mu.Lock()
-		for w.handling.Window-len(w.slots) < w.handling.MaxBatchSize && stopped.Err() == nil {
-			w.room.Wait()
-		}
-		room := w.handling.Window - len(w.slots)
-		w.mu.Unlock()
-
-		var events []*broker.Event
-		events, more = w.gather(max(room, 1))
-		slots := make([]slot, 0, len(events))
-		for _, event := range events {
-			s := slot{event: event}
-			if err := guard(func() error { s.key = w.handling.Key(event); return nil }); err != nil {
-				// Without its key an event cannot be ordered, nor can any after it.
-				more = w.hold("Key", Permanent(fmt.Errorf("the key of sequence number %d: %w", event.SequenceNumber, err)), w.backoff(), nil)
-				break
-			}
-			slots = append(slots, s)
-		}
-		w.add(slots)
-	}
+	(&intake{window: w, worker: w.worker}).run()
+	w.mu.Lock()
+	w.closed, w.idle = true, 0
+	w.work.Broadcast()
+	w.mu.Unlock()
+	w.running.Wait()
 }
 
+func (w *window) stopped() bool { return w.worker.control.Stopped().Err() != nil }
+
+// awaitRoom waits until a batch fits or delivery stops, and returns how many events
+// to ask for.
+func (w *window) awaitRoom() int {
+	options := w.worker.options
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for options.Window-len(w.slots) < options.MaxBatchSize && !w.stopped() {
+		w.room.Wait()
+	}
+	return max(options.Window-len(w.slots), 1)
+}
+
+// add takes the next events, of which some may have been dead-lettered already.
 func (w *window) add(slots []slot) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for i := range slots {
 		s := &slots[i]
-		w.slots = append(w.slots, s)
-		if tail := w.tails[s.key]; tail != nil {
-			tail.next = s
+		if w.slots = append(w.slots, s); s.finished {
+			w.furthest = s.event.SequenceNumber
 		} else {
-			w.ready.push(s)
-			w.work.Signal()
+			w.unadmitted = append(w.unadmitted, s)
 		}
-		w.tails[s.key] = s
+	}
+	w.advance()
+}
+
+// advance moves the mark and admits what it can.
+func (w *window) advance() {
+	done := 0
+	for done < len(w.slots) && w.slots[done].finished {
+		done++
+	}
+	if done > 0 {
+		w.worker.client.MarkProcessed(w.slots[done-1].event)
+		clear(w.slots[:done])
+		w.slots = w.slots[done:]
+		w.room.Signal()
+	}
+	for len(w.unadmitted) > 0 && w.admit(w.unadmitted[0]) {
+		w.unadmitted[0] = nil
+		w.unadmitted = w.unadmitted[1:]
 	}
 }
 
-// lane makes one handler call after another.
-func (w *window) lane() {
-	var batch []*slot
-	var events []*broker.Event
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for {
-		if batch = w.take(batch[:0]); len(batch) == 0 {
-			if w.closed && w.running == 0 {
-				w.work.Broadcast()
-				return
-			}
-			w.work.Wait()
-			continue
-		}
-		events = events[:0]
-		for _, s := range batch {
-			events = append(events, s.event)
-		}
-		w.running++
-		w.mu.Unlock()
-		finished := w.deliver(events)
-		w.mu.Lock()
-		w.running--
-		w.finish(batch, finished)
+// admit refuses an event whose chain is full, and so keeps all later events back.
+// If one of those were handled, a handoff would have to finish the whole chain
+// below it, one call after another.
+func (w *window) admit(s *slot) bool {
+	c := w.chains[s.key]
+	switch {
+	case c == nil:
+		c = &chain{}
+		w.chains[s.key] = c
+		w.offer(s)
+	case w.fit && w.full(c):
+		return false
+	default:
+		c.tail.next = s
+	}
+	s.chain, c.tail = c, s
+	c.length++
+	return true
+}
+
+func (w *window) full(c *chain) bool {
+	behindOneCall := c.length - w.worker.options.MaxBatchSize
+	if c.pace == 0 {
+		return behindOneCall >= untimedDepth
+	}
+	return behindOneCall > 0 && time.Duration(c.length) >= w.worker.finishTime/c.pace
+}
+
+// offer makes an event ready. Lanes start on demand, so a Concurrency that is never
+// reached costs nothing.
+func (w *window) offer(s *slot) {
+	w.ready.push(s)
+	switch {
+	case w.idle > 0:
+		w.idle--
+		w.work.Signal()
+	case w.lanes < w.worker.options.Concurrency:
+		w.lanes++
+		w.running.Go(func() { w.worker.serve(&lane{window: w}) })
 	}
 }
 
 // take moves the lowest ready events into batch. An event in the batch readies
-// the next of its key for this batch only. Once delivery has stopped, only events
-// below one already handled are taken: the rest are the next owner's, unrepeated.
+// the next of its key for this batch only. Once delivery has stopped, an event is
+// taken only to spare later ones a repeat: the rest are the next owner's.
 func (w *window) take(batch []*slot) []*slot {
-	stopped := w.control.Stopped().Err() != nil
+	stopped, size := w.stopped(), w.worker.options.MaxBatchSize
 	var followers readySlots
-	for len(batch) < w.handling.MaxBatchSize {
+	for len(batch) < size {
 		from := &w.ready
 		if len(followers) > 0 && (len(w.ready) == 0 || followers[0].before(w.ready[0])) {
 			from = &followers
 		}
-		if len(*from) == 0 || stopped && (*from)[0].event.SequenceNumber > w.furthest {
+		if len(*from) == 0 || stopped && !w.overtaken((*from)[0].event) {
 			break
 		}
 		s := from.pop()
+		s.taken = true
 		batch = append(batch, s)
 		w.furthest = max(w.furthest, s.event.SequenceNumber)
-		if s.next != nil && len(batch) < w.handling.MaxBatchSize {
+		if s.next != nil && len(batch) < size {
 			followers.push(s.next)
 		}
 	}
 	return batch
 }
 
-// finish records a batch's result and moves the mark. An event that is not
-// finished blocks its key, and the mark, for the rest of the tenure.
-func (w *window) finish(batch []*slot, finished int) {
-	for _, s := range batch[:finished] {
+func (w *window) overtaken(event *broker.Event) bool {
+	return event.SequenceNumber < min(w.furthest, w.abandoned)
+}
+
+// finish takes events that are done with, and the time that each took.
+func (w *window) finish(slots []*slot, pace time.Duration) {
+	for _, s := range slots {
 		s.finished = true
-	}
-	for _, s := range batch[:finished] {
-		switch {
-		case s.next == nil:
-			delete(w.tails, s.key)
-		case !s.next.finished && !slices.Contains(batch[finished:], s.next):
-			w.ready.push(s.next)
-			w.work.Signal()
+		c := s.chain
+		c.length--
+		// Slow calls count at once, and fast ones gradually.
+		c.pace = max(pace, c.pace-c.pace/4, 1)
+		if s.next == nil {
+			delete(w.chains, s.key)
+		} else if !s.next.taken {
+			w.offer(s.next)
 		}
 	}
-	done := 0
-	for done < len(w.slots) && w.slots[done].finished {
-		done++
+	w.advance()
+}
+
+// lane is the feed of one of a window's concurrent sequences of calls.
+type lane struct {
+	window   *window
+	batch    []*slot
+	events   []*broker.Event
+	finished int       // of the batch
+	since    time.Time // when work on the rest of the batch began
+}
+
+func (l *lane) next() []*broker.Event {
+	w := l.window
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if l.finished < len(l.batch) {
+		// It blocks its key, and the mark, for the rest of the tenure.
+		w.abandoned = min(w.abandoned, l.batch[l.finished].event.SequenceNumber)
 	}
-	if done > 0 {
-		w.client.MarkProcessed(w.slots[done-1].event)
-		clear(w.slots[:done])
-		w.slots = w.slots[done:]
-		w.room.Signal()
+	l.finished, l.events = 0, l.events[:0]
+	for l.batch = w.take(l.batch[:0]); len(l.batch) == 0; l.batch = w.take(l.batch) {
+		if w.closed {
+			w.lanes--
+			return nil
+		}
+		w.idle++
+		w.work.Wait()
 	}
+	for _, s := range l.batch {
+		l.events = append(l.events, s.event)
+	}
+	l.since = time.Now()
+	return l.events
+}
+
+func (l *lane) finish(count int) {
+	took := time.Since(l.since)
+	l.since = l.since.Add(took)
+	l.window.mu.Lock()
+	defer l.window.mu.Unlock()
+	l.window.finish(l.batch[l.finished:][:count], took/time.Duration(count))
+	l.finished += count
+}
+
+func (l *lane) overtaken(event *broker.Event) bool {
+	l.window.mu.Lock()
+	defer l.window.mu.Unlock()
+	return l.window.overtaken(event)
 }
 
 func (s *slot) before(other *slot) bool { return s.event.SequenceNumber < other.event.SequenceNumber }

@@ -28,8 +28,8 @@ var mutations = []mutation{
 	{
 		name: "no order within a key",
 		edits: []edit{{"processor/window.go",
-			"tail != nil {",
-			"tail != nil && false {"}},
+			"case c == nil:",
+			"case true:"}},
 		test: "TestSimulation", complaint: simulation.Disorder,
 	},
 
