@@ -102,3 +102,22 @@ func TestATokenOpensItsAudienceAndNoOther(t *testing.T) {
 		wantCondition(t, err, amqp.ErrCondUnauthorizedAccess)
 	}
 }
+
+func TestAConnectionHasOnePairOfCBSLinksAtATime(t *testing.T) {
+	e := emulator.StartForTest(t, nil)
+	conn := dial(t, e)
+	first, second := newSession(t, conn), newSession(t, conn)
+	attachBoth := func(session *amqp.Session) (senderErr, receiverErr error) {
+		_, senderErr = session.NewSender(bounded(t), "$cbs", nil)
+		_, receiverErr = session.NewReceiver(bounded(t), "$cbs", nil)
+		return senderErr, receiverErr
+	}
+	check(t, errors.Join(attachBoth(first)))
+	senderErr, receiverErr := attachBoth(second)
+	wantError(t, senderErr, "amqp:not-allowed", "$cbs node has already been opened")
+	wantError(t, receiverErr, "amqp:not-allowed", "$cbs node has already been opened")
+	check(t, errors.Join(attachBoth(newSession(t, dial(t, e)))))
+
+	check(t, first.Close(bounded(t)))
+	check(t, errors.Join(attachBoth(second)))
+}

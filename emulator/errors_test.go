@@ -31,7 +31,7 @@ func TestTheSDKIsToldWhatIsMissing(t *testing.T) {
 		})
 	}
 	_, err := newProducer(t, e).NewEventDataBatch(bounded(t), &azeventhubs.EventDataBatchOptions{PartitionID: new("01")})
-	wantError(t, err, "com.microsoft:argument-out-of-range")
+	wantError(t, err, "com.microsoft:argument-out-of-range", "The specified partition is invalid")
 }
 
 func TestUnknownAddressesAreNotFound(t *testing.T) {

@@ -2,6 +2,7 @@ package emulator_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -107,7 +108,7 @@ func TestAStartTimeInTheFutureSkipsEventsUntilThen(t *testing.T) {
 	}
 }
 
-func TestImpossibleStartsAreRefused(t *testing.T) {
+func TestStartsBeyondTheEndAreRefused(t *testing.T) {
 	e := emulator.StartForTest(t, nil)
 	check(t, e.Append("0", numbered(2)...))
 	session := newSession(t, dial(t, e))
@@ -115,14 +116,30 @@ func TestImpossibleStartsAreRefused(t *testing.T) {
 		"x-opt-sequence-number > '2'":  "The supplied sequence number",
 		"x-opt-sequence-number >= '2'": "The supplied sequence number",
 		"x-opt-offset > '99999'":       "The supplied offset",
-		"x-opt-offset > 'no offset'":   "The supplied offset",
-		"x-opt-offset > ''":            "The supplied offset",
-		"x-opt-offset < '0'":           "is invalid",
-		"x-opt-other > '0'":            "is invalid",
-		"x-opt-enqueued-time > 'noon'": "is invalid",
 	} {
 		_, err := attachAt(t, session, filter)
 		wantError(t, err, "com.microsoft:argument-error", text)
+	}
+}
+
+func TestUnreadableFiltersAreNotAllowed(t *testing.T) {
+	e := emulator.StartForTest(t, nil)
+	session := newSession(t, dial(t, e))
+	refused := func(filter string) {
+		t.Helper()
+		_, err := attachAt(t, session, filter)
+		wantError(t, err, "amqp:not-allowed", "is not a valid amqp filter for EventHub entities")
+	}
+	refused("x-opt-offset > '2:-1:-1'")
+	for _, geo := range []bool{false, true} {
+		e.SetGeoReplicated(geo)
+		for _, filter := range []string{
+			"x-opt-offset > 'no offset'", "x-opt-offset > no offset", "x-opt-offset > ''", "x-opt-offset > '2:x:0'",
+			"x-opt-offset > '" + strings.Repeat("x", 1000) + "'",
+			"x-opt-offset < '0'", "x-opt-other > '0'", "x-opt-enqueued-time > 'noon'",
+		} {
+			refused(filter)
+		}
 	}
 }
 

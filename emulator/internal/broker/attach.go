@@ -48,6 +48,9 @@ func (s *session) onAttach(p wire.Performative) error {
 func (l *link) openSource(peer wire.Attach) (source, *wire.Error) {
 	a := parseAddress(peer.Source.Address)
 	if a.isNode() {
+		if err := l.takeCBSPlace(a, &l.session.conn.cbsReplies); err != nil {
+			return nil, err
+		}
 		return newReplyQueue(l, a.kind, peer), nil
 	}
 	if err := l.session.conn.authorize(a, kindConsumer); err != nil {
@@ -59,6 +62,9 @@ func (l *link) openSource(peer wire.Attach) (source, *wire.Error) {
 func (l *link) openSink(peer wire.Attach) (sink, *wire.Error) {
 	a := parseAddress(peer.Target.Address)
 	if a.isNode() {
+		if err := l.takeCBSPlace(a, &l.session.conn.cbsRequests); err != nil {
+			return nil, err
+		}
 		return &node{session: l.session, kind: a.kind}, nil
 	}
 	if err := l.session.conn.authorize(a, kindProducer); err != nil {

@@ -2,6 +2,19 @@ package broker
 
 import "github.com/ehbaton/baton/emulator/internal/wire"
 
+// takeCBSPlace lets a connection have one link to $cbs in each direction, which
+// is why the SDKs put their tokens one at a time. Other nodes have no limit.
+func (l *link) takeCBSPlace(a address, place **link) *wire.Error {
+	if a.kind != kindCBS {
+		return nil
+	}
+	if holder := *place; holder != nil && !holder.released {
+		return wire.Errorf(wire.NotAllowed, "A link to connection '%d' $cbs node has already been opened.", l.session.conn.id)
+	}
+	*place = l
+	return nil
+}
+
 // putToken answers a request to $cbs.
 func (c *conn) putToken(request wire.Message) *wire.Error {
 	properties := request.Section(wire.TypeApplicationProperties)

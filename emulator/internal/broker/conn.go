@@ -45,6 +45,8 @@ type conn struct {
 	buffered   int // bytes of partly received messages and of unsent replies
 	claims     claims
 	replyLinks []*replyQueue
+	// The last links admitted to $cbs, which may have ended since.
+	cbsRequests, cbsReplies *link
 
 	signal  chan struct{} // tells the writer that there is work
 	readyMu sync.Mutex

@@ -42,7 +42,7 @@ func resolveFilter(filter string, log *eventlog.Log, geoReplicated bool) (start,
 		from, ok := parseOffset(text)
 		switch {
 		case !ok || from.opaque && !geoReplicated:
-			return start{}, wire.Errorf(wire.ArgumentError, "The supplied offset '%s' is invalid.", text)
+			return start{}, invalidFilter(filter)
 		case geoReplicated && !from.opaque && from.bytes != -1:
 			return start{}, wire.Errorf(wire.InvalidGeoOffset, "The supplied offset '%s' is an integer, which a geo-replicated event hub does not accept.", text)
 		case from.beyond(bounds):
@@ -66,6 +66,7 @@ func resolveFilter(filter string, log *eventlog.Log, geoReplicated bool) (start,
 	return start{sequence: bound + 1}, nil
 }
 
+// invalidFilter shortens the filter, so that the words that clients look for always fit.
 func invalidFilter(filter string) *wire.Error {
-	return wire.Errorf(wire.ArgumentError, "The filter %q is invalid.", filter)
+	return wire.Errorf(wire.NotAllowed, "The filter '%.64s' is not a valid amqp filter for EventHub entities", filter)
 }

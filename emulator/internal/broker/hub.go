@@ -25,7 +25,7 @@ func (b *Broker) grow(n int) {
 func (b *Broker) partition(id string) (*partition, *wire.Error) {
 	i, err := strconv.Atoi(id)
 	if err != nil || i < 0 || i >= len(b.partitions) || b.partitions[i].id != id {
-		return nil, wire.Errorf(wire.ArgumentOutOfRange, "The specified partition '%s' is invalid. It should be between 0 and %d.", id, len(b.partitions)-1)
+		return nil, wire.Errorf(wire.ArgumentOutOfRange, "The specified partition is invalid for an EventHub partition sender or receiver. It should be between 0 and %d.", len(b.partitions)-1)
 	}
 	return b.partitions[i], nil
 }
@@ -42,7 +42,7 @@ func (b *Broker) group(name string) (string, bool) {
 }
 
 func entityNotFound(path string) *wire.Error {
-	return wire.Errorf(wire.NotFound, "The messaging entity '%s' could not be found.", path)
+	return wire.Errorf(wire.NotFound, "The messaging entity '%.300s' could not be found.", path)
 }
 
 func (b *Broker) withPartition(id string, use func(*partition)) error {

@@ -14,6 +14,7 @@ const (
 	FrameSizeTooSmall     Condition = "amqp:frame-size-too-small"
 	IllegalState          Condition = "amqp:illegal-state"
 	InvalidField          Condition = "amqp:invalid-field"
+	NotAllowed            Condition = "amqp:not-allowed"
 	NotFound              Condition = "amqp:not-found"
 	NotImplemented        Condition = "amqp:not-implemented"
 	ResourceLimitExceeded Condition = "amqp:resource-limit-exceeded"
