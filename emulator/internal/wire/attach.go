@@ -65,7 +65,8 @@ func (f *fields) terminus() Terminus {
 	return t
 }
 
-// Encode encodes an attach, without its capabilities and properties.
+// Encode encodes an attach, without its capabilities and properties. It has an
+// empty map for the latter, since the Python SDK fails on a null there.
 func (a Attach) Encode() Encoded {
 	var count, limit Encoded
 	if !a.Receiver {
@@ -75,5 +76,5 @@ func (a Attach) Encode() Encoded {
 		limit = Ulong(a.MaxMessageSize)
 	}
 	return Composite(TypeAttach, String(a.Name), Uint(a.Handle), Bool(a.Receiver), Ubyte(a.SendMode), Ubyte(a.ReceiveMode),
-		a.Source.Raw, a.Target.Raw, nil, nil, count, limit)
+		a.Source.Raw, a.Target.Raw, nil, nil, count, limit, nil, nil, Map())
 }

@@ -40,6 +40,23 @@ const (
 	typeUnknown Descriptor = math.MaxUint64
 )
 
+// fieldCounts holds how many fields the specification gives the composites that a broker writes.
+var fieldCounts = map[Descriptor]int{
+	TypeOpen:           10,
+	TypeBegin:          8,
+	TypeAttach:         14,
+	TypeFlow:           11,
+	TypeDisposition:    6,
+	TypeDetach:         3,
+	TypeEnd:            1,
+	TypeClose:          1,
+	TypeError:          3,
+	TypeRejected:       1,
+	TypeSASLMechanisms: 1,
+	TypeSASLOutcome:    2,
+	TypeProperties:     13,
+}
+
 // descriptorNames holds the symbols that a peer may send in place of the codes.
 var descriptorNames = map[string]Descriptor{
 	"amqp:open:list":                  TypeOpen,

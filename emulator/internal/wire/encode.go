@@ -114,12 +114,12 @@ func Described(descriptor Descriptor, v Encoded) Encoded {
 	return appendElement(appendDescriptor(nil, descriptor), v)
 }
 
-// Composite encodes a described list.
+// Composite encodes a described list, with nulls for the fields left off its end.
+// The specification lets those be omitted, but the Python SDK reads fields by position.
 func Composite(descriptor Descriptor, fields ...Encoded) Encoded {
-	for len(fields) > 0 && fields[len(fields)-1] == nil {
-		fields = fields[:len(fields)-1]
-	}
-	return appendCompound(appendDescriptor(make([]byte, 0, 64), descriptor), codeList32, fields)
+	all := make([]Encoded, max(len(fields), fieldCounts[descriptor]))
+	copy(all, fields)
+	return appendCompound(appendDescriptor(make([]byte, 0, 64), descriptor), codeList32, all)
 }
 
 // BeginMapSection starts a message section that holds a map. Append its keys

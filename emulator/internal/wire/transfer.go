@@ -3,7 +3,9 @@ package wire
 import "encoding/binary"
 
 const (
-	transferFieldsSize = 5 + 5 + 6 + 1 + 1 + 1
+	// transferNulls is how many fields follow "more". They are sent for the reason that Composite gives.
+	transferNulls      = 5
+	transferFieldsSize = 5 + 5 + 6 + 1 + 1 + 1 + transferNulls
 	transferSize       = 3 + 3 + transferFieldsSize
 
 	// TransferOverhead is what AppendTransfer adds to a payload.
@@ -31,11 +33,14 @@ func (p Performative) Transfer() (Transfer, error) {
 // AppendTransfer appends a frame of a message in the standard format, with
 // head and then body as its payload. The delivery id serves as the tag too.
 func AppendTransfer(b []byte, channel uint16, t Transfer, head, body []byte) []byte {
-	const fieldCount = 6
+	const fieldCount = 6 + transferNulls
 	b = appendFrameHeader(b, FrameAMQP, channel, transferSize+len(head)+len(body))
 	b = append(appendDescriptor(b, TypeTransfer), codeList8, 1+transferFieldsSize, fieldCount)
 	b = appendUint(appendUint(b, t.Handle), t.DeliveryID)
 	b = binary.BigEndian.AppendUint32(append(b, codeBinary8, 4), t.DeliveryID)
 	b = append(b, codeUint0, boolCode(t.Settled), boolCode(t.More))
+	for range transferNulls {
+		b = append(b, codeNull)
+	}
 	return append(append(b, head...), body...)
 }
