@@ -28,6 +28,11 @@ const (
 	stillFor    = 30 * time.Second
 )
 
+// muteBound is how long docs/guarantees.md lets an event wait behind a mute link.
+func muteBound(partitions int) time.Duration {
+	return max(10*time.Second, time.Duration(partitions)*50*time.Millisecond) + 5*time.Second
+}
+
 // TestSimulation runs the production code at default timings. A seed picks the
 // fleet and the faults. The Go scheduler still orders what happens at one instant,
 // so a failing seed may need a few runs (-count) to fail again.
@@ -83,7 +88,7 @@ func (s *scenario) run(instances int, faulty time.Duration) {
 	}
 	healed, meanGap := healedPhase, s.dice.between(2*time.Second, 15*time.Second)
 	if s.large {
-		healed, meanGap = 75*time.Second, time.Second
+		healed, meanGap = 80*time.Second, time.Second
 	}
 	stopTraffic := s.startTraffic()
 	for end := time.Now().Add(faulty); time.Now().Before(end); {
@@ -97,9 +102,11 @@ func (s *scenario) run(instances int, faulty time.Duration) {
 	for _, w := range s.all {
 		w.calm.Store(true)
 	}
-	time.Sleep(healed - stillFor)
+	// The last event may be the first that a mute link fails to bring.
+	quiet := max(stillFor, muteBound(s.partitions)+heartbeat)
+	time.Sleep(healed - quiet)
 	stopTraffic()
-	time.Sleep(stillFor)
+	time.Sleep(quiet)
 
 	var machines []string
 	for _, w := range s.serving {
