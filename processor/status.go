@@ -23,6 +23,9 @@ type Status struct {
 	LastError error
 	// Partitions are those that the instance holds, in numeric order.
 	Partitions []PartitionStatus
+	// Unowned lists the partitions that have had no live owner for two leases. That
+	// need not be this instance's fault, so it does not fail readiness.
+	Unowned []string
 }
 
 // LeaseState says whether an instance may deliver events.

@@ -60,12 +60,17 @@ func (p Partition) After(sequence int64) int64 {
 // oldest event. "Latest" cannot be said: it would mean a later place on every
 // reconnect.
 type Link struct {
-	Partition  string
-	Offset     string
-	Sequence   int64
-	Time       time.Time
+	Partition string
+	Offset    string
+	Sequence  int64
+	Time      time.Time
+	// Replay starts at the event that Offset or Sequence names, and not after it.
+	Replay     bool
 	OwnerLevel int64
 	Prefetch   int
+	// Open, if set, is told when the link has attached, which may be long after it
+	// was asked for, and when it is detached and attaches again.
+	Open func(open bool)
 	// Attached, if set, is called before the first events that follow an attach,
 	// and may end the link. The SDK reattaches once by itself after a detach; again
 	// is true where that is known to have happened.

@@ -14,15 +14,35 @@ import (
 // ErrUnreachable is a failure of the broker that may heal.
 var ErrUnreachable = errors.New("connection refused")
 
-const brokerLatency = 3 * time.Millisecond
+const (
+	brokerLatency = 3 * time.Millisecond
+	// An attach takes attachTrips round trips, and attachLanes run at once.
+	attachTrips = 7
+	attachLanes = 8
+)
 
 // Connection is one machine's way to the hub. It implements broker.Broker.
 type Connection struct {
 	hub     *Hub
 	machine *Machine
+	lanes   retry.Turn
 
 	mu                           sync.Mutex
 	failure, linkOnly, probeOnly error
+	roundTrip                    time.Duration
+}
+
+// SetRoundTrip puts the hub at a distance. Links then wait their turn to attach.
+func (c *Connection) SetRoundTrip(d time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.roundTrip = d
+}
+
+func (c *Connection) trip() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.roundTrip
 }
 
 // Fail drops the links and fails every later call with err. Nil heals.
@@ -61,7 +81,7 @@ func (c *Connection) drop(err error) {
 
 // reach fails a call with the connection's failure, or else with the one for its kind.
 func (c *Connection) reach(ctx context.Context, kind *error) error {
-	retry.Sleep(ctx, brokerLatency)
+	retry.Sleep(ctx, max(brokerLatency, c.trip()))
 	if err := c.machine.pass(ctx); err != nil {
 		return err
 	}
@@ -109,6 +129,10 @@ func (c *Connection) Partition(ctx context.Context, id string) (end broker.Parti
 // has prefetched after its link has been taken.
 func (c *Connection) Stream(ctx context.Context, request broker.Link, sink broker.Sink) error {
 	c.hub.locked(func() { c.hub.attaches++ })
+	if trip := c.trip(); trip > 0 && c.lanes.Take(ctx) == nil {
+		retry.Sleep(ctx, (attachTrips-1)*trip)
+		c.lanes.Yield()
+	}
 	if err := c.reach(ctx, &c.linkOnly); err != nil {
 		return err
 	}
@@ -121,11 +145,20 @@ func (c *Connection) Stream(ctx context.Context, request broker.Link, sink broke
 			p.link = nil
 		}
 	})
+	if request.Open != nil {
+		request.Open(true)
+	}
+	for time.Now().Before(l.warm) && c.hub.lives(l) && ctx.Err() == nil {
+		retry.SleepOrWake(ctx, time.Until(l.warm), l.changed)
+	}
 	for {
 		prefetched, linkErr := c.hub.fetch(p, l, request.Prefetch)
 		for i := range prefetched {
 			if err := c.machine.pass(ctx); err != nil {
 				return err
+			}
+			if prefetched[i].Body != nil {
+				return broker.ErrUndecodable
 			}
 			if _, more := sink(prefetched[i : i+1]); !more {
 				return context.Canceled

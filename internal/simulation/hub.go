@@ -2,9 +2,13 @@ package simulation
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/retry"
@@ -13,21 +17,29 @@ import (
 // offsetStep makes offsets differ from sequence numbers and between partitions.
 const offsetStep = 10_000
 
-var errDetached = errors.New("amqp:link:detach-forced")
+var (
+	errDetached = errors.New("amqp:link:detach-forced")
+	rawMessage  = &azeventhubs.AMQPAnnotatedMessage{}
+)
 
 // Hub is an event hub with one consumer group. Partitions are numbered from 0.
 type Hub struct {
 	mu         sync.Mutex
 	created    time.Time
 	geo        bool
+	segment    int // counts the failovers
+	firstDelay time.Duration
 	partitions []*partition
 	attaches   int
 	requests   int
 }
 
 type partition struct {
-	events []*broker.Event // by sequence number
+	// events are by sequence number. One without a key is never delivered, and one
+	// with a body cannot be decoded.
+	events []*broker.Event
 	first  int64
+	cuts   []int64 // the log's length at each failover
 	link   *link
 }
 
@@ -35,6 +47,7 @@ type link struct {
 	connection *Connection
 	level      int64
 	next       int64
+	warm       time.Time // nothing is delivered before
 	muted      bool
 	err        error
 	changed    retry.Signal
@@ -69,19 +82,35 @@ func Offset(partition int, sequence int64) string {
 
 // Send appends one event for each key.
 func (h *Hub) Send(id int, keys ...string) {
+	for _, key := range keys {
+		h.append(id, &broker.Event{PartitionKey: &key})
+	}
+}
+
+// SendMarker uses up a sequence number, as a Kafka commit marker does.
+func (h *Hub) SendMarker(id int) { h.append(id, &broker.Event{}) }
+
+// SendUndecodable appends an event that fails every link that reaches it.
+func (h *Hub) SendUndecodable(id int) {
+	h.append(id, &broker.Event{PartitionKey: new(""), EventData: azeventhubs.EventData{Body: []byte{0}}})
+}
+
+func (h *Hub) append(id int, event *broker.Event) {
 	h.locked(func() {
 		p := h.partitions[id]
-		for _, key := range keys {
-			sequence := int64(len(p.events))
-			p.events = append(p.events, &broker.Event{
-				SequenceNumber: sequence, Offset: Offset(id, sequence), EnqueuedTime: new(time.Now()), PartitionKey: &key,
-			})
+		event.SequenceNumber, event.EnqueuedTime = int64(len(p.events)), new(time.Now())
+		if event.Offset = Offset(id, event.SequenceNumber); h.geo {
+			event.Offset = fmt.Sprint(h.segment, ":", event.Offset)
 		}
+		p.events = append(p.events, event)
 		if p.link != nil {
 			p.link.changed.Raise()
 		}
 	})
 }
+
+// DelayFirst makes every later link bring nothing for d after it attaches.
+func (h *Hub) DelayFirst(d time.Duration) { h.locked(func() { h.firstDelay = d }) }
 
 // Sent returns how many events each partition has been sent.
 func (h *Hub) Sent() (sent []int64) {
@@ -120,7 +149,34 @@ func (h *Hub) Recreate() {
 }
 
 // GeoReplicate makes the hub refuse numeric offsets and report another creation time.
-func (h *Hub) GeoReplicate() { h.locked(func() { h.geo, h.created = true, time.Now() }) }
+func (h *Hub) GeoReplicate() {
+	h.locked(func() {
+		h.geo, h.created = true, time.Now()
+		for _, p := range h.partitions {
+			for i, event := range p.events {
+				moved := *event
+				moved.Offset = fmt.Sprint(h.segment, ":", event.Offset)
+				p.events[i] = &moved
+			}
+		}
+	})
+}
+
+// EndGeoReplication leaves the hub in its present region, with that creation time.
+func (h *Hub) EndGeoReplication() { h.locked(func() { h.geo = false }) }
+
+// FailOver promotes a region that has only the first events of each partition.
+func (h *Hub) FailOver(keep int64) {
+	h.locked(func() {
+		h.segment++
+		h.created = time.Now()
+		for _, p := range h.partitions {
+			p.end(errDetached)
+			p.events = slices.Clone(p.events[:min(keep, int64(len(p.events)))])
+			p.cuts = append(p.cuts, int64(len(p.events)))
+		}
+	})
+}
 
 // Level returns the owner level of a partition's link, if it has one.
 func (h *Hub) Level(id int) (level int64, attached bool) {
@@ -162,18 +218,9 @@ func (h *Hub) attach(c *Connection, request broker.Link) (*partition, *link, err
 	defer h.mu.Unlock()
 	id, _ := strconv.Atoi(request.Partition)
 	p := h.partitions[id]
-	next := request.Sequence + 1
-	switch offset, err := strconv.ParseInt(request.Offset, 10, 64); {
-	case request.Offset != "" && h.geo:
-		return nil, nil, broker.ErrOffsetRetired
-	case request.Offset != "" && err != nil:
-		return nil, nil, broker.ErrPosition
-	case request.Offset != "":
-		next = offset/offsetStep + 1
-	case request.Sequence < 0:
-		for next < int64(len(p.events)) && p.events[next].EnqueuedTime.Before(request.Time) {
-			next++
-		}
+	next, err := h.resolve(p, request)
+	if err != nil {
+		return nil, nil, err
 	}
 	if next > int64(len(p.events)) {
 		return nil, nil, broker.ErrPosition
@@ -182,18 +229,60 @@ func (h *Hub) attach(c *Connection, request broker.Link) (*partition, *link, err
 		return nil, nil, broker.ErrStolen
 	}
 	p.end(broker.ErrStolen)
-	p.link = &link{connection: c, level: request.OwnerLevel, next: next, changed: retry.NewSignal()}
+	p.link = &link{connection: c, level: request.OwnerLevel, next: next, warm: time.Now().Add(h.firstDelay), changed: retry.NewSignal()}
 	return p, p.link, nil
 }
 
-// fetch returns up to limit of the link's next events.
+// resolve returns the sequence number that a link starts at. An offset in a tail
+// that a failover cut off leads to the first event after the cut.
+func (h *Hub) resolve(p *partition, request broker.Link) (int64, error) {
+	next := request.Sequence + 1
+	if request.Replay {
+		next--
+	}
+	if request.Offset == "" {
+		for request.Sequence < 0 && next < int64(len(p.events)) && p.events[next].EnqueuedTime.Before(request.Time) {
+			next++
+		}
+		return next, nil
+	}
+	segment, offset := h.segment, int64(0)
+	_, err := fmt.Sscanf(request.Offset, "%d:%d", &segment, &offset)
+	if opaque := err == nil; opaque != h.geo {
+		return 0, broker.ErrOffsetRetired
+	} else if !opaque {
+		if offset, err = strconv.ParseInt(request.Offset, 10, 64); err != nil {
+			return 0, broker.ErrPosition
+		}
+		segment = h.segment
+	}
+	if next = offset / offsetStep; !request.Replay {
+		next++
+	}
+	for _, cut := range p.cuts[min(segment, len(p.cuts)):] {
+		next = min(next, cut)
+	}
+	return next, nil
+}
+
+func (h *Hub) lives(l *link) (lives bool) {
+	h.locked(func() { lives = l.err == nil })
+	return lives
+}
+
+// fetch returns up to limit of the link's next events, each a copy as the SDK makes.
 func (h *Hub) fetch(p *partition, l *link, limit int) ([]*broker.Event, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if l.err != nil || l.muted {
 		return nil, l.err
 	}
-	from := max(l.next, p.first)
-	l.next = min(from+int64(limit), int64(len(p.events)))
-	return p.events[from:l.next], nil
+	var events []*broker.Event
+	for l.next = max(l.next, p.first); l.next < int64(len(p.events)) && len(events) < limit; l.next++ {
+		if event := *p.events[l.next]; event.PartitionKey != nil {
+			event.EnqueuedTime, event.RawAMQPMessage = new(*event.EnqueuedTime), rawMessage
+			events = append(events, &event)
+		}
+	}
+	return events, nil
 }

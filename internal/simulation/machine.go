@@ -7,6 +7,8 @@ import (
 	"context"
 	"errors"
 	"sync"
+
+	"github.com/ehbaton/baton/internal/retry"
 )
 
 var errCrashed = errors.New("the machine has crashed")
@@ -27,7 +29,7 @@ type Machine struct {
 func NewMachine(name string, hub *Hub, store *Store) *Machine {
 	m := &Machine{Name: name}
 	m.Store = &StoreClient{store: store, machine: m}
-	m.Broker = &Connection{hub: hub, machine: m}
+	m.Broker = &Connection{hub: hub, machine: m, lanes: retry.NewTurn(attachLanes)}
 	return m
 }
 
