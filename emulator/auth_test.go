@@ -2,6 +2,8 @@ package emulator_test
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"net/http"
 	"strings"
@@ -120,4 +122,17 @@ func TestAConnectionHasOnePairOfCBSLinksAtATime(t *testing.T) {
 
 	check(t, first.Close(bounded(t)))
 	check(t, errors.Join(attachBoth(second)))
+}
+
+func TestTrustingTheCertificateIsAllThatTheSDKNeeds(t *testing.T) {
+	equal(t, "certificate without TLS", emulator.StartForTest(t, nil).CertificatePEM(), nil)
+	e := emulator.StartForTest(t, &emulator.Options{TLS: true, BrokerRoundTrip: time.Millisecond})
+	roots := x509.NewCertPool()
+	equal(t, "certificate parsed", roots.AppendCertsFromPEM(e.CertificatePEM()), true)
+	producer, err := azeventhubs.NewProducerClientFromConnectionString(e.ConnectionString(), e.HubName(),
+		&azeventhubs.ProducerClientOptions{TLSConfig: &tls.Config{RootCAs: roots}, RetryOptions: noRetries})
+	check(t, err)
+	closeAtEnd(t, producer)
+	send(t, producer, toFirstPartition, []byte("x"))
+	equal(t, "last sequence", e.LastSequence("0"), 0)
 }

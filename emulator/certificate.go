@@ -12,7 +12,9 @@ import (
 )
 
 // selfSigned makes a certificate for host, and the configurations of both ends.
-func selfSigned(host string) (server, client *tls.Config, err error) {
+// It names the namespace too, since the Go SDK verifies that, port included,
+// unless it is given a ServerName.
+func selfSigned(host, namespace string) (server, client *tls.Config, err error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, nil, err
@@ -23,11 +25,12 @@ func selfSigned(host string) (server, client *tls.Config, err error) {
 		NotAfter:    time.Now().AddDate(1, 0, 0),
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		DNSNames:    []string{namespace},
 	}
 	if ip := net.ParseIP(host); ip != nil {
 		template.IPAddresses = []net.IP{ip}
 	} else {
-		template.DNSNames = []string{host}
+		template.DNSNames = append(template.DNSNames, host)
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
@@ -40,6 +43,5 @@ func selfSigned(host string) (server, client *tls.Config, err error) {
 	roots := x509.NewCertPool()
 	roots.AddCert(certificate)
 	server = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}, MinVersion: tls.VersionTLS12}
-	// Without a ServerName the Event Hubs SDK would verify the namespace, port included.
 	return server, &tls.Config{RootCAs: roots, ServerName: host, MinVersion: tls.VersionTLS12}, nil
 }

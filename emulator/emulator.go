@@ -12,6 +12,7 @@ package emulator
 import (
 	"crypto/tls"
 	"encoding/base64"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
@@ -30,6 +31,7 @@ type Emulator struct {
 	namespace   string
 	storageHost string
 	clientTLS   *tls.Config
+	certificate *pem.Block
 	broker      *broker.Broker
 	store       *blobstore.Server
 	close       func() error
@@ -46,12 +48,6 @@ func Start(options *Options) (*Emulator, error) {
 		return nil, fmt.Errorf("emulator: decoding the storage key: %w", err)
 	}
 	e := &Emulator{options: o}
-	var serverTLS *tls.Config
-	if o.TLS {
-		if serverTLS, e.clientTLS, err = selfSigned(dialHost(o.Host)); err != nil {
-			return nil, fmt.Errorf("emulator: making a certificate: %w", err)
-		}
-	}
 	amqpListener, namespace, err := listen(o.Host, o.AMQPPort)
 	if err != nil {
 		return nil, fmt.Errorf("emulator: listening for AMQP: %w", err)
@@ -61,6 +57,13 @@ func Start(options *Options) (*Emulator, error) {
 		return nil, errors.Join(fmt.Errorf("emulator: listening for Blob calls: %w", err), amqpListener.Close())
 	}
 	e.namespace, e.storageHost = namespace, storageHost
+	var serverTLS *tls.Config
+	if o.TLS {
+		if serverTLS, e.clientTLS, err = selfSigned(dialHost(o.Host), namespace); err != nil {
+			return nil, errors.Join(fmt.Errorf("emulator: making a certificate: %w", err), amqpListener.Close(), blobListener.Close())
+		}
+		e.certificate = &pem.Block{Type: "CERTIFICATE", Bytes: serverTLS.Certificates[0].Certificate[0]}
+	}
 	e.broker = broker.Serve(distance.Listen(amqpListener, o.BrokerRoundTrip), broker.Config{
 		Hub:            o.Hub,
 		Partitions:     o.Partitions,

@@ -1,6 +1,9 @@
 package emulator
 
-import "crypto/tls"
+import (
+	"crypto/tls"
+	"encoding/pem"
+)
 
 // The keys are fixed, so that settings stay valid when an emulator restarts on
 // the same ports. The storage account and its key are the published ones that
@@ -52,6 +55,15 @@ func (e *Emulator) ContainerName() string { return e.options.Container }
 // TLSConfig returns a new client configuration that trusts the emulator's
 // certificate, or nil unless Options.TLS is set.
 func (e *Emulator) TLSConfig() *tls.Config { return e.clientTLS.Clone() }
+
+// CertificatePEM returns the emulator's certificate, for another process to
+// trust, or nil unless Options.TLS is set. Each start makes a new one.
+func (e *Emulator) CertificatePEM() []byte {
+	if e.certificate == nil {
+		return nil
+	}
+	return pem.EncodeToMemory(e.certificate)
+}
 
 // Environment returns the KEY=value pairs that point the baton command at the emulator.
 func (e *Emulator) Environment() []string {

@@ -4,13 +4,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ehbaton/baton/emulator"
 	"github.com/ehbaton/baton/internal/clean"
 )
+
+// maxLatency is the emulator's own limit, checked here so that the error names the flag.
+const maxLatency = 3 * time.Second
 
 func (p *process) emulatorCommand() *cobra.Command {
 	var o emulator.Options
@@ -22,7 +27,12 @@ signal. It prints the environment that points the other commands at it, as lines
 that a shell can source. Its keys are no secret: keep it off untrusted networks.`,
 		Example: "  baton emulator > baton.env &\n  . ./baton.env    # once the file is written",
 		Args:    noArguments,
-		RunE:    func(*cobra.Command, []string) error { return p.emulate(o) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if !cmd.Flags().Changed("store-latency") {
+				o.StoreRoundTrip = o.BrokerRoundTrip
+			}
+			return p.emulate(o)
+		},
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -33,12 +43,21 @@ that a shell can source. Its keys are no secret: keep it off untrusted networks.
 	flags.StringVar(&o.Host, "host", "127.0.0.1", "`address` to listen on")
 	flags.IntVar(&o.AMQPPort, "amqp-port", 0, "event hub's `port` (default: a free one)")
 	flags.IntVar(&o.BlobPort, "blob-port", 0, "storage account's `port` (default: a free one)")
+	flags.DurationVar(&o.BrokerRoundTrip, "latency", 0, "round-trip `time` to the event hub and the storage account, such as 100ms")
+	flags.DurationVar(&o.StoreRoundTrip, "store-latency", 0, "round-trip `time` to the storage account (default: as --latency)")
+	flags.BoolVar(&o.TLS, "tls", false, "serve both over TLS, and print how to trust the self-signed certificate")
+	flags.BoolVar(&o.GeoReplicated, "geo-replicated", false, "report geo-replication, give opaque offsets and refuse integer ones")
 	return cmd
 }
 
 func (p *process) emulate(o emulator.Options) error {
-	if o.Partitions < 1 {
+	switch {
+	case o.Partitions < 1:
 		return fmt.Errorf("--partitions must be at least 1, but is %d", o.Partitions)
+	case o.BrokerRoundTrip < 0 || o.BrokerRoundTrip > maxLatency:
+		return fmt.Errorf("--latency must be from 0 to %v, but is %v", maxLatency, o.BrokerRoundTrip)
+	case o.StoreRoundTrip < 0 || o.StoreRoundTrip > maxLatency:
+		return fmt.Errorf("--store-latency must be from 0 to %v, but is %v", maxLatency, o.StoreRoundTrip)
 	}
 	o.Hub, o.Host, o.Container = clean.Value(o.Hub), clean.Value(o.Host), strings.ToLower(clean.Value(o.Container))
 	for i, group := range o.ConsumerGroups {
@@ -48,16 +67,47 @@ func (p *process) emulate(o emulator.Options) error {
 	if err != nil {
 		return err
 	}
+	err = p.advertise(e, o)
+	return errors.Join(err, e.Close())
+}
+
+// advertise tells clients how to reach e, and keeps what they need until a signal comes.
+func (p *process) advertise(e *emulator.Emulator, o emulator.Options) error {
+	environment := e.Environment()
+	if o.TLS {
+		path, err := saveCertificate(e.CertificatePEM())
+		if err != nil {
+			return fmt.Errorf("saving the certificate for --tls in the temporary directory: %w", err)
+		}
+		defer func() { _ = os.Remove(path) }()
+		environment = append(environment, "SSL_CERT_FILE="+path, "NODE_EXTRA_CA_CERTS="+path)
+		p.notef("# the certificate is in %s until this stops\n"+
+			"# Node.js trusts it through the environment, and so do baton and other Go programs, except on macOS and Windows\n"+
+			"# Python clients take the path as connection_verify; others need it in their trust store", printable(path))
+	}
 	// One write, so that a reader never sees a part.
 	var script strings.Builder
-	for _, pair := range e.Environment() {
+	for _, pair := range environment {
 		name, value, _ := strings.Cut(pair, "=")
 		fmt.Fprintf(&script, "export %s='%s'\n", name, strings.ReplaceAll(value, "'", `'\''`))
 	}
 	if _, err := io.WriteString(p.stdout, script.String()); err != nil {
-		return errors.Join(err, e.Close())
+		return err
 	}
 	p.notef("# event hub %q with %s at %s; Ctrl-C stops it and drops its data", e.HubName(), count(o.Partitions, "partition"), e.Namespace())
 	<-p.stop.Done()
-	return e.Close()
+	return nil
+}
+
+// saveCertificate returns the path of a new temporary file.
+func saveCertificate(certificate []byte) (string, error) {
+	file, err := os.CreateTemp("", "baton-emulator-*.pem")
+	if err != nil {
+		return "", err
+	}
+	_, err = file.Write(certificate)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return "", errors.Join(err, os.Remove(file.Name()))
+	}
+	return file.Name(), nil
 }
