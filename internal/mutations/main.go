@@ -1,6 +1,7 @@
 // Command mutations shows that the tests can fail. It breaks one behaviour at a
 // time, in a build overlay that leaves the files alone, and requires the named
-// test to notice. Run it from the root of the module.
+// test to notice. Run it from the root of the module. Arguments select the
+// mutations whose names contain one of them.
 package main
 
 import (
@@ -10,13 +11,17 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
 
 func main() {
-	survivors := 0
+	survivors, selection := 0, os.Args[1:]
 	for _, m := range mutations {
+		if len(selection) > 0 && !slices.ContainsFunc(selection, func(part string) bool { return strings.Contains(m.name, part) }) {
+			continue
+		}
 		began := time.Now()
 		if err := m.check(); err != nil {
 			survivors++

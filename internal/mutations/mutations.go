@@ -33,6 +33,36 @@ var mutations = []mutation{
 		test: "TestSimulation", complaint: simulation.Disorder,
 	},
 
+	// Rules that only a rare order of events puts to use.
+	{
+		name: "Process does not drain",
+		edits: []edit{{"processor/process.go",
+			"_ = p.Drain(p.life)",
+			""}},
+		test: "TestProcessHandlesEventsUntilAPeerIsWaiting", complaint: "events handled during the drain",
+	},
+	{
+		name: "a delayed create revives an expelled member",
+		edits: []edit{{"ownership/member.go",
+			" || stored.Beat <= m.record.Beat",
+			""}},
+		test: "TestACreateThatLandsAfterAnExpulsionDoesNotReviveTheMember", complaint: "the expelled member lives on",
+	},
+	{
+		name: "a free partition is never overdue",
+		edits: []edit{{"ownership/look.go",
+			"p.Overdue = ",
+			"_ = "}},
+		test: "TestAPartitionThatIsOwedToAnIdleMemberIsAnyonesAfterALease", complaint: "partitions after a lease",
+	},
+	{
+		name: "a look from before a pause ends it",
+		edits: []edit{{"ownership/lease.go",
+			"view.run != m.currentRun()",
+			"m.currentRun() == 0"}},
+		test: "TestAListingFromBeforeAPauseDoesNotEndIt", complaint: "the lease: got held",
+	},
+
 	// Shutdown stops delivery at once.
 	{
 		name: "Shutdown does not stop the clients at once",

@@ -1,0 +1,74 @@
+package processor_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/ehbaton/baton/checkpointstore"
+	"github.com/ehbaton/baton/internal/simulation"
+	"github.com/ehbaton/baton/processor"
+)
+
+func isHeartbeat(c simulation.Call) bool { return c.Is(simulation.Put, "member") }
+
+func TestACreateThatLandsAfterAnExpulsionDoesNotReviveTheMember(t *testing.T) {
+	inWorld(t, 2, func(w *world) {
+		const late = 2 * time.Minute
+		landed := time.Now().Add(late + time.Second)
+		a := w.create("a", processor.Options{})
+		a.Store.Intercept(once(isHeartbeat, simulation.Fault{Delay: late}))
+		a.consume()
+		pass(lease)
+		b := w.create("b", processor.Options{}).consume()
+		w.settled(lease, a, b)
+		expelled := a.OwnerID()
+
+		a.Freeze()
+		w.settled(2*lease, b)
+		pass(time.Until(landed))
+		want(w, "the beat of the record that came back", w.record("member/" + expelled).Metadata["beat"], "1")
+		a.Thaw()
+		pass(heartbeat)
+		want(w, "the expelled member lives on", a.OwnerID() == expelled, false)
+	})
+}
+
+func TestAPartitionThatIsOwedToAnIdleMemberIsAnyonesAfterALease(t *testing.T) {
+	inWorld(t, 2, func(w *world) {
+		beat := func() { w.plant("member/idle-1", "state", "active", "leasems", "15000", "beat", "1") }
+		beat()
+		a := w.create("a", processor.Options{}).consume()
+		pass(heartbeat)
+		want(w, "partitions at first", len(a.Status().Partitions), 1)
+		for range 4 {
+			beat()
+			pass(heartbeat)
+		}
+		want(w, "partitions after a lease", len(a.Status().Partitions), 2)
+	})
+}
+
+func TestAListingFromBeforeAPauseDoesNotEndIt(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		a := w.start("a")
+		client := a.next()
+		isList := func(c simulation.Call) bool { return c.Operation == simulation.List }
+		listed, arrives := make(chan struct{}), make(chan struct{})
+		a.Store.Intercept(once(isList, simulation.Fault{Distort: func(listing checkpointstore.Listing) checkpointstore.Listing {
+			close(listed)
+			<-arrives
+			return listing
+		}}))
+		<-listed
+
+		a.Store.Intercept(failing(anyCall, unavailable))
+		pass(lease)
+		w.plant("ownership/0", "ownerid", "official")
+		w.send(0, 1)
+		a.Store.Intercept(failing(func(c simulation.Call) bool { return !isHeartbeat(c) }, unavailable))
+		pass(heartbeat)
+		close(arrives)
+		w.wantNothing(client, heartbeat)
+		want(w, "the lease", a.Status().Lease, processor.LeasePaused)
+	})
+}
