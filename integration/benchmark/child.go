@@ -14,16 +14,20 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
 
-// stderrKept is how much of a child's last output explains its failure.
-const stderrKept = 2000
+// pipeSize is what a pipe holds. Reading less at a time would wake its writer more often.
+const pipeSize = 64 << 10
 
 // child is a consumer process.
 type child struct {
 	process *os.Process
 	exited  chan struct{} // closed once it has ended and its output is read
-	err     error         // set before exited is closed
+	stderr  stderrLog
+	// These are set before exited is closed.
+	err error
+	cpu time.Duration
 }
 
 // command is a program with the variables that it gets beyond ours.
@@ -32,15 +36,27 @@ type command struct {
 	args, env []string
 }
 
-// startChild gives each line of the process's output, decoded, to onLine. The
-// process is killed when ctx ends, or when this one dies.
+// startChild is startProcess with each line decoded.
 func startChild[Line any](ctx context.Context, c command, onLine func(Line)) (*child, error) {
+	return startProcess(ctx, c, func(text []byte) error {
+		var line Line
+		err := json.Unmarshal(text, &line)
+		if err == nil {
+			onLine(line)
+		}
+		return err
+	})
+}
+
+// startProcess gives each line of the process's output to onLine. The process
+// is killed when that fails, when ctx ends, or when this one dies.
+func startProcess(ctx context.Context, c command, onLine func([]byte) error) (*child, error) {
 	cmd := exec.CommandContext(ctx, c.path, c.args...)
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), isSetting), c.env...)
 	// In our group, a frozen child would get SIGHUP if the shell that started us left.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
-	var stderr tail
-	cmd.Stderr = &stderr
+	started := &child{exited: make(chan struct{})}
+	cmd.Stderr = &started.stderr
 	stdout, err := cmd.StdoutPipe()
 	if err != nil {
 		return nil, err
@@ -48,23 +64,24 @@ func startChild[Line any](ctx context.Context, c command, onLine func(Line)) (*c
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	started := &child{process: cmd.Process, exited: make(chan struct{})}
+	started.process = cmd.Process
 	go func() {
 		defer close(started.exited)
 		var readErr error
 		lines := bufio.NewScanner(stdout)
+		lines.Buffer(make([]byte, pipeSize), pipeSize)
 		for readErr == nil && lines.Scan() {
-			var line Line
-			if readErr = json.Unmarshal(lines.Bytes(), &line); readErr == nil {
-				onLine(line)
-			}
+			readErr = onLine(lines.Bytes())
 		}
 		if readErr = errors.Join(readErr, lines.Err()); readErr != nil {
 			_ = cmd.Process.Kill()
 		}
 		if err := errors.Join(readErr, cmd.Wait()); err != nil {
-			started.err = fmt.Errorf("a consumer failed: %w\n%s", err, stderr)
+			_, tail := started.stderr.read()
+			started.err = fmt.Errorf("a consumer failed: %w\n%s", err, tail)
+			return
 		}
+		started.cpu = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	}()
 	return started, nil
 }
@@ -97,15 +114,6 @@ func (c *child) alive() bool {
 	default:
 		return true
 	}
-}
-
-// tail keeps the end of what is written to it.
-type tail []byte
-
-func (t *tail) Write(p []byte) (int, error) {
-	*t = append(*t, p...)
-	*t = (*t)[max(0, len(*t)-stderrKept):]
-	return len(p), nil
 }
 
 // buildBaton returns the path of a fresh build of the command.

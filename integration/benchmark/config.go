@@ -36,6 +36,9 @@ type sizes struct {
 	inOrderEvents            int // timed, with the I/O handler called in order
 	latencyEvents            int // timed, per partition
 	memoryEvents             int // per partition, in the smaller backlog
+	printedEvents            int // in a backlog that is written as JSON lines
+	distantSites             []site
+	warningWindow            time.Duration // how long after a distant start warnings still count
 	scalePartitions          []int
 	fleetPartitions          int
 	restWindow               time.Duration
@@ -47,14 +50,21 @@ var (
 		smallEvents: 1_280_000, largeEvents: 256_000,
 		warmUp:           700, // more than any side buffers while it waits for the others to attach
 		checkpointEvents: 64_000, concurrentEvents: 64_000, inOrderEvents: 1200,
-		latencyEvents: 150, memoryEvents: 2000,
+		latencyEvents: 150, memoryEvents: 2000, printedEvents: 640_000,
+		distantSites: []site{
+			{partitions: 32, brokerRoundTrip: 100 * time.Millisecond},
+			{partitions: 256, brokerRoundTrip: 20 * time.Millisecond},
+			{partitions: 100, brokerRoundTrip: 70 * time.Millisecond},
+		},
+		warningWindow:   30 * time.Second, // three of Baton's probe intervals
 		scalePartitions: []int{32, 320, 1024}, fleetPartitions: 32,
 		restWindow: time.Minute, // a multiple of every default interval that it counts
 	}
 	quickSizes = sizes{
 		smallEvents: 3200, largeEvents: 3200, warmUp: 100,
 		checkpointEvents: 1200, concurrentEvents: 1200, inOrderEvents: 40,
-		latencyEvents: 5, memoryEvents: 100,
+		latencyEvents: 5, memoryEvents: 100, printedEvents: 3200,
+		distantSites:    []site{{partitions: 4, brokerRoundTrip: 5 * time.Millisecond}},
 		scalePartitions: []int{8, 32}, fleetPartitions: 8,
 		restWindow: 20 * time.Second,
 	}
@@ -67,8 +77,8 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 	only := flags.String("only", "", "comma-separated `names` of sections ("+strings.Join(sectionNames(), ", ")+
 		") or fleet scenarios ("+strings.Join(scenarioNames(), ", ")+"); default: all")
 	sides := flags.String("sides", "baton,greedy,balanced", "comma-separated `sides` of the fleet scenarios")
-	longer := flags.Int("longer", 1, "multiply the timed events of throughput, checkpoints, concurrency and latency by this, at most 4")
-	flags.IntVar(&c.runs, "runs", 0, "repeats of each measurement (default 5; 3 for scale and fleet; 1 with -quick)")
+	longer := flags.Int("longer", 1, "multiply the timed events of throughput, checkpoints, concurrency, latency and consume by this, at most 4")
+	flags.IntVar(&c.runs, "runs", 0, "repeats of each measurement (default 5; 3 for scale, distance and fleet; 1 with -quick)")
 	flags.IntVar(&c.parallel, "parallel", 16, "fleet scenarios that run at once")
 	flags.BoolVar(&c.quick, "quick", false, "tiny sizes, to see that it works; the figures mean nothing")
 	flags.StringVar(&c.profiles, "cpuprofile", "", "write CPU profiles of the consumers' timed part to this `directory`")
@@ -91,7 +101,7 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 		c.sizes, c.runs = quickSizes, cmp.Or(c.runs, 1)
 	}
 	c.runs, c.fleetRuns = cmp.Or(c.runs, 5), cmp.Or(c.runs, 3)
-	for _, events := range []*int{&c.smallEvents, &c.largeEvents, &c.checkpointEvents, &c.concurrentEvents, &c.inOrderEvents, &c.latencyEvents} {
+	for _, events := range []*int{&c.smallEvents, &c.largeEvents, &c.checkpointEvents, &c.concurrentEvents, &c.inOrderEvents, &c.latencyEvents, &c.printedEvents} {
 		*events *= *longer
 	}
 	for name := range strings.SplitSeq(*sides, ",") {

@@ -32,6 +32,8 @@ func consume(ctx context.Context, encoded string) error {
 	switch s.Role {
 	case retaining:
 		return retainAndShutDown(ctx, s)
+	case printing:
+		return readWithOfficial(ctx, s, printBatch)
 	case listing:
 		s.PerEvent = true
 		return s.read(ctx, func(partition string, e *event, _ int) {
@@ -60,7 +62,7 @@ func (s spec) read(ctx context.Context, handle handler) error {
 	case bare:
 		return readBare(ctx, s, handle)
 	case greedy, balanced:
-		return readWithOfficial(ctx, s, handle)
+		return readWithOfficial(ctx, s, func(partition string, events []*event) { s.deliver(handle, partition, events) })
 	}
 	return errors.New("the spec names no side")
 }

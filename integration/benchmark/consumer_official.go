@@ -13,9 +13,12 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2/checkpoints"
 )
 
+// batchHandler takes what one receive returned.
+type batchHandler func(partition string, events []*event)
+
 // readWithOfficial runs azeventhubs.Processor at its default timings. When ctx
 // ends, every partition saves a last checkpoint before any is released.
-func readWithOfficial(ctx context.Context, s spec, handle handler) error {
+func readWithOfficial(ctx context.Context, s spec, handle batchHandler) error {
 	consumer, err := s.Endpoints.consumerClient()
 	if err != nil {
 		return err
@@ -53,7 +56,7 @@ func readWithOfficial(ctx context.Context, s spec, handle handler) error {
 	return official.Run(owning)
 }
 
-func readOfficialPartition(ctx context.Context, s spec, client *azeventhubs.ProcessorPartitionClient, handle handler) error {
+func readOfficialPartition(ctx context.Context, s spec, client *azeventhubs.ProcessorPartitionClient, handle batchHandler) error {
 	var unsaved *event
 	var err error
 	for saved := time.Now(); err == nil && ctx.Err() == nil; {
@@ -61,7 +64,7 @@ func readOfficialPartition(ctx context.Context, s spec, client *azeventhubs.Proc
 		if events, err = client.ReceiveEvents(ctx, s.Count, nil); len(events) == 0 {
 			continue
 		}
-		s.deliver(handle, client.PartitionID(), events)
+		handle(client.PartitionID(), events)
 		unsaved = events[len(events)-1]
 		if time.Since(saved) >= s.Checkpoint && client.UpdateCheckpoint(ctx, unsaved, nil) == nil {
 			unsaved, saved = nil, time.Now()

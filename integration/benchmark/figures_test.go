@@ -160,3 +160,25 @@ func TestATrialCountsOnlyWhatIsBetweenItsReadings(t *testing.T) {
 		t.Errorf("got rate, CPU per event and emulator's share %v", got)
 	}
 }
+
+func TestADigestIgnoresOnlyTheOrderOfLines(t *testing.T) {
+	of := func(lines ...string) (d digest) {
+		for _, line := range lines {
+			d.add([]byte(line))
+		}
+		return d
+	}
+	if of("a", "b") != of("b", "a") || of("a", "b") == of("a", "c") || of("a", "a") == of("b", "b") {
+		t.Error("a digest must depend on the lines, and not on their order")
+	}
+}
+
+func TestLogLinesAreCountedHoweverTheyAreWritten(t *testing.T) {
+	var log stderrLog
+	for _, part := range []string{"one\ntw", "o\n", strings.Repeat("x", stderrKept), "\n"} {
+		_, _ = log.Write([]byte(part))
+	}
+	if lines, tail := log.read(); lines != 3 || len(tail) != stderrKept {
+		t.Errorf("got %d lines and %d bytes, want 3 and %d", lines, len(tail), stderrKept)
+	}
+}

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,7 @@ import (
 
 const (
 	fleetSize = 4
-	// trafficInterval is the time between a partition's events, and so the least pause.
+	// trafficInterval is the usual time between a partition's events, and so the least pause.
 	trafficInterval = 100 * time.Millisecond
 	// catchUpLimit is how long after the traffic stops an undelivered event is lost.
 	catchUpLimit = 20 * time.Second
@@ -52,6 +53,7 @@ type fleet struct {
 	*rig
 	bench    *bench
 	side     side
+	traffic  time.Duration
 	ctx      context.Context // its end kills the workers
 	cancel   context.CancelFunc
 	deadline time.Time
@@ -69,17 +71,19 @@ type worker struct {
 	id int
 }
 
-func (b *bench) newFleet(ctx context.Context, s side, partitions int) (*fleet, error) {
-	r, err := startRig(partitions)
+// newFleet gives the site the usual partitions and traffic, unless it has its own.
+func (b *bench) newFleet(ctx context.Context, s side, at site) (*fleet, error) {
+	at.partitions = cmp.Or(at.partitions, b.fleetPartitions)
+	r, err := startRig(at)
 	if err != nil {
 		return nil, err
 	}
 	f := &fleet{
-		rig: r, bench: b, side: s, deadline: time.Now().Add(s.patience()),
+		rig: r, bench: b, side: s, traffic: cmp.Or(at.traffic, trafficInterval), deadline: time.Now().Add(s.patience()),
 		ledger: newLedger(), stopTraffic: func() error { return nil },
 	}
 	f.ctx, f.cancel = context.WithDeadline(ctx, f.deadline.Add(2*time.Minute))
-	f.partitions.Store(int64(partitions))
+	f.partitions.Store(int64(at.partitions))
 	return f, nil
 }
 
@@ -106,7 +110,7 @@ func (f *fleet) startTraffic() {
 	go func() {
 		var err error
 		body := []byte("steady traffic")
-		for err == nil && sleep(ctx, trafficInterval) {
+		for err == nil && sleep(ctx, f.traffic) {
 			for _, partition := range f.partitionIDs() {
 				err = errors.Join(err, f.Append(partition, body))
 			}

@@ -72,7 +72,7 @@ func (b *bench) play(ctx context.Context, matchups []*matchup) error {
 }
 
 func (b *bench) playOnce(ctx context.Context, m *matchup) (figures, error) {
-	f, err := b.newFleet(ctx, m.side, b.fleetPartitions)
+	f, err := b.newFleet(ctx, m.side, m.site)
 	if err != nil {
 		return nil, err
 	}

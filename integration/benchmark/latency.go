@@ -49,7 +49,7 @@ func (b *bench) latency(ctx context.Context) ([]table, error) {
 
 // tryLive runs a consumer on an empty hub, and sends its events once it has attached.
 func tryLive(ctx context.Context, s spec) (trial, error) {
-	r, err := startRig(s.Partitions)
+	r, err := startRig(site{partitions: s.Partitions})
 	if err != nil {
 		return trial{}, err
 	}

@@ -14,6 +14,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -42,18 +43,21 @@ type bench struct {
 
 // section measures one part of the report. What it returns with an error is still printed.
 type section struct {
-	name    string
-	measure func(*bench, context.Context) ([]table, error)
+	name         string
+	measure      func(*bench, context.Context) ([]table, error)
+	needsCommand bool
 }
 
 var sections = []section{
-	{"throughput", (*bench).throughput},
-	{"checkpoints", (*bench).checkpoints},
-	{"concurrency", (*bench).concurrency},
-	{"latency", (*bench).latency},
-	{"memory", (*bench).memory},
-	{"scale", (*bench).scale},
-	{"fleet", (*bench).fleets},
+	{name: "throughput", measure: (*bench).throughput},
+	{name: "checkpoints", measure: (*bench).checkpoints},
+	{name: "concurrency", measure: (*bench).concurrency},
+	{name: "latency", measure: (*bench).latency},
+	{name: "memory", measure: (*bench).memory},
+	{name: "consume", measure: (*bench).printing, needsCommand: true},
+	{name: "scale", measure: (*bench).scale, needsCommand: true},
+	{name: "distance", measure: (*bench).distance, needsCommand: true},
+	{name: "fleet", measure: (*bench).fleets, needsCommand: true},
 }
 
 // run fails if something could not be measured. A missed target is a result.
@@ -63,7 +67,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		return err
 	}
 	b := &bench{config: c, progress: log.New(stderr, "", log.Ltime)}
-	if c.chosen["scale"] || c.chosen["fleet"] {
+	if slices.ContainsFunc(sections, func(s section) bool { return s.needsCommand && c.chosen[s.name] }) {
 		dir, err := os.MkdirTemp("", "baton-benchmark")
 		if err != nil {
 			return err

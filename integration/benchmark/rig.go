@@ -13,8 +13,15 @@ import (
 	"github.com/ehbaton/baton/emulator"
 )
 
-// storeLatency is added to every store call, on every side.
+// storeLatency is added to every store call, on every side, unless the store has a round trip of its own.
 const storeLatency = 10 * time.Millisecond
+
+// site is a hub's size, how far away the services are, and how often a fleet's partitions get an event.
+type site struct {
+	partitions                      int
+	brokerRoundTrip, storeRoundTrip time.Duration
+	traffic                         time.Duration
+}
 
 // rig is an emulator, which runs in this process.
 type rig struct {
@@ -22,13 +29,18 @@ type rig struct {
 	containers int
 }
 
-func startRig(partitions int) (*rig, error) {
-	e, err := emulator.Start(&emulator.Options{Partitions: partitions, RetainEvents: 1 << 30, RetainBytes: 1 << 40})
+func startRig(at site) (*rig, error) {
+	e, err := emulator.Start(&emulator.Options{
+		Partitions: at.partitions, BrokerRoundTrip: at.brokerRoundTrip, StoreRoundTrip: at.storeRoundTrip,
+		RetainEvents: 1 << 30, RetainBytes: 1 << 40,
+	})
 	if err != nil {
 		return nil, err
 	}
 	r := &rig{Emulator: e}
-	r.InterceptStore(healthyStore)
+	if at.storeRoundTrip == 0 {
+		r.InterceptStore(healthyStore)
+	}
 	return r, nil
 }
 
@@ -38,7 +50,7 @@ func healthyStore(emulator.StoreCall) emulator.StoreFault {
 
 // startBacklog starts a rig with each events in every partition.
 func startBacklog(partitions, each int, body func(partition int) []byte) (*rig, error) {
-	r, err := startRig(partitions)
+	r, err := startRig(site{partitions: partitions})
 	if err != nil {
 		return nil, err
 	}

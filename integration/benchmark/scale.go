@@ -62,7 +62,7 @@ func (b *bench) scale(ctx context.Context) ([]table, error) {
 
 // balance starts four processes together, and then a fifth.
 func (b *bench) balance(ctx context.Context, partitions int) (figures, error) {
-	f, err := b.newFleet(ctx, baton, partitions)
+	f, err := b.newFleet(ctx, baton, site{partitions: partitions})
 	if err != nil {
 		return nil, err
 	}

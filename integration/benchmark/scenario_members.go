@@ -28,11 +28,17 @@ func (f *fleet) establish() error {
 	return nil
 }
 
-func (f *fleet) coldStart() (figures, error) {
+// startOne starts the traffic and then one member, and returns when that was.
+func (f *fleet) startOne(args ...string) (time.Time, error) {
 	f.startTraffic()
-	sleep(f.ctx, 2*trafficInterval) // so that an event is waiting
+	sleep(f.ctx, 2*f.traffic) // so that an event is waiting
 	began := time.Now()
-	if err := f.add(1); err != nil {
+	return began, f.add(1, args...)
+}
+
+func (f *fleet) coldStart() (figures, error) {
+	began, err := f.startOne()
+	if err != nil {
 		return nil, err
 	}
 	even := f.settle(began, 0)

@@ -2,10 +2,13 @@
 
 package main
 
+import "time"
+
 // scenario is something that happens to a fleet, with what Baton promises for it.
 type scenario struct {
 	name, title string
 	sides       []side
+	site        site
 	run         func(*fleet) (figures, error)
 	promises    func(partitions int) []promise
 }
@@ -23,31 +26,37 @@ func always(promises ...promise) func(int) []promise {
 	return func(int) []promise { return promises }
 }
 
-var onlyBaton = []side{baton}
+var (
+	onlyBaton = []side{baton}
+	nearby    = site{}
+	distant   = site{brokerRoundTrip: 40 * time.Millisecond, storeRoundTrip: 40 * time.Millisecond}
+)
 
 var scenarios = []scenario{
-	{"cold", "One instance starts", allSides, (*fleet).coldStart,
+	{"cold", "One instance starts", allSides, nearby, (*fleet).coldStart,
 		always(within(flowing, 3))},
-	{"join", "A fifth joins four", allSides, (*fleet).join, func(partitions int) []promise {
+	{"join", "A fifth joins four", allSides, nearby, (*fleet).join, func(partitions int) []promise {
 		fewest := float64(partitions / (fleetSize + 1))
 		return []promise{none(lost), none(repeated), {moved, exactly(fewest)}, within(paused, 1.5), within(evened, 8)}
 	}},
-	{"deploy", "Four replaced in turn by SIGTERM", allSides, (*fleet).deploy,
+	{"deploy", "Four replaced in turn by SIGTERM", allSides, nearby, (*fleet).deploy,
 		always(none(lost), none(repeated), within(paused, 1.5))},
-	{"crash", "kill -9 of one of four", allSides, (*fleet).crash,
+	{"distant-deploy", "Four replaced in turn, at a 40 ms round trip to both services", []side{baton, greedy}, distant, (*fleet).deploy,
+		always(none(lost), none(repeated), within(paused, 2))},
+	{"crash", "kill -9 of one of four", allSides, nearby, (*fleet).crash,
 		always(none(lost), none(bystanders), within(paused, 18))},
-	{"shutdown", "Shutdown with retained clients", onlyBaton, (*fleet).shutdown,
+	{"shutdown", "Shutdown with retained clients", onlyBaton, nearby, (*fleet).shutdown,
 		always(within(shutdownTime, 1))},
-	{"freeze", "Frozen past its lease, then woken", onlyBaton, (*fleet).freeze,
+	{"freeze", "Frozen past its lease, then woken", onlyBaton, nearby, (*fleet).freeze,
 		always(none(lost), none(rewinds), none(stale), promise{rejoined, exactly(1)})},
-	{"outage", "The store down for " + outageLength.String(), onlyBaton, (*fleet).outage,
+	{"outage", "The store down for " + outageLength.String(), onlyBaton, nearby, (*fleet).outage,
 		always(none(died), none(lost), none(repeated), none(moved), within(flowing, 8))},
-	{"links", "Links detached and connections dropped", onlyBaton, (*fleet).breakLinks,
+	{"links", "Links detached and connections dropped", onlyBaton, nearby, (*fleet).breakLinks,
 		always(none(lost), none(repeated), none(moved), within(paused, 2))},
-	{"latest", `Start "latest", crash before any event`, onlyBaton, (*fleet).crashAtLatest,
+	{"latest", `Start "latest", crash before any event`, onlyBaton, nearby, (*fleet).crashAtLatest,
 		always(none(lost))},
-	{"grow", "Partitions added", onlyBaton, (*fleet).grow,
+	{"grow", "Partitions added", onlyBaton, nearby, (*fleet).grow,
 		always(none(lost), within(flowing, 35))},
-	{restScenario, "At rest", allSides, (*fleet).rest,
+	{restScenario, "At rest", allSides, nearby, (*fleet).rest,
 		always(within(requestRate, 3.6))},
 }

@@ -48,6 +48,7 @@ type role string
 const (
 	timing    role = "timing"    // two readings, around its timed events
 	listing   role = "listing"   // a line for each event, like baton consume
+	printing  role = "printing"  // the very lines of baton consume, a batch at a time; not for Baton
 	retaining role = "retaining" // how long its shutdown took
 )
 

@@ -1,0 +1,65 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// distantTraffic is slow, so that fleets with hundreds of partitions can share a machine.
+const distantTraffic = 500 * time.Millisecond
+
+var warned = metric{"Warnings", count}
+
+// distance starts one process of Baton and one of the official processor, far from the broker.
+func (b *bench) distance(ctx context.Context) ([]table, error) {
+	metrics := []metric{flowing, lost, repeated, warned}
+	figures := table{
+		title: "One instance starts at a distance",
+		setUp: fmt.Sprintf("The round trip is to the broker. Every partition has an event waiting, and gets another every %s. "+
+			"Baton's warnings and errors are counted until %s after all partitions deliver.", distantTraffic, b.warningWindow),
+		header: append([]string{"Hub", "Side"}, headings(metrics)...),
+	}
+	targets := newVerdicts()
+	var errs []error
+	for _, at := range b.distantSites {
+		at.traffic = distantTraffic
+		label := fmt.Sprintf("%d partitions at %s", at.partitions, at.brokerRoundTrip)
+		start := scenario{name: label, site: at, run: (*fleet).distantStart}
+		ours, theirs := &matchup{scenario: start, side: baton}, &matchup{scenario: start, side: greedy}
+		if err := b.play(ctx, []*matchup{ours, theirs}); err != nil || ctx.Err() != nil {
+			errs = append(errs, err)
+			continue
+		}
+		for _, m := range []*matchup{ours, theirs} {
+			figures.add(append([]string{label, m.side.String()}, cells(metrics, m.runs)...)...)
+		}
+		// The runs overlap and end in any order, so they form no pairs.
+		official := flowing.in(theirs.runs).median()
+		shares := sampleOf(flowing.in(ours.runs), func(took float64) float64 { return took / official })
+		targets.judge(label+": Baton's time over the official median", shares, ratio, atMost(0.5).inEveryRun())
+		targets.judge(label+": Baton's warnings", warned.in(ours.runs), count, exactly(0).inEveryRun())
+	}
+	return []table{figures, targets.table}, errors.Join(errs...)
+}
+
+// distantStart is a cold start in which nothing goes wrong, so any warning is false.
+func (f *fleet) distantStart() (figures, error) {
+	began, err := f.startOne("--log-level", "warn", "--log-format", "json")
+	if err != nil {
+		return nil, err
+	}
+	f.settle(began, 0)
+	measured := figures{flowing: f.ledger.timeToFlow(f.partitionIDs(), began)}
+	if f.side == baton {
+		sleep(f.ctx, f.bench.warningWindow)
+		lines, last := f.members[0].stderr.read()
+		if measured[warned] = float64(lines); lines > 0 {
+			f.bench.progress.Printf("Baton's log ends with:\n%s", last)
+		}
+	}
+	return f.finish(began, measured)
+}
