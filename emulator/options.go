@@ -43,8 +43,9 @@ type Options struct {
 	// drops its oldest. The newest event is always kept. Default: 256 MiB.
 	RetainBytes int64
 	// TLS serves AMQP over TLS and Blob over HTTPS, with a self-signed
-	// certificate that Emulator.TLSConfig trusts. The SDKs send the tokens of a
-	// token credential only over TLS. Default: off.
+	// certificate that Emulator.TLSConfig trusts and Emulator.CertificatePEM
+	// returns. The SDKs send the tokens of a token credential only over TLS.
+	// Default: off.
 	TLS bool
 	// Tokens lists the only bearer tokens accepted; others get status 401.
 	// Default: any token is accepted. Shared keys are always checked.
