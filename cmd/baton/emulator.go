@@ -94,6 +94,9 @@ func (p *process) advertise(e *emulator.Emulator, o emulator.Options) error {
 	if _, err := io.WriteString(p.stdout, script.String()); err != nil {
 		return err
 	}
+	if o.BrokerRoundTrip > 0 || o.StoreRoundTrip > 0 {
+		p.notef("# a round trip takes %v to the event hub and %v to the storage account", o.BrokerRoundTrip, o.StoreRoundTrip)
+	}
 	p.notef("# event hub %q with %s at %s; Ctrl-C stops it and drops its data", e.HubName(), count(o.Partitions, "partition"), e.Namespace())
 	<-p.stop.Done()
 	return nil
