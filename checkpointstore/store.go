@@ -20,51 +20,69 @@ var (
 	ErrAccessDenied = errors.New("the checkpoint store denied access")
 )
 
-// Record is one stored version of a named set of keys.
+// Record is one stored version of a named set of keys. Put, Get and List report
+// a version alike in every field.
 type Record struct {
-	// Name is case-sensitive, with "/" between its parts.
+	// Name is case-sensitive, with "/" between its parts. The parts hold
+	// punctuation such as ".", ":" and "$".
 	Name string
-	// Metadata has lower-case keys. A key with an empty value may be absent.
+	// Metadata has lower-case keys, and the values exactly as they were given. A
+	// key with an empty value may be absent. The map is the caller's to change.
 	Metadata map[string]string
-	// ETag names this version. Every write gives a new one, whichever method
-	// reports it.
+	// ETag names this version, and is never empty. Every write gives one that the
+	// name has never had, even with equal metadata, and even after a delete.
 	ETag string
-	// Modified is the time of the last write by the store's clock. It may be
-	// rounded down to a whole second.
+	// Modified is the time of the last write by the store's clock. Every write
+	// renews it, and nothing else does. It may be rounded down to a whole second.
 	Modified time.Time
 }
 
-// Listing is the answer to [Store.List]. It need not be an atomic snapshot.
+// Listing is the answer to [Store.List]. It need not be an atomic snapshot, but
+// each record is one whole version.
 type Listing struct {
-	// Records are in order of name.
+	// Records are in order of name, compared byte by byte.
 	Records []Record
-	// Time is the store's clock during the call. It may be rounded down to a
+	// Time is the clock behind Modified, read during the call, so it moves on
+	// without writes and is set with no records too. It may be rounded down to a
 	// whole second.
 	Time time.Time
 }
 
 // Store is safe for concurrent use, and every method returns soon after its
-// context ends.
+// context ends. Given a context that has already ended, a method changes nothing
+// and fails with an error that matches the context's.
+//
+// A read shows every write that returned before it began. A write checks its ETag
+// and takes effect in one step, so of the Puts and Deletes that race from one
+// version, or from none, exactly one wins.
 //
 // A lost race is an ordinary outcome, reported as false with a nil error. A
 // write that reports false or an error may still have landed, since a reply can
 // be lost and the request repeated: callers read back before they conclude.
+//
+// A prefix is case-sensitive and literal: no character in it, such as "%" or "_",
+// is a wildcard. One that matches nothing gives an empty answer and no error.
 type Store interface {
-	// List returns the records whose names start with prefix.
+	// List returns all the records whose names start with prefix, which may be
+	// empty or end within a part.
 	List(ctx context.Context, prefix string) (Listing, error)
 
-	// Folders returns, in order, the distinct name parts that follow prefix and
-	// are themselves followed by "/". The prefix is empty or ends in "/".
+	// Folders returns the distinct name parts that follow prefix and are
+	// themselves followed by "/". They are in byte order, without the "/". The
+	// prefix is empty or ends in "/".
 	Folders(ctx context.Context, prefix string) ([]string, error)
 
-	// Get returns the current version of a record.
+	// Get returns the current version of a record. A missing one is no error.
 	Get(ctx context.Context, name string) (record Record, found bool, err error)
 
-	// Put replaces all of a record's metadata if its ETag is etag. With an empty
-	// etag it creates the record if there is none.
+	// Put replaces all of a record's metadata if its ETag is etag, and returns the
+	// new version. With an empty etag it creates the record if there is none; with
+	// any other it never creates one. It lower-cases the keys, and keeps no
+	// reference to metadata, which may be nil.
 	Put(ctx context.Context, name string, metadata map[string]string, etag string) (record Record, written bool, err error)
 
-	// Delete removes a record if its ETag is etag, which must not be empty.
+	// Delete removes a record if its ETag is etag. A missing record is a lost race.
+	// An empty etag is an error.
 	Delete(ctx context.Context, name, etag string) (deleted bool, err error)
 }
 

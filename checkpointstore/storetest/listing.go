@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -47,6 +48,24 @@ func folders(s subject) {
 	} {
 		if got, err := s.store.Folders(s.ctx, prefix); err != nil || !slices.Equal(got, want) {
 			s.Errorf("Folders(%q) = %q, %v; want %q", prefix, got, err, want)
+		}
+	}
+}
+
+// literalPrefix has the characters that SQL's LIKE, globs and regular expressions
+// take for patterns. A hub's or a group's name may hold an underscore or a period.
+func literalPrefix(s subject) {
+	parents := []string{"a_c", "a%c", "a.c", "a*c", "a?c", "a[b]c", "abc"}
+	for i, parent := range parents {
+		s.write(parent+"/"+strconv.Itoa(i)+"/0", nil, "")
+	}
+	for i, parent := range parents {
+		prefix, folder := parent+"/", strconv.Itoa(i)
+		if got := s.list(prefix).Records; len(got) != 1 || got[0].Name != prefix+folder+"/0" {
+			s.Errorf("List(%q) = %+v; want only the record with that prefix", prefix, got)
+		}
+		if got, err := s.store.Folders(s.ctx, prefix); err != nil || !slices.Equal(got, []string{folder}) {
+			s.Errorf("Folders(%q) = %q, %v; want only %q", prefix, got, err, folder)
 		}
 	}
 }

@@ -43,6 +43,7 @@ var rules = []struct {
 	{"TimesFollowTheStoresClock", storeClock},
 	{"ListReturnsAPrefixInOrder", listPrefix},
 	{"FoldersAreDistinctAndInOrder", folders},
+	{"APrefixHasNoWildcards", literalPrefix},
 	{"AnEndedContextFailsAndWritesNothing", endedContext},
 	{"OneOfRacingCreatesWins", racingCreates},
 	{"OneOfRacingUpdatesAndDeletesWins", racingUpdates},

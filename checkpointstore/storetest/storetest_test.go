@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -20,35 +21,41 @@ import (
 type flaw string
 
 const (
-	overwritesOnCreate flaw = "overwrites on create"
-	ignoresStaleETag   flaw = "ignores a stale ETag"
-	upserts            flaw = "creates on update"
-	mergesMetadata     flaw = "merges metadata"
-	skipsEqualWrite    flaw = "skips a write that changes nothing"
-	checksThenWrites   flaw = "checks and writes in two steps"
-	failsLostRace      flaw = "reports a lost race as an error"
-	foldsNames         flaw = "ignores the case of names"
-	ignoresContext     flaw = "ignores its context"
-	deletesBlindly     flaw = "deletes whatever the ETag"
-	listsOnePage       flaw = "lists only one page"
-	listsWithoutTime   flaw = "lists without a time"
-	foldersUnsorted    flaw = "returns folders out of order"
+	overwritesOnCreate  flaw = "overwrites on create"
+	ignoresStaleETag    flaw = "ignores a stale ETag"
+	upserts             flaw = "creates on update"
+	mergesMetadata      flaw = "merges metadata"
+	skipsEqualWrite     flaw = "skips a write that changes nothing"
+	checksThenWrites    flaw = "checks and writes in two steps"
+	failsLostRace       flaw = "reports a lost race as an error"
+	foldsNames          flaw = "ignores the case of names"
+	ignoresContext      flaw = "ignores its context"
+	deletesBlindly      flaw = "deletes whatever the ETag"
+	listsOnePage        flaw = "lists only one page"
+	listsWithoutTime    flaw = "lists without a time"
+	foldersUnsorted     flaw = "returns folders out of order"
+	listsByPercent      flaw = "lists with % as a wildcard"
+	listsByUnderscore   flaw = "lists with _ as a wildcard"
+	foldersByUnderscore flaw = "finds folders with _ as a wildcard"
 )
 
 var caughtBy = map[flaw]string{
-	overwritesOnCreate: "CreateLeavesAnExistingRecordAlone",
-	ignoresStaleETag:   "UpdateNeedsTheCurrentETag",
-	upserts:            "UpdateDoesNotCreate",
-	mergesMetadata:     "UpdateReplacesAllMetadata",
-	skipsEqualWrite:    "EveryWriteGivesANewETag",
-	checksThenWrites:   "OneOfRacingCreatesWins",
-	failsLostRace:      "OneOfRacingUpdatesAndDeletesWins",
-	foldsNames:         "NamesAreCaseSensitive",
-	ignoresContext:     "AnEndedContextFailsAndWritesNothing",
-	deletesBlindly:     "DeleteNeedsTheCurrentETag",
-	listsOnePage:       "ListReturnsAPrefixInOrder",
-	listsWithoutTime:   "TimesFollowTheStoresClock",
-	foldersUnsorted:    "FoldersAreDistinctAndInOrder",
+	overwritesOnCreate:  "CreateLeavesAnExistingRecordAlone",
+	ignoresStaleETag:    "UpdateNeedsTheCurrentETag",
+	upserts:             "UpdateDoesNotCreate",
+	mergesMetadata:      "UpdateReplacesAllMetadata",
+	skipsEqualWrite:     "EveryWriteGivesANewETag",
+	checksThenWrites:    "OneOfRacingCreatesWins",
+	failsLostRace:       "OneOfRacingUpdatesAndDeletesWins",
+	foldsNames:          "NamesAreCaseSensitive",
+	ignoresContext:      "AnEndedContextFailsAndWritesNothing",
+	deletesBlindly:      "DeleteNeedsTheCurrentETag",
+	listsOnePage:        "ListReturnsAPrefixInOrder",
+	listsWithoutTime:    "TimesFollowTheStoresClock",
+	foldersUnsorted:     "FoldersAreDistinctAndInOrder",
+	listsByPercent:      "APrefixHasNoWildcards",
+	listsByUnderscore:   "APrefixHasNoWildcards",
+	foldersByUnderscore: "APrefixHasNoWildcards",
 }
 
 const flawVariable = "STORETEST_FLAW"
@@ -133,6 +140,12 @@ func (b *broken) Delete(ctx context.Context, name, etag string) (bool, error) {
 
 func (b *broken) List(ctx context.Context, prefix string) (checkpointstore.Listing, error) {
 	listing, err := b.Store.List(ctx, prefix)
+	switch b.flaw {
+	case listsByPercent:
+		listing.Records = b.like(ctx, prefix, "%", ".*")
+	case listsByUnderscore:
+		listing.Records = b.like(ctx, prefix, "_", ".")
+	}
 	if b.flaw == listsOnePage {
 		listing.Records = listing.Records[:min(5, len(listing.Records))]
 	}
@@ -144,8 +157,24 @@ func (b *broken) List(ctx context.Context, prefix string) (checkpointstore.Listi
 
 func (b *broken) Folders(ctx context.Context, prefix string) ([]string, error) {
 	folders, err := b.Store.Folders(ctx, prefix)
+	if b.flaw == foldersByUnderscore {
+		folders = nil
+		for _, record := range b.like(ctx, prefix, "_", ".") {
+			if folder, _, nested := strings.Cut(record.Name[len(prefix):], "/"); nested {
+				folders = append(folders, folder)
+			}
+		}
+		folders = slices.Compact(slices.Sorted(slices.Values(folders)))
+	}
 	if b.flaw == foldersUnsorted {
 		slices.Reverse(folders)
 	}
 	return folders, err
+}
+
+// like matches a prefix as SQL's LIKE would, with one wildcard left unescaped.
+func (b *broken) like(ctx context.Context, prefix, wildcard, meaning string) []checkpointstore.Record {
+	pattern := regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(prefix), wildcard, meaning))
+	all, _ := b.Store.List(ctx, "")
+	return slices.DeleteFunc(all.Records, func(r checkpointstore.Record) bool { return !pattern.MatchString(r.Name) })
 }
