@@ -15,6 +15,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/bloberror"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
+
+	"github.com/ehbaton/baton/internal/blobversion"
 )
 
 // BlobOptions configures [NewBlob].
@@ -34,12 +36,15 @@ type Blob struct {
 
 // NewBlob returns a store in an existing container. It makes no request. Nil
 // options mean the defaults.
+//
+// The store's requests go through client's policies and transport, but ask for
+// version 2021-12-02 of the API, since a region may lack the SDK's newest.
 func NewBlob(client *container.Client, options *BlobOptions) (*Blob, error) {
 	if client == nil {
 		return nil, errors.New("checkpointstore: the container client is nil")
 	}
 	b := &Blob{
-		client: client,
+		client: blobversion.Pin(client),
 		retry:  policy.RetryOptions{MaxRetries: 2, RetryDelay: 50 * time.Millisecond, MaxRetryDelay: 200 * time.Millisecond},
 	}
 	if options != nil && options.Retry != nil {
@@ -59,10 +64,10 @@ func (b *Blob) List(ctx context.Context, prefix string) (Listing, error) {
 	for pager.More() {
 		page, err := pager.NextPage(ctx)
 		if err != nil {
-			return Listing{}, describe("list", prefix, err)
+			return Listing{}, describe(opList, prefix, err)
 		}
 		if page.Date == nil {
-			return Listing{}, describe("list", prefix, errors.New("the reply has no Date header"))
+			return Listing{}, describe(opList, prefix, errors.New("the reply has no Date header"))
 		}
 		// The first page's time makes no record look older than it is.
 		if listing.Time.IsZero() {
@@ -92,7 +97,7 @@ func (b *Blob) Folders(ctx context.Context, prefix string) ([]string, error) {
 	for pager := b.client.NewListBlobsHierarchyPager("/", options); pager.More(); {
 		page, err := pager.NextPage(ctx)
 		if err != nil {
-			return nil, describe("list", prefix, err)
+			return nil, describe(opList, prefix, err)
 		}
 		if page.Segment == nil {
 			continue
@@ -111,7 +116,7 @@ func (b *Blob) Folders(ctx context.Context, prefix string) ([]string, error) {
 func (b *Blob) Get(ctx context.Context, name string) (Record, bool, error) {
 	reply, err := b.client.NewBlobClient(name).GetProperties(policy.WithRetryOptions(ctx, b.retry), nil)
 	if err != nil {
-		return Record{}, false, unlessRaced("read", name, err)
+		return Record{}, false, unlessRaced(opRead, name, err)
 	}
 	return newRecord(name, reply.Metadata, reply.ETag, reply.LastModified), true, nil
 }
@@ -132,13 +137,13 @@ func (b *Blob) Put(ctx context.Context, name string, metadata map[string]string,
 			},
 		})
 		if err != nil {
-			return Record{}, false, unlessRaced("create", name, err)
+			return Record{}, false, unlessRaced(opCreate, name, err)
 		}
 		return newRecord(name, sent, reply.ETag, reply.LastModified), true, nil
 	}
 	reply, err := b.client.NewBlobClient(name).SetMetadata(ctx, sent, &blob.SetMetadataOptions{AccessConditions: ifMatch(etag)})
 	if err != nil {
-		return Record{}, false, unlessRaced("update", name, err)
+		return Record{}, false, unlessRaced(opUpdate, name, err)
 	}
 	return newRecord(name, sent, reply.ETag, reply.LastModified), true, nil
 }
@@ -150,7 +155,7 @@ func (b *Blob) Delete(ctx context.Context, name, etag string) (bool, error) {
 	}
 	_, err := b.client.NewBlobClient(name).Delete(policy.WithRetryOptions(ctx, b.retry), &blob.DeleteOptions{AccessConditions: ifMatch(etag)})
 	if err != nil {
-		return false, unlessRaced("delete", name, err)
+		return false, unlessRaced(opDelete, name, err)
 	}
 	return true, nil
 }
@@ -182,12 +187,12 @@ func newRecord(name string, metadata map[string]*string, etag *azcore.ETag, modi
 // unlessRaced returns nil where err only says that the blob is not as the caller
 // last saw it. A conditional write to a missing blob gives 404 or 412, depending
 // on the server.
-func unlessRaced(action, name string, err error) error {
+func unlessRaced(op operation, name string, err error) error {
 	if bloberror.HasCode(err, bloberror.ConditionNotMet, bloberror.BlobAlreadyExists, bloberror.BlobNotFound) {
 		return nil
 	}
 	if reply, ok := errors.AsType[*azcore.ResponseError](err); ok && reply.ErrorCode == "" && reply.StatusCode == http.StatusPreconditionFailed {
 		return nil
 	}
-	return describe(action, name, err)
+	return describe(op, name, err)
 }

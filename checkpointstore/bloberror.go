@@ -28,7 +28,7 @@ type refusedLocally interface {
 	NonRetriable()
 }
 
-func describe(action, name string, err error) error {
+func describe(op operation, name string, err error) error {
 	var kind error
 	var detail string
 	if reply, ok := errors.AsType[*azcore.ResponseError](err); ok {
@@ -36,10 +36,10 @@ func describe(action, name string, err error) error {
 		switch {
 		case bloberror.HasCode(err, bloberror.ContainerNotFound),
 			// A listing names no blob, so the bad name is the container's.
-			action == "list" && bloberror.HasCode(err, bloberror.InvalidResourceName):
+			op == opList && bloberror.HasCode(err, bloberror.InvalidResourceName):
 			kind, detail = ErrNoContainer, detail+"; create it, or check its name"
 		case reply.StatusCode == http.StatusUnauthorized || reply.StatusCode == http.StatusForbidden:
-			kind, detail = ErrAccessDenied, detail+"; check the key, or grant Storage Blob Data Contributor"
+			kind, detail = ErrAccessDenied, detail+"; "+explainDenial(op, reply)
 		}
 	} else {
 		if _, ok := errors.AsType[refusedLocally](err); ok && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded) {
@@ -50,6 +50,7 @@ func describe(action, name string, err error) error {
 		}
 		detail = err.Error()
 	}
+	action := op.verb
 	if name != "" {
 		action += " " + name
 	}

@@ -23,7 +23,9 @@ func newBlob(t *testing.T, client *container.Client) *checkpointstore.Blob {
 
 func runOnAccount(t *testing.T, connectionString string) {
 	storetest.Run(t, func(t *testing.T) checkpointstore.Store {
-		return newBlob(t, testrig.CreateContainer(t, testrig.ContainerClient(t, connectionString, testrig.ContainerName())))
+		client := testrig.ContainerClient(t, connectionString, testrig.ContainerName())
+		testrig.CreateContainer(t, client)
+		return newBlob(t, client)
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/internal/admin"
+	"github.com/ehbaton/baton/internal/blobversion"
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/preflight"
 	"github.com/ehbaton/baton/internal/settings"
@@ -32,6 +33,7 @@ func (p *process) endpoints(flags groupFlags) (endpoints, error) {
 	}
 	var err error
 	e.store, err = checkpointstore.NewBlob(e.container, nil)
+	e.container = blobversion.Pin(e.container)
 	return e, err
 }
 

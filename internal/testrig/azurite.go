@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"path"
 	"regexp"
 	"strings"
 	"sync"
@@ -14,6 +15,9 @@ import (
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/sas"
+
+	"github.com/ehbaton/baton/internal/blobversion"
 )
 
 // The published account that storage emulators share.
@@ -75,9 +79,9 @@ func stopAzurites() {
 }
 
 func startAzurite(dir string) (azurite, error) {
-	cmd := exec.Command("node", "--require", "./exit-with-parent.cjs", "node_modules/azurite/dist/src/blob/main.js",
-		"--blobHost", "127.0.0.1", "--blobPort", "0",
-		"--disableTelemetry", "--inMemoryPersistence", "--silent", "--skipApiVersionCheck")
+	cmd := exec.Command("node", "--require", "./exit-with-parent.cjs", "--require", "./accept-js-sdk.cjs",
+		"node_modules/azurite/dist/src/blob/main.js", "--blobHost", "127.0.0.1", "--blobPort", "0",
+		"--disableTelemetry", "--inMemoryPersistence", "--silent")
 	cmd.Dir = dir
 	if _, err := cmd.StdinPipe(); err != nil {
 		return azurite{}, err
@@ -118,7 +122,8 @@ func StorageConnectionString(address string) string {
 // ContainerName returns a name that no other test or run has.
 func ContainerName() string { return "baton-test-" + strings.ToLower(rand.Text()) }
 
-// ContainerClient returns a client, and makes no request.
+// ContainerClient returns a client as a user builds it, and makes no request. It
+// asks for an API version that Azurite refuses.
 func ContainerClient(t testing.TB, connectionString, name string) *container.Client {
 	t.Helper()
 	client, err := container.NewClientFromConnectionString(connectionString, name, nil)
@@ -127,8 +132,10 @@ func ContainerClient(t testing.TB, connectionString, name string) *container.Cli
 }
 
 // CreateContainer creates the client's container, and deletes it when the test ends.
+// The client that it returns asks for an API version that Azurite serves.
 func CreateContainer(t testing.TB, client *container.Client) *container.Client {
 	t.Helper()
+	client = blobversion.Pin(client)
 	_, err := client.Create(t.Context(), nil)
 	Check(t, err)
 	t.Cleanup(func() {
@@ -139,4 +146,16 @@ func CreateContainer(t testing.TB, client *container.Client) *container.Client {
 		}
 	})
 	return client
+}
+
+// SignedConnectionString holds a signature for a container in Azurite, with rights
+// such as "rwl".
+func SignedConnectionString(t testing.TB, client *container.Client, rights string, expiry time.Time) string {
+	t.Helper()
+	key, err := container.NewSharedKeyCredential(storageAccount, storageKey)
+	Check(t, err)
+	account, name := path.Split(client.URL())
+	signature, err := sas.BlobSignatureValues{Version: blobversion.Pinned, ContainerName: name, Permissions: rights, ExpiryTime: expiry.UTC()}.SignWithSharedKey(key)
+	Check(t, err)
+	return "BlobEndpoint=" + account + ";SharedAccessSignature=" + signature.Encode()
 }
