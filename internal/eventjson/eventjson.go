@@ -25,7 +25,7 @@ func Append(line []byte, partition string, event *azeventhubs.ReceivedEventData)
 		line = appendValue(append(line, `,"properties":`...), event.Properties)
 	}
 	if body := bodyOf(event); utf8.Valid(body) {
-		line = appendString(append(line, `,"body":`...), string(body))
+		line = appendString(append(line, `,"body":`...), body)
 	} else {
 		line = append(base64.StdEncoding.AppendEncode(append(line, `,"body_base64":"`...), body), '"')
 	}

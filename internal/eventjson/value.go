@@ -1,7 +1,9 @@
 package eventjson
 
 import (
+	"bytes"
 	"encoding/base64"
+	"encoding/hex"
 	"fmt"
 	"math"
 	"reflect"
@@ -20,6 +22,10 @@ func appendValue(out []byte, value any) []byte {
 	switch v := value.(type) {
 	case nil:
 		return append(out, "null"...)
+	case string:
+		return appendString(out, v)
+	case map[string]any:
+		return appendProperties(out, v)
 	case []byte:
 		return appendString(out, base64.StdEncoding.EncodeToString(v))
 	case time.Time:
@@ -65,12 +71,35 @@ func appendFloat(out []byte, f float64, bits int) []byte {
 	return strconv.AppendFloat(out, f, 'g', -1, bits)
 }
 
+// appendProperties is appendMap for the map that most events have, without
+// reflection, and without allocation if it is small.
+func appendProperties(out []byte, properties map[string]any) []byte {
+	// The members are encoded behind out, and then move to its end in order.
+	start := len(out)
+	members := make([][]byte, 0, 16)
+	for key, value := range properties {
+		from := len(out)
+		out = appendValue(append(appendString(out, key), ':'), value)
+		members = append(members, out[from:])
+	}
+	slices.SortFunc(members, bytes.Compare)
+	sorted := len(out)
+	out = append(out, '{')
+	for i, member := range members {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = append(out, member...)
+	}
+	return append(append(out[:start], out[sorted:]...), '}')
+}
+
 func appendMap(out []byte, m reflect.Value) []byte {
 	members := make([]string, 0, m.Len())
 	for key, value := range m.Seq2() {
 		member := appendValue(nil, key.Interface())
 		if member[0] != '"' {
-			member = appendString(nil, string(member))
+			member = appendString(nil, member)
 		}
 		members = append(members, string(appendValue(append(member, ':'), value.Interface())))
 	}
@@ -85,10 +114,23 @@ func appendTime(out []byte, t time.Time) []byte {
 // appendString escapes every control character, those above ASCII too, so a line
 // is safe on a terminal. A byte that is not UTF-8 becomes the text \xNN, which
 // keeps two such keys apart.
-func appendString(out []byte, s string) []byte {
+func appendString[Text string | []byte](out []byte, s Text) []byte {
 	out = append(out, '"')
+	copied := 0 // the bytes of s that are in out
 	for i := 0; i < len(s); {
-		r, size := utf8.DecodeRuneInString(s[i:])
+		if plain[s[i]] {
+			i++
+			continue
+		}
+		r, size := rune(s[i]), 1
+		if r >= utf8.RuneSelf {
+			r, size = utf8.DecodeRuneInString(string(s[i:min(i+utf8.UTFMax, len(s))]))
+			if size > 1 && r > 0x9F && r != '\u2028' && r != '\u2029' {
+				i += size
+				continue
+			}
+		}
+		out = append(out, s[copied:i]...)
 		switch {
 		case r == '"', r == '\\':
 			out = append(out, '\\', s[i])
@@ -96,14 +138,21 @@ func appendString(out []byte, s string) []byte {
 			out = append(out, `\n`...)
 		case r == '\t':
 			out = append(out, `\t`...)
-		case r < ' ', r >= 0x7F && r <= 0x9F, r == '\u2028', r == '\u2029':
-			out = fmt.Appendf(out, `\u%04x`, r)
-		case r == utf8.RuneError && size == 1:
-			out = fmt.Appendf(out, `\\x%02x`, s[i])
+		case r == utf8.RuneError:
+			out = hex.AppendEncode(append(out, `\\x`...), []byte{s[i]})
 		default:
-			out = append(out, s[i:i+size]...)
+			out = hex.AppendEncode(append(out, `\u`...), []byte{byte(r >> 8), byte(r)})
 		}
 		i += size
+		copied = i
 	}
-	return append(out, '"')
+	return append(append(out, s[copied:]...), '"')
 }
+
+// plain holds the ASCII characters that need no escape.
+var plain = func() (plain [256]bool) {
+	for c := ' '; c <= '~'; c++ {
+		plain[c] = c != '"' && c != '\\'
+	}
+	return plain
+}()
