@@ -13,6 +13,7 @@ import (
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/preflight"
 	"github.com/ehbaton/baton/internal/settings"
+	"github.com/ehbaton/baton/internal/telemetry"
 	"github.com/ehbaton/baton/processor"
 )
 
@@ -88,12 +89,16 @@ func (p *process) consume(f consumeFlags) error {
 	options.Logger, options.GroupPath, options.Start = log, f.group.path, startPosition(f.start.Place)
 
 	var server *monitoring
+	var metrics *telemetry.Instruments
 	if f.listen != "" {
-		if server, err = listen(f.listen, log); err != nil {
+		if server, err = listen(f.listen, log, p.notes.droppedLines); err != nil {
 			return err
 		}
 		defer server.close()
 		options.MeterProvider = server.meters
+		if metrics, err = server.instruments(e.target); err != nil {
+			return err
+		}
 	}
 	instance, err := processor.New(processor.Hub(e.target), e.store, &options)
 	if err != nil {
@@ -106,21 +111,15 @@ func (p *process) consume(f consumeFlags) error {
 		return err
 	}
 
-	// Process reports what these calls of Shutdown would.
-	out := newPrinter(p.stdout, f.maxEvents)
-	defer context.AfterFunc(out.closed, func() { _ = instance.Shutdown(p.hurry) })()
-	defer context.AfterFunc(p.hurry, func() { _ = instance.Shutdown(p.hurry) })()
+	// The drain timeout, not the first signal, ends the wait for a write.
+	out := newPrinter(direct(p.stdout), f.maxEvents)
 	defer context.AfterFunc(p.stop, func() { log.Info("stopping; a second signal skips the wait for peers and for work in hand") })()
 
 	log.Info("consuming", zap.String("group", e.target.Path()), zap.String("owner", instance.OwnerID()))
 	if writesToNull(p.stdout) {
 		log.Warn("standard output is the null device: events are checkpointed and thrown away")
 	}
-	err = instance.Process(p.stop, processor.EventHandler(out.print), nil)
-	if cause := context.Cause(out.closed); !errors.Is(cause, errEnough) {
-		err = errors.Join(cause, err)
-	}
-	if err != nil {
+	if err := (feed{instance, out, metrics}).run(p.stop, p.hurry); err != nil {
 		return err
 	}
 	log.Info("stopped", zap.Int64("events", out.written.Load()))

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"math"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -15,7 +18,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/ehbaton/baton/emulator"
-	"github.com/ehbaton/baton/processor"
 )
 
 func eachOnce(t *testing.T, events []event, want int) {
@@ -45,17 +47,22 @@ func TestMaxEventsWritesAndCheckpointsExactlyThatMany(t *testing.T) {
 	eachOnce(t, all, 300)
 }
 
-// fullDisk takes some lines and fails once. It would take more after that.
+// fullDisk takes some lines and a few bytes of the next, and fails once. It would
+// take more after that.
 type fullDisk struct {
-	buffer
-	room int
+	buffer // has only the whole lines
+	room   int
 }
 
-func (d *fullDisk) Write(p []byte) (int, error) {
-	if d.room--; d.room == -1 {
-		return 0, errors.New("no space left")
+func (d *fullDisk) Write(p []byte) (taken int, _ error) {
+	for line := range bytes.Lines(p) {
+		if d.room--; d.room == -1 {
+			return taken + 5, errors.New("no space left")
+		}
+		n, _ := d.buffer.Write(line)
+		taken += n
 	}
-	return d.buffer.Write(p)
+	return taken, nil
 }
 
 func TestAFailedWriteStopsBeforeItsEvent(t *testing.T) {
@@ -74,15 +81,27 @@ func TestAPrinterWritesNothingAfterItsLimitOrAFailure(t *testing.T) {
 	for _, c := range []struct{ limit, room int }{{limit: 2, room: 9}, {limit: 9, room: 2}} {
 		disk := &fullDisk{room: c.room}
 		out := newPrinter(disk, int64(c.limit))
-		for i := range 5 {
-			err := out.print(t.Context(), processor.Partition{ID: "0"}, &azeventhubs.ReceivedEventData{})
-			if errors.Is(err, processor.ErrStop) != (i >= 2) {
-				t.Errorf("%+v: event %d gave %v", c, i, err)
+		events := slices.Repeat([]*azeventhubs.ReceivedEventData{{}}, 3)
+		for _, want := range []int{2, 0} {
+			if written, _ := out.print(t.Context(), "0", events); written != want {
+				t.Errorf("%+v: %d events count as written, want %d", c, written, want)
 			}
 		}
 		if lines := strings.Count(disk.String(), "\n"); lines != 2 {
 			t.Errorf("%+v: %d lines were written", c, lines)
 		}
+	}
+}
+
+func TestOnlyATerminalGetsInvisibleCharactersSpelledOut(t *testing.T) {
+	t.Parallel()
+	event := &azeventhubs.ReceivedEventData{EventData: azeventhubs.EventData{Body: []byte("é\u202e")}}
+	for terminal, want := range map[bool]string{true: `"é\u202e"}`, false: "\"é\u202e\"}"} {
+		var lines buffer
+		out := newPrinter(&lines, 1)
+		out.terminal = terminal
+		out.print(t.Context(), "0", []*azeventhubs.ReceivedEventData{event})
+		contains(t, lines.String(), want+"\n")
 	}
 }
 
@@ -222,6 +241,11 @@ func TestListenServesHealthAndMetrics(t *testing.T) {
 		_, metrics := get("/metrics")
 		return status == http.StatusOK && regexp.MustCompile(`(?m)^baton_partitions_owned\{.*\} 2$`).MatchString(metrics)
 	})
+	w.fill("0", 1)
+	until(t, "the write is timed", func() bool {
+		_, metrics := get("/metrics")
+		return regexp.MustCompile(`(?m)^baton_handler_duration_seconds_count\{.*hub="events".*\} 1$`).MatchString(metrics)
+	})
 	w.run("consume", "--listen", address[1]).fails("--listen")
 
 	w.InterceptStore(func(emulator.StoreCall) emulator.StoreFault { return emulator.StoreFault{Hang: true} })
@@ -234,5 +258,45 @@ func TestListenServesHealthAndMetrics(t *testing.T) {
 		if status, body := get(path); status != http.StatusOK {
 			t.Errorf("%s in an outage: %d %s", path, status, body)
 		}
+	}
+}
+
+// writeLog keeps each write apart.
+type writeLog struct {
+	mu     sync.Mutex
+	writes []string
+}
+
+func (l *writeLog) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.writes = append(l.writes, string(p))
+	return len(p), nil
+}
+
+func TestABacklogIsWrittenInFewWritesOfWholeLines(t *testing.T) {
+	t.Parallel()
+	const backlog = 4000
+	w := newWorld(t, emulator.Options{Partitions: 2})
+	w.fill("0", backlog/2)
+	w.fill("1", backlog/2)
+	var out writeLog
+	// A slow reader lets events pile up, however the machine schedules the link.
+	slow := writerFunc(func(p []byte) (int, error) {
+		time.Sleep(5 * time.Millisecond)
+		return out.Write(p)
+	})
+	w.start(func(p *process) { p.stdout = slow }, "consume", "--max-events", "3999").succeeds()
+	eachOnce(t, parseEvents(t, strings.Join(out.writes, "")), backlog-1)
+	if len(out.writes) > backlog/2 {
+		t.Errorf("%d events took %d writes", backlog, len(out.writes))
+	}
+	for _, write := range out.writes {
+		if !strings.HasSuffix(write, "\n") || len(write) > 4096 {
+			t.Fatalf("a pipe could tear this write of %d bytes: %s", len(write), write)
+		}
+	}
+	if lags := w.lags(); lags[0]+lags[1] != 1 {
+		t.Errorf("the lags are %v", lags)
 	}
 }

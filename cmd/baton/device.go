@@ -5,9 +5,26 @@ import (
 	"os"
 )
 
+// direct returns the stream behind standard output's guard.
+func direct(w io.Writer) io.Writer {
+	if guarded, ok := w.(output); ok {
+		return guarded.direct
+	}
+	return w
+}
+
 func writesToTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
+	file, ok := direct(w).(*os.File)
 	return ok && isTerminal(file)
+}
+
+func writesToFile(w io.Writer) bool {
+	file, ok := direct(w).(*os.File)
+	if !ok {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode().IsRegular()
 }
 
 func readsFromTerminal(r io.Reader) bool {
@@ -23,7 +40,7 @@ func isTerminal(file *os.File) bool {
 // writesToNull is also true of a descriptor that was closed when the process
 // began: the Go runtime opens the null device in its place.
 func writesToNull(w io.Writer) bool {
-	file, ok := w.(*os.File)
+	file, ok := direct(w).(*os.File)
 	if !ok {
 		return false
 	}

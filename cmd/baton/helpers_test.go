@@ -236,3 +236,14 @@ func (w *world) writes() int64 {
 	calls := w.StoreStats().Calls
 	return calls[emulator.StorePut] + calls[emulator.StoreSetMetadata] + calls[emulator.StoreDelete] + calls[emulator.StoreContainer]
 }
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
+
+// ended is a signal that has already come.
+func ended() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}

@@ -12,11 +12,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"go.opentelemetry.io/otel/attribute"
 	exporter "go.opentelemetry.io/otel/exporters/prometheus"
 	"go.opentelemetry.io/otel/sdk/metric"
 	"go.uber.org/zap"
 
+	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/clean"
+	"github.com/ehbaton/baton/internal/telemetry"
 	"github.com/ehbaton/baton/processor"
 )
 
@@ -30,9 +33,12 @@ type monitoring struct {
 }
 
 // listen takes the address at once, so that a wrong one fails before the group is joined.
-func listen(address string, log *zap.Logger) (*monitoring, error) {
+func listen(address string, log *zap.Logger, droppedLines func() int64) (*monitoring, error) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(prometheus.NewCounterFunc(
+		prometheus.CounterOpts{Name: "baton_log_lines_dropped_total", Help: "Log lines that standard error did not take."},
+		func() float64 { return float64(droppedLines()) }))
 	reader, err := exporter.New(exporter.WithRegisterer(registry), exporter.WithoutScopeInfo(), exporter.WithoutTargetInfo())
 	if err != nil {
 		return nil, fmt.Errorf("creating the metrics: %w", err)
@@ -46,6 +52,11 @@ func listen(address string, log *zap.Logger) (*monitoring, error) {
 		return nil, fmt.Errorf("--listen: %w", err)
 	}
 	return &monitoring{listener: listener, registry: registry, meters: metric.NewMeterProvider(metric.WithReader(reader)), log: log}, nil
+}
+
+// instruments are the processor's, so that a write is timed as a handler's call.
+func (m *monitoring) instruments(target broker.Target) (*telemetry.Instruments, error) {
+	return telemetry.New(m.meters.Meter("github.com/ehbaton/baton"), attribute.String("hub", target.Name), attribute.String("consumer_group", target.ConsumerGroup))
 }
 
 func (m *monitoring) serve(instance *processor.Processor) {

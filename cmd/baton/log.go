@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -36,5 +37,16 @@ func (p *process) logger(f logFlags) (*zap.Logger, error) {
 	default:
 		return nil, fmt.Errorf("--log-format is %.20q: use text or json", f.format)
 	}
-	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(p.stderr)), level)), nil
+	// The notice ignores the level: without it the log would look complete.
+	p.notes.wordNotice(func(dropped int64) string {
+		entry := zapcore.Entry{Level: zapcore.WarnLevel, Time: time.Now(), Message: "dropped log lines that standard error did not take"}
+		line, err := encoder.EncodeEntry(entry, []zap.Field{zap.Int64("lines", dropped)})
+		if err != nil {
+			return entry.Message + "\n"
+		}
+		defer line.Free()
+		return line.String()
+	})
+	stream := zapcore.AddSync(p.notes)
+	return zap.New(zapcore.NewCore(encoder, stream, level), zap.ErrorOutput(stream)), nil
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"os"
 	"os/signal"
 	"syscall"
@@ -22,9 +23,13 @@ func signIn() (azcore.TokenCredential, error) { return azidentity.NewDefaultAzur
 
 // process is all that the commands know of the world outside.
 type process struct {
-	stdin          io.Reader
+	stdin io.Reader
+	// Once run has begun, stdout is an output and stderr is notes.
 	stdout, stderr io.Writer
-	getenv         func(string) string
+	notes          *notes
+	// adoptLog, if set, redirects what libraries write to the standard logger.
+	adoptLog func(io.Writer)
+	getenv   func(string) string
 	// stop ends at the first signal, and hurry at the second.
 	stop, hurry context.Context
 	signIn      func() (azcore.TokenCredential, error)
@@ -49,11 +54,13 @@ func thisProcess(signIn func() (azcore.TokenCredential, error)) *process {
 		second(errInterrupted)
 		signal.Stop(signals) // a third one kills
 	}()
-	return &process{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, getenv: os.Getenv, stop: stop, hurry: hurry, signIn: signIn}
+	return &process{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, adoptLog: log.SetOutput, getenv: os.Getenv, stop: stop, hurry: hurry, signIn: signIn}
 }
 
 // run returns the exit status.
 func (p *process) run(args []string) int {
+	p.guardStreams(args)
+	defer p.notes.close()
 	root := p.rootCommand()
 	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
 	if err := root.ExecuteContext(p.stop); err != nil {
@@ -63,9 +70,20 @@ func (p *process) run(args []string) int {
 	return 0
 }
 
-func (p *process) report(err error) { p.notef("baton: %s", printableLines(redact(err.Error()))) }
+// guardStreams keeps a stream that nobody reads from holding the process.
+func (p *process) guardStreams(args []string) {
+	p.notes = newNotes(p.stderr, redactor(args))
+	p.stdout, p.stderr = output{p.stdout, p.stop}, p.notes
+	if p.adoptLog != nil {
+		p.adoptLog(p.notes)
+	}
+}
 
-// notef writes a line to standard error, where a failure has nowhere to go.
+func (p *process) report(err error) { p.notef("baton: %s", printableLines(err.Error())) }
+
+// notef writes a line to standard error. It waits a moment for that, so that a
+// terminal shows the line before any output that follows.
 func (p *process) notef(format string, args ...any) {
-	_, _ = fmt.Fprintf(p.stderr, format+"\n", args...)
+	_, _ = fmt.Fprintf(p.notes, format+"\n", args...)
+	p.notes.flush()
 }

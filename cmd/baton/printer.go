@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,12 +12,19 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 
 	"github.com/ehbaton/baton/internal/eventjson"
-	"github.com/ehbaton/baton/processor"
+)
+
+const (
+	// pipeWrite is the most that a Linux pipe takes whole or not at all. So a process
+	// that ends while the pipe is full leaves no part of a line in it, and processes
+	// that share one do not mix their lines.
+	pipeWrite = 4 << 10
+	fileWrite = 64 << 10
 )
 
 var errEnough = errors.New("the event limit is reached")
 
-// printer is consume's handler. It finishes an event only once its line is written.
+// printer writes events as lines, many in one write. It holds nothing back.
 type printer struct {
 	limit   int64
 	written atomic.Int64
@@ -24,34 +32,60 @@ type printer struct {
 	// failure of a write.
 	closed context.Context
 	close  context.CancelCauseFunc
+	// room is the size of a write, unless a single line is longer.
+	room     int
+	terminal bool
 
-	mu   sync.Mutex // held across a write, so that lines never mix
-	out  io.Writer
-	line []byte
+	mu    sync.Mutex // held across a write, so that lines never mix
+	out   io.Writer
+	lines []byte
 }
 
 func newPrinter(out io.Writer, limit int64) *printer {
-	p := &printer{out: out, limit: limit}
+	p := &printer{out: out, limit: limit, room: pipeWrite, terminal: writesToTerminal(out)}
+	if writesToFile(out) || writesToNull(out) {
+		p.room = fileWrite
+	}
 	p.closed, p.close = context.WithCancelCause(context.Background())
 	return p
 }
 
-func (p *printer) print(ctx context.Context, partition processor.Partition, event *azeventhubs.ReceivedEventData) error {
+// print makes one write, and returns how many of the events, from the first, it
+// wrote whole. That is none only if the printer is closed or ctx has ended. It also
+// returns how many events like these would fill a write.
+func (p *printer) print(ctx context.Context, partition string, events []*azeventhubs.ReceivedEventData) (written, fit int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed.Err() != nil {
-		return processor.ErrStop
+	// The partition may have moved on during the wait for the lock.
+	if p.closed.Err() != nil || ctx.Err() != nil {
+		return 0, 0
 	}
-	if err := ctx.Err(); err != nil {
-		return err // the partition has moved on during the wait for the lock
+	written = p.encode(partition, events[:min(int64(len(events)), p.limit-p.written.Load())])
+	taken, err := p.out.Write(p.lines)
+	if err != nil {
+		// A write may fail after its last byte, and then names its last line.
+		written = bytes.Count(p.lines[:min(taken, len(p.lines)-1)], []byte("\n"))
+		p.close(fmt.Errorf("stopped before event %d of partition %s, which could not be written: %w", events[written].SequenceNumber, partition, err))
 	}
-	p.line = eventjson.Append(p.line[:0], partition.ID, event)
-	if _, err := p.out.Write(p.line); err != nil {
-		p.close(fmt.Errorf("stopped before event %d of partition %s, which could not be written: %w", event.SequenceNumber, partition.ID, err))
-		return processor.ErrStop
-	}
-	if p.written.Add(1) == p.limit {
+	if p.written.Add(int64(written)) == p.limit {
 		p.close(errEnough)
 	}
-	return nil
+	return written, max(1, written*p.room/len(p.lines))
+}
+
+// encode fills lines with the first event and as many more as fit, and counts them.
+func (p *printer) encode(partition string, events []*azeventhubs.ReceivedEventData) int {
+	p.lines = p.lines[:0]
+	for i, event := range events {
+		before := len(p.lines)
+		p.lines = eventjson.Append(p.lines, partition, event)
+		if p.terminal {
+			p.lines = append(p.lines[:before], escapeControls(string(p.lines[before:]))...)
+		}
+		if i > 0 && len(p.lines) > p.room {
+			p.lines = p.lines[:before]
+			return i
+		}
+	}
+	return len(events)
 }

@@ -31,12 +31,27 @@ Start with "baton demo", which needs no Azure account.`,
 		p.emulatorCommand(), p.demoCommand(), p.versionCommand(),
 	)
 	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
 	for _, cmd := range root.Commands() {
-		if !cmd.Runnable() {
+		if cmd.Name() == "help" {
+			cmd.RunE = showHelp
+		} else if !cmd.Runnable() {
 			cmd.Args, cmd.RunE = cobra.ArbitraryArgs, needSubcommand
 		}
 	}
 	return root
+}
+
+// showHelp fails on an unknown topic, where cobra would write it to standard output,
+// secrets and all, and exit 0.
+func showHelp(help *cobra.Command, topic []string) error {
+	cmd, _, err := help.Root().Find(topic)
+	if err != nil {
+		return err
+	}
+	cmd.InitDefaultHelpFlag()
+	cmd.InitDefaultVersionFlag()
+	return cmd.Help()
 }
 
 // needSubcommand fails on a mistyped subcommand, where cobra would print the help and exit 0.

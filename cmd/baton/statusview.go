@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/ehbaton/baton/internal/admin"
 	"github.com/ehbaton/baton/internal/records"
@@ -84,20 +82,11 @@ func age(now, then time.Time) string {
 
 // statusJSON also escapes the control characters that package json lets through.
 func statusJSON(s *admin.Status, indent bool) (string, error) {
-	var encoded, out strings.Builder
+	var encoded strings.Builder
 	encoder := json.NewEncoder(&encoded)
 	if indent {
 		encoder.SetIndent("", "  ")
 	}
 	err := encoder.Encode(s)
-	for _, r := range encoded.String() {
-		if r == '\n' || unicode.IsGraphic(r) {
-			out.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&out, `\u%04x`, unit)
-		}
-	}
-	return out.String(), err
+	return escapeControls(encoded.String()), err
 }

@@ -2,17 +2,11 @@ package main
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 )
-
-var secret = regexp.MustCompile(`(?i)\b(SharedAccessKey|AccountKey|SharedAccessSignature|sig)(\s*=\s*)(\\?["'])?(SharedAccessSignature\s+)?[^;"'\s]+`)
-
-// redact hides keys in a message. Baton's own errors hold none, but a flag
-// parser's quote whatever was typed in the wrong place.
-func redact(message string) string { return secret.ReplaceAllString(message, "${1}${2}${3}REDACTED") }
 
 // printable spells out what could move the cursor, colour a terminal or reorder text.
 func printable(text string) string {
@@ -27,11 +21,35 @@ func printable(text string) string {
 	return out.String()
 }
 
-// printableLines is printable for a message, which may have several lines.
+// escapeControls is printable for whole lines. It keeps newlines and tabs, and uses
+// JSON's escapes, so that JSON keeps its meaning.
+func escapeControls(lines string) string {
+	var out strings.Builder
+	for _, r := range lines {
+		if r == '\n' || r == '\t' || unicode.IsGraphic(r) {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return out.String()
+}
+
+// printableLines is printable for a message, which may have several lines. It
+// leaves out the middle of a long one, whose last line may say what was changed.
 func printableLines(text string) string {
+	const maxLines, maxLine = 20, 2000
 	lines := strings.Split(strings.ReplaceAll(strings.TrimSpace(text), "\t", "  "), "\n")
-	for i := range lines {
-		lines[i] = printable(lines[i])
+	if last := len(lines) - 1; last > maxLines+1 {
+		lines = append(lines[:maxLines], fmt.Sprintf("(and %d more lines)", last-maxLines), lines[last])
+	}
+	for i, line := range lines {
+		if len(line) > maxLine {
+			line = line[:maxLine] + "..."
+		}
+		lines[i] = printable(line)
 	}
 	return strings.Join(lines, "\n")
 }
