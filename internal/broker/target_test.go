@@ -38,6 +38,17 @@ func TestAConnectionStringAsPeopleGiveItEqualsACleanOne(t *testing.T) {
 		"no scheme":                 "Endpoint=" + host + ";" + keys,
 		"the portal's https form":   "Endpoint=https://" + host + ":443/;" + keys,
 		"an entity path":            tidy + ";EntityPath=orders",
+		"a line of an env file":     "EVENTHUB_CONNECTION_STRING=" + tidy,
+		"a shell's export":          "export HUB='" + tidy + "'\n",
+		"a variable named as a key": "ENDPOINT=" + tidy,
+		"PowerShell":                `$env:Hub = "` + tidy + `";`,
+		"cmd.exe":                   `set "HUB=` + tidy + `"`,
+		"YAML":                      "  connectionString: " + tidy,
+		"JSON":                      `"ConnectionStrings:Hub": "` + tidy + `",`,
+		"backticks":                 "`" + tidy + "`",
+		"a code fence":              "```text\n" + tidy + "\n```",
+		"an export in backticks":    "`export HUB=\"" + tidy + "\"`",
+		"zero-width characters":     "\u200B" + strings.NewReplacer(";", ";\u200B", "+", "\u2060+\u00AD").Replace(tidy) + "\u200E",
 		"keys of other SDKs":        tidy + ";TransportType=Amqp;UseDevelopmentEmulator=False",
 	} {
 		if got, err := (Target{ConnectionString: given, Name: "orders"}).Resolve(); err != nil || got != want {

@@ -10,17 +10,22 @@ import (
 func TestStorageSettingsGiveTheContainersURL(t *testing.T) {
 	const service = "https://acct.blob.core.windows.net"
 	for given, want := range map[Storage]string{
-		{"AccountName=acct;AccountKey=a2V5", "", "box"}:                                     service + "/box",
-		{"\uFEFF' accountname = Acct ; ACCOUNTKEY=a2V5; '\r\n", "", ` "Box" `}:              service + "/box",
-		{"AccountName=acct;AccountKey=a2V5;EndpointSuffix=example.test", "", "box"}:         "https://acct.blob.example.test/box",
-		{"AccountName=acct;AccountKey=a2V5", service + "/", "box"}:                          service + "/box",
-		{"BlobEndpoint=" + service + "/;SharedAccessSignature=?sv=1&sig=a%2B", "", "box"}:   service + "/box?sv=1&sig=a%2B",
-		{"usedevelopmentstorage=TRUE;", "", "box"}:                                          "http://127.0.0.1:10000/devstoreaccount1/box",
-		{"UseDevelopmentStorage=true;DevelopmentStorageProxyUri=http://azurite", "", "box"}: "http://azurite:10000/devstoreaccount1/box",
-		{"", "acct.blob.core.windows.net", "box"}:                                           service + "/box",
-		{"", `"` + service + `/?sv=1&sig=a%2B"`, "box"}:                                     service + "/box?sv=1&sig=a%2B",
-		{"", service + "/box?sig=a", ""}:                                                    service + "/box?sig=a",
-		{"", "http://localhost:10000/devstoreaccount1/box?sig=a", "box"}:                    "http://localhost:10000/devstoreaccount1/box?sig=a",
+		{"AccountName=acct;AccountKey=a2V5", "", "box"}:                                                                       service + "/box",
+		{"\uFEFF' accountname = Acct ; ACCOUNTKEY=a2V5; '\r\n", "", ` "Box" `}:                                                service + "/box",
+		{"AccountName=acct;AccountKey=a2V5;EndpointSuffix=example.test", "", "box"}:                                           "https://acct.blob.example.test/box",
+		{"export STORE='AccountName=acct;AccountKey=a2V5'", "", "box"}:                                                        service + "/box",
+		{"HTTP_STORE=DefaultEndpointsProtocol=https;AccountName=acct;AccountKey=a2V5", "", "box"}:                             service + "/box",
+		{"`AccountName=acct;\u200BAccountKey=a2\u200BV5`", "", "\u200B`box`"}:                                                 service + "/box",
+		{"STORE=SharedAccessSignature=sig=a;BlobEndpoint=" + service, "", "box"}:                                              service + "/box?sig=a",
+		{"", "export CHECKPOINTSTORE_STORAGE_ENDPOINT='" + service + "?sig=a'", "CHECKPOINTSTORE_STORAGE_CONTAINER_NAME=box"}: service + "/box?sig=a",
+		{"AccountName=acct;AccountKey=a2V5", service + "/", "box"}:                                                            service + "/box",
+		{"BlobEndpoint=" + service + "/;SharedAccessSignature=?sv=1&sig=a%2B", "", "box"}:                                     service + "/box?sv=1&sig=a%2B",
+		{"usedevelopmentstorage=TRUE;", "", "box"}:                                                                            "http://127.0.0.1:10000/devstoreaccount1/box",
+		{"UseDevelopmentStorage=true;DevelopmentStorageProxyUri=http://azurite", "", "box"}:                                   "http://azurite:10000/devstoreaccount1/box",
+		{"", "acct.blob.core.windows.net", "box"}:                                                                             service + "/box",
+		{"", `"` + service + `/?sv=1&sig=a%2B"`, "box"}:                                                                       service + "/box?sv=1&sig=a%2B",
+		{"", service + "/box?sig=a", ""}:                                                                                      service + "/box?sig=a",
+		{"", "http://localhost:10000/devstoreaccount1/box?sig=a", "box"}:                                                      "http://localhost:10000/devstoreaccount1/box?sig=a",
 	} {
 		client, err := given.Client(Access{})
 		if err != nil {
