@@ -107,7 +107,7 @@ func (p *process) consume(f consumeFlags) error {
 	if server != nil {
 		server.serve(instance)
 	}
-	if err := p.prepare(e, log); err != nil || p.stop.Err() != nil || f.maxEvents == 0 {
+	if err := p.prepare(e, f.group, log); err != nil || p.stop.Err() != nil || f.maxEvents == 0 {
 		return err
 	}
 
@@ -127,9 +127,13 @@ func (p *process) consume(f consumeFlags) error {
 }
 
 // prepare checks the settings against the services, and creates a missing container.
-func (p *process) prepare(e endpoints, log *zap.Logger) error {
+func (p *process) prepare(e endpoints, flags groupFlags, log *zap.Logger) error {
 	b := broker.New(e.target)
 	defer hangUp(b)
+	// This must see the group before the processor saves a start. Beside the
+	// checks, it adds little to their time.
+	advice := make(chan string, 1)
+	go func() { advice <- e.adviseNewGroup(p.stop, flags) }()
 	_, hubErr, storeErr := e.reach(p.stop, b)
 	// The processor waits out a service that is only busy.
 	if preflight.Busy(hubErr) {
@@ -147,7 +151,13 @@ func (p *process) prepare(e endpoints, log *zap.Logger) error {
 	if p.stop.Err() != nil {
 		return nil
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	if text := <-advice; text != "" {
+		log.Warn(text)
+	}
+	return nil
 }
 
 func startPosition(place settings.Place) processor.StartPosition {

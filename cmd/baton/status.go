@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -92,6 +93,11 @@ func (p *process) look(e endpoints, flags groupFlags, b *broker.Monitor) (*admin
 		return nil, err
 	}
 	status, err := group.Status(p.stop, hub)
+	if status != nil && !slices.ContainsFunc(status.Partitions, hasPosition) {
+		if advice := e.legacyAdvice(p.stop); advice != "" {
+			status.Notes = append(status.Notes, advice)
+		}
+	}
 	return status, errors.Join(hubErr, err)
 }
 

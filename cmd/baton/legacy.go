@@ -1,0 +1,47 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ehbaton/baton/internal/admin"
+	"github.com/ehbaton/baton/internal/backup"
+	"github.com/ehbaton/baton/internal/records"
+)
+
+// legacyTimeout bounds a search that only ever leads to advice.
+const legacyTimeout = 3 * time.Second
+
+// legacyAdvice is for a group that has no position in any partition. It is empty
+// unless the container holds an older processor's lease.
+func (e endpoints) legacyAdvice(ctx context.Context) string {
+	ctx, cancel := context.WithTimeout(ctx, legacyTimeout)
+	defer cancel()
+	lease := backup.FindLease(ctx, e.container, e.target.Path())
+	if lease == "" {
+		return ""
+	}
+	return fmt.Sprintf("The group has no checkpoint, but the container holds an older processor's lease, %q, which Baton does not read. "+
+		"To go on from there, stop the workers, download those blobs and give them to `baton checkpoints import`.", lease)
+}
+
+// adviseNewGroup is legacyAdvice for a group that may have checkpoints.
+func (e endpoints) adviseNewGroup(ctx context.Context, flags groupFlags) string {
+	ctx, cancel := context.WithTimeout(ctx, legacyTimeout)
+	defer cancel()
+	group, err := admin.Open(ctx, e.adminConfig(flags, nil))
+	if err != nil {
+		return ""
+	}
+	checkpoints, err := group.Checkpoints(ctx)
+	if err != nil || slices.ContainsFunc(checkpoints, func(c records.Checkpoint) bool { return c.Position != records.Beginning }) {
+		return ""
+	}
+	return e.legacyAdvice(ctx)
+}
+
+func hasPosition(p admin.Partition) bool {
+	return p.Checkpoint != nil && (p.Checkpoint.Sequence >= 0 || p.Checkpoint.Offset != "")
+}

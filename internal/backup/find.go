@@ -1,0 +1,104 @@
+package backup
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
+
+	"github.com/ehbaton/baton/internal/textfile"
+)
+
+// These bound a search in a container that also holds other things.
+const (
+	maxListed    = 5000
+	maxDownloads = 8
+	maxLease     = 4 << 10
+)
+
+// FindLease returns the name of a blob in which an older processor keeps a lease
+// for the group at "namespace/hub/group". It returns nothing if it finds none,
+// for whatever reason.
+func FindLease(ctx context.Context, client *container.Client, path string) string {
+	path = strings.ToLower(path)
+	names := candidates(ctx, client)
+	// Those that name the group go first.
+	var named, others []string
+	for _, name := range names {
+		if strings.Contains(strings.ToLower(name), path[strings.LastIndex(path, "/")+1:]) {
+			named = append(named, name)
+		} else {
+			others = append(others, name)
+		}
+	}
+	for _, name := range slices.Concat(named, others)[:min(len(names), maxDownloads)] {
+		if isLeaseOf(path, name, download(ctx, client, name)) {
+			return name
+		}
+	}
+	return ""
+}
+
+// candidates returns one of each family of small blobs whose names end in a number,
+// as a lease's ends in its partition. Modern records are empty.
+func candidates(ctx context.Context, client *container.Client) []string {
+	var names []string
+	stems := map[string]bool{}
+	for pager, listed := client.NewListBlobsFlatPager(nil), 0; pager.More() && listed < maxListed; {
+		page, err := pager.NextPage(ctx)
+		if err != nil || page.Segment == nil {
+			break
+		}
+		listed += len(page.Segment.BlobItems)
+		for _, item := range page.Segment.BlobItems {
+			if item.Name == nil || item.Properties == nil || item.Properties.ContentLength == nil {
+				continue
+			}
+			stem, size := strings.TrimRight(*item.Name, "0123456789"), *item.Properties.ContentLength
+			if stem != *item.Name && size > 0 && size <= maxLease && !stems[stem] {
+				names, stems[stem] = append(names, *item.Name), true
+			}
+		}
+	}
+	return names
+}
+
+// download returns what it could read.
+func download(ctx context.Context, client *container.Client, name string) []byte {
+	reply, err := client.NewBlobClient(name).DownloadStream(ctx, nil)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = reply.Body.Close() }() // it was only read
+	content, _ := io.ReadAll(io.LimitReader(textfile.Decode(reply.Body), maxLease))
+	return content
+}
+
+// isLeaseOf goes by as much of the group's path as each older processor puts in a
+// blob's name, after a prefix of the user's choice.
+func isLeaseOf(path, name string, content []byte) bool {
+	if !json.Valid(content) {
+		return false
+	}
+	lease, err := parseObject(content)
+	if err != nil {
+		return false
+	}
+	entry, err := readLease(lease)
+	stem, ok := strings.CutSuffix(strings.ToLower(name), entry.Partition)
+	if err != nil || !ok {
+		return false
+	}
+	_, hubAndGroup, _ := strings.Cut(path, "/")
+	hub, group, _ := strings.Cut(hubAndGroup, "/")
+	switch folders := strings.Split(stem, "/"); {
+	case lease.has("checkpoint"): // azure-event-hubs-go v3 names neither; Dapr, which used it, both
+		return !strings.HasPrefix(stem, "dapr-") || stem == "dapr-"+hub+"-"+group+"-"
+	case len(folders) == 4 && strings.ContainsAny(folders[0], ".:"): // Azure Functions
+		return stem == path+"/"
+	}
+	return strings.HasSuffix(stem, group+"/") // EventProcessorHost
+}
