@@ -64,6 +64,13 @@ func TestAnEventThatTheSDKCannotDecodeHoldsOnlyItsPartitionAndIsNamed(t *testing
 			held := marks{"0": before - 1}
 			s.ledger.count(nil, held).wantEachOnce(t)
 			s.ledger.count(held, marks{"0": s.log.LastSequence("0")}).wantNoneDelivered(t)
+
+			_, command, _ := strings.Cut(strings.TrimSuffix(remedy, "`"), "`baton ")
+			if output, err := s.baton(strings.Fields(command)...); err != nil {
+				t.Fatalf("the remedy failed: %v: %s", err, output)
+			}
+			s.startWorker("b", nil)
+			s.ledger.count(marks{"0": before}, s.catchUp("0")).wantEachOnce(t)
 		})
 	}
 }

@@ -59,10 +59,10 @@ func (p *process) importFiles(f moveFlags, names []string) error {
 		move := admin.Move{Partition: entry.Partition, Checkpoint: entry.Checkpoint, Source: entry.Source}
 		switch entry.Kind {
 		case backup.Unset:
-			p.notef("%s", printable(fmt.Sprintf("%s: partition %s has no position, and is left as it is", entry.Source, entry.Partition)))
+			p.notef("%s", printable(fmt.Sprintf("%s: partition %.40s has no position, and is left as it is", entry.Source, entry.Partition)))
 			continue
 		case backup.Latest:
-			p.notef("%s", printable(fmt.Sprintf("%s: partition %s is at @latest, which is taken as its end now", entry.Source, entry.Partition)))
+			p.notef("%s", printable(fmt.Sprintf("%s: partition %.40s is at @latest, which is taken as its end now", entry.Source, entry.Partition)))
 			move.Place = &settings.Place{Kind: settings.Latest}
 		case backup.Stored:
 		}

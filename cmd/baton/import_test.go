@@ -83,3 +83,64 @@ func TestExportNeedsNoBrokerAndOwnsUpToWhatItOmits(t *testing.T) {
 	chosen := w.run("checkpoints", "export", "--group-path", strings.TrimSuffix(w.blob(""), "/")).succeeds()
 	contains(t, chosen.out.String(), `"offset": "5"`)
 }
+
+func TestImportTakesTheEarlierOfAnOffsetAndASequenceNumberThatDisagree(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		offsetOf, sequence, want int
+		repaired                 bool
+	}{
+		"they agree":                   {5, 5, 5, false},
+		"they agree on the last":       {10, 10, 10, false},
+		"they agree on an expired one": {1, 1, 1, false},
+		"the offset is earlier":        {2, 9, 2, true},
+		"the number is the last":       {2, 10, 2, true},
+		"the number is earlier":        {9, 2, 2, true},
+		"the offset is the last":       {10, 2, 2, true},
+		"the number has expired":       {9, 1, 1, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, emulator.Options{Partitions: 1})
+			w.fill("0", 11)
+			events := w.consume(11, "--container", "scratch")
+			must(t, w.ExpireEvents("0", 2))
+			lease := fmt.Sprintf(`{"PartitionId":"0","Offset":"%s","SequenceNumber":%d}`, events[c.offsetOf].Offset, c.sequence)
+			said := w.feed(lease, "checkpoints", "import", "--execute").succeeds().log.String()
+			if strings.Contains(said, "name different events") != c.repaired {
+				t.Errorf("the import says: %s", said)
+			}
+			offset := events[c.want].Offset
+			if c.repaired && c.want < 2 {
+				offset = "-1"
+			}
+			if got := w.get("checkpoint/0").Metadata; got["offset"] != offset || got["sequencenumber"] != fmt.Sprint(c.want) {
+				t.Errorf("it stored %v; want event %d at offset %s", got, c.want, offset)
+			}
+		})
+	}
+}
+
+func TestImportOfALargeWrongFileSaysLittle(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, emulator.Options{Partitions: 1})
+	numbered := func(format string) string {
+		var text strings.Builder
+		for i := range 5000 {
+			fmt.Fprintf(&text, format+"\n", i+1)
+		}
+		return text.String()
+	}
+	for cause, input := range map[string]string{
+		"neither an export":       numbered(`{"partition":"0","sequence":%d,"body":"an event"}`),
+		"expected a JSON object":  "[" + numbered("%d,") + "0]",
+		"more than 4096":          numbered(`{"PartitionId":"%d","Offset":null}`),
+		"two different positions": numbered(`{"PartitionId":"0","Offset":"%d","SequenceNumber":1}`),
+		"has no partition":        `{"PartitionId":"` + strings.Repeat("x", 100_000) + `","Offset":null}{"PartitionId":"7","Offset":"-1"}`,
+	} {
+		said := w.feed(input, "checkpoints", "import").fails(cause, "No checkpoint was changed").log.String()
+		if len(said) > 4000 {
+			t.Errorf("%s: the error has %d bytes", cause, len(said))
+		}
+	}
+}

@@ -83,6 +83,10 @@ func (p *process) execute(group *admin.Group, plan *admin.Plan) error {
 		if change.Written {
 			written++
 		}
+		if given := change.Disagreed; given != nil && change.Written {
+			p.notef("partition %s: offset %s and sequence number %d name different events; the checkpoint is the earlier, event %d",
+				change.To.Partition, given.Offset, given.SequenceNumber, change.To.SequenceNumber)
+		}
 	}
 	summary := "Wrote " + count(written, "checkpoint") + "."
 	if written < len(plan.Changes) {

@@ -33,11 +33,9 @@ func (g *Group) Execute(ctx context.Context, plan *Plan) (err error) {
 	if err := h.claim(ctx); err != nil {
 		return err
 	}
-	err = each(ctx, partitions, func(ctx context.Context, i int) (err error) {
-		change := &plan.Changes[i]
-		change.To.Epoch = h.epochs[i]
-		change.To, err = g.resolve(ctx, change.To, change.End, h.epochs[i])
-		return err
+	err = each(ctx, partitions, func(ctx context.Context, i int) error {
+		plan.Changes[i].To.Epoch = h.epochs[i]
+		return g.resolve(ctx, &plan.Changes[i])
 	})
 	if err != nil {
 		return err

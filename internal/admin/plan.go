@@ -43,6 +43,9 @@ type Change struct {
 	From, To records.Checkpoint
 	End      broker.Partition
 	Written  bool
+	// Disagreed is the imported position, if its two parts named different events.
+	// To then has the earlier.
+	Disagreed *records.Position
 }
 
 // NeedsBaton reports whether an official processor, which resumes by offset,

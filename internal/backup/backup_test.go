@@ -103,3 +103,12 @@ func TestBadInputIsRefusedWithItsPlaceAndCause(t *testing.T) {
 		}
 	}
 }
+
+func TestReadingStopsOnceAFileIsPlainlyWrong(t *testing.T) {
+	for _, text := range []string{strings.Repeat("{}\n", 1000), "[" + strings.Repeat("{},", 1000) + "{}]", strings.Repeat("[1,2,3,4,5,6,7,8,9,10,11,12]", 100)} {
+		_, err := Read("f", strings.NewReader(text))
+		if err == nil || strings.Count(err.Error(), "\n") > 25 || !strings.Contains(err.Error(), "the rest") {
+			t.Errorf("%.20q: got %.2000v", text, err)
+		}
+	}
+}

@@ -6,14 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/textfile"
 )
 
-// maxFile is far above the export of the largest hub.
-const maxFile = 16 << 20
+// Each bound is far above the export of the largest hub.
+const (
+	maxFile       = 16 << 20
+	maxPartitions = 4096
+)
 
 // Kind says what an [Entry] asks for.
 type Kind int
@@ -51,18 +53,21 @@ func Read(name string, r io.Reader) ([]Entry, error) {
 	if len(bytes.TrimSpace(data)) == 0 {
 		return nil, fmt.Errorf("%s is empty", name)
 	}
+	// Offsets only rise, so each byte is counted once.
+	line, counted := 1, int64(0)
 	source := func(offset int64) string {
-		return fmt.Sprintf("%s:%d", name, 1+bytes.Count(data[:offset], []byte("\n")))
+		line, counted = line+bytes.Count(data[counted:offset], []byte("\n")), offset
+		return fmt.Sprintf("%s:%d", name, line)
 	}
 
 	var entries []Entry
-	var errs []error
+	var errs problems
 	for decoder := json.NewDecoder(bytes.NewReader(data)); ; {
 		began := decoder.InputOffset()
 		var document json.RawMessage
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
-			return entries, errors.Join(errs...)
+			return entries, errs.err()
 		case err != nil:
 			// A decoder's offsets leave out some white space. Unmarshal's are exact.
 			at := int64(len(data))
@@ -72,11 +77,14 @@ func Read(name string, r io.Reader) ([]Entry, error) {
 			if errors.Is(err, io.ErrUnexpectedEOF) {
 				err = errors.New("the file is cut short")
 			}
-			return nil, errors.Join(append(errs, fmt.Errorf("%s: not valid JSON: %w", source(at), err))...)
+			errs.add(fmt.Errorf("%s: not valid JSON: %w", source(at), err))
+			return nil, errs.err()
 		}
 		where := source(decoder.InputOffset() - int64(len(document)))
 		found, err := readDocument(where, document)
-		entries, errs = append(entries, found...), append(errs, err)
+		if entries = append(entries, found...); !errs.add(err) {
+			return nil, errs.err()
+		}
 	}
 }
 
@@ -88,15 +96,17 @@ func readDocument(source string, document json.RawMessage) ([]Entry, error) {
 	return readObject(source, document)
 }
 
-// readEach reports every item that is wrong.
+// readEach goes on past an item that is wrong.
 func readEach(source, noun string, items []json.RawMessage, read func(string, json.RawMessage) ([]Entry, error)) ([]Entry, error) {
 	var entries []Entry
-	var errs []error
+	var errs problems
 	for i, item := range items {
 		found, err := read(fmt.Sprintf("%s, %s %d", source, noun, i+1), item)
-		entries, errs = append(entries, found...), append(errs, err)
+		if entries = append(entries, found...); !errs.add(err) {
+			break
+		}
 	}
-	return entries, errors.Join(errs...)
+	return entries, errs.err()
 }
 
 func readObject(source string, document json.RawMessage) ([]Entry, error) {
@@ -120,15 +130,21 @@ func readObject(source string, document json.RawMessage) ([]Entry, error) {
 // Merge drops repeated entries, and refuses those that disagree.
 func Merge(entries []Entry) ([]Entry, error) {
 	var merged []Entry
-	var errs []error
+	var errs problems
+	first := map[string]Entry{}
 	for _, entry := range entries {
-		i := slices.IndexFunc(merged, func(e Entry) bool { return e.Partition == entry.Partition })
-		switch {
-		case i < 0:
-			merged = append(merged, entry)
-		case merged[i].Kind != entry.Kind || merged[i].Position != entry.Position || !merged[i].StartTime.Equal(entry.StartTime):
-			errs = append(errs, fmt.Errorf("partition %s has two different positions, at %s and at %s: keep one", entry.Partition, merged[i].Source, entry.Source))
+		var err error
+		switch other, repeated := first[entry.Partition]; {
+		case !repeated && len(merged) == maxPartitions:
+			return nil, fmt.Errorf("%s: the input names more than %d partitions, which no event hub has", entry.Source, maxPartitions)
+		case !repeated:
+			merged, first[entry.Partition] = append(merged, entry), entry
+		case other.Kind != entry.Kind || other.Position != entry.Position || !other.StartTime.Equal(entry.StartTime):
+			err = fmt.Errorf("partition %.40s has two different positions, at %s and at %s: keep one", entry.Partition, other.Source, entry.Source)
+		}
+		if !errs.add(err) {
+			break
 		}
 	}
-	return merged, errors.Join(errs...)
+	return merged, errs.err()
 }

@@ -1,0 +1,54 @@
+package integration
+
+import (
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/ehbaton/baton/emulator"
+	"github.com/ehbaton/baton/internal/testrig"
+)
+
+// baton runs the command on the site until it ends, and returns all that it wrote.
+func (s *site) baton(args ...string) (string, error) {
+	cmd := exec.CommandContext(patient(s.t), batonBinary(s.t), args...)
+	cmd.Env = append(plainEnvironment(),
+		"EVENTHUB_CONNECTION_STRING="+s.hub.ConnectionString, "EVENTHUB_NAME="+s.hub.Name,
+		"CHECKPOINTSTORE_STORAGE_CONNECTION_STRING="+s.storage, "CHECKPOINTSTORE_STORAGE_CONTAINER_NAME="+s.containerName)
+	output, err := cmd.CombinedOutput()
+	return string(output), err
+}
+
+func TestResetPassesExactlyAnEventThatCannotBeRead(t *testing.T) {
+	t.Parallel()
+	batonBinary(t)
+	// Each letter is a sequence number: e is an event, d one with a decimal, and m a
+	// marker that is never delivered. The reset names the one after the bar.
+	for _, log := range []string{"eed|ee", "d|ee", "eed|", "d|", "edd|e", "eem|ee", "emd|e", "edm|e", "ed|me", "em|m"} {
+		t.Run(log, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t, emulator.Options{Partitions: 1})
+			for _, kind := range log {
+				switch kind {
+				case 'e':
+					s.sendTo("0", 1)
+				case 'd':
+					s.sendProperty("0", append([]byte{0x94}, make([]byte, 16)...))
+				case 'm':
+					testrig.Check(t, s.emulator.AppendMarker("0"))
+				}
+			}
+			target := strings.Index(log, "|")
+			if output, err := s.baton("reset", "--partition", "0", "--to", fmt.Sprint("sequence:", target), "--execute"); err != nil {
+				t.Fatalf("%v: %s", err, output)
+			}
+			s.sendTo("0", 1)
+			first := target + strings.Index(log[target+1:]+"e", "e")
+			output, err := s.baton("consume", "--max-events", "1", "--log-level", "warn")
+			if want := fmt.Sprintf(`{"partition":"0","sequence":%d,`, first); err != nil || !strings.HasPrefix(output, want) {
+				t.Errorf("consume gave %v and %s; want event %d", err, output, first)
+			}
+		})
+	}
+}
