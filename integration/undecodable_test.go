@@ -69,7 +69,7 @@ func TestAnEventThatTheSDKCannotDecodeHoldsOnlyItsPartitionAndIsNamed(t *testing
 			if output, err := s.baton(strings.Fields(command)...); err != nil {
 				t.Fatalf("the remedy failed: %v: %s", err, output)
 			}
-			s.startWorker("b", nil)
+			s.startWorker("b")
 			s.ledger.count(marks{"0": before}, s.catchUp("0")).wantEachOnce(t)
 		})
 	}
