@@ -131,14 +131,14 @@ func appendString[Text string | []byte](out []byte, s Text) []byte {
 			}
 		}
 		out = append(out, s[copied:i]...)
-		switch {
-		case r == '"', r == '\\':
+		switch r {
+		case '"', '\\':
 			out = append(out, '\\', s[i])
-		case r == '\n':
+		case '\n':
 			out = append(out, `\n`...)
-		case r == '\t':
+		case '\t':
 			out = append(out, `\t`...)
-		case r == utf8.RuneError:
+		case utf8.RuneError:
 			out = hex.AppendEncode(append(out, `\\x`...), []byte{s[i]})
 		default:
 			out = hex.AppendEncode(append(out, `\u`...), []byte{byte(r >> 8), byte(r)})
