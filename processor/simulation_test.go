@@ -1,13 +1,16 @@
 package processor_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -19,6 +22,7 @@ import (
 var (
 	seeds     = flag.Uint64("seeds", 300, "how many seeds the simulation runs")
 	firstSeed = flag.Uint64("seed", 1, "the simulation's first seed")
+	until     = flag.String("until", "", "go on past failing seeds until one breaks a promise with this text")
 )
 
 const (
@@ -26,6 +30,11 @@ const (
 	// healedPhase outlasts the longest fault, a pardoned lease and a handoff that times out.
 	healedPhase = 130 * time.Second
 	stillFor    = 30 * time.Second
+	// longestFault is how far a fault may reach into the healed phase.
+	longestFault = 40 * time.Second
+	// officialShare is how much longer an official processor needs to steal its share.
+	officialShare = 60 * time.Second
+	checkInterval = 2 * time.Second
 )
 
 // muteBound is how long docs/guarantees.md lets an event wait behind a mute link.
@@ -37,16 +46,23 @@ func muteBound(partitions int) time.Duration {
 // fleet and the faults. The Go scheduler still orders what happens at one instant,
 // so a failing seed may need a few runs (-count) to fail again.
 func TestSimulation(t *testing.T) {
+	// The live heap is tiny, so without this a third of the time goes to collecting it.
+	ballast := make([]byte, 64<<20)
+	t.Cleanup(func() { runtime.KeepAlive(ballast) })
+	var found atomic.Bool
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-		failed := t.Failed
 		t.Run(fmt.Sprintf("seed=%d", seed), func(t *testing.T) {
-			if t.Parallel(); failed() {
+			if t.Parallel(); found.Load() {
 				t.Skip("another seed has failed, and one trace is enough")
 			}
 			synctest.Test(t, func(t *testing.T) {
 				s := newScenario(t, seed)
 				s.partitions = []int{1, 2, 3, 4, 7, 8, 12, 16}[s.dice.intN(8)]
+				s.chooseSetting()
 				s.run(1+s.dice.intN(5), faultyPhase)
+				if slices.ContainsFunc(s.ledger.Violations(), func(v string) bool { return strings.Contains(v, *until) }) {
+					found.Store(true)
+				}
 			})
 		})
 	}
@@ -62,27 +78,58 @@ type scenario struct {
 	// large keeps the faults short and the traffic light, since every look of
 	// every instance lists thousands of records.
 	large bool
+	// roundTrip and firstDelay are the hub's all along. They are no faults, and excuse
+	// no warning.
+	roundTrip, firstDelay time.Duration
+	latest                bool // the group starts at the latest event of a hub that has some
+	mixed                 bool // an official processor comes and goes
 
-	hub     *simulation.Hub
-	store   *simulation.Store
-	ledger  *simulation.Ledger
-	serving []*worker // neither crashed nor told to stop
+	hub       *simulation.Hub
+	store     *simulation.Store
+	ledger    *simulation.Ledger
+	watch     *simulation.Watch
+	faultsEnd time.Time
+	pending   sync.WaitGroup // faults that have yet to end
+	official  *official      // nil unless one is running
+	officials int
+	calm      atomic.Bool // applications fail and close nothing any more
+
+	mu      sync.Mutex // a crash loop adds workers too
+	serving []*worker  // neither crashed nor told to stop
 	all     []*worker
-	pending sync.WaitGroup // faults that have yet to end
 }
 
 func newScenario(t *testing.T, seed uint64) *scenario {
 	return &scenario{t: t, seed: seed, dice: newDice(seed), store: simulation.NewStore(), ledger: simulation.NewLedger(drainTimeout)}
 }
 
-func (s *scenario) run(instances int, faulty time.Duration) {
-	s.hub = simulation.NewHub(s.partitions)
-	s.store.Observe = s.ledger.Stored
-	s.store.Offset = s.dice.between(-10*time.Minute, 10*time.Minute)
-	s.ledger.Note(fmt.Sprintf("%d instances, %d partitions, the store's clock is off by %s", instances, s.partitions, s.store.Offset))
-	if s.gap = s.dice.between(200*time.Millisecond, 2*time.Second); s.large {
-		s.gap = 15 * time.Second
+func (s *scenario) chooseSetting() {
+	if s.dice.chance(0.4) {
+		s.roundTrip = s.dice.between(10*time.Millisecond, 300*time.Millisecond)
 	}
+	if s.dice.chance(0.15) {
+		s.firstDelay = s.dice.between(time.Second, 2*time.Second)
+	}
+	// An official processor knows nothing of a start that Baton has yet to save.
+	s.mixed = s.dice.chance(0.15)
+	s.latest = !s.mixed && s.dice.chance(0.25)
+}
+
+// bounds are those that docs/guarantees.md states.
+func (s *scenario) bounds() simulation.Bounds {
+	// The longest honest wait is a lease to expel the dead, another for a partition
+	// that is owed to a member which cannot claim it, the looks between and an attach.
+	slack := muteBound(s.partitions) - muteBound(1) + s.firstDelay
+	return simulation.Bounds{
+		Settle: 20*time.Second + s.firstDelay, Progress: 45*time.Second + slack, Report: time.Minute + slack,
+		Discovery: 30 * time.Second, ForeignExpiry: 2 * time.Minute,
+	}
+}
+
+func (s *scenario) run(instances int, faulty time.Duration) {
+	s.setUp()
+	s.ledger.Note(fmt.Sprintf("%d instances, %d partitions, the store's clock is off by %s, round trip %s, first delivery after %s, latest %t",
+		instances, s.partitions, s.store.Offset, s.roundTrip, s.firstDelay, s.latest))
 	for range instances {
 		s.join()
 	}
@@ -90,33 +137,63 @@ func (s *scenario) run(instances int, faulty time.Duration) {
 	if s.large {
 		healed, meanGap = 80*time.Second, time.Second
 	}
-	stopTraffic := s.startTraffic()
-	for end := time.Now().Add(faulty); time.Now().Before(end); {
+	traffic := s.dice.fork()
+	stopTraffic := every(func() time.Duration { return traffic.between(0, 2*s.gap) }, func() { s.send(traffic) })
+	stopChecks := every(func() time.Duration { return checkInterval }, s.watch.Check)
+	end := time.Now().Add(faulty)
+	for s.faultsEnd = end.Add(longestFault); time.Now().Before(end); {
 		time.Sleep(s.dice.between(0, 2*meanGap))
 		s.inject()
 	}
-	if len(s.serving) == 0 {
+	if len(s.workers(&s.serving)) == 0 {
 		s.join()
 	}
 	s.ledger.Note("no new faults")
-	for _, w := range s.all {
-		w.calm.Store(true)
+	s.calm.Store(true)
+	if s.officials > 0 {
+		healed += officialShare
 	}
 	// The last event may be the first that a mute link fails to bring.
 	quiet := max(stillFor, muteBound(s.partitions)+heartbeat)
 	time.Sleep(healed - quiet)
 	stopTraffic()
 	time.Sleep(quiet)
+	stopChecks()
+	s.pending.Wait()
+	s.judge()
+}
 
+func (s *scenario) setUp() {
+	s.hub = simulation.NewHub(s.partitions)
+	s.hub.DelayFirst(s.firstDelay)
+	s.store.Observe = s.ledger.Stored
+	s.store.Offset = s.dice.between(-10*time.Minute, 10*time.Minute)
+	s.watch = simulation.NewWatch(s.ledger, s.hub, s.bounds())
+	if s.gap = s.dice.between(200*time.Millisecond, 2*time.Second); s.large {
+		s.gap = 15 * time.Second
+	}
+	if s.latest {
+		s.send(s.dice)
+		s.ledger.StartsAtLatest(s.hub)
+	}
+}
+
+// judge makes the last checks, and stops everything.
+func (s *scenario) judge() {
 	var machines []string
 	for _, w := range s.serving {
 		machines = append(machines, w.Name)
 	}
+	if s.official != nil {
+		machines = append(machines, s.official.Name)
+	}
 	s.ledger.CheckShares(machines, s.partitions, stillFor/2)
 	s.ledger.CheckEvents(s.hub.Sent())
-	s.pending.Wait()
 	for _, w := range s.serving {
 		w.retire(false)
+	}
+	if s.official != nil {
+		s.official.stop()
 	}
 	for _, w := range s.all {
 		w.goroutines.Wait()
@@ -128,92 +205,52 @@ func (s *scenario) run(instances int, faulty time.Duration) {
 	}
 }
 
-func (s *scenario) startTraffic() (stop func()) {
-	dice := s.dice.fork()
+func (s *scenario) send(dice *dice) {
+	for partition := range s.hub.Sent() {
+		for range dice.intN(4) {
+			s.hub.Send(partition, strconv.Itoa(dice.intN(5)))
+		}
+	}
+}
+
+// every calls do after each pause, until it is stopped.
+func every(pause func() time.Duration, do func()) (stop func()) {
 	ctx, cancel := withCancel()
-	var sender sync.WaitGroup
-	sender.Go(func() {
-		for retry.Sleep(ctx, dice.between(0, 2*s.gap)) {
-			for partition := range s.hub.Sent() {
-				for range dice.intN(4) {
-					s.hub.Send(partition, strconv.Itoa(dice.intN(5)))
-				}
-			}
+	var loop sync.WaitGroup
+	loop.Go(func() {
+		for retry.Sleep(ctx, pause()) {
+			do()
 		}
 	})
 	return func() {
 		cancel()
-		sender.Wait()
+		loop.Wait()
 	}
 }
 
-func (s *scenario) join() {
-	w := startWorker(s, fmt.Sprintf("w%d", len(s.all)))
-	s.serving, s.all = append(s.serving, w), append(s.all, w)
+// workers copies one of the scenario's lists.
+func (s *scenario) workers(list *[]*worker) []*worker {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(*list)
 }
 
-// inject starts one fault.
-func (s *scenario) inject() {
-	if len(s.serving) == 0 {
-		s.join()
-		return
-	}
-	w := s.serving[s.dice.intN(len(s.serving))]
-	length, partition := s.dice.between(time.Second, 40*time.Second), s.dice.intN(s.partitions)
-	victims, who := []*worker{w}, w.Name
-	if s.large {
-		length /= 2
-	} else if s.dice.chance(0.4) {
-		victims, who = slices.Clone(s.all), "everyone"
-	}
-	lasting := func(what string, begin, end func(*worker)) {
-		s.ledger.Note(fmt.Sprintf("FAULT %s: %s for %s", who, what, length))
-		for _, w := range victims {
-			begin(w)
-		}
-		s.pending.Go(func() {
-			time.Sleep(length)
-			s.ledger.Note(fmt.Sprintf("HEALED %s: %s", who, what))
-			for _, w := range victims {
-				end(w)
-			}
-		})
-	}
-	removed := func(how string) *worker {
-		s.ledger.Note("FAULT " + w.Name + ": " + how)
-		s.serving = slices.DeleteFunc(s.serving, func(other *worker) bool { return other == w })
-		return w
-	}
+func (s *scenario) join() { s.serve(s.start("", s.dice.fork())) }
 
-	switch roll := s.dice.intN(12 + len(storeFaults)); roll {
-	case 0, 1, 2:
-		s.join()
-	case 3, 4:
-		removed("drain and shut down").retire(true)
-	case 5:
-		removed("shut down").retire(false)
-	case 6:
-		removed("crash").crash()
-	case 7:
-		victims, who = []*worker{w}, w.Name
-		lasting("frozen", (*worker).Freeze, (*worker).Thaw)
-	case 8:
-		lasting("broker unreachable", func(w *worker) { w.Broker.Fail(simulation.ErrUnreachable) }, func(w *worker) { w.Broker.Fail(nil) })
-	case 9:
-		s.ledger.Note(fmt.Sprintf("FAULT %s: one handler takes %s", w.Name, length))
-		w.stall.Store(int64(length))
-	case 10:
-		s.ledger.Note(fmt.Sprintf("FAULT partition %d: link mute; partition %d: link dropped", partition, (partition+1)%s.partitions))
-		s.hub.Mute(partition)
-		s.hub.Detach((partition + 1) % s.partitions)
-	case 11:
-		s.ledger.Note("FAULT a partition is added")
-		s.hub.AddPartitions(1)
-		s.partitions++
-	default:
-		fault := storeFault(roll - 12)
-		lasting(storeFaults[fault], func(w *worker) { w.faults[fault].Add(1) }, func(w *worker) { w.faults[fault].Add(-1) })
-	}
+// start runs a worker on a new machine, whose name it takes unless given one.
+func (s *scenario) start(name string, dice *dice) *worker {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	machine := fmt.Sprint("w", len(s.all))
+	w := startWorker(s, machine, cmp.Or(name, machine), dice)
+	s.all = append(s.all, w)
+	return w
+}
+
+func (s *scenario) serve(w *worker) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.serving = append(s.serving, w)
 }
 
 // dice is a seeded source that goroutines may share.

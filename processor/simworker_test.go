@@ -4,7 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -19,24 +20,6 @@ import (
 	"github.com/ehbaton/baton/processor"
 )
 
-type storeFault int
-
-const (
-	storeDown storeFault = iota
-	storeHangs
-	storeErrs
-	storeSlow
-	writesLandLate
-	repliesLost
-	listingsStale
-	listingsTorn
-)
-
-var storeFaults = [...]string{
-	storeDown: "store down", storeHangs: "store hangs", storeErrs: "store errors", storeSlow: "store slow",
-	writesLandLate: "writes land late", repliesLost: "replies lost", listingsStale: "stale listings", listingsTorn: "torn listings",
-}
-
 // worker is a simulated instance: a processor, and an application in one of the
 // styles that users write.
 type worker struct {
@@ -46,53 +29,69 @@ type worker struct {
 	dice       *dice
 	goroutines sync.WaitGroup
 	pace       time.Duration // the longest ordinary handler call
-	keyed      bool
 
-	faults      [len(storeFaults)]atomic.Int32
+	keyed, flushes, deadLetters bool
+
+	outages     [len(outages)]atomic.Int32
+	suffered    atomic.Bool  // it has had an outage or a freeze
 	stall       atomic.Int64 // how long the next handler call takes
-	calm        atomic.Bool  // the application fails and closes nothing any more
 	lastListing atomic.Pointer[checkpointstore.Listing]
 }
 
-func startWorker(s *scenario, name string) *worker {
-	w := &worker{Machine: simulation.NewMachine(name, s.hub, s.store), scenario: s, dice: s.dice.fork()}
+func startWorker(s *scenario, machine, name string, dice *dice) *worker {
+	w := &worker{Machine: simulation.NewMachine(machine, s.hub, s.store), scenario: s, dice: dice}
 	// Even the slowest application catches up in the healed phase.
-	w.pace = []time.Duration{0, 20 * time.Millisecond, min(300*time.Millisecond, s.gap/3)}[s.dice.intN(3)]
+	w.pace = []time.Duration{0, 20 * time.Millisecond, min(300*time.Millisecond, s.gap/3)}[dice.intN(3)]
 	w.Store.Intercept(w.chooseFault)
-	var err error
-	w.processor, err = processor.NewWithBroker(w.Broker, w.Store, &processor.Options{
-		Name: name, Prefetch: []int{1, 5, 300}[s.dice.intN(3)], Logger: zap.New(traceCore{w: w, LevelEnabler: zap.WarnLevel}),
-	})
-	if err != nil {
-		s.t.Fatal(err)
+	w.Broker.SetRoundTrip(s.roundTrip)
+	options := &processor.Options{Name: name, Prefetch: []int{1, 5, 300}[dice.intN(3)], Logger: zap.New(traceCore{w: w, LevelEnabler: zap.WarnLevel})}
+	if s.latest {
+		options.Start = processor.Latest()
 	}
+	var err error
+	if w.processor, err = processor.NewWithBroker(w.Broker, w.Store, options); err != nil {
+		panic(err)
+	}
+	s.watch.Join(w.Machine, w)
 
-	style := []string{"marks", "checkpoints", "events", "batches", "keyed events", "keyed batches"}[s.dice.intN(6)]
-	s.ledger.Note(name + " starts, with " + style)
-	var handler processor.Handler = processor.EventHandler(func(ctx context.Context, p processor.Partition, e *event) error {
-		return w.handle(ctx, p, []*event{e})
+	// A processor that stops by itself shows as lost events or uneven shares.
+	style := []string{"marks", "checkpoints", "events", "batches", "keyed events", "keyed batches"}[dice.intN(6)]
+	if style == "marks" || style == "checkpoints" {
+		s.ledger.Note(machine + " starts, with " + style)
+		w.goroutines.Go(func() { w.takeClients(style == "checkpoints") })
+		w.goroutines.Go(func() { s.ledger.Note(fmt.Sprint(machine, ": Run returns ", w.processor.Run(context.Background()))) })
+		return w
+	}
+	w.keyed, w.flushes, w.deadLetters = style == "keyed events" || style == "keyed batches", dice.chance(0.4), dice.chance(0.4)
+	s.ledger.Note(fmt.Sprintf("%s starts, with %s, OnEnd %t, DeadLetter %t", machine, style, w.flushes, w.deadLetters))
+	handler, handling := w.handler(style == "batches" || style == "keyed batches")
+	w.goroutines.Go(func() {
+		s.ledger.Note(fmt.Sprint(machine, ": Process returns ", w.processor.Process(context.Background(), handler, handling)))
 	})
+	return w
+}
+
+func (w *worker) handler(batches bool) (processor.Handler, *processor.ProcessOptions) {
 	options := &processor.ProcessOptions{MaxAttempts: 100, MaxRetryDelay: 200 * time.Millisecond, OnStart: func(ctx context.Context, p processor.Partition) error {
 		w.begin(ctx, p)
 		return nil
 	}}
-	if style == "batches" || style == "keyed batches" {
-		handler = processor.BatchHandler(w.handle)
-		options.MaxBatchSize, options.MaxBatchWait = 4, s.dice.between(0, 300*time.Millisecond)
+	if w.keyed {
+		options.Concurrency, options.Window = 3, []int{0, 10}[w.dice.intN(2)]
 	}
-	if w.keyed = style == "keyed events" || style == "keyed batches"; w.keyed {
-		options.Concurrency, options.Window = 3, 10
+	if w.flushes {
+		options.OnEnd = w.flush
 	}
-	// A processor that stops by itself shows as lost events or uneven shares.
-	if style == "marks" || style == "checkpoints" {
-		w.goroutines.Go(func() { w.takeClients(style == "checkpoints") })
-		w.goroutines.Go(func() { s.ledger.Note(fmt.Sprint(name, ": Run returns ", w.processor.Run(context.Background()))) })
-	} else {
-		w.goroutines.Go(func() {
-			s.ledger.Note(fmt.Sprint(name, ": Process returns ", w.processor.Process(context.Background(), handler, options)))
-		})
+	if w.deadLetters {
+		options.MaxAttempts, options.RetryDelay, options.DeadLetter = 2, 10*time.Millisecond, w.deadLetter
 	}
-	return w
+	if batches {
+		options.MaxBatchSize, options.MaxBatchWait = 4, w.dice.between(0, 300*time.Millisecond)
+		return processor.BatchHandler(w.handle), options
+	}
+	return processor.EventHandler(func(ctx context.Context, p processor.Partition, e *event) error {
+		return w.handle(ctx, p, []*event{e})
+	}), options
 }
 
 func (w *worker) takeClients(immediate bool) {
@@ -119,19 +118,51 @@ func (w *worker) read(client *partitionclient.Client, immediate bool) {
 		} else {
 			client.MarkProcessed(last)
 		}
-		if !w.calm.Load() && w.dice.chance(0.01) {
+		if w.errs(0.01) {
 			_ = client.Close(ctx) // the processor goes on trying to save the mark
 		}
 	}
 }
 
+// errs decides whether the application does something awkward.
+func (w *worker) errs(p float64) bool { return !w.scenario.calm.Load() && w.dice.chance(p) }
+
+func (w *worker) tenure(p processor.Partition) *simulation.Tenure {
+	return w.scenario.ledger.Tenure(w.Name, p.ID, p.Epoch)
+}
+
 func (w *worker) begin(ctx context.Context, p processor.Partition) {
-	context.AfterFunc(ctx, w.scenario.ledger.Tenure(w.Name, p.ID, p.Epoch).Ended)
+	context.AfterFunc(ctx, w.tenure(p).Ended)
+	if w.flushes {
+		w.tenure(p).Buffers()
+	}
 }
 
 func (w *worker) handle(_ context.Context, p processor.Partition, events []*event) error {
-	if !w.work(p, events, !w.calm.Load() && w.dice.chance(0.02)) {
-		return errors.New("the sink failed")
+	// Only an application that can get past a bad event is given any.
+	poisoned := w.deadLetters && slices.ContainsFunc(events, func(e *event) bool { return e.SequenceNumber%23 == 11 })
+	switch {
+	case w.work(p, events, poisoned || w.errs(0.02)):
+		return nil
+	case poisoned && w.dice.chance(0.5):
+		return processor.Permanent(errSink)
+	}
+	return errSink
+}
+
+func (w *worker) deadLetter(_ context.Context, p processor.Partition, e *event, cause error) error {
+	if !w.work(p, []*event{e}, w.errs(0.2)) {
+		w.scenario.watch.Stumble(w.Name)
+		return fmt.Errorf("could not dead-letter: %w", cause)
+	}
+	return nil
+}
+
+func (w *worker) flush(_ context.Context, p processor.Partition, _ error) error {
+	end := w.tenure(p).Flush()
+	flushed := w.spend(time.Second) && !w.errs(0.1)
+	if end(flushed); !flushed {
+		return errSink
 	}
 	return nil
 }
@@ -147,79 +178,66 @@ func (w *worker) work(p processor.Partition, events []*event, fail bool) bool {
 			items[i].Key = *e.PartitionKey
 		}
 	}
-	tenure := w.scenario.ledger.Tenure(w.Name, p.ID, p.Epoch)
+	tenure := w.tenure(p)
 	tenure.Handed(items)
-	time.Sleep(time.Duration(w.stall.Swap(0)) + w.dice.between(0, w.pace))
-	if !w.Running() || fail {
+	if !w.spend(w.pace) || fail {
 		return false
 	}
 	tenure.Finished(items)
 	return true
 }
 
+// spend takes the time of one call, and reports whether the machine outlived it.
+func (w *worker) spend(longest time.Duration) bool {
+	if stall := time.Duration(w.stall.Swap(0)); stall > 0 {
+		defer w.scenario.watch.Fault(w.Name, false)()
+		time.Sleep(stall)
+	}
+	time.Sleep(w.dice.between(0, longest))
+	return w.Running()
+}
+
 func (w *worker) retire(drain bool) {
+	w.scenario.watch.Leave(w.Name)
 	w.goroutines.Go(func() {
 		w.Running()
 		if drain {
 			_ = w.processor.Drain(context.Background()) // fails only with its context
 		}
+		began := time.Now()
 		if err := w.processor.Close(context.Background()); err != nil {
-			w.scenario.ledger.Excuse(w.Name)
+			w.scenario.ledger.ExcuseSince(w.Name, began)
 			w.scenario.ledger.Note(w.Name + " reports: " + err.Error())
 		}
 	})
 }
 
 func (w *worker) crash() {
+	w.scenario.watch.Leave(w.Name)
 	w.Crash()
 	w.scenario.ledger.Excuse(w.Name)
 	w.goroutines.Go(func() { _ = w.processor.Close(cancelled()) })
 }
 
-func (w *worker) chooseFault(call simulation.Call) simulation.Fault {
-	on := func(fault storeFault, p float64) bool { return w.faults[fault].Load() > 0 && w.dice.chance(p) }
-	write := call.Operation == simulation.Put || call.Operation == simulation.Delete
-	fault := simulation.Fault{Delay: w.dice.between(2*time.Millisecond, 40*time.Millisecond)}
-	switch {
-	case on(storeDown, 1), on(storeErrs, 0.3):
-		fault.Err = simulation.ErrUnavailable
-	case on(storeHangs, 1):
-		fault.Hang = true
-	case on(storeSlow, 1):
-		fault.Delay = w.dice.between(0, 3*time.Second)
-	case write && on(writesLandLate, 0.3):
-		fault.Delay = w.dice.between(5*time.Second, 30*time.Second)
-	case write && on(repliesLost, 0.5):
-		fault.LoseReply = w.dice.chance(0.5)
-		fault.Repeat = !fault.LoseReply
+// Readiness implements simulation.Instance, as do Unhealthy and Unowned.
+func (w *worker) Readiness() error {
+	answer := httptest.NewRecorder()
+	if w.processor.Readiness().ServeHTTP(answer, nil); answer.Code != http.StatusOK {
+		return errors.New(answer.Body.String())
 	}
-	if !w.scenario.large || w.faults[listingsStale].Load()+w.faults[listingsTorn].Load() > 0 {
-		stale, torn := on(listingsStale, 0.5), on(listingsTorn, 0.7)
-		fault.Distort = func(now checkpointstore.Listing) checkpointstore.Listing { return w.distort(now, stale, torn) }
-	}
-	return fault
+	return nil
 }
 
-// distort answers with the previous listing, or with a mix of that and this one
-// from which some records are missing.
-func (w *worker) distort(now checkpointstore.Listing, stale, torn bool) checkpointstore.Listing {
-	before := w.lastListing.Swap(&now)
-	if before == nil || !stale && !torn {
-		return now
-	}
-	if stale {
-		return *before
-	}
-	mixed := map[string]checkpointstore.Record{}
-	for _, record := range slices.Concat(before.Records, now.Records) {
-		if w.dice.chance(0.7) {
-			mixed[record.Name] = record
-		}
-	}
-	return checkpointstore.Listing{Time: before.Time, Records: slices.Collect(maps.Values(mixed))}
+func (w *worker) Unhealthy(partition string) bool {
+	return slices.ContainsFunc(w.processor.Status().Partitions, func(p processor.PartitionStatus) bool { return p.ID == partition && !p.Healthy })
 }
 
-// traceCore puts a processor's warnings into the trace.
+func (w *worker) Unowned(partition string) bool {
+	return slices.Contains(w.processor.Status().Unowned, partition)
+}
+
+// traceCore puts a processor's warnings into the trace, and shows the watch those that
+// do not report the application's own error.
 type traceCore struct {
 	zapcore.LevelEnabler
 	w      *worker
@@ -240,11 +258,17 @@ func (c traceCore) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *za
 
 func (c traceCore) Write(entry zapcore.Entry, fields []zap.Field) error {
 	values := zapcore.NewMapObjectEncoder()
+	deserved := false
 	for _, field := range slices.Concat(c.fields, fields) {
 		field.AddTo(values)
+		err, _ := field.Interface.(error)
+		deserved = deserved || errors.Is(err, errSink)
 	}
 	delete(values.Fields, "owner")
 	c.w.scenario.ledger.Note(fmt.Sprintf("  %s logs: %s %v", c.w.Name, entry.Message, values.Fields))
+	if partition, _ := values.Fields["partition"].(string); !deserved {
+		c.w.scenario.watch.Warned(c.w.Name, partition, entry.Message)
+	}
 	return nil
 }
 

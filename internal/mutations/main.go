@@ -55,8 +55,8 @@ func (m mutation) check() (err error) {
 	if err != nil {
 		return err
 	}
-	output, err := exec.Command("go", "test", "-overlay", overlay, "-vet=off", "-timeout=1m",
-		"-run", "^"+m.test+"$", "./processor", "-seeds=2000").CombinedOutput()
+	output, err := exec.Command("go", "test", "-overlay", overlay, "-vet=off", "-timeout=5m",
+		"-run", "^"+m.test+"$", "./processor", "-seeds=2000", "-until="+m.complaint).CombinedOutput()
 	switch {
 	case err == nil:
 		return fmt.Errorf("%s passed", m.test)

@@ -32,6 +32,34 @@ var mutations = []mutation{
 			"case true:"}},
 		test: "TestSimulation", complaint: simulation.Disorder,
 	},
+	{
+		name: "a mute link is never reopened",
+		edits: []edit{{"partitionclient/health.go",
+			"c.dropLink(errMute)",
+			""}},
+		test: "TestSimulation", complaint: simulation.Stalled,
+	},
+	{
+		name: "readiness ignores the partitions",
+		edits: []edit{{"processor/health.go",
+			"!partition.Healthy",
+			"false"}},
+		test: "TestSimulation", complaint: simulation.Silent,
+	},
+	{
+		name: "a hold is never lifted",
+		edits: []edit{{"processor/attempt.go",
+			"w.control.Hold(-1)",
+			""}},
+		test: "TestSimulation", complaint: simulation.FalseAlarm,
+	},
+	{
+		name: "a failed OnEnd is saved",
+		edits: []edit{{"processor/worker.go",
+			"w.control.Unmark(err)",
+			""}},
+		test: "TestSimulation", complaint: simulation.Unflushed,
+	},
 
 	// Rules that only a rare order of events puts to use.
 	{

@@ -12,12 +12,17 @@ import (
 
 // The promises that a ledger checks. Each starts the text of its violations.
 const (
-	Lost      = "event lost"
-	Disorder  = "out of order"
-	Rewound   = "checkpoint went back"
-	Overlap   = "two readers at once"
-	Repeated  = "repeat without cause"
-	Unsettled = "shares not even and still"
+	Lost       = "event lost"
+	Disorder   = "out of order"
+	Rewound    = "checkpoint went back"
+	Overlap    = "two readers at once"
+	Repeated   = "repeat without cause"
+	Unsettled  = "shares not even and still"
+	WrongStart = "wrong start"
+	Unflushed  = "hooks out of order"
+	Stalled    = "no progress"
+	Silent     = "stalled in silence"
+	FalseAlarm = "false alarm"
 )
 
 // Ledger judges a run only by what can be seen from outside: what applications
@@ -29,7 +34,11 @@ type Ledger struct {
 	mu         sync.Mutex
 	partitions map[string]*history
 	members    map[string]string // the machine of each owner id
-	excused    map[string]bool   // owner ids whose repeats have a cause
+	departed   map[string]bool   // owner ids whose member record was deleted
+	officials  map[string]bool   // machines
+	// excused has the machines and owner ids whose repeats have a cause, with its time.
+	excused    map[string]time.Time
+	latest     *latestStart // nil if the group starts at the earliest event
 	trace      []string
 	violations []string
 	moves      int
@@ -38,37 +47,38 @@ type Ledger struct {
 
 // history is one partition's.
 type history struct {
-	tenures    map[int64]*Tenure // by epoch
-	owners     map[int64]string  // by epoch, as the store saw them
-	newest     int64             // the highest epoch handed an event
-	finishes   map[int64][]*Tenure
-	finished   int64 // every event below this is finished
+	tenures map[int64]*Tenure // by epoch
+	claims  map[int64]*claim  // by epoch
+	newest  int64             // the highest epoch handed an event
+	// finishes has the tenures that finished each event, and nil for an official processor.
+	finishes map[int64][]*Tenure
+	finished int64     // every event below this is finished
+	advanced time.Time // when a reader last finished its lowest event
+	meddled  time.Time // when an official processor last wrote
+	robbed   string    // the machine that one last stole it from
+	rewinds  []rewind
+
+	// What the store holds.
+	started    bool
 	checkpoint int64
 	owner      string
+	epoch      int64
 	lastHolder string
 }
 
-// Tenure is what one machine did with one partition under one epoch.
-type Tenure struct {
-	ledger    *Ledger
-	machine   string
-	partition string
-	epoch     int64
-
-	lastOfKey map[string]int64
-	finished  map[int64]bool
-	// Events from low to high are in hand, and low has been since lowSince.
-	low, high int64
-	lowSince  time.Time
-	stalled   time.Time // when a long wait on one event last ended
-	ended     time.Time
+func (h *history) finish(sequence int64, t *Tenure) {
+	h.finishes[sequence] = append(h.finishes[sequence], t)
+	for h.finishes[h.finished] != nil {
+		h.finished++
+	}
 }
 
 // NewLedger starts a ledger for a fleet with the given drain timeout.
 func NewLedger(drainTimeout time.Duration) *Ledger {
 	return &Ledger{
 		began: time.Now(), drainTimeout: drainTimeout,
-		partitions: map[string]*history{}, members: map[string]string{}, excused: map[string]bool{},
+		partitions: map[string]*history{}, members: map[string]string{},
+		departed: map[string]bool{}, officials: map[string]bool{}, excused: map[string]time.Time{},
 	}
 }
 
@@ -91,18 +101,35 @@ func (l *Ledger) violate(promise, detail string) {
 func (l *Ledger) history(partition string) *history {
 	if l.partitions[partition] == nil {
 		l.partitions[partition] = &history{
-			tenures: map[int64]*Tenure{}, owners: map[int64]string{}, finishes: map[int64][]*Tenure{}, checkpoint: -1,
+			tenures: map[int64]*Tenure{}, claims: map[int64]*claim{}, finishes: map[int64][]*Tenure{}, checkpoint: -1,
 		}
 	}
 	return l.partitions[partition]
 }
 
-// Excuse allows repeats of what a machine has finished: it crashed, or it
-// reported that it could not save its last checkpoints.
-func (l *Ledger) Excuse(machine string) {
+// StartsAtLatest says that the group owes only the events sent to hub after its
+// start. That is no later than when the first event is handed out.
+func (l *Ledger) StartsAtLatest(hub *Hub) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.excused[machine] = true
+	l.latest = &latestStart{hub: hub, earliest: hub.Sent()}
+}
+
+// latestStart bounds how many events of each partition a start at "latest" skips.
+type latestStart struct {
+	hub              *Hub
+	earliest, latest []int64 // latest is nil until an event is handed out
+}
+
+func (s *latestStart) allows(partition string, skipped int64) bool {
+	i, _ := strconv.Atoi(partition)
+	sent := func(counts []int64) int64 {
+		if i < len(counts) {
+			return counts[i]
+		}
+		return 0
+	}
+	return skipped >= sent(s.earliest) && (s.latest == nil || skipped <= sent(s.latest))
 }
 
 // Stored takes a write that landed. Give it to [Store.Observe].
@@ -112,139 +139,71 @@ func (l *Ledger) Stored(call Call) {
 	switch kind, id := call.Record(); {
 	case kind == "member" && call.Operation == Put:
 		l.members[id] = call.Machine
-	case kind == "member" && l.members[id] != call.Machine:
-		l.excused[id] = true
-		l.note(call.Machine + " expels " + id)
+	case kind == "member":
+		if l.departed[id] = true; l.members[id] != call.Machine {
+			l.excuse(id, time.Now())
+			l.note(call.Machine + " expels " + id)
+		}
 	case kind == "ownership":
-		h, owner := l.history(id), call.Metadata["ownerid"]
-		if owner != "" {
-			epoch, _ := strconv.ParseInt(call.Metadata["epoch"], 10, 64)
-			h.owners[epoch] = owner
-			if h.lastHolder != "" && h.lastHolder != call.Machine {
-				l.moves++
-			}
-			h.lastHolder = call.Machine
-		}
-		if owner != h.owner {
-			h.owner, l.lastMove = owner, time.Now()
-			l.note(fmt.Sprintf("%s writes partition %s: owner %q, epoch %s", call.Machine, id, owner, call.Metadata["epoch"]))
-		}
+		l.storedOwnership(id, call)
 	case kind == "checkpoint":
-		h := l.history(id)
-		sequence, _ := strconv.ParseInt(call.Metadata["sequencenumber"], 10, 64)
-		if sequence < h.checkpoint {
-			l.violate(Rewound, fmt.Sprintf("%s moved partition %s from %d to %d", call.Machine, id, h.checkpoint, sequence))
+		l.storedCheckpoint(id, call)
+	}
+}
+
+func (c Call) number(key string) int64 {
+	n, _ := strconv.ParseInt(c.Metadata[key], 10, 64) // an absent epoch is zero
+	return n
+}
+
+func (l *Ledger) storedOwnership(partition string, call Call) {
+	h, owner, epoch := l.history(partition), call.Metadata["ownerid"], call.number("epoch")
+	if owner == h.owner && epoch == h.epoch {
+		return
+	}
+	if former := h.claims[h.epoch]; former != nil && former.owner == h.owner {
+		if former.stolen = l.officials[call.Machine]; former.stolen {
+			h.robbed = l.members[former.owner]
+		} else if l.members[former.owner] == call.Machine {
+			former.released = time.Now()
 		}
-		if sequence >= h.finished {
-			l.violate(Lost, fmt.Sprintf("%s saved partition %s at %d, past unfinished event %d", call.Machine, id, sequence, h.finished))
+	}
+	if l.officials[call.Machine] {
+		h.meddled = time.Now()
+	} else if owner != "" {
+		h.claims[epoch] = &claim{owner: owner}
+	}
+	if owner != "" {
+		if h.lastHolder != "" && h.lastHolder != call.Machine {
+			l.moves++
 		}
-		h.checkpoint = sequence
+		h.lastHolder = call.Machine
 	}
+	if owner != h.owner {
+		l.lastMove = time.Now()
+		l.note(fmt.Sprintf("%s writes partition %s: owner %q, epoch %s", call.Machine, partition, owner, call.Metadata["epoch"]))
+	}
+	h.owner, h.epoch = owner, epoch
 }
 
-// Tenure returns the record of a tenure, and begins it on the first call.
-func (l *Ledger) Tenure(machine, partition string, epoch int64) *Tenure {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	h := l.history(partition)
-	t := h.tenures[epoch]
-	if t == nil {
-		t = &Tenure{
-			ledger: l, machine: machine, partition: partition, epoch: epoch,
-			lastOfKey: map[string]int64{}, finished: map[int64]bool{}, high: -1,
+func (l *Ledger) storedCheckpoint(partition string, call Call) {
+	h, sequence := l.history(partition), call.number("sequencenumber")
+	if l.latest != nil && !h.started {
+		if h.finished = sequence + 1; !l.latest.allows(partition, h.finished) {
+			l.violate(WrongStart, fmt.Sprintf("%s started partition %s after event %d", call.Machine, partition, sequence))
 		}
-		h.tenures[epoch] = t
 	}
-	if t.machine != machine {
-		l.violate(Overlap, fmt.Sprintf("%s has the epoch of %s", machine, t))
-	}
-	return t
-}
-
-func (t *Tenure) String() string {
-	return fmt.Sprintf("%s on partition %s, epoch %d", t.machine, t.partition, t.epoch)
-}
-
-// Item is an event and the key within which it must stay in order.
-type Item struct {
-	Sequence int64
-	Key      string
-}
-
-// Handed records one batch given to the application, which may be a retry.
-func (t *Tenure) Handed(batch []Item) {
-	l := t.ledger
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	h := l.history(t.partition)
-	if t.epoch < h.newest {
-		l.violate(Overlap, fmt.Sprintf("%s was handed event %d after %s had begun", t, batch[0].Sequence, h.tenures[h.newest]))
-	}
-	h.newest = max(h.newest, t.epoch)
-	inBatch := map[string]int64{}
-	for _, item := range batch {
-		last, seen := t.lastOfKey[item.Key]
-		before, batched := inBatch[item.Key]
-		if t.finished[item.Sequence] || batched && item.Sequence <= before || !batched && seen && item.Sequence > last && !t.finished[last] {
-			l.violate(Disorder, fmt.Sprintf("%s was handed event %d of key %q too early or again", t, item.Sequence, item.Key))
+	if l.officials[call.Machine] {
+		if h.meddled = time.Now(); sequence < h.checkpoint {
+			h.rewinds = append(h.rewinds, rewind{from: h.checkpoint, to: sequence})
 		}
-		inBatch[item.Key] = item.Sequence
-		if !batched {
-			if seen && item.Sequence < last && t.finished[last] {
-				l.violate(Disorder, fmt.Sprintf("%s was handed event %d of key %q after event %d", t, item.Sequence, item.Key, last))
-			}
-			t.lastOfKey[item.Key] = item.Sequence
-		}
-		if t.high < 0 || item.Sequence < t.low {
-			t.low, t.lowSince = item.Sequence, time.Now()
-		} else if t.low > t.high {
-			t.lowSince = time.Now()
-		}
-		t.high = max(t.high, item.Sequence)
+	} else if sequence < h.checkpoint {
+		l.violate(Rewound, fmt.Sprintf("%s moved partition %s from %d to %d", call.Machine, partition, h.checkpoint, sequence))
 	}
-}
-
-// Finished records that the application is done with a batch.
-func (t *Tenure) Finished(batch []Item) {
-	l := t.ledger
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	h := l.history(t.partition)
-	for _, item := range batch {
-		t.finished[item.Sequence], t.lastOfKey[item.Key] = true, item.Sequence
-		h.finishes[item.Sequence] = append(h.finishes[item.Sequence], t)
+	if sequence >= h.finished {
+		l.violate(Lost, fmt.Sprintf("%s saved partition %s at %d, past unfinished event %d", call.Machine, partition, sequence, h.finished))
 	}
-	for h.finishes[h.finished] != nil {
-		h.finished++
-	}
-	for ; t.finished[t.low]; t.low, t.lowSince = t.low+1, time.Now() {
-		t.noteStall()
-	}
-}
-
-// Ended records that the context of the tenure's work has ended.
-func (t *Tenure) Ended() {
-	t.ledger.mu.Lock()
-	defer t.ledger.mu.Unlock()
-	if t.low <= t.high {
-		t.noteStall()
-	}
-	t.ended = time.Now()
-}
-
-func (t *Tenure) noteStall() {
-	if t.ended.IsZero() && time.Since(t.lowSince) >= t.ledger.drainTimeout/2 {
-		t.stalled = time.Now()
-	}
-}
-
-// mayRepeat reports a crash, an expulsion or a drain timeout. Ordinary work in
-// hand takes under half the drain timeout, so a timeout shows as one event that
-// held the tenure up for the other half, shortly before the end.
-func (t *Tenure) mayRepeat() bool {
-	l := t.ledger
-	timedOut := !t.stalled.IsZero() && t.ended.Sub(t.stalled) <= l.drainTimeout
-	return timedOut || l.excused[t.machine] || l.excused[l.history(t.partition).owners[t.epoch]]
+	h.checkpoint, h.started = sequence, true
 }
 
 // Moves counts the claims of a partition that another machine held last.
@@ -295,10 +254,17 @@ func (l *Ledger) CheckEvents(sent []int64) (repeats int) {
 		if h.finished < count {
 			l.violate(Lost, fmt.Sprintf("event %d of %d in partition %d was never finished", h.finished, count, i))
 		}
+		for _, t := range h.tenures {
+			t.checkFlush()
+		}
 		blamed := map[*Tenure]bool{}
 		for _, sequence := range slices.Sorted(maps.Keys(h.finishes)) {
-			tenures := h.finishes[sequence]
-			repeats += len(tenures) - 1
+			repeats += len(h.finishes[sequence]) - 1
+			// What an official processor reads, it may repeat or leave to be repeated.
+			tenures := slices.DeleteFunc(slices.Clone(h.finishes[sequence]), func(t *Tenure) bool { return t == nil })
+			if len(tenures) < 2 || h.rewoundPast(sequence) {
+				continue
+			}
 			slices.SortFunc(tenures, func(a, b *Tenure) int { return int(a.epoch - b.epoch) })
 			for _, t := range tenures[:len(tenures)-1] {
 				if !t.mayRepeat() && !blamed[t] {

@@ -1,6 +1,8 @@
 package simulation_test
 
 import (
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -33,7 +35,89 @@ func (l ledger) abandon(held time.Duration) {
 	tenure.Finished(items)
 }
 
+func put(machine, name string, pairs ...string) simulation.Call {
+	call := simulation.Call{Machine: machine, Operation: simulation.Put, Name: name, Metadata: map[string]string{}}
+	for pair := range slices.Chunk(pairs, 2) {
+		call.Metadata[pair[0]] = pair[1]
+	}
+	return call
+}
+
+// claim makes a machine a member, and the owner of partition 0.
+func (l ledger) claim(machine, epoch string) {
+	l.Stored(put(machine, "member/"+machine+"-1"))
+	l.Stored(put(machine, "ownership/0", "ownerid", machine+"-1", "epoch", epoch))
+}
+
+// release ends a's claim, a second before whatever comes next.
+func (l ledger) release() {
+	l.Stored(put("a", "ownership/0", "ownerid", "", "epoch", "1"))
+	time.Sleep(time.Second)
+}
+
+func (l ledger) expel(machine string) {
+	l.Stored(simulation.Call{Machine: "b", Operation: simulation.Delete, Name: "member/" + machine + "-1"})
+}
+
+func (l ledger) official(name string, pairs ...string) {
+	simulation.NewOfficial(simulation.NewMachine("official", nil, nil), l.Ledger, "")
+	l.Stored(put("official", name, pairs...))
+}
+
+// repeatAfter has a finish event 0, and b finish it again after the steps.
+func repeatAfter(steps func(ledger)) func(ledger) {
+	return func(l ledger) {
+		l.claim("a", "1")
+		l.finish("a", 1, 0)
+		steps(l)
+		l.finish("b", 2, 0, 1)
+	}
+}
+
+func refusedFor(d time.Duration) func(ledger) {
+	return repeatAfter(func(l ledger) {
+		l.Served(put("a", "checkpoint/0", "epoch", "1"), false)
+		time.Sleep(d)
+		l.release()
+	})
+}
+
+// flushing has a finish both events, and takes the steps a second into its OnEnd.
+func flushing(steps func(l ledger, end func(bool))) func(ledger) {
+	return func(l ledger) {
+		l.claim("a", "1")
+		l.Tenure("a", "0", 1).Buffers()
+		l.finish("a", 1, 0, 1)
+		end := l.Tenure("a", "0", 1).Flush()
+		time.Sleep(time.Second)
+		steps(l, end)
+	}
+}
+
+// startAfter begins at "latest" with one event in the hub. Another is sent after
+// the first is read elsewhere, and the start is then saved.
+func startAfter(sequence int64) func(ledger) {
+	return func(l ledger) {
+		hub := simulation.NewHub(1)
+		hub.Send(0, "")
+		l.StartsAtLatest(hub)
+		l.Tenure("a", "1", 1).Handed([]simulation.Item{{}})
+		hub.Send(0, "")
+		l.write("checkpoint/0", "sequencenumber", strconv.FormatInt(sequence, 10))
+		l.finish("a", 1, []int64{0, 1}[sequence+1:]...)
+	}
+}
+
+func (l ledger) wantOnly(t *testing.T, promise string) {
+	t.Helper()
+	got := l.Violations()
+	if promise == "" && len(got) > 0 || promise != "" && (len(got) != 1 || !strings.HasPrefix(got[0], promise)) {
+		t.Errorf("got violations %q, want %q", got, promise)
+	}
+}
+
 func TestEachCheckerFailsOnItsOwnFaultOnly(t *testing.T) {
+	save := put("a", "checkpoint/0", "epoch", "1", "sequencenumber", "1")
 	for name, c := range map[string]struct {
 		history func(ledger)
 		want    string
@@ -73,15 +157,49 @@ func TestEachCheckerFailsOnItsOwnFaultOnly(t *testing.T) {
 			l.write("ownership/0", "ownerid", "a-1")
 			l.CheckShares([]string{"a"}, 1, time.Second)
 		}, simulation.Unsettled},
+
+		"a crash of the owner":         {repeatAfter(func(l ledger) { l.Excuse("a") }), ""},
+		"a crash after a handoff":      {repeatAfter(func(l ledger) { l.release(); l.Excuse("a") }), simulation.Repeated},
+		"an expulsion":                 {repeatAfter(func(l ledger) { l.expel("a") }), ""},
+		"an expulsion after a handoff": {repeatAfter(func(l ledger) { l.release(); l.expel("a") }), simulation.Repeated},
+		"a shutdown that failed": {repeatAfter(func(l ledger) {
+			began := time.Now()
+			l.release()
+			l.ExcuseSince("a", began)
+		}), ""},
+		"a checkpoint refused for long":  {refusedFor(45 * time.Second), ""},
+		"a checkpoint given up too soon": {refusedFor(30 * time.Second), simulation.Repeated},
+
+		"an official processor's steal": {repeatAfter(func(l ledger) { l.official("ownership/0", "ownerid", "official") }), ""},
+		"an official processor's claim after a handoff": {repeatAfter(func(l ledger) {
+			l.release()
+			l.official("ownership/0", "ownerid", "official")
+		}), simulation.Repeated},
+		"an official processor's rewind": {repeatAfter(func(l ledger) {
+			l.write("checkpoint/0", "sequencenumber", "0")
+			l.release()
+			l.official("checkpoint/0", "sequencenumber", "-1")
+		}), ""},
+
+		"a start at latest":           {startAfter(0), ""},
+		"a start before latest":       {startAfter(-1), simulation.WrongStart},
+		"a start saved after reading": {startAfter(1), simulation.WrongStart},
+
+		"a flush":                       {flushing(func(l ledger, end func(bool)) { end(true); l.Requested(save); l.release() }), ""},
+		"a repeat after a failed flush": {flushing(func(l ledger, end func(bool)) { end(false); l.release(); l.finish("b", 2, 1) }), ""},
+		"a save during a flush":         {flushing(func(l ledger, end func(bool)) { l.Requested(save); end(true) }), simulation.Unflushed},
+		"a save after a failed flush":   {flushing(func(l ledger, end func(bool)) { end(false); l.Requested(save) }), simulation.Unflushed},
+		"a release during a flush":      {flushing(func(l ledger, end func(bool)) { l.release(); end(true) }), simulation.Unflushed},
+		"a start during a flush":        {flushing(func(l ledger, _ func(bool)) { l.Tenure("a", "0", 2).Buffers() }), simulation.Unflushed},
+		"an event during a flush":       {flushing(func(l ledger, _ func(bool)) { l.finish("a", 1, 2) }), simulation.Unflushed},
 	} {
-		synctest.Test(t, func(t *testing.T) {
-			l := ledger{simulation.NewLedger(15 * time.Second)}
-			c.history(l)
-			l.CheckEvents([]int64{2})
-			got := l.Violations()
-			if c.want == "" && len(got) > 0 || c.want != "" && (len(got) != 1 || !strings.HasPrefix(got[0], c.want)) {
-				t.Errorf("%s: got violations %q, want %q", name, got, c.want)
-			}
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				l := ledger{simulation.NewLedger(15 * time.Second)}
+				c.history(l)
+				l.CheckEvents([]int64{2})
+				l.wantOnly(t, c.want)
+			})
 		})
 	}
 }
