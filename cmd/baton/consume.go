@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -111,6 +112,7 @@ func (p *process) consume(f consumeFlags) error {
 		return err
 	}
 
+	defer runtime.KeepAlive(p.ballast())
 	// The drain timeout, not the first signal, ends the wait for a write.
 	out := newPrinter(direct(p.stdout), f.maxEvents)
 	defer context.AfterFunc(p.stop, func() { log.Info("stopping; a second signal skips the wait for peers and for work in hand") })()
