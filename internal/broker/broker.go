@@ -26,7 +26,7 @@ type Hub struct {
 // the given time. A geo-replicated hub's creation time depends on the region
 // that answers, so it proves nothing.
 func (h Hub) Replaces(created time.Time) bool {
-	return !h.GeoReplicated && !created.IsZero() && !h.Created.IsZero() && !created.Equal(h.Created)
+	return !h.GeoReplicated && !created.IsZero() && h.Created.After(created)
 }
 
 // Partition describes the events that a partition retains.
@@ -81,7 +81,7 @@ type Link struct {
 // follow, which lets the link fetch them in bulk, and whether to go on.
 type Sink func(events []*Event) (following int64, more bool)
 
-// Broker is one consumer group's connection to one hub. Every method returns
+// Broker is one consumer group's way to one hub. Every method returns
 // soon after its context ends, and its errors match those of this package.
 type Broker interface {
 	Hub(ctx context.Context) (Hub, error)
@@ -89,6 +89,6 @@ type Broker interface {
 	// Stream attaches a link and feeds sink until the link fails, sink declines
 	// or ctx ends. Once ctx has ended, sink may be called one last time.
 	Stream(ctx context.Context, link Link, sink Sink) error
-	// Close ends every call and the connection.
+	// Close ends every call and connection.
 	Close()
 }

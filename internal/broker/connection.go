@@ -2,52 +2,63 @@ package broker
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 
-	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
 )
 
 const (
-	requestTimeout = 10 * time.Second
-	// maxRequests bounds the management requests that wait for a reply, counting
-	// those whose callers gave up. Only closing the connection ends one.
-	maxRequests = 128
+	// lanes is the most connections. The SDK attaches one link at a time on each,
+	// at about seven round trips, so one alone makes a start or a takeover serial.
+	lanes = 8
+	// mainLane carries the management requests, and stays open.
+	mainLane = 0
+	// laneLinger is how long another lane stays open with no link. The service
+	// would close it after a minute or five, and fail the next attach.
+	laneLinger = 30 * time.Second
 	// detachWait is how long a link gets to detach in good order.
 	detachWait = 250 * time.Millisecond
 )
 
-// SDK is the [Broker] on the Azure SDK. All links share one connection, which is
-// opened on first use and replaced when it stops answering.
+// SDK is the [Broker] on the Azure SDK. Links are spread over a few lanes. Each is
+// a connection that is opened on first use and replaced when it stops answering.
 type SDK struct {
-	target     Target
-	timeout    time.Duration
-	goroutines sync.WaitGroup
-	endTokens  context.CancelFunc
+	target                   Target
+	timeout, silence, linger time.Duration
+	goroutines               sync.WaitGroup
+	endTokens                context.CancelFunc
+	freeLanes                retry.Turn
 
-	mu      sync.Mutex
-	current *connection
-	closed  bool
+	mu          sync.Mutex
+	connections [lanes]*connection
+	attaching   [lanes]bool
+	// abandoned has, by partition, a context that ends when the latest link that
+	// its caller left has gone.
+	abandoned map[string]context.Context
+	closed    bool
 }
 
 // connection is one ConsumerClient. The SDK only ever sees contexts that descend
 // from life: one that dies while a session begins corrupts the connection for
 // every link on it.
 type connection struct {
+	lane     int
 	client   *azeventhubs.ConsumerClient
 	life     context.Context
 	end      context.CancelFunc
 	users    sync.WaitGroup
 	requests atomic.Int32
-	attached atomic.Pointer[time.Time] // the latest sign of any link attaching
-	heard    atomic.Bool               // an event arrived since this was last cleared
+	stirred  atomic.Pointer[time.Time] // the latest sign of any link attaching
+	events   atomic.Int64              // counts the arrivals on its links
+
+	// Guarded by SDK.mu.
+	uses int
+	idle *time.Timer // runs while a lane other than the main one has no use
 }
 
 // New returns a broker for a resolved target. It makes no request.
@@ -57,29 +68,54 @@ func New(target Target) *SDK {
 		// It outlives connections, so a token that is slow to come is not asked for anew.
 		target.Credential = newPatientCredential(life, target.Credential)
 	}
-	return &SDK{target: target, timeout: requestTimeout, endTokens: end}
+	return &SDK{
+		target: target, timeout: requestTimeout, silence: attachSilence, linger: laneLinger,
+		endTokens: end, freeLanes: retry.NewTurn(lanes), abandoned: map[string]context.Context{},
+	}
 }
 
-// spawn runs use on the current connection, in a goroutine that Close waits for.
-func (b *SDK) spawn(use func(*connection)) (*connection, error) {
+// spawn runs use on a lane's connection, in a goroutine that Close waits for.
+func (b *SDK) spawn(lane int, use func(*connection)) (*connection, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.closed {
 		return nil, errClosed
 	}
-	if b.current == nil {
-		c, err := b.connect()
+	if b.connections[lane] == nil {
+		c, err := b.connect(lane)
 		if err != nil {
 			return nil, err
 		}
-		b.current = c
+		b.connections[lane] = c
 	}
-	c := b.current
-	c.users.Go(func() { use(c) })
+	c := b.connections[lane]
+	c.uses++
+	c.stopIdling()
+	c.users.Go(func() {
+		defer b.endUse(c)
+		use(c)
+	})
 	return c, nil
 }
 
-func (b *SDK) connect() (*connection, error) {
+func (b *SDK) endUse(c *connection) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if c.uses--; c.uses > 0 || c.lane == mainLane || c.life.Err() != nil {
+		return
+	}
+	c.idle = time.AfterFunc(b.linger, func() {
+		b.retireIf(func(other *connection) bool { return other == c && c.uses == 0 })
+	})
+}
+
+func (c *connection) stopIdling() {
+	if c.idle != nil {
+		c.idle.Stop()
+	}
+}
+
+func (b *SDK) connect(lane int) (*connection, error) {
 	var options azeventhubs.ConsumerClientOptions
 	if b.target.ClientOptions != nil {
 		options = *b.target.ClientOptions
@@ -87,7 +123,7 @@ func (b *SDK) connect() (*connection, error) {
 	// The SDK's first retry waits 4 s. Callers retry sooner, and ask the store first.
 	options.RetryOptions = azeventhubs.RetryOptions{MaxRetries: -1}
 
-	c := &connection{}
+	c := &connection{lane: lane}
 	c.life, c.end = context.WithCancel(context.Background())
 	var err error
 	if t := b.target; t.ConnectionString != "" {
@@ -102,14 +138,24 @@ func (b *SDK) connect() (*connection, error) {
 	return c, nil
 }
 
-// retire closes c in the background. The next use opens another connection.
+// retire closes c in the background. The lane's next use opens another connection.
 func (b *SDK) retire(c *connection) {
+	b.retireIf(func(other *connection) bool { return other == c })
+}
+
+func (b *SDK) retireIf(matches func(*connection) bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if c == nil || b.current != c {
-		return
+	for lane, c := range b.connections {
+		if c != nil && matches(c) {
+			b.connections[lane] = nil
+			b.disconnect(c)
+		}
 	}
-	b.current = nil
+}
+
+func (b *SDK) disconnect(c *connection) {
+	c.stopIdling()
 	c.end()
 	idle, markIdle := context.WithCancel(context.Background())
 	b.goroutines.Go(func() {
@@ -130,94 +176,21 @@ func (b *SDK) retire(c *connection) {
 func (b *SDK) Close() {
 	b.mu.Lock()
 	b.closed = true
-	c := b.current
 	b.mu.Unlock()
-	b.retire(c)
+	b.retireIf(func(*connection) bool { return true })
 	b.endTokens()
 	b.goroutines.Wait()
 }
 
-// request runs one management call in a goroutine of its own, because the SDK
-// does not give up on every call when its context ends.
-func request[T any](ctx context.Context, b *SDK, call func(*connection) (T, error)) (T, *connection, error) {
-	var value, none T
-	done := make(chan error, 1)
-	c, err := b.spawn(func(c *connection) {
-		defer c.requests.Add(-1)
-		if c.requests.Add(1) > maxRequests {
-			b.retire(c)
-			done <- errTimeout
-			return
-		}
-		var err error
-		value, err = call(c)
-		done <- err
-	})
-	if err != nil {
-		return none, nil, err
-	}
-	timer := time.NewTimer(b.timeout)
-	defer timer.Stop()
-	select {
-	case err := <-done:
-		if err != nil && c.life.Err() != nil {
-			return none, c, errClosed
-		}
-		return value, c, Classify(err)
-	case <-timer.C:
-		return none, c, errTimeout
-	case <-ctx.Done():
-		return none, c, ctx.Err()
-	}
-}
-
-// Hub implements [Broker]. It is also the test of the connection's health.
-func (b *SDK) Hub(ctx context.Context) (Hub, error) {
-	get := func(c *connection) (azeventhubs.EventHubProperties, error) {
-		c.heard.Store(false)
-		return c.client.GetEventHubProperties(c.life, nil)
-	}
-	properties, c, err := request(ctx, b, get)
-	if worthRepeating(ctx, err) {
-		// The failure made the SDK drop a management link left from a lost connection.
-		properties, c, err = request(ctx, b, get)
-	}
-	switch {
-	case err == nil && len(properties.PartitionIDs) == 0:
-		return Hub{}, fmt.Errorf("%w: it lists no partitions", ErrBusy)
-	case err == nil:
-		slices.SortFunc(properties.PartitionIDs, records.ComparePartitions)
-		return Hub{Created: properties.CreatedOn, Partitions: properties.PartitionIDs, GeoReplicated: properties.GeoReplicationEnabled}, nil
-	case ctx.Err() != nil || answered(err):
-	case errors.Is(err, errTimeout) && c.heard.Load():
-		err = fmt.Errorf("%w: %w", ErrBusy, err)
-	default:
-		b.retire(c)
-	}
-	return Hub{}, err
-}
-
-// Partition implements [Broker].
-func (b *SDK) Partition(ctx context.Context, id string) (Partition, error) {
-	get := func(c *connection) (azeventhubs.PartitionProperties, error) {
-		return c.client.GetPartitionProperties(c.life, id, nil)
-	}
-	p, _, err := request(ctx, b, get)
-	if worthRepeating(ctx, err) {
-		// The SDK repairs a broken management link only when a hub request fails on it.
-		if _, err = b.Hub(ctx); err == nil {
-			p, _, err = request(ctx, b, get)
+// arrivals returns each open connection's count of arrivals.
+func (b *SDK) arrivals() map[*connection]int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	counts := map[*connection]int64{}
+	for _, c := range b.connections {
+		if c != nil {
+			counts[c] = c.events.Load()
 		}
 	}
-	if err != nil {
-		return Partition{}, err
-	}
-	return Partition{
-		First: p.BeginningSequenceNumber, Last: p.LastEnqueuedSequenceNumber,
-		LastOffset: p.LastEnqueuedOffset, LastEnqueued: p.LastEnqueuedOn, Empty: p.IsEmpty,
-	}, nil
-}
-
-func worthRepeating(ctx context.Context, err error) bool {
-	return err != nil && ctx.Err() == nil && !answered(err) && !errors.Is(err, errTimeout)
+	return counts
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -59,8 +60,40 @@ func TestATokenIsSharedUntilTheSDKWouldRenewIt(t *testing.T) {
 			t.Errorf("32 links asked the credential %d times", calls)
 		}
 		time.Sleep(50 * time.Minute)
+		_, _ = ask(c)
+		synctest.Wait()
 		if token, err := ask(c); err != nil || time.Until(token.ExpiresOn) != time.Hour {
 			t.Errorf("ten minutes before expiry, got %+v, %v; want a new token", token, err)
+		}
+	})
+}
+
+// ageingCredential is slow, and keeps handing out one token.
+type ageingCredential struct {
+	expires time.Time
+	calls   atomic.Int32
+}
+
+func (c *ageingCredential) GetToken(context.Context, policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	c.calls.Add(1)
+	time.Sleep(700 * time.Millisecond)
+	return azcore.AccessToken{Token: "token", ExpiresOn: c.expires}, nil
+}
+
+func TestAnAgeingTokenIsNeverWaitedForAndSeldomRenewed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		inner := &ageingCredential{expires: time.Now().Add(14 * time.Minute)}
+		c := newPatientCredential(t.Context(), inner)
+		_, _ = ask(c)
+		for range 150 {
+			began := time.Now()
+			if token, err := ask(c); err != nil || token.Token != "token" || time.Since(began) > 0 {
+				t.Fatalf("got %+v, %v after %s", token, err, time.Since(began))
+			}
+			time.Sleep(time.Second)
+		}
+		if calls := inner.calls.Load(); calls != 3 {
+			t.Errorf("the credential was asked %d times in 150 s; want once a minute", calls)
 		}
 	})
 }

@@ -14,9 +14,11 @@ var (
 	ErrNotFound      = errors.New("the event hub or the consumer group does not exist")
 	ErrUnauthorized  = errors.New("the event hub refused the credentials")
 	ErrPosition      = errors.New("the event hub refused the position")
-	ErrOffsetRetired = errors.New("the event hub is geo-replicated and refuses numeric offsets")
+	ErrOffsetRetired = errors.New("the event hub does not take an offset of this form")
 	ErrUndecodable   = errors.New("the Azure SDK cannot decode the next event")
 	ErrBusy          = errors.New("the event hub is reachable but did not serve the request")
+	// ErrNoToken is a failure of the user's credential, which may be a blip.
+	ErrNoToken = fmt.Errorf("%w, or none could be had", ErrUnauthorized)
 )
 
 var (
@@ -40,12 +42,13 @@ var conditions = []struct {
 }{
 	{"amqp:link:stolen", ErrStolen},
 	{"com.microsoft:georeplication:invalid-offset", ErrOffsetRetired},
+	{"is not a valid amqp filter", ErrOffsetRetired},
 	{"com.microsoft:argument-error", ErrPosition},
 	{"amqp:not-found", ErrNotFound},
 	{"status code 404", ErrNotFound},
 	{"amqp:unauthorized-access", ErrUnauthorized},
 	{"status code 401", ErrUnauthorized},
-	{tokenFailure, ErrUnauthorized},
+	{tokenFailure, ErrNoToken},
 	{"com.microsoft:server-busy", ErrBusy},
 	{"rpc: failed, status code", ErrBusy},
 	{"cannot be converted to", ErrUndecodable},

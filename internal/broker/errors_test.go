@@ -22,6 +22,7 @@ func TestClassifyGivesEachFailureOneMeaning(t *testing.T) {
 		{refusal(amqp.ErrCondUnauthorizedAccess), ErrUnauthorized},
 		{refusal("com.microsoft:argument-error"), ErrPosition},
 		{refusal("com.microsoft:georeplication:invalid-offset"), ErrOffsetRetired},
+		{errors.New("amqp:not-allowed: amqp.annotation.x-opt-offset > 'x' is not a valid amqp filter for EventHub entities"), ErrOffsetRetired},
 		{refusal("com.microsoft:server-busy"), ErrBusy},
 		{errors.New("rpc: failed, status code 404 and description: none"), ErrNotFound},
 		{errors.New("rpc: failed, status code 401 and description: none"), ErrUnauthorized},

@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -12,12 +13,6 @@ import (
 )
 
 const (
-	// attachGrace is how long after the last sign of attaching a link may still
-	// be at it. The SDK does not say when it is done, and cancelling it midway
-	// can drop the shared connection.
-	attachGrace = 5 * time.Second
-	// maxAttachGrace ends the grace on a connection where attaches never stop.
-	maxAttachGrace = 30 * time.Second
 	// bulkSize is the most events asked for in one call.
 	bulkSize = 100
 	// bulkWait is how long a bulk call may take before the link settles for what
@@ -27,13 +22,15 @@ const (
 
 // Stream implements [Broker].
 func (b *SDK) Stream(ctx context.Context, link Link, sink Sink) error {
-	if err := ctx.Err(); err != nil {
+	lane, yield, err := b.takeLane(ctx, link.Partition)
+	if err != nil {
 		return err
 	}
-	r, opened := &receiver{link: link, sink: sink, caller: ctx}, time.Now()
+	r := &receiver{broker: b, link: link, sink: sink, caller: ctx, changed: retry.NewSignal()}
 	r.attaching.Store(true)
 	ended, end := context.WithCancelCause(context.Background())
-	if _, err := b.spawn(func(c *connection) { end(r.run(c)) }); err != nil {
+	if _, err := b.spawn(lane, func(c *connection) { end(r.run(c, yield)) }); err != nil {
+		yield()
 		end(nil)
 		return err
 	}
@@ -41,7 +38,10 @@ func (b *SDK) Stream(ctx context.Context, link Link, sink Sink) error {
 	case <-ended.Done():
 		return context.Cause(ended)
 	case <-ctx.Done():
-		if !r.attaching.Load() || time.Since(opened) > attachGrace {
+		b.mu.Lock()
+		b.abandoned[link.Partition] = ended
+		b.mu.Unlock()
+		if !r.attaching.Load() {
 			retry.Sleep(ended, detachWait)
 		}
 		return ctx.Err()
@@ -51,46 +51,22 @@ func (b *SDK) Stream(ctx context.Context, link Link, sink Sink) error {
 // receiver is one link. Only its own goroutine touches the SDK's client, so Close
 // never races with a receive, which can panic.
 type receiver struct {
+	broker     *SDK
 	link       Link
 	sink       Sink
 	caller     context.Context
 	connection *connection
-	// attaching is set from a sign of an attach until an event shows that it is over.
-	attaching atomic.Bool
+	// From a sign of an attach, attaching is set until the attach is over, and
+	// fresh until the first event after it.
+	attaching, fresh atomic.Bool
+	changed          retry.Signal // raised with attaching
 }
 
-// watchedContext notices the SDK attaching, of which it gives no other sign. It
-// asks a context for its deadline when it negotiates a token or closes a link, and
-// never while it only receives.
-type watchedContext struct {
-	context.Context
-	receiver *receiver
-}
-
-func (w *watchedContext) Deadline() (time.Time, bool) {
-	w.receiver.noteAttach()
-	return w.Context.Deadline()
-}
-
-func (r *receiver) noteAttach() {
-	r.attaching.Store(true)
-	r.connection.attached.Store(new(time.Now()))
-}
-
-// awaitAttach waits until the link can be cancelled safely. Links negotiate their
-// tokens one at a time, so any link's attach may be holding this one's back.
-func (r *receiver) awaitAttach(ctx context.Context) {
-	for limit := time.Now().Add(maxAttachGrace); r.attaching.Load() && time.Now().Before(limit); {
-		left := attachGrace - time.Since(*r.connection.attached.Load())
-		if left <= 0 || !retry.Sleep(ctx, left) {
-			return
-		}
-	}
-}
-
-func (r *receiver) run(c *connection) error {
+// run calls yield once the lane is free for another attach.
+func (r *receiver) run(c *connection, yield func()) error {
+	defer yield()
 	r.connection = c
-	r.noteAttach()
+	r.setAttaching(true)
 	client, err := c.client.NewPartitionClient(r.link.Partition, &azeventhubs.PartitionClientOptions{
 		StartPosition: r.link.start(),
 		OwnerLevel:    &r.link.OwnerLevel,
@@ -100,13 +76,14 @@ func (r *receiver) run(c *connection) error {
 		return err
 	}
 	ctx, cancel := context.WithCancel(c.life)
-	stopRelay := context.AfterFunc(r.caller, func() {
-		r.awaitAttach(ctx)
-		cancel()
+	var escort sync.WaitGroup
+	escort.Go(func() {
+		defer cancel()
+		r.escort(ctx, yield)
 	})
 	err = r.pump(ctx, client)
-	stopRelay()
 	cancel()
+	escort.Wait()
 
 	closing, stop := context.WithTimeout(context.Background(), requestTimeout)
 	defer stop()
@@ -146,17 +123,16 @@ func (r *receiver) pump(ctx context.Context, client *azeventhubs.PartitionClient
 		if short {
 			expected = events[len(events)-1].SequenceNumber + 1
 		}
-		if r.attaching.Load() {
-			if r.attaching.Store(false); r.link.Attached != nil {
+		if r.fresh.Load() {
+			r.fresh.Store(false)
+			if r.setAttaching(false); r.link.Attached != nil {
 				if err := r.link.Attached(again); err != nil {
 					return err
 				}
 			}
 			again = true
 		}
-		if heard := &r.connection.heard; !heard.Load() {
-			heard.Store(true)
-		}
+		r.connection.events.Add(1)
 		following, more := r.sink(events)
 		if !more {
 			return context.Canceled
@@ -177,9 +153,9 @@ func receive(ctx *watchedContext, client *azeventhubs.PartitionClient, count int
 func (l Link) start() azeventhubs.StartPosition {
 	switch {
 	case l.Offset != "":
-		return azeventhubs.StartPosition{Offset: &l.Offset}
+		return azeventhubs.StartPosition{Offset: &l.Offset, Inclusive: l.Replay}
 	case l.Sequence >= 0:
-		return azeventhubs.StartPosition{SequenceNumber: &l.Sequence}
+		return azeventhubs.StartPosition{SequenceNumber: &l.Sequence, Inclusive: l.Replay}
 	case !l.Time.IsZero():
 		// Enqueue times are whole milliseconds, and ">" is the filter that every broker knows.
 		return azeventhubs.StartPosition{EnqueuedTime: new(l.Time.Add(-time.Millisecond))}

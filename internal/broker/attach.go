@@ -1,0 +1,130 @@
+package broker
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/ehbaton/baton/internal/retry"
+)
+
+const (
+	// attachSilence is how long an attach may show no sign of life before its
+	// connection is tested.
+	attachSilence = 5 * time.Second
+	// successorWait is how long a link waits for an abandoned one of the same
+	// partition to go, which could otherwise take the partition from it or refuse it.
+	successorWait = 2 * time.Second
+)
+
+// takeLane waits for a lane on which no link is attaching. The SDK would queue
+// links itself, but one in its queue can neither be seen nor safely cancelled.
+// The lowest lane is preferred, so that only a crowd opens more connections.
+func (b *SDK) takeLane(ctx context.Context, partition string) (lane int, yield func(), err error) {
+	b.mu.Lock()
+	abandoned := b.abandoned[partition]
+	b.mu.Unlock()
+	if abandoned != nil && abandoned.Err() == nil {
+		waiting, cancel := context.WithCancel(ctx)
+		stop := context.AfterFunc(abandoned, cancel)
+		retry.Sleep(waiting, successorWait)
+		stop()
+		cancel()
+	}
+	if err := ctx.Err(); err != nil {
+		return 0, nil, err
+	}
+	if err := b.freeLanes.Take(ctx); err != nil {
+		return 0, nil, err
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	lane = slices.Index(b.attaching[:], false)
+	b.attaching[lane] = true
+	return lane, sync.OnceFunc(func() {
+		b.mu.Lock()
+		b.attaching[lane] = false
+		b.mu.Unlock()
+		b.freeLanes.Yield()
+	}), nil
+}
+
+// watchedContext notices the SDK attaching, of which it gives no other sign. It
+// asks a context for its deadline when it negotiates a token or closes a link, and
+// never while it only receives. The attach is over when it waits for a message.
+type watchedContext struct {
+	context.Context
+	receiver *receiver
+}
+
+func (w *watchedContext) Deadline() (time.Time, bool) {
+	w.receiver.setAttaching(true)
+	return w.Context.Deadline()
+}
+
+func (w *watchedContext) Done() <-chan struct{} {
+	if w.receiver.attaching.Load() {
+		var caller [1]uintptr
+		runtime.Callers(2, caller[:])
+		frame, _ := runtime.CallersFrames(caller[:]).Next()
+		w.receiver.setAttaching(!strings.HasSuffix(frame.Function, "go-amqp.(*Receiver).Receive"))
+	}
+	return w.Context.Done()
+}
+
+func (r *receiver) setAttaching(attaching bool) {
+	if attaching {
+		r.fresh.Store(true)
+		r.connection.stirred.Store(new(time.Now()))
+	}
+	if r.attaching.Swap(attaching) != attaching {
+		r.changed.Raise()
+	}
+}
+
+// escort follows a link through its attaches until ctx ends, or until its caller
+// has gone and it can be cancelled. Cancelling in mid-attach can drop the
+// connection for every link on it.
+func (r *receiver) escort(ctx context.Context, yield func()) {
+	for r.awaitAttach(ctx) {
+		yield()
+		r.tellOpen(true)
+		for !r.attaching.Load() {
+			select {
+			case <-r.changed:
+			case <-ctx.Done():
+				return
+			case <-r.caller.Done():
+				if !r.attaching.Load() {
+					return
+				}
+			}
+		}
+		r.tellOpen(false)
+	}
+}
+
+// awaitAttach reports whether the link attached before ctx ended. When all
+// attaches on the connection fall silent, it is tested, which replaces a dead one.
+// On a sound one the link counts as attached, so that an SDK whose signs differ
+// only makes attaching slower.
+func (r *receiver) awaitAttach(ctx context.Context) bool {
+	for r.attaching.Load() && ctx.Err() == nil {
+		if left := r.broker.silence - time.Since(*r.connection.stirred.Load()); left > 0 {
+			retry.SleepOrWake(ctx, left, r.changed)
+		} else {
+			_, _ = r.broker.describe(ctx, r.connection.lane) // a failure ends ctx
+			r.setAttaching(false)
+		}
+	}
+	return ctx.Err() == nil
+}
+
+func (r *receiver) tellOpen(open bool) {
+	if r.link.Open != nil && r.caller.Err() == nil {
+		r.link.Open(open)
+	}
+}

@@ -1,0 +1,89 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/ehbaton/baton/emulator"
+	"github.com/ehbaton/baton/internal/testrig"
+)
+
+// opening returns a link that reports each change of whether it is open.
+func opening(partition string) (Link, chan bool) {
+	link, changes := fromStart(partition, 1), make(chan bool, 100)
+	link.Open = func(open bool) { changes <- open }
+	return link, changes
+}
+
+// This fails if the SDK or go-amqp stops giving the signs that watchedContext reads.
+func TestTheEndOfAnAttachIsNoticedOnAnIdlePartition(t *testing.T) {
+	t.Parallel()
+	e := emulator.StartForTest(t, &emulator.Options{BrokerRoundTrip: 10 * time.Millisecond})
+	b := open(t, targetOf(e))
+	b.silence = time.Hour
+	link, changes := opening("0")
+	follow(t.Context(), b, link, 0)
+	for range 2 {
+		if open := testrig.Receive(t, "the link to open", changes); !open || len(e.Links()) != 1 {
+			t.Fatalf("the link says open is %t, and the hub has links %+v", open, e.Links())
+		}
+		e.DetachLinks("0")
+		if testrig.Receive(t, "the link to attach again", changes) {
+			t.Fatal("the detach was not noticed")
+		}
+	}
+}
+
+func TestACrowdOfLinksIsSpreadOverAFewConnectionsThatCloseWhenUnused(t *testing.T) {
+	t.Parallel()
+	const partitions = 3 * lanes
+	e := emulator.StartForTest(t, &emulator.Options{Partitions: partitions, BrokerRoundTrip: 20 * time.Millisecond})
+	b := open(t, targetOf(e))
+	b.linger = time.Millisecond
+	ctx, cancel := context.WithCancel(t.Context())
+	for partition := range partitions {
+		follow(ctx, b, fromStart(strconv.Itoa(partition), 1), 0)
+	}
+	testrig.Until(t, "all are attached", func() bool { return len(e.Links()) == partitions })
+	connections := map[int]bool{}
+	for _, link := range e.Links() {
+		connections[int(link.Connection)] = true
+	}
+	if len(connections) < 2 || len(connections) > lanes {
+		t.Errorf("the links use %d connections", len(connections))
+	}
+	cancel()
+	testrig.Until(t, "only the main lane is open", func() bool { return len(b.arrivals()) == 1 })
+}
+
+func TestAnAttachOnADeadConnectionReplacesIt(t *testing.T) {
+	t.Parallel()
+	e, proxy, b := proxied(t)
+	send(t, e, "0", 1)
+	_, err := b.Hub(t.Context())
+	testrig.Check(t, err)
+
+	proxy.Silence()
+	proxy.Restore()
+	b.silence, b.timeout = 50*time.Millisecond, 50*time.Millisecond
+	link, changes := opening("0")
+	if err := follow(t.Context(), b, link, 0).end(t); !errors.Is(err, errClosed) || len(changes) > 0 {
+		t.Fatalf("the link ended with %v, after opening %d times", err, len(changes))
+	}
+	b.silence, b.timeout = testrig.Patience, testrig.Patience
+	follow(t.Context(), b, link, 0).want(t, 0)
+}
+
+func TestAReplayStartsAtThePosition(t *testing.T) {
+	t.Parallel()
+	e, b := emulated(t)
+	send(t, e, "0", 3)
+	second := follow(t.Context(), b, fromStart("0", 1), 0).want(t, 0, 1)
+	for i, link := range []Link{{Offset: second.Offset}, {Sequence: 1}} {
+		link.Partition, link.Prefetch, link.OwnerLevel, link.Replay = "0", 10, int64(2+i), true
+		follow(t.Context(), b, link, 0).want(t, 1, 2)
+	}
+}
