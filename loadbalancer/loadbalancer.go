@@ -92,6 +92,17 @@ func Decide(view View) Plan {
 	}
 }
 
+// Short returns the instances that hold less than their quota, in order of id.
+func Short(view View) []string {
+	var short []string
+	for _, s := range divide(view) {
+		if s.lack() > 0 {
+			short = append(short, s.ID)
+		}
+	}
+	return short
+}
+
 // claims takes free partitions before any foreign owner's. Each instance starts
 // where those before it will end, so that they seldom race for the same one.
 func claims(shares []*share, me int, free, loot []Partition) []string {

@@ -36,11 +36,7 @@ func (m *Member) Held() bool {
 }
 
 // Joined reports whether delivery has ever been allowed.
-func (m *Member) Joined() bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.lease.timer != nil
-}
+func (m *Member) Joined() bool { return m.joined.Load() }
 
 // Term returns a context that ends when delivery pauses, and a channel that is
 // closed once delivery may go on. While the member is paused the context has
@@ -60,7 +56,7 @@ func (m *Member) Resume(view View) {
 	if m.lease.term.Err() == nil || view.run != m.currentRun() || view.run == 0 {
 		return
 	}
-	if m.lease.timer != nil {
+	if m.joined.Swap(true) {
 		m.log.Info("the lease is back; delivery resumes")
 	}
 	m.lease.term, m.lease.endTerm = context.WithCancel(context.Background())

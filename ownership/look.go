@@ -21,6 +21,11 @@ type View struct {
 	Takers int
 	// Again is how soon a peer's lease may run out, at most one heartbeat.
 	Again time.Duration
+	// Members are the other members' records, and Time is the store's.
+	Members map[string]records.Member
+	Time    time.Time
+	// Trouble is why a silent member could not be checked or expelled.
+	Trouble error
 
 	run int
 }
@@ -28,6 +33,8 @@ type View struct {
 // Partition is one partition at a look. Its Owner is empty if it may be claimed.
 type Partition struct {
 	loadbalancer.Partition
+	// Neglected says that it has no owner, or one that shows no sign of life.
+	Neglected bool
 
 	record     records.Ownership
 	epochFloor int64
@@ -38,7 +45,8 @@ type Partition struct {
 const unknownOwner = "/"
 
 // Look lists the group once and expels the members whose leases have run out.
-// One goroutine at a time may call it.
+// After an error the view serves only [Member.Resume]. One goroutine at a time may
+// call it.
 func (m *Member) Look(ctx context.Context, partitions []string) (View, error) {
 	began := time.Now()
 	m.mu.Lock()
@@ -50,18 +58,19 @@ func (m *Member) Look(ctx context.Context, partitions []string) (View, error) {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		m.outage.note(began, m.config.Lease)
-		return View{}, err
+		return view, err
 	}
 	if _, listed := snapshot.Members[m.id]; !listed && view.run != 0 {
 		m.beatNow.Raise()
 	}
 	delete(snapshot.Members, m.id)
-	view.Again = m.callRoll(ctx, snapshot)
+	view.Again, view.Trouble = m.callRoll(ctx, snapshot)
+	view.Members, view.Time = snapshot.Members, snapshot.Time
 
 	peers := map[string]loadbalancer.State{}
 	for id, member := range snapshot.Members {
 		// A member that has missed a heartbeat may be dead, and gets nothing handed to it.
-		punctual := member.Remaining(snapshot.Time, m.config.Lease) >= member.Lease/3
+		punctual := !member.Late(snapshot.Time)
 		peers[id] = peerState(member.State, punctual)
 		if punctual && (member.State == records.Active || member.State == records.Waiting) {
 			view.Takers++
@@ -77,6 +86,7 @@ func (m *Member) Look(ctx context.Context, partitions []string) (View, error) {
 		view.Peers = append(view.Peers, loadbalancer.Instance{ID: id, State: state})
 	}
 	slices.SortFunc(view.Peers, func(a, b loadbalancer.Instance) int { return strings.Compare(a.ID, b.ID) })
+	m.watchGuests(view)
 	return view, nil
 }
 
@@ -117,6 +127,9 @@ func (m *Member) judge(snapshot records.Snapshot, asked []string) []Partition {
 		if m.roster.gone[record.Owner] || record.Foreign() && snapshot.Time.Sub(record.Modified) > m.config.ForeignExpiry {
 			p.Owner = ""
 		}
+		holder, member := snapshot.Members[p.Owner]
+		p.Neglected = p.Owner == "" || member && holder.Remaining(snapshot.Time, m.config.Lease) <= 0 ||
+			record.Foreign() && snapshot.Time.Sub(record.Modified) > m.config.ForeignExpiry/3
 		if p.Owner == "" {
 			// Each version of a free record is timed afresh.
 			key := id + "/" + record.ETag

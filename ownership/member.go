@@ -35,6 +35,7 @@ type Config struct {
 	Logger        *zap.Logger
 	// Changed is raised when the member has a reason to look at the group.
 	Changed retry.Signal
+	Spacing *retry.Spacing
 }
 
 // Member is one joining of a group, under an owner id that is never used again.
@@ -53,17 +54,22 @@ type Member struct {
 	// deliverUntil is when delivery must pause, as time since born; zero while
 	// paused. It is written under mu and read on the path of every event.
 	deliverUntil atomic.Int64
+	// joined is set once delivery has been allowed. It is read without mu, which a
+	// blocked logger can hold.
+	joined atomic.Bool
+	yields atomic.Bool
 
 	record records.Member // the heartbeat goroutine's, then Leave's
 	roster roster         // Look's
 
-	mu      sync.Mutex
-	state   records.State
-	beatErr error
-	lease   lease
-	outage  outage
-	epochs  map[string]int64 // the highest seen or tried, by partition
-	unsure  map[string]bool  // partitions with a claim or release of unknown outcome
+	mu       sync.Mutex
+	state    records.State
+	inviting bool // it asks the group to yield
+	beatErr  error
+	lease    lease
+	outage   outage
+	epochs   map[string]int64 // the highest seen or tried, by partition
+	unsure   map[string]bool  // partitions with a claim or release of unknown outcome
 }
 
 // Join starts to create and renew the member record. The member is paused until
@@ -141,7 +147,7 @@ func (m *Member) beat(ctx context.Context, attempt int64) (bool, error) {
 	next := m.record
 	next.Beat = attempt
 	m.mu.Lock()
-	next.State = m.state
+	next.State, next.Yields = m.state, m.inviting
 	m.mu.Unlock()
 
 	writing := ctx
@@ -180,8 +186,8 @@ func (m *Member) beatFailed(sent time.Time, err error) {
 	m.beatErr = err
 	m.outage.note(sent, m.config.Lease)
 	m.mu.Unlock()
+	m.config.Spacing.Warn(m.log, "", "a heartbeat failed; delivery pauses if the lease runs out", zap.Error(err))
 	if first {
-		m.log.Warn("a heartbeat failed; delivery pauses if the lease runs out", zap.Error(err))
 		m.config.Changed.Raise()
 	}
 }

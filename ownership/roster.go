@@ -2,6 +2,7 @@ package ownership
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"sync"
 	"time"
@@ -16,13 +17,14 @@ type roster struct {
 	gone    map[string]bool      // owners known to have no member record
 	pardons map[string]time.Time // by ETag of an expired member record: not expelled before
 	unowned map[string]time.Time // when a free record was first seen
+	guests  guests
 }
 
 // callRoll makes snapshot.Members true: it expels the expired, and reads directly
 // each owner that the listing lacks, since a listing is no atomic snapshot. It
-// returns how soon to look again.
-func (m *Member) callRoll(ctx context.Context, snapshot records.Snapshot) time.Duration {
-	again := m.config.Heartbeat
+// returns how soon to look again, and why some member could not be settled.
+func (m *Member) callRoll(ctx context.Context, snapshot records.Snapshot) (again time.Duration, trouble error) {
+	again = m.config.Heartbeat
 	patientUntil, sound := m.patientUntil()
 	pardons := map[string]time.Time{}
 	doubtful := map[string]records.Member{}
@@ -68,10 +70,7 @@ func (m *Member) callRoll(ctx context.Context, snapshot records.Snapshot) time.D
 			defer mu.Unlock()
 			switch {
 			case err != nil:
-				again = min(again, m.config.Heartbeat/5)
-				if ctx.Err() == nil {
-					m.log.Warn("could not check a silent member", zap.String("member", id), zap.Error(err))
-				}
+				again, trouble = min(again, m.config.Heartbeat/5), fmt.Errorf("cannot take over from silent member %s: %w", id, err)
 			case stored.Exists():
 				snapshot.Members[id] = stored
 			default:
@@ -82,7 +81,10 @@ func (m *Member) callRoll(ctx context.Context, snapshot records.Snapshot) time.D
 	}
 	calls.Wait()
 	m.roster.gone, m.roster.pardons = gone, pardons
-	return again
+	if trouble != nil && ctx.Err() == nil {
+		m.config.Spacing.Warn(m.log, "", "could not check or expel a silent member", zap.Error(trouble))
+	}
+	return again, trouble
 }
 
 // settle expels a member if given a version of its record, and returns what the

@@ -1,9 +1,11 @@
 package partitionclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -44,7 +46,11 @@ func (c *Client) fence(ctx context.Context, hub broker.Hub) (records.Checkpoint,
 		if checkpoint.Epoch == c.config.Epoch {
 			return checkpoint, nil // an earlier attempt landed
 		}
-		checkpoint.Epoch, checkpoint.HubCreated = c.config.Epoch, hub.Created
+		if checkpoint.Epoch = c.config.Epoch; hub.GeoReplicated {
+			checkpoint.HubCreated = time.Time{}
+		} else {
+			checkpoint.HubCreated = cmp.Or(hub.Created, createdOf(checkpoint))
+		}
 		checkpoint, written, err := c.config.Group.PutCheckpoint(ctx, checkpoint)
 		if err != nil {
 			return records.Checkpoint{}, err
@@ -57,43 +63,6 @@ func (c *Client) fence(ctx context.Context, hub broker.Hub) (records.Checkpoint,
 	return records.Checkpoint{}, errContended
 }
 
-// vet returns a CheckpointError if resuming from checkpoint could skip events.
-func (c *Client) vet(ctx context.Context, checkpoint records.Checkpoint, hub broker.Hub) error {
-	previous, refused := errors.AsType[*CheckpointError](c.config.Previous.Reason)
-	switch {
-	case checkpoint.Unreadable != nil:
-		return c.refusal(ErrBadCheckpoint, checkpoint.Unreadable.Error())
-	case checkpoint.Position == records.Beginning:
-		return nil
-	case hub.Replaces(checkpoint.HubCreated):
-		return c.recreated(checkpoint, hub)
-	case refused && c.config.Resume == nil && checkpoint.Position == c.config.Previous.Checkpoint:
-		// A partition that has since grown past the position would hide the fault.
-		return previous
-	case !checkpoint.Exists():
-		end, err := c.probe(ctx)
-		if err == nil && checkpoint.SequenceNumber > end.Last {
-			err = fmt.Errorf("the start is sequence number %d, but the next event will be %d", checkpoint.SequenceNumber+1, end.Last+1)
-		}
-		return err
-	case checkpoint.HubCreated.IsZero():
-		return c.checkWithinEnd(ctx, checkpoint.SequenceNumber)
-	}
-	return nil
-}
-
-func (c *Client) checkWithinEnd(ctx context.Context, sequence int64) error {
-	end, err := c.probe(ctx)
-	if err != nil || sequence <= end.Last {
-		return err
-	}
-	return c.refusal(ErrHubRecreated, fmt.Sprintf("the position is sequence number %d, but the partition ends at %d", sequence, end.Last))
-}
-
-func (c *Client) recreated(checkpoint records.Checkpoint, hub broker.Hub) error {
-	return c.refusal(ErrHubRecreated, fmt.Sprintf("it is from a hub created at %s, and this one was created at %s", checkpoint.HubCreated.UTC(), hub.Created.UTC()))
-}
-
 func (c *Client) refusal(cause error, detail string) *CheckpointError {
 	return &CheckpointError{Partition: c.config.Partition, Cause: cause, detail: detail}
 }
@@ -101,33 +70,44 @@ func (c *Client) refusal(cause error, detail string) *CheckpointError {
 func (c *Client) setStored(checkpoint records.Checkpoint) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.superseded = c.superseded && checkpoint.Position == c.stored.Position
 	c.stored = checkpoint
 }
 
-// markUnsaved reports whether this tenure has marked an event beyond the
-// checkpoint. The caller holds c.mu.
+// markUnsaved reports whether this tenure has a mark that the checkpoint does not
+// cover. The caller holds c.mu.
 func (c *Client) markUnsaved() bool {
 	t := &c.terminus
-	return t.marked != t.start && t.marked.SequenceNumber > c.stored.SequenceNumber
+	return t.marked != t.start && !c.covers(t.marked.SequenceNumber)
+}
+
+func (c *Client) covers(sequence int64) bool {
+	if c.superseded {
+		return sequence <= c.terminus.start.SequenceNumber
+	}
+	return sequence <= c.stored.SequenceNumber
 }
 
 // due returns the checkpoint to write, and whether it is needed to cover a
-// sequence number. A checkpoint never moves back, and only ever moves to a mark.
+// sequence number. A checkpoint only ever moves to a mark.
 func (c *Client) due(sequence int64) (records.Checkpoint, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	next := c.stored
+	next.HubCreated = c.created
 	if c.markUnsaved() {
 		next.Position = c.terminus.marked
-		return next, sequence > c.stored.SequenceNumber
+		return next, !c.covers(sequence)
+	}
+	if next.Epoch != c.config.Epoch || c.live.Err() != nil || sequence != everything {
+		return next, false
 	}
 	// Some official SDKs cannot resume by sequence number, so fill in the offset
 	// of a partition that is idle at such a checkpoint.
-	if next.Offset == "" && next.SequenceNumber == c.health.end.Last && next.Epoch == c.config.Epoch && c.live.Err() == nil {
+	if next.Offset == "" && next.SequenceNumber == c.health.end.Last {
 		next.Offset = c.health.end.End().Offset
-		return next, next.Offset != "" && sequence > next.SequenceNumber
 	}
-	return next, false
+	return next, next.Offset != c.stored.Offset || !next.HubCreated.Equal(c.stored.HubCreated)
 }
 
 // save stores the mark, unless the checkpoint already covers sequence.
@@ -209,17 +189,11 @@ func (c *Client) reconcile(ctx context.Context) (bool, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.stored.Version = found.Version
-	if found.SequenceNumber > c.stored.SequenceNumber {
-		c.stored.Position = found.Position
+	if found.SequenceNumber > c.stored.SequenceNumber || !erased && found.Position != c.stored.Position {
+		c.stored.Position, c.superseded = found.Position, false
+	}
+	if !erased {
+		c.stored.HubCreated = found.HubCreated
 	}
 	return erased, nil
-}
-
-// confirm asks the store about the ownership, and ends the tenure if it has moved.
-func (c *Client) confirm(ctx context.Context) error {
-	owned, err := c.config.Confirm(ctx)
-	if err == nil && !owned {
-		return c.lose("its record names another owner")
-	}
-	return err
 }

@@ -12,11 +12,13 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 	"go.uber.org/zap"
 
+	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/tenure"
@@ -26,16 +28,10 @@ import (
 type Position struct {
 	// Offset is opaque. It is empty if unknown.
 	Offset string
-	// SequenceNumber is -1 if unknown. With no Offset either, the position is the
-	// place before the partition's first event.
+	// SequenceNumber is -1 if unknown. With no Offset either, the position is
+	// [BeforeFirst].
 	SequenceNumber int64
 }
-
-// ResumeSource lets an application keep positions with its own data. It is shown
-// the checkpoint at the start of each tenure, and delivery starts after the
-// position that it returns. Its context ends after a lease. An error is reported
-// and the call repeated.
-type ResumeSource func(ctx context.Context, partitionID string, checkpoint Position) (Position, error)
 
 // Client is one tenure of one partition. It is safe for concurrent use.
 type Client struct {
@@ -58,18 +54,25 @@ type Client struct {
 	finished retry.Signal // work in hand may be done
 	doubted  retry.Signal // the ownership needs confirming
 
-	writing retry.Turn // one checkpoint write at a time
+	writing    retry.Turn // one checkpoint write at a time
+	confirming retry.Turn // one question about a doubt at a time
+	// doubt is written under mu, and read before each handler call.
+	doubt atomic.Bool
 
-	mu        sync.Mutex
-	terminus  terminus
-	stored    records.Checkpoint // changed only with the writing turn
-	receivers int                // blocked in ReceiveEvents
-	closed    bool
-	handler   *tenure.Handler // nil unless Process reads the client
-	unsaved   error           // why marks were given up
-	doubt     bool
-	dropLink  context.CancelCauseFunc // nil between links
-	health    health
+	mu       sync.Mutex
+	terminus terminus
+	stored   records.Checkpoint // changed only with the writing turn
+	// superseded says that the tenure began before the stored position, so that
+	// its first mark replaces that.
+	superseded bool
+	created    time.Time // of the hub that the position belongs to; zero if unknown
+	receivers  int       // blocked in ReceiveEvents
+	closed     bool
+	handler    *tenure.Handler         // nil unless Process reads the client
+	unsaved    error                   // why marks were given up
+	doubts     int                     // counts those raised
+	dropLink   context.CancelCauseFunc // nil between links
+	health     health
 }
 
 // Open starts a tenure for the processor; applications cannot build its
@@ -79,10 +82,10 @@ func Open(ctx context.Context, config tenure.Config) (*Client, tenure.Control) {
 		config: config, log: config.Logger,
 		ready: make(chan struct{}), done: make(chan struct{}),
 		arrived: retry.NewSignal(), drained: retry.NewSignal(), finished: retry.NewSignal(), doubted: retry.NewSignal(),
-		writing:  retry.NewTurn(1),
+		writing: retry.NewTurn(1), confirming: retry.NewTurn(1),
 		terminus: newTerminus(records.Beginning),
 		stored:   records.Checkpoint{Position: records.Beginning},
-		health:   health{unreadSince: time.Now()},
+		health:   health{end: broker.Partition{Last: -1}, barren: -1, barrenAfter: -1},
 	}
 	c.live, c.stop = context.WithCancelCause(ctx)
 	c.owned, c.disown = context.WithCancelCause(context.Background())
@@ -116,7 +119,6 @@ func (c *Client) ReceiveEvents(ctx context.Context, maxEvents int) ([]*azeventhu
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.health.asked = true
 	for {
 		if c.live.Err() != nil {
 			return nil, context.Cause(c.live)

@@ -37,25 +37,8 @@ func (x control) Attend(handler tenure.Handler) bool {
 	return x.c.handler != nil
 }
 
-func (x control) AwaitLease() bool {
-	for x.c.work.Err() == nil {
-		if x.c.config.Lease.Held() {
-			return true
-		}
-		_, resumed := x.c.config.Lease.Term()
-		select {
-		case <-resumed:
-		case <-x.c.work.Done():
-		}
-	}
-	return false
-}
-
-func (x control) Report(err error) {
-	x.c.mu.Lock()
-	defer x.c.mu.Unlock()
-	x.c.health.lastError = err
-}
+func (x control) AwaitLease() bool { return x.c.awaitLease() }
+func (x control) Report(err error) { x.c.report(err) }
 
 func (x control) Hold(delta int) {
 	x.c.mu.Lock()

@@ -20,8 +20,9 @@ var (
 	// ErrOwnershipLost means that another instance may already be reading the
 	// partition. Nothing more is saved.
 	ErrOwnershipLost = fmt.Errorf("%w: the partition's ownership was lost", ErrDisconnected)
-	// ErrClosed means that the client was closed, by the application or with a
-	// [CheckpointError]. The processor issues a new client for the partition.
+	// ErrClosed means that the client was closed, by the application, with a
+	// [CheckpointError], or because a geo failover made sequence numbers go back. The
+	// processor issues a new client for the partition.
 	ErrClosed = fmt.Errorf("%w: the partition client is closed", ErrDisconnected)
 )
 

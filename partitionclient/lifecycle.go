@@ -82,7 +82,7 @@ func (c *Client) begin() bool {
 		if errors.Is(err, errContended) {
 			evict()
 		}
-		c.noteTrouble("could not start the partition; retrying", err)
+		c.noteTrouble("could not start the partition; retrying", err, !errors.Is(err, errNotYet))
 		if !backoff.Wait(c.live) {
 			return false
 		}
@@ -90,17 +90,23 @@ func (c *Client) begin() bool {
 }
 
 func (c *Client) findStart() error {
-	if err := c.settleDoubt(); err != nil {
+	if err := c.settleDoubt(c.live); err != nil {
 		return err
 	}
-	hub, _ := c.config.Broker.Hub(c.live) // the last known description will do
+	if err := c.config.Prepare(c.live); err != nil {
+		return err
+	}
+	hub, err := c.config.Broker.Hub(c.live)
+	if err != nil {
+		hub.Created = time.Time{} // the last known hub may be gone
+	}
 	checkpoint, err := c.fence(c.live, hub)
 	if err != nil {
 		return err
 	}
 	start := checkpoint.Position
 	if c.config.Resume != nil {
-		if start, err = c.config.Resume(c.live, c.config.Partition, start); err != nil {
+		if start, err = c.askResumeSource(start); err != nil {
 			return fmt.Errorf("resume source: %w", err)
 		}
 	}
@@ -110,7 +116,8 @@ func (c *Client) findStart() error {
 	if start == records.Beginning {
 		c.terminus.startTime, c.terminus.fromZero = checkpoint.StartTime, checkpoint.FromZero
 	}
-	c.health.trouble, c.health.unreadSince = nil, time.Now()
+	c.created, c.superseded = checkpoint.HubCreated, start.SequenceNumber < checkpoint.SequenceNumber
+	c.health.trouble = nil
 	return nil
 }
 
@@ -146,11 +153,21 @@ func (c *Client) lose(why string) error {
 
 // refuse ends the tenure on a checkpoint that a person must look at.
 func (c *Client) refuse(err *CheckpointError) {
-	c.log.Error("the partition cannot be resumed", zap.Error(err))
-	c.mu.Lock()
-	c.health.lastError = err
-	c.mu.Unlock()
+	if c.config.Spacing.Due(c.config.Partition + err.Cause.Error()) {
+		c.log.Error("the partition cannot be resumed", zap.Error(err))
+	}
+	c.report(err)
 	c.stop(err)
+}
+
+// endFor ends the tenure for a reason of the client's own.
+func (c *Client) endFor(reason error) {
+	if refusal, refused := errors.AsType[*CheckpointError](reason); refused {
+		c.refuse(refusal)
+		return
+	}
+	c.log.Warn("starting a new tenure", zap.Error(reason))
+	c.stop(reason)
 }
 
 // awaitWork waits until the application is done with what it was given, and no longer.

@@ -21,12 +21,18 @@ func (c *Client) status() tenure.Status {
 		s.Healthy = h.unsaved == nil
 	default:
 	}
+	s.Activity = tenure.Activity{
+		Marked: t.marked.SequenceNumber, Taken: h.taken, Handler: c.handler, Probed: h.probed,
+		CutOff: h.cutOff && h.trouble != nil && (s.State == tenure.Starting || s.State == tenure.Recovering),
+	}
 	if !retry.Closed(c.ready) {
 		return s
 	}
-	s.Lag = c.backlog(h.end) + int64(t.buffered())
-	if unmarked := t.unmarked.items(); t.inHand() && len(unmarked) > 0 {
-		s.Lag += int64(len(unmarked)) + max(0, t.forgotten-max(t.marked.SequenceNumber, h.end.First-1))
+	s.Lag = c.backlog() + int64(t.buffered())
+	s.Undelivered, s.Buffered = s.Lag > 0, t.buffered() > 0
+	if recent := t.unmarked.recent.items(); t.inHand() && len(recent) > 0 {
+		s.InHand = true
+		s.Lag += int64(len(recent)) + max(0, t.unmarked.forgotten-max(t.marked.SequenceNumber, h.end.First-1))
 	}
 	oldest := t.oldestUnprocessed()
 	if oldest == nil {
@@ -52,10 +58,10 @@ func (c *Client) state() tenure.State {
 		return tenure.Starting
 	case h.holds > 0:
 		return tenure.Held
-	case h.trouble != nil && (c.dropLink == nil || errors.Is(h.trouble, errMute) || time.Since(h.attached) < c.settleTime()):
+	case h.trouble != nil && (h.opened.IsZero() || errors.Is(h.trouble, errMute) || time.Since(h.opened) < c.settleTime()):
 		return tenure.Recovering
-	case h.unread && !h.asked, h.stuck && h.lastMark == c.terminus.marked.SequenceNumber:
-		return tenure.Unread
+	case !h.everOpened:
+		return tenure.Starting
 	}
 	return tenure.Receiving
 }

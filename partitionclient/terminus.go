@@ -1,16 +1,12 @@
 package partitionclient
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/records"
 )
-
-// maxUnmarked bounds the record of deliveries for an application that seldom marks.
-const maxUnmarked = 4096
 
 // terminus is what a tenure knows of its place in the partition. It outlives
 // links and connections, and ends with the tenure, so the next tenure starts from
@@ -24,22 +20,17 @@ type terminus struct {
 	startTime time.Time
 	// fromZero says that, while there is no position, event 0 comes next.
 	fromZero bool
-	// bySequence is set once the broker has refused an offset.
+	// bySequence is set while the offset is refused or in doubt. byOffset is then
+	// the last sequence number that the offset would pass over, or -1.
 	bySequence bool
+	byOffset   int64
 
 	buffer   queue[*broker.Event] // received, not delivered
-	unmarked queue[delivery]      // delivered, not marked; the latest only
-	// forgotten is the last sequence number dropped from unmarked for its size.
-	forgotten int64
-}
-
-type delivery struct {
-	records.Position
-	enqueued *time.Time
+	unmarked deliveries
 }
 
 func newTerminus(start records.Position) terminus {
-	return terminus{start: start, marked: start, delivered: start, received: start, forgotten: -1}
+	return terminus{start: start, marked: start, delivered: start, received: start, byOffset: -1, unmarked: deliveries{forgotten: -1}}
 }
 
 func positionOf(event *broker.Event) records.Position {
@@ -73,12 +64,27 @@ func (t *terminus) receive(event *broker.Event) {
 	if event.SequenceNumber <= t.received.SequenceNumber {
 		return
 	}
-	t.received = positionOf(event)
-	if !t.startTime.IsZero() && t.delivered == records.Beginning && t.buffered() == 0 &&
-		event.EnqueuedTime != nil && event.EnqueuedTime.Before(t.startTime.Truncate(time.Millisecond)) {
-		return
+	if t.delivered == records.Beginning && t.buffered() == 0 {
+		if precedes(event, t.startTime) {
+			t.received = positionOf(event)
+			return
+		}
+		t.pass(records.Position{SequenceNumber: event.SequenceNumber - 1})
 	}
+	t.received, t.bySequence = positionOf(event), false
 	t.buffer.push(event)
+}
+
+func precedes(event *broker.Event, start time.Time) bool {
+	return event.EnqueuedTime != nil && event.EnqueuedTime.Before(start.Truncate(time.Millisecond))
+}
+
+// pass moves to a position before which nothing is left to deliver. The mark
+// follows unless the application has events in hand.
+func (t *terminus) pass(position records.Position) {
+	if t.received = position; !t.inHand() {
+		t.marked, t.delivered = position, position
+	}
 }
 
 // discard empties the buffer, so that its events come again.
@@ -90,43 +96,27 @@ func (t *terminus) discard() {
 func (t *terminus) deliver(maxEvents int) []*broker.Event {
 	events := slices.Clone(t.buffer.items()[:min(maxEvents, t.buffered())])
 	t.buffer.drop(len(events))
-	for _, event := range events {
-		t.unmarked.push(delivery{positionOf(event), event.EnqueuedTime})
-	}
-	if excess := len(t.unmarked.items()) - maxUnmarked; excess > 0 {
-		t.forgotten = t.unmarked.items()[excess-1].SequenceNumber
-		t.unmarked.drop(excess)
-	}
+	t.unmarked.add(events)
 	t.delivered = positionOf(events[len(events)-1])
 	return events
 }
 
 // mark moves the mark up to event, and reports false if event was not delivered.
-// Comparing offsets catches most events of another partition.
 func (t *terminus) mark(event *broker.Event) bool {
-	switch sequence := event.SequenceNumber; {
-	case sequence <= t.marked.SequenceNumber:
-		return true
-	case sequence <= t.forgotten:
-		t.marked = positionOf(event)
+	if event.SequenceNumber <= t.marked.SequenceNumber {
 		return true
 	}
-	unmarked := t.unmarked.items()
-	i, found := slices.BinarySearchFunc(unmarked, event.SequenceNumber, func(d delivery, sequence int64) int {
-		return cmp.Compare(d.SequenceNumber, sequence)
-	})
-	if !found || event.Offset != "" && event.Offset != unmarked[i].Offset {
-		return false
+	position, delivered := t.unmarked.settle(event)
+	if delivered {
+		t.marked = position
 	}
-	t.marked = unmarked[i].Position
-	t.unmarked.drop(i + 1)
-	return true
+	return delivered
 }
 
 // oldestUnprocessed returns when the first event after the mark was enqueued, if
 // it has been received.
 func (t *terminus) oldestUnprocessed() *time.Time {
-	if unmarked := t.unmarked.items(); len(unmarked) > 0 {
+	if unmarked := t.unmarked.recent.items(); len(unmarked) > 0 {
 		return unmarked[0].enqueued
 	}
 	if t.buffered() > 0 {

@@ -8,12 +8,12 @@ import (
 )
 
 // Liveness answers 200 unless restarting the process could help: it answers 503
-// if Run has failed or its loop is stuck. An outage of the store or the event hub
+// if Run has failed, or its loop or its logger is stuck. An outage of the store or the event hub
 // does not fail it.
 func (p *Processor) Liveness() http.Handler { return probe(p.live) }
 
-// Readiness answers 200 while the instance holds its lease and all its partitions
-// are healthy, as it does on a standby with none. Otherwise it answers 503 with
+// Readiness answers 200 while the instance holds its lease, can do its part in
+// the group and has only healthy partitions, as it does on a standby with none. Otherwise it answers 503 with
 // the reasons, one to a line.
 func (p *Processor) Readiness() http.Handler { return probe(p.ready) }
 
@@ -35,6 +35,9 @@ func (p *Processor) live() error {
 	if p.runErr != nil {
 		return p.runErr
 	}
+	if blocked := p.logWatch.blockedFor(); blocked > p.options.Timings.Lease {
+		return fmt.Errorf("the logger has been blocked for %s", blocked.Round(time.Second))
+	}
 	// Every call in a turn has a deadline. The longest honest turn is at start,
 	// when the event hub may take its time twice.
 	limit := 2*p.options.Timings.Lease + 30*time.Second
@@ -45,7 +48,7 @@ func (p *Processor) live() error {
 }
 
 func (p *Processor) ready() error {
-	problems := []error{p.live()}
+	problems := []error{p.live(), p.lastingTrouble()}
 	status := p.Status()
 	if status.Lease != LeaseHeld {
 		problems = append(problems, fmt.Errorf("the lease is %s", status.Lease))
@@ -56,10 +59,23 @@ func (p *Processor) ready() error {
 	if status.Impaired {
 		problems = append(problems, errors.New("the event hub is unreachable"))
 	}
+	if p.standsAside() {
+		problems = append(problems, errors.New("the instance could read none of its partitions, and stands aside"))
+	}
 	for _, partition := range status.Partitions {
 		if !partition.Healthy {
 			problems = append(problems, fmt.Errorf("partition %s is unhealthy (%s)", partition.ID, partition.State))
 		}
 	}
 	return errors.Join(problems...)
+}
+
+// lastingTrouble returns what has kept the loop from its work for too long to be a blip.
+func (p *Processor) lastingTrouble() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if time.Since(p.failingSince) < p.options.Timings.call() {
+		return nil
+	}
+	return p.lastErr
 }

@@ -36,16 +36,18 @@ type holding struct {
 	// read it only after done.
 	releasedLast bool
 
-	mu      sync.Mutex
-	current phase
-	control tenure.Control // of the latest tenure
-	lastErr error          // between tenures
+	mu       sync.Mutex
+	current  phase
+	control  tenure.Control // of the latest tenure
+	lastErr  error          // between tenures
+	progress progress
 }
 
 func newHolding(l *loop, partition string) *holding {
 	h := &holding{
 		loop: l, partition: partition, done: make(chan struct{}),
-		log: l.log.With(zap.String("owner", l.member.ID()), zap.String("partition", partition)),
+		progress: progress{marked: -1, delivered: -1, since: time.Now()},
+		log:      l.log.With(zap.String("owner", l.member.ID()), zap.String("partition", partition)),
 	}
 	h.ctx, h.stop = context.WithCancelCause(l.life)
 	return h
@@ -103,7 +105,7 @@ func (h *holding) hold(p ownership.Partition) {
 			return
 		}
 		if err != nil {
-			h.log.Warn("could not claim the partition; retrying", zap.Error(err))
+			h.loop.spacing.Warn(h.log, h.partition, "could not claim the partition; retrying", zap.Error(err))
 		}
 		h.finish(err)
 		return
@@ -138,7 +140,7 @@ func (h *holding) renew(claim *ownership.Claim, backoff *retry.Backoff) int64 {
 			return epoch
 		}
 		h.setErr(err)
-		h.log.Warn("could not begin a new tenure; retrying", zap.Error(err))
+		h.loop.spacing.Warn(h.log, h.partition, "could not begin a new tenure; retrying", zap.Error(err))
 	}
 	return 0
 }
@@ -154,7 +156,7 @@ func (h *holding) serve(claim *ownership.Claim, epoch int64, previous tenure.Out
 		Lease: h.loop.member, Confirm: claim.Confirm, Previous: previous, Logger: log,
 	})
 	h.mu.Lock()
-	h.control, h.lastErr = control, nil
+	h.control, h.lastErr, h.progress.began = control, nil, time.Now()
 	h.mu.Unlock()
 
 	var refresher sync.WaitGroup
@@ -172,6 +174,9 @@ func (h *holding) serve(claim *ownership.Claim, epoch int64, previous tenure.Out
 	refresher.Wait()
 
 	outcome := control.Outcome()
+	h.mu.Lock()
+	h.progress.relapsed = !outcome.Progressed
+	h.mu.Unlock()
 	reason := endReason(outcome.Reason)
 	p.metrics.TenureEnded(reason)
 	log.Info("the tenure ended", zap.String("reason", reason), zap.Int64("checkpoint", outcome.Checkpoint.SequenceNumber))
@@ -211,7 +216,7 @@ func (h *holding) release(release func(context.Context) error) {
 		ctx, cancel := h.loop.releaseContext()
 		defer cancel()
 		if err = release(ctx); err != nil {
-			h.log.Warn("could not release the partition; it is free once this member is gone, or at the next try", zap.Error(err))
+			h.loop.spacing.Warn(h.log, h.partition, "could not release the partition; it is free once this member is gone, or at the next try", zap.Error(err))
 		}
 	}
 	h.finish(err)

@@ -26,10 +26,13 @@ type loop struct {
 	member   *ownership.Member
 	workers  sync.WaitGroup
 
+	standings   *standings
 	everLooked  bool
 	claimFailed time.Time
 	// impairedSince is when each impaired peer was first seen so.
 	impairedSince map[string]time.Time
+	// unownedSince is when each partition was first seen with no live owner.
+	unownedSince map[string]time.Time
 	// last is the previous view, and moved is when it last differed.
 	last  loadbalancer.View
 	moved time.Time
@@ -60,34 +63,51 @@ func (l *loop) turn() time.Duration {
 	// are forgotten only here, and only claims already made are checked against it.
 	claimed := l.reap()
 	hub, _ := l.broker.Known()
+	began := time.Now()
 	view, err := l.member.Look(l.life, hub.Partitions)
 	if l.life.Err() != nil {
 		return 0
 	}
-	trouble := errors.Join(err, l.member.Err())
-	wasFailing := l.turned(trouble)
-	if !l.everLooked && isSetup(trouble) {
+	took := time.Since(began)
+	trouble := errors.Join(err, l.member.Err(), view.Trouble)
+	l.turned(trouble)
+	if !l.everLooked && l.isSetup(trouble) {
 		l.stop(fmt.Errorf("cannot read %s: %w", l.path, trouble))
 		return 0
 	}
 	if err != nil {
-		if !wasFailing {
-			l.log.Warn("could not list the consumer group; retrying", zap.Error(err))
-		}
+		l.spacing.Warn(l.log, "", "could not list the consumer group; retrying", zap.Error(err))
+		l.carryOnBlind(view, claimed, leaving)
 		return timings.retry()
 	}
 
 	l.reconcile(view, claimed, hub.Partitions)
+	l.standings.update(view)
+	l.watchUnowned(view)
 	l.member.Resume(view)
 	if !l.member.Held() {
 		return timings.Heartbeat // the member wakes the loop when its lease is back
 	}
 	l.everLooked = true
-	moving := l.act(view, hub.Partitions, leaving)
+	moving := l.act(view, hub.Partitions, leaving, took)
 	if leaving && (len(l.holdings) == 0 || view.Takers == 0) {
 		l.endDrain()
 	}
 	return l.pace(view, moving)
+}
+
+// carryOnBlind is a turn without a listing. The member could take nothing, so it
+// stops asking. What it has it can still read: after a pause, each tenure confirms
+// its own ownership.
+func (l *loop) carryOnBlind(view ownership.View, claimed map[string]*holding, leaving bool) {
+	_, state := l.state(leaving)
+	l.member.Say(state)
+	if l.member.Joined() && !l.member.Held() && l.member.Err() == nil {
+		for _, h := range claimed {
+			h.doubt()
+		}
+		l.member.Resume(view)
+	}
 }
 
 // reap forgets the holdings that have ended, and returns those that hold a claim.
@@ -136,44 +156,54 @@ func hasPartition(sorted []string, id string) bool {
 	return found
 }
 
-// act carries out the plan for a view, and reports whether partitions are moving.
-func (l *loop) act(view ownership.View, known []string, leaving bool) bool {
-	self, state := loadbalancer.Active, records.Active
+// state returns this instance's part in the group, for the balancer and for peers.
+func (l *loop) state(leaving bool) (loadbalancer.State, records.State) {
 	switch {
 	case leaving:
-		self, state = loadbalancer.Leaving, records.Leaving
-	case l.impaired():
-		self, state = loadbalancer.Impaired, records.Impaired
+		return loadbalancer.Leaving, records.Leaving
+	case l.standings.onProbation() || l.impaired() || l.standsAside():
+		return loadbalancer.Impaired, records.Impaired
 	}
-	group := l.describe(view, self)
+	return loadbalancer.Active, records.Active
+}
+
+// act carries out the plan for a view, and reports whether partitions are moving.
+func (l *loop) act(view ownership.View, known []string, leaving bool, took time.Duration) bool {
+	self, state := l.state(leaving)
+	group := l.standings.exclude(l.describe(view, self))
 	if !slices.Equal(group.Instances, l.last.Instances) || !slices.Equal(group.Partitions, l.last.Partitions) {
 		l.last, l.moved = group, time.Now()
 	}
-	if !l.canJudge(view) && self == loadbalancer.Active {
+	probation := l.standings.onProbation()
+	if !l.canJudge(view) && self == loadbalancer.Active || probation {
 		l.member.Say(state)
 		return true
 	}
 
 	plan := loadbalancer.Decide(group)
-	for _, id := range plan.Give {
+	free := slices.ContainsFunc(group.Partitions, func(p loadbalancer.Partition) bool { return p.Owner == "" })
+	var short []string
+	if free || len(plan.Give) > 0 {
+		short = loadbalancer.Short(group)
+	}
+	l.standings.charge(view, short, free, took)
+	for _, id := range l.standings.ration(plan.Give, short, free) {
 		l.holdings[id].stop(partitionclient.ErrHandedOver)
 	}
-	if self == loadbalancer.Active {
+	if !l.impaired() {
 		for _, p := range view.Partitions {
 			if slices.Contains(plan.Claim, p.ID) && hasPartition(known, p.ID) {
 				l.launch(p.ID, func(h *holding) { h.hold(p) })
 			}
 		}
-		// A peer stops a partition for a waiting member, so one whose claims fail
-		// does not ask.
-		if plan.Balance < 0 && time.Since(l.claimFailed) > l.options.Timings.Heartbeat {
-			state = records.Waiting
-		}
+	}
+	// A peer stops a partition for a waiting member, so one that could not read it
+	// does not ask.
+	if state == records.Active && plan.Balance < 0 && !l.cutOff.Load() && time.Since(l.claimFailed) > l.options.Timings.Heartbeat {
+		state = records.Waiting
 	}
 	l.member.Say(state)
-	return plan.Balance != 0 || slices.ContainsFunc(group.Partitions, func(p loadbalancer.Partition) bool {
-		return p.Owner == "" || p.Stopping
-	})
+	return plan.Balance != 0 || free || slices.ContainsFunc(group.Partitions, func(p loadbalancer.Partition) bool { return p.Stopping })
 }
 
 // describe is the view with this instance in it. For its own partitions the
@@ -231,6 +261,9 @@ func (l *loop) pace(view ownership.View, moving bool) time.Duration {
 	wait := view.Again
 	if slices.ContainsFunc(view.Peers, func(i loadbalancer.Instance) bool { return i.State == loadbalancer.Foreign }) {
 		// One that takes a partition cannot attach until we see that and let go.
+		wait = min(wait, timings.retry())
+	}
+	if l.standings.expectsNewcomer() {
 		wait = min(wait, timings.retry())
 	}
 	if moving {
@@ -299,12 +332,12 @@ func (p *Processor) releaseContext() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.Background(), p.options.Timings.Lease/5)
 }
 
-// turned notes that the loop is alive and what troubles it, and reports whether
-// something did before.
-func (p *Processor) turned(trouble error) bool {
+// turned notes that the loop is alive, and what troubles it.
+func (p *Processor) turned(trouble error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	was := p.lastErr != nil
+	if p.lastErr == nil {
+		p.failingSince = time.Now()
+	}
 	p.looped, p.lastErr = time.Now(), trouble
-	return was
 }

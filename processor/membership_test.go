@@ -33,18 +33,14 @@ func TestACreateThatLandsAfterAnExpulsionDoesNotReviveTheMember(t *testing.T) {
 	})
 }
 
-func TestAPartitionThatIsOwedToAnIdleMemberIsAnyonesAfterALease(t *testing.T) {
-	inWorld(t, 2, func(w *world) {
-		beat := func() { w.plant("member/idle-1", "state", "active", "leasems", "15000", "beat", "1") }
-		beat()
+func TestAPartitionThatIsOwedToAnIdleOfficialProcessorIsAnyonesAfterALease(t *testing.T) {
+	inWorld(t, 4, func(w *world) {
+		w.plant("ownership/0", "ownerid", "official")
 		a := w.create("a", processor.Options{}).consume()
-		pass(heartbeat)
-		want(w, "partitions at first", len(a.Status().Partitions), 1)
-		for range 4 {
-			beat()
-			pass(heartbeat)
-		}
-		want(w, "partitions after a lease", len(a.Status().Partitions), 2)
+		pass(lease - time.Second)
+		want(w, "partitions at first", len(a.Status().Partitions), 2)
+		pass(2 * time.Second)
+		want(w, "partitions after a lease", len(a.Status().Partitions), 3)
 	})
 }
 
@@ -52,7 +48,6 @@ func TestAListingFromBeforeAPauseDoesNotEndIt(t *testing.T) {
 	inWorld(t, 1, func(w *world) {
 		a := w.start("a")
 		client := a.next()
-		isList := func(c simulation.Call) bool { return c.Operation == simulation.List }
 		listed, arrives := make(chan struct{}), make(chan struct{})
 		a.Store.Intercept(once(isList, simulation.Fault{Distort: func(listing checkpointstore.Listing) checkpointstore.Listing {
 			close(listed)
@@ -69,6 +64,5 @@ func TestAListingFromBeforeAPauseDoesNotEndIt(t *testing.T) {
 		pass(heartbeat)
 		close(arrives)
 		w.wantNothing(client, heartbeat)
-		want(w, "the lease", a.Status().Lease, processor.LeasePaused)
 	})
 }

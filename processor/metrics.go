@@ -33,6 +33,7 @@ func (p *Processor) instrument(target broker.Target) error {
 		held       = gauge("baton.lease.held", "", "1 while the instance may deliver events.")
 		impaired   = gauge("baton.impaired", "", "1 while the event hub is unreachable.")
 		owned      = gauge("baton.partitions.owned", "{partition}", "Partitions that the instance holds.")
+		unowned    = gauge("baton.partitions.unowned", "{partition}", "Partitions that have long had no live owner.")
 		state      = gauge("baton.partition.state", "", "1, with the partition's state.")
 		healthy    = gauge("baton.partition.healthy", "", "0 while something keeps the partition from progressing.")
 		epoch      = gauge("baton.partition.epoch", "", "The tenure's epoch.")
@@ -52,6 +53,7 @@ func (p *Processor) instrument(target broker.Target) error {
 		o.ObserveInt64(held, bit(s.Lease == LeaseHeld), metrics.With())
 		o.ObserveInt64(impaired, bit(s.Impaired), metrics.With())
 		o.ObserveInt64(owned, int64(len(s.Partitions)), metrics.With())
+		o.ObserveInt64(unowned, int64(len(s.Unowned)), metrics.With())
 		for _, partition := range s.Partitions {
 			id := attribute.String("partition", partition.ID)
 			of := metrics.With(id)

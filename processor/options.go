@@ -43,7 +43,8 @@ type Options struct {
 	// Name starts the owner id, which ends in a random suffix, so instances may
 	// share a name. The default is the host name.
 	Name string
-	// Logger receives the processor's logs. The default is silence.
+	// Logger receives the processor's logs. Without one, warnings and errors go to
+	// slog.Default; zap.NewNop silences them. A logger that blocks fails liveness.
 	Logger *zap.Logger
 	// MeterProvider receives its metrics. The default is none.
 	MeterProvider metric.MeterProvider
@@ -68,7 +69,8 @@ type Options struct {
 	// default is 300.
 	Prefetch int
 	// OwnerLevel pins the owner level of every link, which gives up fencing at
-	// the broker. The default is each tenure's epoch.
+	// the broker. The default is each tenure's epoch, or 0 while an official
+	// processor needs that to join.
 	OwnerLevel *int64
 	// GroupPath is "namespace/hub/group" in the letter case to use in the store.
 	// The default is the spelling that already has state, or else lower case.
@@ -128,7 +130,7 @@ func (o Options) resolve(path string) (Options, error) {
 		errs = append(errs, fmt.Errorf("the name %q may hold only letters, digits, periods, hyphens and underscores, %d at most", o.Name, maxNameLength))
 	}
 	if o.Logger == nil {
-		o.Logger = zap.NewNop()
+		o.Logger = zap.New(slogCore{})
 	}
 	if o.Prefetch = cmp.Or(o.Prefetch, defaultPrefetch); o.Prefetch < 1 || o.Prefetch > maxPrefetch {
 		errs = append(errs, fmt.Errorf("the prefetch must be from 1 to %d, not %d", maxPrefetch, o.Prefetch))
@@ -202,3 +204,12 @@ func (t Timings) call() time.Duration { return t.Lease / 3 }
 
 // retry is the pause before a failed store or broker call is repeated.
 func (t Timings) retry() time.Duration { return t.Heartbeat / 5 }
+
+// stall is how long events may wait on a partition that does not move before that
+// is reported. It outlasts a mute link's repair and a handoff's wait for work.
+func (t Timings) stall() time.Duration { return max(3*t.Probe, t.DrainTimeout) }
+
+// firstWait is how long a member that failed at its share goes without one. That
+// doubles with each failure, up to longestWait.
+func (t Timings) firstWait() time.Duration   { return 2 * t.Lease }
+func (t Timings) longestWait() time.Duration { return 20 * t.Lease }

@@ -38,12 +38,14 @@ var errRunTwice = errors.New("the processor is already running: call Run or Proc
 
 // Processor is one instance of a fleet. It is safe for concurrent use, and runs once.
 type Processor struct {
-	options Options
-	path    string // namespace/hub/group, as given
-	store   checkpointstore.Store
-	broker  *broker.Monitor
-	log     *zap.Logger
-	metrics *telemetry.Instruments
+	options  Options
+	path     string // namespace/hub/group, as given
+	store    checkpointstore.Store
+	broker   *broker.Monitor
+	log      *zap.Logger
+	logWatch logWatch
+	spacing  *retry.Spacing
+	metrics  *telemetry.Instruments
 	// unregister ends the observation of the gauges.
 	unregister func()
 
@@ -64,17 +66,24 @@ type Processor struct {
 	wake   retry.Signal // asks the loop for a look
 	queue  *clientQueue
 	proven atomic.Bool // an event has arrived, so the settings are right
+	began  time.Time   // when Run or Process was called
+	// cutOff says that none of the partitions held can be read, and asideUntil
+	// until when the instance wants none for that reason.
+	cutOff     atomic.Bool
+	asideUntil atomic.Pointer[time.Time]
 
-	mu        sync.Mutex
-	started   bool
-	ownerID   string
-	member    *ownership.Member
-	holdings  map[string]*holding // changed only by the loop
-	looped    time.Time           // when the loop last began a turn
-	firstJoin time.Time
-	lastErr   error // what keeps the loop from its work
-	runErr    error
-	unsaved   []error // final checkpoints that the stop path could not save
+	mu           sync.Mutex
+	started      bool
+	ownerID      string
+	member       *ownership.Member
+	holdings     map[string]*holding // changed only by the loop
+	looped       time.Time           // when the loop last began a turn
+	firstJoin    time.Time
+	lastErr      error // what keeps the loop from its work
+	failingSince time.Time
+	unowned      []string
+	runErr       error
+	unsaved      []error // final checkpoints that the stop path could not save
 }
 
 // New checks its arguments and returns a processor. It makes no request. Nil
@@ -99,11 +108,13 @@ func newProcessor(target broker.Target, b broker.Broker, store checkpointstore.S
 		return nil, err
 	}
 	p := &Processor{
-		options: resolved, path: target.Path(), broker: broker.NewMonitor(b), log: resolved.Logger,
+		options: resolved, path: target.Path(), broker: broker.NewMonitor(b), spacing: &retry.Spacing{First: max(resolved.Timings.Probe, resolved.Timings.Heartbeat)},
 		stopped: make(chan struct{}), disconnected: make(chan struct{}),
 		wake: retry.NewSignal(), queue: newClientQueue(),
 		ownerID: newOwnerID(resolved.Name), holdings: map[string]*holding{},
 	}
+	p.log = resolved.Logger.WithOptions(zap.WrapCore(p.logWatch.wrap)).
+		With(zap.String("hub", target.Name), zap.String("consumer_group", target.ConsumerGroup))
 	p.life, p.endLife = context.WithCancelCause(context.Background())
 	p.patience, p.endPatience = context.WithCancel(context.Background())
 	p.leaving, p.leave = context.WithCancel(context.Background())
@@ -116,6 +127,8 @@ func newProcessor(target broker.Target, b broker.Broker, store checkpointstore.S
 }
 
 func newOwnerID(name string) string { return name + "-" + strings.ToLower(rand.Text()[:10]) }
+
+func nameOf(ownerID string) string { return ownerID[:max(0, strings.LastIndex(ownerID, "-"))] }
 
 // OwnerID returns the id under which the instance owns partitions. It changes
 // only if the instance is expelled from the group and joins anew.
@@ -130,7 +143,7 @@ func (p *Processor) OwnerID() string {
 // Shutdown's path, with the full drain timeout.
 //
 // It fails only at start, on what no retry heals: a wrong hub, consumer group,
-// container or credentials. It outlives every later fault, and reports those in
+// container, credentials or storage rights. It outlives every later fault, and reports those in
 // the logs and in [Processor.Status].
 func (p *Processor) Run(ctx context.Context) error {
 	if run, err := p.begin(); !run {
@@ -153,7 +166,7 @@ func (p *Processor) begin() (bool, error) {
 	if p.started {
 		return false, errRunTwice
 	}
-	p.started, p.looped = true, time.Now()
+	p.started, p.began, p.looped = true, time.Now(), time.Now()
 	return true, nil
 }
 

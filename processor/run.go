@@ -2,18 +2,13 @@ package processor
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/sync/errgroup"
 
-	"github.com/ehbaton/baton/checkpointstore"
-	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/tenure"
@@ -31,9 +26,11 @@ func (p *Processor) run() error {
 	var watcher sync.WaitGroup
 	if p.life.Err() == nil {
 		watcher.Go(p.watchHub)
+		watcher.Go(p.watchProgress)
 		settings := p.tenureSettings(group)
 		for first := true; p.life.Err() == nil; first = false {
 			l := loop{Processor: p, settings: settings, member: p.join(group, first), everLooked: !first}
+			l.standings = newStandings(p.options.Timings, p.options.Name, p.log)
 			l.serve()
 		}
 	}
@@ -41,75 +38,6 @@ func (p *Processor) run() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.runErr
-}
-
-// connect waits until the hub and the store have both answered.
-func (p *Processor) connect() (*records.Group, error) {
-	path := p.options.GroupPath
-	checks, ctx := errgroup.WithContext(p.life)
-	checks.Go(func() error {
-		return p.untilReached(ctx, "the event hub", func() error {
-			hub, err := p.broker.Hub(ctx)
-			if err == nil {
-				p.warnOfUnknownStarts(hub)
-			}
-			return err
-		})
-	})
-	if path == "" {
-		checks.Go(func() error {
-			return p.untilReached(ctx, "the checkpoint store", func() (err error) {
-				path, err = records.Locate(ctx, p.store, p.path, p.options.Timings.call())
-				return err
-			})
-		})
-	}
-	err := checks.Wait()
-	return records.NewGroup(p.store, path, p.options.Timings.call()), err
-}
-
-func (p *Processor) untilReached(ctx context.Context, what string, try func() error) error {
-	timings := p.options.Timings
-	for backoff := (retry.Backoff{First: timings.retry() / 5, Max: timings.Heartbeat}); ; {
-		err := try()
-		if err == nil || ctx.Err() != nil {
-			return nil
-		}
-		if isSetup(err) {
-			return fmt.Errorf("cannot read %s: %w", p.path, err)
-		}
-		p.turned(err)
-		p.log.Warn("cannot reach "+what+"; retrying", zap.Error(err))
-		if !backoff.Wait(ctx) {
-			return nil
-		}
-	}
-}
-
-// isSetup reports whether err, met at start, means that a setting is wrong.
-func isSetup(err error) bool {
-	_, ambiguous := errors.AsType[*records.SpellingError](err)
-	return ambiguous || broker.IsSetup(err) ||
-		errors.Is(err, checkpointstore.ErrNoContainer) || errors.Is(err, checkpointstore.ErrAccessDenied)
-}
-
-func (p *Processor) warnOfUnknownStarts(hub broker.Hub) {
-	for id := range p.options.PartitionStarts {
-		if !slices.Contains(hub.Partitions, id) {
-			p.log.Warn("a start position is set for a partition that the hub does not have", zap.String("partition", id))
-		}
-	}
-}
-
-// linkRefused stops the processor if its first links show a wrong setting. Only an
-// attach can tell that the consumer group is missing or that the key cannot listen.
-func (p *Processor) linkRefused(err error) {
-	p.mu.Lock()
-	atStart := time.Since(p.firstJoin) < 2*p.options.Timings.Lease
-	p.mu.Unlock()
-	if atStart && !p.proven.Load() {
-		p.stop(fmt.Errorf("cannot read %s: %w", p.path, err))
-	}
 }
 
 func (p *Processor) join(group *records.Group, first bool) *ownership.Member {
@@ -123,17 +51,18 @@ func (p *Processor) join(group *records.Group, first bool) *ownership.Member {
 	timings := p.options.Timings
 	p.member = ownership.Join(p.ownerID, ownership.Config{
 		Group: group, Heartbeat: timings.Heartbeat, Lease: timings.Lease, ForeignExpiry: timings.ForeignExpiry,
-		Logger: p.log.With(zap.String("owner", p.ownerID)), Changed: p.wake,
+		Logger: p.log.With(zap.String("owner", p.ownerID)), Changed: p.wake, Spacing: p.spacing,
 	})
 	return p.member
 }
 
 func (p *Processor) tenureSettings(group *records.Group) tenure.Settings {
 	o := &p.options
+	starts := &starter{options: o, group: group, broker: p.broker, turn: retry.NewTurn(1)}
 	settings := tenure.Settings{
-		Group: group, Broker: p.broker, Metrics: p.metrics,
+		Group: group, Broker: p.broker, Metrics: p.metrics, Spacing: p.spacing,
 		Proven: func() { p.proven.Store(true) }, Refused: p.linkRefused,
-		Start:    (&starter{options: o, group: group, broker: p.broker, turn: retry.NewTurn(1)}).start,
+		Prepare: starts.prepare, Start: starts.start,
 		Shutdown: p.life.Done(), Hurry: p.patience.Done(),
 
 		OwnerLevel: o.OwnerLevel, Prefetch: o.Prefetch,

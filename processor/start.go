@@ -58,6 +58,8 @@ func (s StartPosition) checkpoint(partition string) records.Checkpoint {
 // pinners bounds the partitions being pinned at once.
 const pinners = 16
 
+var errNotPinned = errors.New(`the start "latest" is not saved yet`)
+
 // starter gives a first checkpoint to partitions that have none.
 type starter struct {
 	options *Options
@@ -65,7 +67,43 @@ type starter struct {
 	broker  *broker.Monitor
 	turn    retry.Turn
 	rounds  atomic.Int64 // completed rounds of pinning
+	pinned  atomic.Bool  // a round has succeeded
 	lastErr error        // of the latest round; guarded by turn
+}
+
+// prepare returns nil once every start of "latest" is saved. Until then no partition
+// may be read, not even one whose own is: a producer that sees the service at work
+// could send to a partition whose end is yet to be taken.
+func (s *starter) prepare(ctx context.Context) error {
+	latest := s.options.Start.latest
+	for _, start := range s.options.PartitionStarts {
+		latest = latest || start.latest
+	}
+	if !latest || s.pinned.Load() {
+		return nil
+	}
+	if err := s.round(ctx); err != nil {
+		return errors.Join(errNotPinned, err)
+	}
+	return nil
+}
+
+// round runs pinAll. Tenures that begin together share one run.
+func (s *starter) round(ctx context.Context) error {
+	seen := s.rounds.Load()
+	if err := s.turn.Take(ctx); err != nil {
+		return err
+	}
+	defer s.turn.Yield()
+	if s.rounds.Load() == seen {
+		if s.lastErr = s.pinAll(ctx); ctx.Err() == nil {
+			s.rounds.Add(1)
+		}
+	}
+	if s.lastErr == nil {
+		s.pinned.Store(true)
+	}
+	return s.lastErr
 }
 
 // start returns the checkpoint to fence where the partition had none.
@@ -75,22 +113,10 @@ func (s *starter) start(ctx context.Context, partition string) (records.Checkpoi
 	if position, _ := s.position(partition); !position.latest && !s.options.Start.latest {
 		return position.checkpoint(partition), nil
 	}
-	// Tenures that begin together share one round.
-	seen := s.rounds.Load()
-	if err := s.turn.Take(ctx); err != nil {
-		return records.Checkpoint{}, err
-	}
-	if s.rounds.Load() == seen {
-		if s.lastErr = s.pinAll(ctx); ctx.Err() == nil {
-			s.rounds.Add(1)
-		}
-	}
-	pinErr := s.lastErr
-	s.turn.Yield()
-
+	pinErr := s.round(ctx)
 	checkpoint, err := s.group.Checkpoint(ctx, partition)
 	if err == nil && !checkpoint.Exists() {
-		err = errors.Join(errors.New(`the start "latest" is not saved yet`), pinErr)
+		err = errors.Join(errNotPinned, pinErr)
 	}
 	return checkpoint, err
 }

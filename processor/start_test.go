@@ -168,7 +168,7 @@ func TestAResumeSourceIsShownTheCheckpointAndItsAnswerWins(t *testing.T) {
 			pass(lease)
 			want(w, "checkpoint before any mark", w.checkpoint(0), 4)
 			w.must(client.UpdateCheckpoint(context.Background(), w.receive(client, answer+1, answer+1)))
-			want(w, "checkpoint", w.checkpoint(0), max(4, answer+1))
+			want(w, "checkpoint", w.checkpoint(0), answer+1)
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package processor
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -23,8 +24,8 @@ type Status struct {
 	LastError error
 	// Partitions are those that the instance holds, in numeric order.
 	Partitions []PartitionStatus
-	// Unowned lists the partitions that have had no live owner for two leases. That
-	// need not be this instance's fault, so it does not fail readiness.
+	// Unowned lists the partitions that have had no live owner for a lease and a
+	// heartbeat. That need not be this instance's fault, so it does not fail readiness.
 	Unowned []string
 }
 
@@ -64,7 +65,8 @@ type PartitionState string
 
 // The states of a partition.
 const (
-	// PartitionStarting is being claimed, or its start is being found.
+	// PartitionStarting is being claimed, its start is being found, or its first link
+	// is attaching.
 	PartitionStarting = PartitionState(tenure.Starting)
 	// PartitionReceiving delivers events as they come.
 	PartitionReceiving = PartitionState(tenure.Receiving)
@@ -75,6 +77,8 @@ const (
 	// PartitionUnread waits for the application to take its client or its events,
 	// or for a handler that does not return.
 	PartitionUnread = PartitionState(tenure.Unread)
+	// PartitionStalled has events waiting and does not move, for no other listed reason.
+	PartitionStalled = PartitionState(tenure.Stalled)
 	// PartitionHeld cannot get past an event that its handler fails.
 	PartitionHeld = PartitionState(tenure.Held)
 	// PartitionStopping finishes its work in hand before a release or a new tenure.
@@ -87,7 +91,7 @@ const (
 func (p *Processor) Status() Status {
 	p.mu.Lock()
 	status := Status{OwnerID: p.ownerID, LastError: p.lastErr, Leaving: p.leaving.Err() != nil || p.life.Err() != nil}
-	member, runErr, holdings := p.member, p.runErr, maps.Clone(p.holdings)
+	member, runErr, holdings, unowned := p.member, p.runErr, maps.Clone(p.holdings), slices.Clone(p.unowned)
 	p.mu.Unlock()
 
 	switch {
@@ -101,6 +105,7 @@ func (p *Processor) Status() Status {
 	default:
 		status.Lease = LeaseJoining
 	}
+	status.Unowned = unowned
 	if status.Impaired = p.impaired(); status.LastError == nil {
 		_, health := p.broker.Known()
 		status.LastError = health.Err
@@ -113,16 +118,31 @@ func (p *Processor) Status() Status {
 	return status
 }
 
-func (h *holding) status() PartitionStatus {
+// tenureStatus is that of the latest tenure, with any failure since.
+func (h *holding) tenureStatus() tenure.Status {
 	h.mu.Lock()
 	control, lastErr := h.control, h.lastErr
 	h.mu.Unlock()
 	s := tenure.Status{State: tenure.Starting, Healthy: true, Delivered: records.Beginning, Checkpoint: records.Beginning}
+	s.Marked = -1
 	if control != nil {
 		s = control.Status()
 	}
 	if lastErr != nil {
 		s.Healthy, s.LastError = false, lastErr
+	}
+	return s
+}
+
+func (h *holding) status() PartitionStatus {
+	s := h.tenureStatus()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if moved, waiting := h.progress.judge(s, h.loop.options.Timings.stall()); h.progress.stalled && !moved && waiting {
+		state, why := h.progress.explain(s)
+		if s.State, s.Healthy = state, false; s.LastError == nil {
+			s.LastError = errors.New(why)
+		}
 	}
 	return PartitionStatus{
 		ID: h.partition, State: PartitionState(s.State), Healthy: s.Healthy, Epoch: s.Epoch,

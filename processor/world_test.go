@@ -229,8 +229,17 @@ type instance struct {
 func (w *world) create(name string, options processor.Options) *instance {
 	w.Helper()
 	core, logs := observer.New(zap.WarnLevel)
-	i := &instance{Machine: simulation.NewMachine(name, w.hub, w.store), world: w, logs: logs, result: make(chan error, 1)}
-	if options.Logger = zap.New(core); options.Name == "" {
+	options.Logger = zap.New(core)
+	i := w.createWithLogger(name, options)
+	i.logs = logs
+	return i
+}
+
+// createWithLogger leaves the options' logger, or the lack of one, as it is.
+func (w *world) createWithLogger(name string, options processor.Options) *instance {
+	w.Helper()
+	i := &instance{Machine: simulation.NewMachine(name, w.hub, w.store), world: w, result: make(chan error, 1)}
+	if options.Name == "" {
 		options.Name = name
 	}
 	var err error
@@ -355,6 +364,10 @@ func once(match func(simulation.Call) bool, fault simulation.Fault) func(simulat
 var unavailable = simulation.Fault{Err: simulation.ErrUnavailable}
 
 func anyCall(simulation.Call) bool { return true }
+
+func isList(c simulation.Call) bool { return c.Operation == simulation.List }
+
+func isDelete(c simulation.Call) bool { return c.Operation == simulation.Delete }
 
 func isCheckpointWrite(c simulation.Call) bool { return c.Is(simulation.Put, "checkpoint") }
 

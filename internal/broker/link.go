@@ -117,7 +117,7 @@ func (r *receiver) pump(ctx context.Context, client *azeventhubs.PartitionClient
 		// The SDK also cuts a bulk call short, with no error, by dropping an event
 		// that it cannot convert. A new link meets that event alone and reports it.
 		if expected > 0 && events[0].SequenceNumber > expected {
-			return errGap
+			return ErrGap
 		}
 		expected = 0
 		if short {

@@ -81,7 +81,7 @@ var mutations = []mutation{
 		edits: []edit{{"ownership/look.go",
 			"p.Overdue = ",
 			"_ = "}},
-		test: "TestAPartitionThatIsOwedToAnIdleMemberIsAnyonesAfterALease", complaint: "partitions after a lease",
+		test: "TestAPartitionThatIsOwedToAnIdleOfficialProcessorIsAnyonesAfterALease", complaint: "partitions after a lease",
 	},
 	{
 		name: "a look from before a pause ends it",
@@ -168,5 +168,12 @@ var mutations = []mutation{
 			"\tif p.life.Err() != nil {\n\t\treturn\n\t}\n\tp.runErr",
 			"\tp.runErr"}},
 		test: "TestASecondShutdownLeavesThingsReleased", complaint: "close of closed channel",
+	},
+	{
+		name: "a member whose claims fail goes on asking",
+		edits: []edit{{"processor/loop.go",
+			" && time.Since(l.claimFailed) > l.options.Timings.Heartbeat",
+			""}},
+		test: "TestAMemberWhoseClaimFailedStopsAskingForAWhile", complaint: "got waiting, want active",
 	},
 }

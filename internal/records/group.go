@@ -2,7 +2,10 @@ package records
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/ehbaton/baton/checkpointstore"
@@ -118,6 +121,25 @@ func (g *Group) DeleteMember(ctx context.Context, m Member) (deleted bool, err e
 		return err
 	})
 	return deleted, err
+}
+
+// CheckRights returns an error if the store denies reading or deleting a record,
+// neither of which a healthy fleet needs until a member dies. It changes nothing.
+func (g *Group) CheckRights(ctx context.Context) error {
+	// No owner id is a bare word.
+	absent := Member{ID: "rights", Version: Version{ETag: "0x8D0000000000000"}}
+	var errs [2]error
+	var calls sync.WaitGroup
+	calls.Go(func() { _, errs[0] = g.Member(ctx, absent.ID) })
+	calls.Go(func() { _, errs[1] = g.DeleteMember(ctx, absent) })
+	calls.Wait()
+	for i, right := range []string{"read", "delete"} {
+		// A store may refuse the made-up ETag, and an outage shows soon enough.
+		if errors.Is(errs[i], checkpointstore.ErrAccessDenied) {
+			return fmt.Errorf("taking over from a dead member needs the right to %s records: %w", right, errs[i])
+		}
+	}
+	return nil
 }
 
 func (g *Group) get(ctx context.Context, folder, id string) (r checkpointstore.Record, err error) {

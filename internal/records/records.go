@@ -21,6 +21,7 @@ const (
 	keyState      = "state"
 	keyLease      = "leasems"
 	keyBeat       = "beat"
+	keyYields     = "yields"
 	keyOwner      = "ownerid"
 	keyEpoch      = "epoch"
 	keyOffset     = "offset"
@@ -41,7 +42,7 @@ const (
 	Active   State = "active"   // has its quota
 	Waiting  State = "waiting"  // is under its quota and claims what is released at once
 	Leaving  State = "leaving"  // wants its partitions taken
-	Impaired State = "impaired" // cannot reach the broker
+	Impaired State = "impaired" // cannot take a share now
 )
 
 // Version identifies a record as last read or written. It is zero for a record
@@ -61,6 +62,13 @@ type Member struct {
 	State State
 	Lease time.Duration // zero if unreadable
 	Beat  int64         // rises with every write its instance attempts
+	// Yields asks all members to attach with owner level 0, for an official processor.
+	Yields bool
+}
+
+// Late reports whether the member has missed a heartbeat, and so may be dead.
+func (m Member) Late(now time.Time) bool {
+	return m.Lease != 0 && m.Remaining(now, 0) < m.Lease/3
 }
 
 // Remaining returns how long after the store's time now the lease has surely run
@@ -70,15 +78,19 @@ func (m Member) Remaining(now time.Time, fallback time.Duration) time.Duration {
 }
 
 func (m Member) metadata() map[string]string {
-	return map[string]string{
+	metadata := map[string]string{
 		keyState: string(m.State),
 		keyLease: strconv.FormatInt((m.Lease + time.Millisecond - 1).Milliseconds(), 10),
 		keyBeat:  strconv.FormatInt(m.Beat, 10),
 	}
+	if m.Yields {
+		metadata[keyYields] = "true"
+	}
+	return metadata
 }
 
 func parseMember(id string, r checkpointstore.Record) Member {
-	m := Member{Version: versionOf(r), ID: id, State: Active, Beat: counter(r.Metadata[keyBeat])}
+	m := Member{Version: versionOf(r), ID: id, State: Active, Beat: counter(r.Metadata[keyBeat]), Yields: r.Metadata[keyYields] == "true"}
 	if ms := counter(r.Metadata[keyLease]); ms <= (24 * time.Hour).Milliseconds() {
 		m.Lease = time.Duration(ms) * time.Millisecond
 	}

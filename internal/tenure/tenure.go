@@ -11,6 +11,7 @@ import (
 
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/telemetry"
 )
 
@@ -19,6 +20,8 @@ type Lease interface {
 	Held() bool
 	Term() (term context.Context, resumed <-chan struct{})
 	Alive() context.Context
+	// Yields reports whether links should let an official processor in.
+	Yields() bool
 }
 
 // Settings are the same for all of a processor's tenures.
@@ -26,6 +29,8 @@ type Settings struct {
 	Group  *records.Group
 	Broker *broker.Monitor
 
+	// Prepare must succeed before a tenure reads anything.
+	Prepare func(ctx context.Context) error
 	// Start returns the checkpoint to begin from where the store has none.
 	Start func(ctx context.Context, partition string) (records.Checkpoint, error)
 	// Resume, if set, overrules the checkpoint.
@@ -52,6 +57,7 @@ type Settings struct {
 	MaxRetryDelay, SavePatience time.Duration
 
 	Metrics *telemetry.Instruments
+	Spacing *retry.Spacing
 }
 
 // Config describes one tenure.
@@ -89,6 +95,7 @@ const (
 	Recovering State = "recovering"
 	Paused     State = "paused"
 	Unread     State = "unread"
+	Stalled    State = "stalled"
 	Held       State = "held"
 	Stopping   State = "stopping"
 	Failed     State = "failed"
@@ -103,6 +110,22 @@ type Status struct {
 	Lag                   int64
 	LagTime               time.Duration
 	LastError             error
+	Activity
+}
+
+// Activity is what the processor needs to judge whether a partition is moving.
+type Activity struct {
+	Marked int64
+	// Taken says that the application has the client. Handler is nil unless Process does.
+	Taken   bool
+	Handler *Handler
+	// Probed says that the partition's end is known.
+	Probed bool
+	// Undelivered says that events wait, Buffered that some have been received, and
+	// InHand that the application has some that it has not marked.
+	Undelivered, Buffered, InHand bool
+	// CutOff says that the tenure has trouble that another instance might not have.
+	CutOff bool
 }
 
 // Handler is what a tenure needs to know of the handler that reads it.
@@ -136,8 +159,8 @@ type Control interface {
 	// Attend says that a handler reads the client, so the stop path waits for its
 	// Close and not for its marks. It reports false if delivery has already stopped.
 	Attend(handler Handler) bool
-	// AwaitLease blocks while delivery is paused, and reports whether work on
-	// delivered events may go on.
+	// AwaitLease blocks while delivery is paused or in doubt, and reports whether
+	// work on delivered events may go on.
 	AwaitLease() bool
 	// Report records a failure of the application.
 	Report(err error)

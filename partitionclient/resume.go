@@ -1,0 +1,40 @@
+package partitionclient
+
+import (
+	"context"
+
+	"github.com/ehbaton/baton/internal/records"
+)
+
+// ResumeSource lets an application keep positions with its own data. It is shown
+// the checkpoint at the start of each tenure, and delivery starts after the
+// position that it returns. Where it has none, it returns the checkpoint or
+// [BeforeFirst]. The zero Position counts as BeforeFirst, with a warning, unless it
+// is the checkpoint: to start after event 0, give its offset too.
+//
+// After an answer below the checkpoint, the tenure's marks move the checkpoint back.
+//
+// Its context ends after a lease, and has the tenure's epoch for [EpochFromContext].
+// An error is reported and the call repeated.
+type ResumeSource func(ctx context.Context, partitionID string, checkpoint Position) (Position, error)
+
+// BeforeFirst returns the place before a partition's first event.
+func BeforeFirst() Position { return Position(records.Beginning) }
+
+type epochKey struct{}
+
+// EpochFromContext returns the tenure's epoch to a [ResumeSource], which can fence
+// its data with it before it reads the position. It is zero for any other context.
+func EpochFromContext(ctx context.Context) int64 {
+	epoch, _ := ctx.Value(epochKey{}).(int64)
+	return epoch
+}
+
+func (c *Client) askResumeSource(checkpoint records.Position) (records.Position, error) {
+	answer, err := c.config.Resume(context.WithValue(c.live, epochKey{}, c.config.Epoch), c.config.Partition, checkpoint)
+	if err == nil && answer == (records.Position{}) && answer != checkpoint {
+		c.log.Warn("the resume source returned the zero Position, which could mean no position or event 0; starting at the first event. Return partitionclient.BeforeFirst(), or an offset")
+		return records.Beginning, nil
+	}
+	return answer, err
+}

@@ -1,0 +1,103 @@
+package processor
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+)
+
+// slogCore is the logger of a program that gave none: warnings and errors go to
+// whatever slog.Default is at the time.
+type slogCore struct{ fields []zap.Field }
+
+func (slogCore) Enabled(level zapcore.Level) bool { return level >= zap.WarnLevel }
+func (slogCore) Sync() error                      { return nil }
+
+func (c slogCore) With(fields []zap.Field) zapcore.Core {
+	return slogCore{slices.Concat(c.fields, fields)}
+}
+
+func (c slogCore) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
+	if !c.Enabled(entry.Level) {
+		return checked
+	}
+	return checked.AddCore(entry, c)
+}
+
+func (c slogCore) Write(entry zapcore.Entry, fields []zap.Field) error {
+	values := zapcore.NewMapObjectEncoder()
+	for _, field := range slices.Concat(c.fields, fields) {
+		field.AddTo(values)
+	}
+	var attrs []slog.Attr
+	for _, key := range slices.Sorted(maps.Keys(values.Fields)) {
+		attrs = append(attrs, slog.Any(key, values.Fields[key]))
+	}
+	level := slog.LevelWarn
+	if entry.Level > zap.WarnLevel {
+		level = slog.LevelError
+	}
+	slog.Default().LogAttrs(context.Background(), level, "baton: "+entry.Message, attrs...)
+	return nil
+}
+
+// logWatch notices a logger that blocks, as one does on a full pipe. Any goroutine
+// of the processor may then be stuck in it while the others go on.
+type logWatch struct {
+	mu      sync.Mutex
+	writing int
+	moved   time.Time // when a write last ended, or began as the only one
+}
+
+// blockedFor returns for how long writes have been waiting with none getting through.
+func (w *logWatch) blockedFor() time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.writing == 0 {
+		return 0
+	}
+	return time.Since(w.moved)
+}
+
+func (w *logWatch) wrap(core zapcore.Core) zapcore.Core {
+	return watchedCore{core, tally{zapcore.NewNopCore(), w, 1}, tally{zapcore.NewNopCore(), w, -1}}
+}
+
+// watchedCore puts a tally before and after the writes of a core, which still
+// decides for itself what to write.
+type watchedCore struct {
+	zapcore.Core
+	before, after zapcore.Core
+}
+
+func (c watchedCore) With(fields []zap.Field) zapcore.Core {
+	c.Core = c.Core.With(fields)
+	return c
+}
+
+func (c watchedCore) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
+	return c.Core.Check(entry, checked.AddCore(entry, c.before)).AddCore(entry, c.after)
+}
+
+type tally struct {
+	zapcore.Core
+	watch *logWatch
+	delta int
+}
+
+func (t tally) Write(zapcore.Entry, []zap.Field) error {
+	w := t.watch
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.writing == 0 || t.delta < 0 {
+		w.moved = time.Now()
+	}
+	w.writing += t.delta
+	return nil
+}

@@ -1,0 +1,198 @@
+package processor
+
+import (
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/loadbalancer"
+	"github.com/ehbaton/baton/ownership"
+)
+
+// standings is what one member remembers of its peers, so that a share goes only
+// to those that earn it. A partition that is given to a member which cannot take
+// it, or which dies, is dark until it comes back. It belongs to the loop.
+type standings struct {
+	timings Timings
+	name    string // this instance's
+	log     *zap.Logger
+
+	peers       map[string]*standing
+	deaths      map[string]deaths // by name
+	first, last time.Time         // the looks
+	admitted    bool
+}
+
+// standing is one peer's.
+type standing struct {
+	seen time.Time
+	beat int64 // when first seen
+	// renewed says that it has been alive since then, and late that it may be dead.
+	renewed, late bool
+	state         records.State
+	held          int
+	// idle is for how long it has left partitions free that it was owed, and
+	// strikes how often in a row that has lasted too long.
+	owed    bool
+	idle    time.Duration
+	strikes int
+	// Until benched it is given nothing.
+	benched time.Time
+}
+
+// able reports whether the peer says that it would take a partition.
+func (p *standing) able() bool {
+	return !p.late && (p.state == records.Active || p.state == records.Waiting)
+}
+
+func (p *standing) isBenched() bool { return time.Now().Before(p.benched) }
+
+// deaths counts the members of one name that were expelled soon after they joined.
+type deaths struct {
+	count int
+	last  time.Time
+}
+
+func newStandings(timings Timings, name string, log *zap.Logger) *standings {
+	return &standings{timings: timings, name: name, log: log, peers: map[string]*standing{}, deaths: map[string]deaths{}}
+}
+
+// update takes a look.
+func (s *standings) update(view ownership.View) {
+	now := time.Now()
+	if s.first.IsZero() {
+		s.first, s.last = now, now
+	}
+	for name, d := range s.deaths {
+		if now.Sub(d.last) > s.timings.longestWait() {
+			delete(s.deaths, name)
+		}
+	}
+	for id, peer := range s.peers {
+		if _, listed := view.Members[id]; listed {
+			continue
+		}
+		if delete(s.peers, id); peer.late && now.Sub(peer.seen) < s.timings.longestWait() {
+			s.deaths[nameOf(id)] = deaths{s.deaths[nameOf(id)].count + 1, now}
+		}
+	}
+	held := map[string]int{}
+	for _, p := range view.Partitions {
+		held[p.Owner]++
+	}
+	for id, member := range view.Members {
+		peer := s.peers[id]
+		if peer == nil {
+			peer = &standing{seen: now, beat: member.Beat}
+			s.peers[id] = peer
+			// One crash is an accident. Past four leases, a crash costs little of a life.
+			if count := s.deaths[nameOf(id)].count; count > 1 {
+				s.bench(id, min(count-2, 1), "members of this name keep dying; a new one gets no partitions until it has lasted")
+			}
+		}
+		if held[id] > peer.held {
+			peer.idle, peer.strikes = 0, 0
+		}
+		peer.held, peer.state = held[id], member.State
+		peer.renewed, peer.late = peer.renewed || member.Beat > peer.beat, member.Late(view.Time)
+	}
+}
+
+func (s *standings) bench(id string, doublings int, why string) {
+	wait := min(s.timings.firstWait()<<min(doublings, 8), s.timings.longestWait())
+	s.peers[id].benched = time.Now().Add(wait)
+	s.log.Warn(why, zap.String("member", id), zap.Duration("for", wait))
+}
+
+// onProbation reports whether this member should still take nothing, because a
+// member of its name that was there first may be its own dead predecessor. A
+// healthy namesake soon renews its lease, and a dead one is expelled only if this
+// member lasts. With no other instance to do the work, there is nothing to gain.
+func (s *standings) onProbation() bool {
+	if s.admitted || s.first.IsZero() {
+		return false
+	}
+	age := time.Since(s.first)
+	early := age < s.timings.Heartbeat+s.timings.retry() // a healthy namesake may not have renewed yet
+	suspect, able := false, false
+	for id, peer := range s.peers {
+		namesake := nameOf(id) == s.name && !peer.renewed && peer.state != records.Leaving
+		suspect = suspect || namesake && peer.seen.Equal(s.first)
+		able = able || peer.able() && (early || !namesake)
+	}
+	s.admitted = !suspect || !able || age > 2*s.timings.Lease
+	return !s.admitted
+}
+
+// expectsNewcomer reports whether a peer may be about to end its probation.
+func (s *standings) expectsNewcomer() bool {
+	for _, peer := range s.peers {
+		if peer.state == records.Impaired && !peer.late && !peer.seen.Equal(s.first) && time.Since(peer.seen) < s.timings.Heartbeat {
+			return true
+		}
+	}
+	return false
+}
+
+// exclude takes the peers that are owed nothing out of a group, with the partitions
+// that they hold. It leaves one that has more than a share, so that others still ask
+// for it, and all of them if nobody else could do the work.
+func (s *standings) exclude(group loadbalancer.View) loadbalancer.View {
+	share := (len(group.Partitions) + len(group.Instances) - 1) / len(group.Instances)
+	out := map[string]bool{}
+	able := false
+	for _, instance := range group.Instances {
+		peer := s.peers[instance.ID]
+		healthy := instance.State != loadbalancer.Leaving && instance.State != loadbalancer.Impaired
+		if healthy && peer != nil && peer.held <= share && (peer.late || peer.isBenched()) {
+			out[instance.ID] = true
+		} else {
+			able = able || healthy
+		}
+	}
+	if len(out) == 0 || !able {
+		return group
+	}
+	group.Instances = slices.DeleteFunc(slices.Clone(group.Instances), func(i loadbalancer.Instance) bool { return out[i.ID] })
+	group.Partitions = slices.DeleteFunc(slices.Clone(group.Partitions), func(p loadbalancer.Partition) bool { return out[p.Owner] })
+	return group
+}
+
+// charge benches the peers that have been short of their quota for too long while
+// partitions were free. took is how long the look took, which stands for theirs.
+func (s *standings) charge(view ownership.View, short []string, free bool, took time.Duration) {
+	// A long gap between two looks says little about the time between.
+	elapsed := min(time.Since(s.last), s.timings.Heartbeat)
+	s.last = time.Now()
+	for id, peer := range s.peers {
+		owed := free && peer.able() && !peer.isBenched() && slices.Contains(short, id)
+		if owed && peer.owed {
+			peer.idle += elapsed
+		} else {
+			peer.idle = 0
+		}
+		// A member looks at least twice in its lease.
+		if peer.owed = owed; peer.idle > max(view.Members[id].Lease, s.timings.Lease)/2+3*took {
+			s.bench(id, peer.strikes, "a member did not take the partitions that it was owed; it gets none for a while")
+			peer.idle, peer.strikes = 0, peer.strikes+1
+		}
+	}
+}
+
+// ration limits a gift to one partition at a time while it might go to a peer that
+// failed to take the last.
+func (s *standings) ration(give, short []string, free bool) []string {
+	onTrial := slices.ContainsFunc(short, func(id string) bool {
+		peer := s.peers[id]
+		return peer != nil && peer.strikes > 0 && peer.state == records.Waiting
+	})
+	switch {
+	case !onTrial:
+		return give
+	case free:
+		return nil
+	}
+	return give[:min(1, len(give))]
+}

@@ -1,0 +1,187 @@
+package processor_test
+
+import (
+	"fmt"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/ehbaton/baton/internal/simulation"
+	"github.com/ehbaton/baton/processor"
+)
+
+// darkness lets time pass, and returns the share of partition time with no link.
+func (w *world) darkness(d time.Duration) float64 {
+	dark, samples := 0, 0
+	for end := time.Now().Add(d); time.Now().Before(end); pass(100 * time.Millisecond) {
+		for partition := range w.hub.Sent() {
+			if _, attached := w.hub.Level(partition); !attached {
+				dark++
+			}
+			samples++
+		}
+	}
+	return float64(dark) / float64(samples)
+}
+
+func isWaiting(c simulation.Call) bool { return isHeartbeat(c) && c.Metadata["state"] == "waiting" }
+
+func TestAMemberThatAsksAndCannotTakeWaitsLongerEachTime(t *testing.T) {
+	breaks := func(match func(simulation.Call) bool) func(*world) func() {
+		return func(w *world) func() {
+			b := w.create("b", processor.Options{})
+			b.Store.Intercept(func(c simulation.Call) simulation.Fault {
+				if isWaiting(c) {
+					b.Store.Intercept(failing(match, unavailable))
+				}
+				return simulation.Fault{}
+			})
+			b.consume()
+			return func() {
+				want(w, "it warned", b.logs.Len() > 0, true)
+				b.Store.Intercept(nil)
+				w.within(21*lease, "its share", func() bool { return w.ledger.Shares()["b"] == len(w.hub.Sent())/2 })
+			}
+		}
+	}
+	for name, join := range map[string]func(*world) (heal func()){
+		"its listings fail": breaks(isList),
+		"its claims fail":   breaks(isClaim),
+		"an older release never stops asking": func(w *world) func() {
+			ctx, cancel := withCancel()
+			w.Cleanup(func() { cancel(); pass(heartbeat) })
+			go func() {
+				for beat := 1; ctx.Err() == nil; beat++ {
+					w.plant("member/old-1", "state", "waiting", "leasems", "15000", "beat", strconv.Itoa(beat))
+					time.Sleep(heartbeat)
+				}
+			}()
+			return func() {}
+		},
+	} {
+		for _, partitions := range []int{2, 32} {
+			t.Run(fmt.Sprintf("%s, %d partitions", name, partitions), func(t *testing.T) {
+				inWorld(t, partitions, func(w *world) {
+					stop := w.traffic()
+					a := w.fleet(1)[0]
+					heal := join(w)
+					first, later := w.darkness(90*time.Second), w.darkness(270*time.Second)
+					if t.Logf("dark: %.3f, then %.3f", first, later); first >= 0.1 || later > first/2 {
+						t.Error("want under 0.1, and falling")
+					}
+					heal()
+					w.finish(stop, false)
+					want(w, "the healthy one's probes", a.probes(), passing)
+				})
+			})
+		}
+	}
+}
+
+func TestAMemberWhoseClaimFailedStopsAskingForAWhile(t *testing.T) {
+	inWorld(t, 4, func(w *world) {
+		// The others' partitions keep it short of its quota while it claims the free one.
+		w.plant("member/old-1", "state", "active", "leasems", "3600000", "beat", "1")
+		for partition := range 3 {
+			w.plant(fmt.Sprint("ownership/", partition), "ownerid", "old-1", "epoch", "1")
+		}
+		a := w.create("a", processor.Options{})
+		a.Store.Intercept(failing(isClaim, unavailable))
+		a.run()
+		pass(3 * time.Second)
+		want(w, "state", w.record("member/" + a.OwnerID()).Metadata["state"], "active")
+		a.Store.Intercept(nil)
+		pass(2 * heartbeat)
+		want(w, "state once claims work", w.record("member/" + a.OwnerID()).Metadata["state"], "waiting")
+	})
+}
+
+func TestACrashLoopCostsTheHealthyLittle(t *testing.T) {
+	for _, shared := range []bool{false, true} {
+		for _, c := range []struct{ life, gap time.Duration }{
+			{2 * time.Second, 0}, {4500 * time.Millisecond, 0}, {7 * time.Second, 0}, {20 * time.Second, 0}, {6 * time.Second, 20 * time.Second},
+		} {
+			t.Run(fmt.Sprintf("lives %s, gone %s, one name for all %t", c.life, c.gap, shared), func(t *testing.T) {
+				inWorld(t, 32, func(w *world) {
+					stop := w.traffic()
+					var fleet []*instance
+					for i := range 3 {
+						fleet = append(fleet, w.create(fmt.Sprint("w", i), processor.Options{Name: map[bool]string{true: "orders"}[shared]}).consume())
+					}
+					w.settled(2*heartbeat, fleet...)
+					pass(time.Second)
+					dark, lives := 0.0, int(100*time.Second/(c.life+c.gap))+1
+					for life := range lives {
+						i := w.create(fmt.Sprint("life", life), processor.Options{Name: "orders"}).consume()
+						dark += w.darkness(c.life) * c.life.Seconds()
+						if i.crash(); c.gap > 0 {
+							dark += w.darkness(c.gap) * c.gap.Seconds()
+						}
+					}
+					dark /= float64(lives) * (c.life + c.gap).Seconds()
+					if t.Logf("dark: %.3f", dark); dark >= 0.1 {
+						t.Error("want under 0.1")
+					}
+					w.settled(5*lease+heartbeat, append(fleet, w.create("mended", processor.Options{Name: "orders"}).consume())...)
+					w.finish(stop, true)
+				})
+			})
+		}
+	}
+}
+
+func TestHealthyInstancesThatShareANameJoinAndDeployAsOthersDo(t *testing.T) {
+	inWorld(t, 12, func(w *world) {
+		stop := w.traffic()
+		named := func(machine string, i int) *instance {
+			return w.create(fmt.Sprint(machine, i), processor.Options{Name: "orders"}).consume()
+		}
+		var fleet []*instance
+		for i := range 3 {
+			fleet = append(fleet, named("old", i))
+			w.settled(heartbeat+3*time.Second, fleet...)
+			pass(1700 * time.Millisecond)
+		}
+		for i, old := range fleet {
+			fleet[i] = named("new", i)
+			old.cancel()
+			if dark := w.darkness(2 * heartbeat); dark > 0.02 {
+				t.Errorf("dark for %.3f of a step of the deploy", dark)
+			}
+			w.must(<-old.result)
+			w.settled(heartbeat, fleet...)
+		}
+		w.finish(stop, false)
+		for _, i := range fleet {
+			i.wantNoWarnings()
+		}
+	})
+}
+
+func TestTheGroupYieldsItsOwnerLevelToAProcessorThatGivesUpWhenRefused(t *testing.T) {
+	inWorld(t, 6, func(w *world) {
+		stop := w.traffic()
+		fleet := w.fleet(2)
+		yielding := func() (links int) {
+			for partition := range 6 {
+				if level, attached := w.hub.Level(partition); attached && level == 0 {
+					links++
+				}
+			}
+			return links
+		}
+		want(w, "links at level 0", yielding(), 0)
+		w.plant("ownership/0", "ownerid", "") // it took the partition, was refused and let go
+		w.within(4*heartbeat, "every link yields", func() bool { return yielding() == 6 })
+		pass(time.Minute)
+		want(w, "links at level 0 a minute on", yielding(), 6)
+		pass(time.Minute + 2*heartbeat)
+		want(w, "links at level 0 after it has stayed away", yielding(), 0)
+		stop()
+		pass(lease)
+		for partition, sent := range w.hub.Sent() {
+			want(w, "checkpoint", w.checkpoint(partition), sent-1)
+		}
+		want(w, "warnings of an outside reader", fleet[0].logged("outside")+fleet[1].logged("outside"), 0)
+	})
+}
