@@ -83,7 +83,8 @@ func (s shell) publishCheckout() string {
 		if entry.IsDir() && slices.Contains([]string{".git", ".tools", "node_modules"}, entry.Name()) {
 			return fs.SkipDir
 		}
-		if !entry.Type().IsRegular() {
+		// In a linked worktree .git is a file, and a copy would commit to the real repository.
+		if !entry.Type().IsRegular() || entry.Name() == ".git" {
 			return nil
 		}
 		content, err := fs.ReadFile(source, name)
