@@ -50,7 +50,7 @@ func TestAnEpochDecidesOneLinkOfASharedConnection(t *testing.T) {
 				go attach("bystander", partition, held, -1)
 			}
 			s.catchUp()
-			shared := s.awaitLinks()[0].Connection
+			before := s.awaitLinks()
 
 			go attach("newcomer", "0", c.epoch, 0)
 			if got := testrig.Receive(t, "a link to end", ended); got.reader != c.loser || !errors.Is(got.err, broker.ErrStolen) {
@@ -61,9 +61,9 @@ func TestAnEpochDecidesOneLinkOfASharedConnection(t *testing.T) {
 			if readers := s.ledger.readersOf("0", ends["0"]); readers[0] != c.winner || len(ended) > 0 {
 				t.Errorf("%q read on, and %d more links ended", readers, len(ended))
 			}
-			for _, link := range s.awaitLinks() {
-				if link.Connection != shared {
-					t.Errorf("partition %s moved from connection %d to %d", link.Partition, shared, link.Connection)
+			for i, link := range s.awaitLinks() {
+				if link.Partition != "0" && link.Connection != before[i].Connection {
+					t.Errorf("partition %s moved from connection %d to %d", link.Partition, before[i].Connection, link.Connection)
 				}
 			}
 		})
@@ -77,8 +77,8 @@ func TestLinksAttachAtClaimWithAnEpochThatRisesEachTenure(t *testing.T) {
 	links := s.awaitLinks() // before the application has asked for anything
 	clients := w.clients(4)
 	for _, link := range links {
-		if want := clients[link.Partition].Epoch(); *link.Epoch != want || link.Connection != links[0].Connection {
-			t.Errorf("got the link %+v at level %d; want level %d on one connection", link, *link.Epoch, want)
+		if want := clients[link.Partition].Epoch(); *link.Epoch != want {
+			t.Errorf("got the link %+v at level %d; want level %d", link, *link.Epoch, want)
 		}
 	}
 

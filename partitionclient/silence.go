@@ -86,6 +86,7 @@ func (c *Client) noteDelivering(sequence int64) {
 		c.log.Info("the link is delivering again")
 	case wasMute:
 		c.config.Metrics.LinkRecovered("mute")
+		c.report(errMute)
 		c.log.Warn("the link had gone mute, and was reopened")
 	}
 }

@@ -34,9 +34,9 @@ var mutations = []mutation{
 	},
 	{
 		name: "a mute link is never reopened",
-		edits: []edit{{"partitionclient/health.go",
-			"c.dropLink(errMute)",
-			""}},
+		edits: []edit{{"partitionclient/silence.go",
+			"c.dropLink(reason)",
+			"_ = reason"}},
 		test: "TestSimulation", complaint: simulation.Stalled,
 	},
 	{
