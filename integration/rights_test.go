@@ -31,3 +31,14 @@ func TestEachCommandWorksWithTheRightsThatTheManualLists(t *testing.T) {
 		}
 	}
 }
+
+func TestASignatureWithoutTheDeleteRightIsRefusedAtStart(t *testing.T) {
+	t.Parallel()
+	batonBinary(t)
+	s := newAzuriteSite(t, 1)
+	s.send(1)
+	output, err := s.signed("rwl").baton("consume", "--max-events", "1")
+	if err == nil || !strings.Contains(output, "lacks the delete right") || strings.Contains(output, `"body"`) {
+		t.Errorf("got %v; want no event, and a failure that names the right:\n%s", err, output)
+	}
+}
