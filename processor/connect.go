@@ -64,18 +64,12 @@ func (p *Processor) untilReached(ctx context.Context, what string, try func() er
 // isSetup reports whether err, met at start, means that a setting is wrong. A
 // credential gets a lease to come up with a token: its source may be starting too.
 func (p *Processor) isSetup(err error) bool {
-	if _, noToken := errors.AsType[unsent](err); (noToken || errors.Is(err, broker.ErrNoToken)) && time.Since(p.began) < p.options.Timings.Lease {
+	if broker.LacksToken(err) && time.Since(p.began) < p.options.Timings.Lease {
 		return false
 	}
 	_, ambiguous := errors.AsType[*records.SpellingError](err)
 	return ambiguous || broker.IsSetup(err) ||
 		errors.Is(err, checkpointstore.ErrNoContainer) || errors.Is(err, checkpointstore.ErrAccessDenied)
-}
-
-// unsent is how the Azure SDK marks a request for which it got no token.
-type unsent interface {
-	error
-	NonRetriable()
 }
 
 func (p *Processor) warnOfUnknownStarts(hub broker.Hub) {

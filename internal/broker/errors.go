@@ -34,6 +34,19 @@ const tokenFailure = "getting a token failed"
 // IsSetup reports whether err points at a wrong setting.
 func IsSetup(err error) bool { return errors.Is(err, ErrNotFound) || errors.Is(err, ErrUnauthorized) }
 
+// LacksToken reports whether err, from the hub or the store, is a failure of the
+// user's credential. It is a wrong setting only if it lasts.
+func LacksToken(err error) bool {
+	_, neverSent := errors.AsType[unsent](err)
+	return neverSent || errors.Is(err, ErrNoToken)
+}
+
+// unsent is how the Azure SDK marks an HTTP request for which it got no token.
+type unsent interface {
+	error
+	NonRetriable()
+}
+
 // conditions maps text in an SDK error to its meaning; the first match wins. The
 // SDK reports most refusals as a lost connection and hides the AMQP error from
 // errors.As, so only the text has the condition.

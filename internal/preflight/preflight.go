@@ -107,8 +107,8 @@ func persist(ctx context.Context, try func() error) error {
 			return nil
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case attempt == attempts || broker.IsSetup(err) ||
-			errors.Is(err, checkpointstore.ErrNoContainer) || errors.Is(err, checkpointstore.ErrAccessDenied):
+		case attempt == attempts || !broker.LacksToken(err) && (broker.IsSetup(err) ||
+			errors.Is(err, checkpointstore.ErrNoContainer) || errors.Is(err, checkpointstore.ErrAccessDenied)):
 			return err
 		case !retry.Sleep(ctx, pause):
 			return err

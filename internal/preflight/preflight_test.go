@@ -38,3 +38,28 @@ func TestAHubThatAnswersAGreetingMayBeSlow(t *testing.T) {
 		})
 	}
 }
+
+// startingBroker has no token at first.
+type startingBroker struct {
+	broker.Broker
+	asked bool
+}
+
+func (b *startingBroker) Hub(context.Context) (broker.Hub, error) {
+	if b.asked {
+		return broker.Hub{}, nil
+	}
+	b.asked = true
+	return broker.Hub{}, broker.ErrNoToken
+}
+
+func TestATokenRequestThatFailsOnceIsRepeated(t *testing.T) {
+	e := emulator.StartForTest(t, nil)
+	target, err := broker.Target{ConnectionString: e.ConnectionString(), Name: e.HubName()}.Resolve()
+	if err == nil {
+		_, err = Hub(t.Context(), &startingBroker{}, target, NewCredential(nil))
+	}
+	if err != nil {
+		t.Error(err)
+	}
+}

@@ -1,0 +1,145 @@
+package integration
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ehbaton/baton/emulator"
+	"github.com/ehbaton/baton/internal/testrig"
+	"github.com/ehbaton/baton/partitionclient"
+	"github.com/ehbaton/baton/processor"
+)
+
+func quickProbes(c *setup) { c.Timings.Probe = time.Second }
+
+func (w *worker) wantNoWarnings() {
+	w.t.Helper()
+	for _, entry := range w.warnings() {
+		w.t.Errorf("a false warning: %s %v", entry.Message, entry.ContextMap())
+	}
+}
+
+func TestEveryPartitionOfADistantHubIsReadAgainAfterADroppedConnection(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, emulator.Options{Partitions: 32, BrokerRoundTrip: 150 * time.Millisecond})
+	s.startTraffic()
+	w := s.startWorker("a")
+	s.catchUp()
+	w.wantNoWarnings()
+	s.emulator.DropConnections()
+	s.catchUp()
+	s.emulator.DetachLinks("")
+	s.finish(nil).wantEachOnce(t)
+	if log := w.logText(); strings.Contains(log, "outside reader") || strings.Contains(log, "mute") {
+		t.Error("the log blames an outside reader or a mute link")
+	}
+}
+
+func TestALinkThatIsSlowerThanTheFirstPatienceDelivers(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, emulator.Options{Partitions: 1})
+	s.emulator.DelayFirstDelivery("", 3*time.Second)
+	s.send(5)
+	s.startWorker("a", quickProbes)
+	s.finish(nil).wantEachOnce(t)
+}
+
+func TestCommitMarkersAreNeitherLagNorTrouble(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, emulator.Options{Partitions: 1})
+	transaction := func() {
+		s.send(3)
+		testrig.Check(t, s.emulator.AppendMarker("0"))
+	}
+	transaction()
+	transaction()
+	w := s.startWorker("a", quickProbes)
+	for range 2 {
+		last := s.log.LastSequence("0") - 1
+		w.awaitPartition("0", "saved", func(p processor.PartitionStatus) bool { return p.Checkpoint.SequenceNumber == last })
+		testrig.Until(t, "the link has been checked", func() bool {
+			links := s.emulator.Links()
+			return len(links) == 1 && strings.Contains(links[0].Filter, ">=")
+		})
+		w.awaitPartition("0", "caught up", func(p processor.PartitionStatus) bool { return p.Healthy && p.Lag == 0 })
+		transaction()
+	}
+	s.catchUp()
+	if got := len(s.ledger.delivered("0")); got != 13 {
+		t.Errorf("%d events were delivered; want 13", got)
+	}
+	w.wantNoWarnings()
+}
+
+func TestAGarbledOffsetFallsBackToTheSequenceNumber(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, emulator.Options{Partitions: 1})
+	s.send(10)
+	s.put(s.lowerPath()+"/checkpoint/0", map[string]string{"offset": "12ab", "sequencenumber": "4"})
+	w := s.startRun("a")
+	receive(t, w.next(), 5)
+	w.wantWarning("by sequence number")
+}
+
+func TestAForcedFailoverDropsNoNewEventAndTheHubMayStopReplicating(t *testing.T) {
+	t.Parallel()
+	for name, fresh := range map[string]int64{"the log stays shorter": 5, "the log grows past the position": 50} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t, emulator.Options{Partitions: 1, BrokerRoundTrip: 10 * time.Millisecond})
+			s.emulator.SetGeoReplicated(true)
+			s.send(100)
+			w := s.startRun("a")
+			read := func(client *partitionclient.Client, from, before int64) {
+				for sequence := from; sequence < before; sequence++ {
+					client.MarkProcessed(receive(t, client, sequence))
+				}
+			}
+			client := w.next()
+			read(client, 0, 100)
+
+			testrig.Check(t, s.emulator.ForceFailover(map[string]int64{"0": 60}))
+			s.send(int(fresh))
+			_ = wantEnded(t, client, partitionclient.ErrClosed)
+			client = w.next()
+			read(client, 60, 60+fresh)
+			w.wantWarning("geo failover")
+			s.awaitCheckpoints(s.ends())
+
+			s.emulator.SetGeoReplicated(false)
+			s.send(1)
+			read(client, 60+fresh, 61+fresh)
+			testrig.Check(t, w.Close(t.Context()))
+			s.send(1)
+			receive(t, s.startRun("b").next(), 61+fresh)
+		})
+	}
+}
+
+func TestAnUndecodableEventIsNamedWhenItComesFirst(t *testing.T) {
+	t.Parallel()
+	for _, start := range []string{"after expiry", "at a time"} {
+		t.Run(start, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t, emulator.Options{Partitions: 1})
+			s.send(30)
+			sent := time.Now()
+			testrig.Until(t, "the clock has moved on", func() bool { return time.Since(sent) > 5*time.Millisecond })
+			from := processor.AtTime(time.Now())
+			s.sendProperty("0", []byte{0x73, 0, 0, 0, 'a'})
+			s.send(3)
+			if start == "after expiry" {
+				from = processor.Earliest()
+				testrig.Check(t, s.emulator.ExpireEvents("0", 30))
+			}
+			w := s.startWorker("a", func(c *setup) { c.Start = from })
+			w.awaitError("0", "`baton reset --partition 0 --to sequence:31 --execute`")
+			w.stop()
+			if output, err := s.baton("reset", "--partition", "0", "--to", "sequence:31", "--execute"); err != nil {
+				t.Fatalf("the remedy failed: %v: %s", err, output)
+			}
+			receive(t, s.startRun("b").next(), 31)
+		})
+	}
+}
