@@ -146,6 +146,7 @@ func (s *scenario) changeOfficial() {
 		machine := simulation.NewMachine(fmt.Sprint("official", s.officials), s.hub, s.store)
 		machine.Broker.SetRoundTrip(s.roundTrip)
 		o = &official{Official: simulation.NewOfficial(machine, s.ledger, groupPath)}
+		o.Releases = s.dice.chance(0.5)
 		s.ledger.Note(fmt.Sprintf("FAULT %s starts; it releases when refused: %t", o.Name, o.Releases))
 		var ctx context.Context
 		ctx, o.cancel = withCancel()

@@ -108,7 +108,7 @@ func (s *scenario) chooseSetting() {
 		s.roundTrip = s.dice.between(10*time.Millisecond, 300*time.Millisecond)
 	}
 	if s.dice.chance(0.15) {
-		s.firstDelay = s.dice.between(time.Second, 2*time.Second)
+		s.firstDelay = s.dice.between(time.Second, 12*time.Second)
 	}
 	// An official processor knows nothing of a start that Baton has yet to save.
 	s.mixed = s.dice.chance(0.15)
