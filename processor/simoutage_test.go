@@ -33,6 +33,10 @@ const (
 const (
 	callTimeout = lease / 3
 	latestWrite = 30 * time.Second
+	// standsAside is how long an instance that could start no partition may keep out
+	// of the way. With none to try, it cannot know sooner that it has healed. The first
+	// wait is two leases, and the second four.
+	standsAside = 4*lease + heartbeat
 )
 
 var outages = [...]struct {
@@ -67,6 +71,9 @@ func (w *worker) suffer(o outage, delta int32) {
 	var err error
 	if w.outages[o].Add(delta) > 0 {
 		err = simulation.ErrUnreachable
+	}
+	if o == attachesFail || o == checkpointsFail {
+		w.scenario.watch.AllowUnready(w.Name, standsAside)
 	}
 	switch o {
 	case brokerDown:

@@ -152,7 +152,7 @@ func (w *worker) handle(_ context.Context, p processor.Partition, events []*even
 
 func (w *worker) deadLetter(_ context.Context, p processor.Partition, e *event, cause error) error {
 	if !w.work(p, []*event{e}, w.errs(0.2)) {
-		w.scenario.watch.Stumble(w.Name)
+		w.scenario.watch.AllowUnready(w.Name, 2*time.Second) // it holds the partition
 		return fmt.Errorf("could not dead-letter: %w", cause)
 	}
 	return nil

@@ -53,9 +53,9 @@ type watched struct {
 	Instance
 	machine *Machine
 	// blindness is the faults that keep it from seeing the store or the hub.
-	faults, blindness spell
-	leaving           bool
-	warned, stumbled  time.Time
+	faults, blindness    spell
+	leaving              bool
+	warned, unreadyUntil time.Time
 }
 
 // spell counts the faults of a kind, and remembers when one last began or ended.
@@ -132,15 +132,15 @@ func (w *Watch) Fault(machine string, blinding bool) (end func()) {
 	return func() { add(-1) }
 }
 
-// Stumble records a passing failure of an instance's application. It excuses a
-// failed readiness probe for a moment, and nothing else.
-func (w *Watch) Stumble(machine string) {
-	w.update(machine, func(i *watched) { i.stumbled = time.Now() })
+// AllowUnready lets an instance fail its readiness probe for a while, and excuses
+// nothing else.
+func (w *Watch) AllowUnready(machine string, d time.Duration) {
+	w.update(machine, func(i *watched) { i.unreadyUntil = later(i.unreadyUntil, time.Now().Add(d)) })
 }
 
-func (w *Watch) stumbling(machine string) (stumbling bool) {
-	w.update(machine, func(i *watched) { stumbling = time.Since(i.stumbled) < 2*time.Second })
-	return stumbling
+func (w *Watch) mayBeUnready(machine string) (may bool) {
+	w.update(machine, func(i *watched) { may = time.Now().Before(i.unreadyUntil) })
+	return may
 }
 
 // Disturb records a fault of a partition's link.
@@ -249,7 +249,7 @@ func (w *Watch) Check() {
 		if !w.sound(i) || disturbed[name] {
 			continue
 		}
-		if err := i.Readiness(); err != nil && !w.stumbling(name) {
+		if err := i.Readiness(); err != nil && !w.mayBeUnready(name) {
 			w.violate(FalseAlarm, fmt.Sprintf("%s has had no fault, but is not ready: %v", name, err))
 		}
 	}

@@ -92,7 +92,7 @@ func TestTheWatchFailsOnEachBrokenPromiseOnly(t *testing.T) {
 		"an orphan that nobody sees":   {func(w *watched) { w.orphan(); w.Fault("b", true); w.stall(100) }, ""},
 
 		"a sound instance that is not ready": {func(w *watched) { w.b.unready = true; w.pass(1) }, simulation.FalseAlarm},
-		"an application that stumbles":       {func(w *watched) { w.Stumble("b"); w.b.unready = true; w.pass(1) }, ""},
+		"an allowance that ends":             {func(w *watched) { w.AllowUnready("b", 5*time.Second); w.b.unready = true; w.pass(5) }, simulation.FalseAlarm},
 		"a warning with no fault":            {func(w *watched) { w.Warned("a", "0", "") }, simulation.FalseAlarm},
 		"a warning just after a fault":       {func(w *watched) { w.Fault("a", false)(); w.pass(19); w.Warned("a", "0", "") }, ""},
 		"a warning long after a fault":       {func(w *watched) { w.Fault("a", false)(); w.pass(21); w.Warned("a", "0", "") }, simulation.FalseAlarm},
