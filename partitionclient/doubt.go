@@ -51,15 +51,16 @@ func (c *Client) confirm(ctx context.Context) error {
 func (c *Client) awaitLease() bool {
 	for backoff := c.backoff(); c.work.Err() == nil; {
 		// In this order: the doubts of a pause are raised before it ends.
-		if !c.config.Lease.Held() {
+		switch {
+		case !c.config.Lease.Held():
 			_, resumed := c.config.Lease.Term()
 			select {
 			case <-resumed:
 			case <-c.work.Done():
 			}
-		} else if !c.doubt.Load() {
+		case !c.doubt.Load():
 			return true
-		} else if c.settleDoubt(c.work) != nil {
+		case c.settleDoubt(c.work) != nil:
 			backoff.Wait(c.work)
 		}
 	}

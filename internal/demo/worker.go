@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+	"go.uber.org/zap"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
 	"github.com/ehbaton/baton/checkpointstore"
@@ -48,7 +49,7 @@ func startWorker(name string, hub *emulator.Emulator, deliver func(int, []byte))
 				return w.network.dial(ctx, "tcp", hub.Namespace())
 			},
 		},
-	}, store, &processor.Options{Name: name, Timings: timings})
+	}, store, &processor.Options{Name: name, Timings: timings, Logger: zap.NewNop()}) // the demo tells of its faults itself
 	if err != nil {
 		return nil, err
 	}
