@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
-	"go.uber.org/zap"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
+	"go.uber.org/zap"
 
 	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/emulator"
