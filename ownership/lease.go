@@ -86,7 +86,10 @@ func (m *Member) renewed(sent time.Time) {
 		}
 		m.config.Changed.Raise()
 	}
-	m.beatErr = nil
+	if m.beatErr != nil {
+		m.beatErr = nil
+		m.config.Changed.Raise()
+	}
 	m.lease.ends = sent.Add(m.config.Lease - m.config.Lease/10)
 	if m.lease.term.Err() == nil {
 		m.deliverUntil.Store(int64(m.lease.ends.Sub(m.born)))

@@ -70,7 +70,7 @@ func (c *Client) refusal(cause error, detail string) *CheckpointError {
 func (c *Client) setStored(checkpoint records.Checkpoint) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.superseded = c.superseded && checkpoint.Position == c.stored.Position
+	c.superseded = c.superseded && checkpoint.Position == c.stored.Position && checkpoint.Position != c.terminus.marked
 	c.stored = checkpoint
 }
 

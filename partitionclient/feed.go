@@ -119,7 +119,7 @@ func (f *feed) checkStart(first *broker.Event) error {
 		disagree, t.byOffset = first.SequenceNumber <= t.byOffset && began >= want, -1
 	case want < 0:
 		t.pass(records.Position{Offset: f.link.Offset, SequenceNumber: began})
-	case began < want && t.delivered != t.start:
+	case began < want && t.received != t.start:
 		err = errRewound
 	case began < want:
 		*t = newTerminus(records.Position{Offset: f.link.Offset, SequenceNumber: began})

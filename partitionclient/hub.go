@@ -11,8 +11,12 @@ import (
 	"github.com/ehbaton/baton/internal/records"
 )
 
-// errNotYet is a start that no instance could make now.
-var errNotYet = errors.New("the partition cannot be read yet")
+var (
+	// errNotYet is a start that no instance could make now.
+	errNotYet = errors.New("the partition cannot be read yet")
+	// errEarlierHub ends a tenure, and vet then holds the next one.
+	errEarlierHub = fmt.Errorf("%w: an earlier hub than the checkpoint's answers", ErrClosed)
+)
 
 // createdOf returns the creation time of a checkpoint's hub, if that proves anything.
 // An offset that is no number is from a geo-replicated hub, whose time was its
@@ -86,6 +90,8 @@ func (c *Client) followHub(hub broker.Hub, fresh bool) error {
 		c.created = time.Time{}
 	case hub.Replaces(c.created):
 		return c.recreated(c.created, hub)
+	case fresh && hub.Created.Before(c.created):
+		return errEarlierHub
 	case fresh && c.created.IsZero():
 		c.created = hub.Created
 	}

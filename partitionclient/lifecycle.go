@@ -49,7 +49,7 @@ func (c *Client) run() {
 	defer c.mu.Unlock()
 	c.outcome = tenure.Outcome{
 		Reason: reason, Checkpoint: c.stored.Position, Unsaved: errors.Join(unsaved, c.unsaved),
-		Progressed: c.terminus.marked != c.terminus.start,
+		Progressed: c.terminus.worked,
 	}
 }
 

@@ -32,9 +32,13 @@ func EpochFromContext(ctx context.Context) int64 {
 
 func (c *Client) askResumeSource(checkpoint records.Position) (records.Position, error) {
 	answer, err := c.config.Resume(context.WithValue(c.live, epochKey{}, c.config.Epoch), c.config.Partition, checkpoint)
-	if err == nil && answer == (records.Position{}) && answer != checkpoint {
+	switch {
+	case err != nil || answer.SequenceNumber != 0 || answer == checkpoint:
+	case answer.Offset != "":
+		answer.SequenceNumber = -1 // it may be unset, and the first event will show
+	default:
 		c.log.Warn("the resume source returned the zero Position, which could mean no position or event 0; starting at the first event. Return partitionclient.BeforeFirst(), or an offset")
-		return records.Beginning, nil
+		answer = records.Beginning
 	}
 	return answer, err
 }

@@ -1,6 +1,7 @@
 package partitionclient
 
 import (
+	"errors"
 	"time"
 
 	"go.uber.org/zap"
@@ -35,6 +36,9 @@ func (c *Client) suspectSilence() {
 	h, received := &c.health, c.terminus.received.SequenceNumber
 	if c.backlog() == 0 || h.backedUp {
 		h.silence = silence{}
+		if errors.Is(h.trouble, errMute) {
+			h.trouble = nil
+		}
 	} else if h.silence.since.IsZero() || h.silence.received != received {
 		h.silence = silence{since: time.Now(), received: received, awaited: h.end.Last}
 	}
@@ -59,6 +63,9 @@ func (c *Client) checkSilence() {
 	}
 	missing := s.awaited - max(s.received, h.end.First-1)
 	noReplay := h.cannotReplay || s.received < h.end.First
+	if s.received < 0 && c.terminus.received.Offset != "" {
+		missing, noReplay = 1, h.cannotReplay // unknown, until a replay shows the sequence number
+	}
 	if s.reopens > 0 && (!h.firstEvent.IsZero() && missing <= maxBarren || noReplay && missing == 1) {
 		h.barren, h.barrenAfter, h.trouble, *s = s.awaited, s.received, nil, silence{}
 		c.mu.Unlock()

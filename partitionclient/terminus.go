@@ -20,6 +20,8 @@ type terminus struct {
 	startTime time.Time
 	// fromZero says that, while there is no position, event 0 comes next.
 	fromZero bool
+	// worked says that the application has marked an event.
+	worked bool
 	// bySequence is set while the offset is refused or in doubt. byOffset is then
 	// the last sequence number that the offset would pass over, or -1.
 	bySequence bool
@@ -108,7 +110,7 @@ func (t *terminus) mark(event *broker.Event) bool {
 	}
 	position, delivered := t.unmarked.settle(event)
 	if delivered {
-		t.marked = position
+		t.marked, t.worked = position, true
 	}
 	return delivered
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 )
 
+var errAside = errors.New("the instance could read none of its partitions, and stands aside")
+
 // Liveness answers 200 unless restarting the process could help: it answers 503
 // if Run has failed, or its loop or its logger is stuck. An outage of the store or the event hub
 // does not fail it.
@@ -60,7 +62,7 @@ func (p *Processor) ready() error {
 		problems = append(problems, errors.New("the event hub is unreachable"))
 	}
 	if p.standsAside() {
-		problems = append(problems, errors.New("the instance could read none of its partitions, and stands aside"))
+		problems = append(problems, errAside)
 	}
 	for _, partition := range status.Partitions {
 		if !partition.Healthy {

@@ -175,7 +175,9 @@ func (h *holding) serve(claim *ownership.Claim, epoch int64, previous tenure.Out
 
 	outcome := control.Outcome()
 	h.mu.Lock()
-	h.progress.relapsed = !outcome.Progressed
+	if h.progress.unmarked++; outcome.Progressed {
+		h.progress.unmarked = 0
+	}
 	h.mu.Unlock()
 	reason := endReason(outcome.Reason)
 	p.metrics.TenureEnded(reason)

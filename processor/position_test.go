@@ -4,13 +4,17 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
+	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/simulation"
 	"github.com/ehbaton/baton/partitionclient"
 	"github.com/ehbaton/baton/processor"
@@ -280,6 +284,101 @@ func TestAnEmptyHubShowsNoLagBeforeItsFirstProbe(t *testing.T) {
 		a.clients(32)
 		for _, p := range a.Status().Partitions {
 			want(w, "lag", p.Lag, 0)
+		}
+	})
+}
+
+func TestAFailoverKeepsEventsThatWereOnlyBuffered(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.hub.GeoReplicate()
+		w.send(0, 100)
+		w.plant("checkpoint/0", "offset", "0:"+simulation.Offset(0, 9), "sequencenumber", "9")
+		var mu sync.Mutex
+		var handled []int64
+		w.create("a", processor.Options{}).process(processor.EventHandler(func(_ context.Context, _ processor.Partition, e *event) error {
+			mu.Lock()
+			defer mu.Unlock()
+			handled = append(handled, e.SequenceNumber)
+			return nil
+		}), &processor.ProcessOptions{OnStart: func(context.Context, processor.Partition) error {
+			time.Sleep(5 * time.Second)
+			return nil
+		}})
+		pass(2 * time.Second)
+		w.hub.FailOver(60)
+		w.send(0, 5)
+		pass(time.Minute)
+		mu.Lock()
+		defer mu.Unlock()
+		if !slices.Contains(handled, 10) {
+			t.Errorf("handled %v, checkpoint %d; want 10 to 64", handled, w.checkpoint(0))
+		}
+	})
+}
+
+func TestARewoundTenureThatCatchesUpStopsWriting(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 10)
+		w.plant("checkpoint/0", "offset", simulation.Offset(0, 9), "sequencenumber", "9")
+		a := w.create("a", processor.Options{ResumeSource: func(context.Context, string, partitionclient.Position) (partitionclient.Position, error) {
+			return partitionclient.Position{Offset: simulation.Offset(0, 4), SequenceNumber: 4}, nil
+		}}).run()
+		client := a.next()
+		w.must(client.UpdateCheckpoint(context.Background(), w.receive(client, 5, 9)))
+		before := len(w.written())
+		pass(time.Hour)
+		writes := 0
+		for _, c := range w.written()[before:] {
+			if isCheckpointWrite(c) {
+				writes++
+			}
+		}
+		want(w, "checkpoint writes in an idle hour", writes, 0)
+	})
+}
+
+func TestAResumeSourceMayGiveOnlyAnOffset(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 100)
+		a := w.create("a", processor.Options{ResumeSource: func(context.Context, string, partitionclient.Position) (partitionclient.Position, error) {
+			return partitionclient.Position{Offset: simulation.Offset(0, 89)}, nil
+		}}).run()
+		w.receive(a.next(), 90, 99)
+	})
+}
+
+// aged reports a hub that was created earlier, once told to.
+type aged struct {
+	broker.Broker
+	older *atomic.Bool
+}
+
+func (a aged) Hub(ctx context.Context) (broker.Hub, error) {
+	hub, err := a.Broker.Hub(ctx)
+	if a.older.Load() {
+		hub.Created = hub.Created.Add(-24 * time.Hour)
+	}
+	return hub, err
+}
+
+func TestARunningTenureStopsAtAnotherHubThatIsOlder(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		var older atomic.Bool
+		m := simulation.NewMachine("a", w.hub, w.store)
+		p, err := processor.NewWithBroker(aged{m.Broker, &older}, m.Store, &processor.Options{Logger: zap.NewNop()})
+		w.must(err)
+		w.Cleanup(func() { _ = p.Close(cancelled()) })
+		go func() { _ = p.Run(context.Background()) }()
+		client, err := p.NextPartitionClient(context.Background())
+		w.must(err)
+		w.send(0, 50)
+		w.must(client.UpdateCheckpoint(context.Background(), w.receive(client, 0, 49)))
+		pass(time.Second)
+		older.Store(true)
+		w.hub.Recreate()
+		w.send(0, 80)
+		if events, _ := tryReceive(client, time.Minute, 1); len(events) > 0 {
+			t.Errorf("read on from event %d of another hub; status %+v", events[0].SequenceNumber, p.Status().Partitions[0])
 		}
 	})
 }

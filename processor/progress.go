@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/tenure"
 	"github.com/ehbaton/baton/ownership"
@@ -15,9 +16,9 @@ import (
 // progress judges one held partition by the outcome alone: events wait, and it does
 // not move. It spans tenures, and knows nothing of why.
 type progress struct {
-	// relapsed says that the last tenure to end marked nothing, and began is when
-	// the latest began.
-	relapsed bool
+	// unmarked counts the latest tenures that ended without a mark, and began is when
+	// the current one began.
+	unmarked int
 	began    time.Time
 
 	marked, delivered int64
@@ -25,13 +26,15 @@ type progress struct {
 	stalled           bool
 }
 
+func (p *progress) relapsed() bool { return p.unmarked > 1 }
+
 // judge says whether the partition has moved since it was last observed, and
 // whether it has reason to.
 //
 // A handler's marks follow its work. Other applications may mark as seldom as they
 // like, so delivery counts too, unless short tenures keep delivering the same events.
 func (p *progress) judge(s tenure.Status, limit time.Duration) (moved, waiting bool) {
-	if p.relapsed && (time.Since(p.began) < limit || s.State == tenure.Stopping) {
+	if p.relapsed() && (time.Since(p.began) < limit || s.State == tenure.Stopping) {
 		return s.Marked > p.marked, !s.Taken || !s.Probed || s.Undelivered || s.InHand
 	}
 	moved, waiting = s.Marked != p.marked, !s.Taken || s.Undelivered
@@ -41,8 +44,9 @@ func (p *progress) judge(s tenure.Status, limit time.Duration) (moved, waiting b
 	return moved || s.Delivered.SequenceNumber != p.delivered, waiting
 }
 
-// observe takes the partition's status, and reports whether it is stalled.
-func (p *progress) observe(s tenure.Status, limit time.Duration) bool {
+// observe takes the partition's status, and reports whether it is stalled. A start
+// may have to wait for a round of requests, one for each of the hub's partitions.
+func (p *progress) observe(s tenure.Status, limit, round time.Duration) bool {
 	moved, waiting := p.judge(s, limit)
 	if moved {
 		p.marked, p.delivered = s.Marked, s.Delivered.SequenceNumber
@@ -53,6 +57,8 @@ func (p *progress) observe(s tenure.Status, limit time.Duration) bool {
 	}
 	if s.Handler != nil {
 		limit += s.Handler.BatchWait
+	} else if s.State == tenure.Starting && s.Healthy {
+		limit += round
 	}
 	p.stalled = time.Since(p.since) >= limit
 	return p.stalled
@@ -68,7 +74,7 @@ func (p *progress) explain(s tenure.Status) (tenure.State, string) {
 		return tenure.Unread, "the partition is claimed, but the application has not called NextPartitionClient for it"
 	case receiving && s.Handler != nil && s.InHand:
 		return tenure.Unread, "the handler has not finished an event for a long time"
-	case p.relapsed && s.Handler == nil:
+	case p.relapsed() && s.Handler == nil:
 		return tenure.Stalled, "the application keeps closing its client without marking an event"
 	case receiving && s.Buffered:
 		return tenure.Unread, "events are waiting, but the application has stopped receiving them"
@@ -84,7 +90,8 @@ func (p *Processor) watchProgress() {
 	spacing := &retry.Spacing{First: timings.stall()}
 	var cutOffSince time.Time
 	var wait time.Duration
-	for retry.Sleep(p.life, min(timings.Probe, timings.Heartbeat)/2) {
+	patience := timings.call() // short, until a partition has been read
+	for retry.Sleep(p.life, min(timings.Probe/2, timings.retry())) {
 		cutOff, working := p.observeHoldings(spacing)
 		_, health := p.broker.Known()
 		if cutOff = cutOff && !working && health.Err == nil; !cutOff || cutOffSince.IsZero() {
@@ -93,10 +100,11 @@ func (p *Processor) watchProgress() {
 		was := p.standsAside()
 		if working {
 			aside.Reset()
+			patience = timings.Lease
 			p.asideUntil.Store(nil)
-		} else if time.Since(cutOffSince) >= timings.Lease {
+		} else if time.Since(cutOffSince) >= patience {
 			if !was {
-				wait = aside.Next()
+				wait, patience = aside.Next(), timings.call()
 				p.log.Error("none of this instance's partitions can be read; peers that can will take them", zap.Duration("for", wait))
 			}
 			p.asideUntil.Store(new(time.Now().Add(wait)))
@@ -113,11 +121,13 @@ func (p *Processor) observeHoldings(spacing *retry.Spacing) (cutOff, working boo
 	p.mu.Lock()
 	holdings := slices.Collect(maps.Values(p.holdings))
 	p.mu.Unlock()
+	hub, _ := p.broker.Known()
+	round := time.Duration(len(hub.Partitions)) * broker.RequestSpacing
 	for _, h := range holdings {
 		s := h.tenureStatus()
 		cutOff, working = cutOff || s.CutOff, working || s.State == tenure.Receiving || s.State == tenure.Held
 		h.mu.Lock()
-		stalled, since := h.progress.observe(s, p.options.Timings.stall()), h.progress.since
+		stalled, since := h.progress.observe(s, p.options.Timings.stall(), round), h.progress.since
 		state, message := h.progress.explain(s)
 		h.mu.Unlock()
 		if stalled && spacing.Due(h.partition) {

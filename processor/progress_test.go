@@ -3,9 +3,11 @@ package processor_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -355,4 +357,113 @@ func TestWithNoLoggerWarningsGoToSlogAndNameTheHubAndGroup(t *testing.T) {
 	if strings.Contains(text.String(), "level=INFO") {
 		t.Errorf("the log has more than warnings:\n%s", &text)
 	}
+}
+
+func (i *instance) unreadyDuring(d time.Duration) (total time.Duration) {
+	for end := time.Now().Add(d); time.Now().Before(end); pass(100 * time.Millisecond) {
+		if i.probes()[1] != 200 {
+			total += 100 * time.Millisecond
+		}
+	}
+	return total
+}
+
+func TestClosingAtTheFirstRetainedEventBacksOffAndIsReported(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 40)
+		w.hub.Expire(0, 30)
+		a := w.create("a", processor.Options{ResumeSource: func(context.Context, string, partitionclient.Position) (partitionclient.Position, error) {
+			return partitionclient.Position{SequenceNumber: -1}, nil // no row yet
+		}}).run()
+		var tenures atomic.Int64
+		go func() {
+			for {
+				client, err := a.NextPartitionClient(context.Background())
+				if err != nil {
+					return
+				}
+				tenures.Add(1)
+				_, _ = client.ReceiveEvents(context.Background(), 1)
+				_ = client.Close(context.Background())
+			}
+		}()
+		pass(time.Minute)
+		unready := a.unreadyDuring(4 * time.Minute)
+		if tenures.Load() > 60 || unready < 3*time.Minute {
+			t.Errorf("%d tenures and %d writes in 5 minutes, unready for %s of the last 4, %d warnings", tenures.Load(), len(w.written()), unready, a.logs.Len())
+		}
+	})
+}
+
+func TestOneCloseByAnApplicationThatSeldomMarksIsNoStall(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.traffic()
+		a := w.start("a")
+		go func() {
+			for tenure := 0; ; tenure++ {
+				client, err := a.NextPartitionClient(context.Background())
+				if err != nil {
+					return
+				}
+				for marked := time.Now(); ; {
+					events, err := client.ReceiveEvents(context.Background(), 100)
+					if err != nil || tenure == 0 && time.Since(marked) > 21*time.Second {
+						break
+					}
+					if time.Since(marked) > time.Minute {
+						client.MarkProcessed(events[len(events)-1])
+						marked = time.Now()
+					}
+				}
+				_ = client.Close(context.Background())
+			}
+		}()
+		want(w, "unready beyond the moment between tenures", a.unreadyDuring(3*time.Minute) > 200*time.Millisecond, false)
+		a.wantNoWarnings()
+	})
+}
+
+func TestOneFailedHeartbeatIsABlip(t *testing.T) {
+	for _, timings := range []processor.Timings{{}, {Heartbeat: 5 * time.Second, Lease: 10 * time.Second}, {Heartbeat: 10 * time.Second, Lease: 25 * time.Second}} {
+		inWorld(t, 1, func(w *world) {
+			a := w.create("a", processor.Options{Timings: timings}).consume()
+			pass(time.Minute)
+			a.Store.Intercept(once(isHeartbeat, unavailable))
+			want(w, fmt.Sprintf("unready with %v/%v", timings.Heartbeat, timings.Lease), a.unreadyDuring(time.Minute), 0)
+		})
+	}
+}
+
+func TestLatestOnALargeEmptyHubIsNoStall(t *testing.T) {
+	inWorld(t, 1024, func(w *world) {
+		a := w.create("a", processor.Options{Start: processor.Latest()}).consume()
+		pass(70 * time.Second)
+		a.wantNoWarnings()
+	})
+}
+
+func TestAMuteLinkIsForgottenOnceNothingWaits(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.hub.SendMarker(0)
+		w.hub.SendMarker(0)
+		a := w.create("a", processor.Options{}).consume()
+		pass(5 * time.Minute)
+		w.hub.Expire(0, 2)
+		pass(time.Hour)
+		if s := a.partition(0); !s.Healthy {
+			t.Errorf("after an hour: %s, lag %d, %v", s.State, s.Lag, s.LastError)
+		}
+	})
+}
+
+func TestAMarkerAfterACheckpointWithOnlyAnOffsetCountsAsCaughtUp(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 3)
+		w.hub.SendMarker(0)
+		w.plant("checkpoint/0", "offset", simulation.Offset(0, 2))
+		a := w.create("a", processor.Options{}).consume()
+		pass(5 * time.Minute)
+		want(w, "lag", a.partition(0).Lag, 0)
+		want(w, "probes", a.probes(), passing)
+	})
 }

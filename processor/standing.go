@@ -55,6 +55,10 @@ type deaths struct {
 	last  time.Time
 }
 
+// anyName counts the members that hardly lived at all. A crash loop may take a new
+// name each time, as a container's host does.
+const anyName = "*"
+
 func newStandings(timings Timings, name string, log *zap.Logger) *standings {
 	return &standings{timings: timings, name: name, log: log, peers: map[string]*standing{}, deaths: map[string]deaths{}}
 }
@@ -74,8 +78,12 @@ func (s *standings) update(view ownership.View) {
 		if _, listed := view.Members[id]; listed {
 			continue
 		}
-		if delete(s.peers, id); peer.late && now.Sub(peer.seen) < s.timings.longestWait() {
+		delete(s.peers, id)
+		if age := now.Sub(peer.seen); peer.late && age < s.timings.longestWait() {
 			s.deaths[nameOf(id)] = deaths{s.deaths[nameOf(id)].count + 1, now}
+			if age < 3*s.timings.Lease && !peer.seen.Equal(s.first) {
+				s.deaths[anyName] = deaths{s.deaths[anyName].count + 1, now}
+			}
 		}
 	}
 	held := map[string]int{}
@@ -88,8 +96,8 @@ func (s *standings) update(view ownership.View) {
 			peer = &standing{seen: now, beat: member.Beat}
 			s.peers[id] = peer
 			// One crash is an accident. Past four leases, a crash costs little of a life.
-			if count := s.deaths[nameOf(id)].count; count > 1 {
-				s.bench(id, min(count-2, 1), "members of this name keep dying; a new one gets no partitions until it has lasted")
+			if count := max(s.deaths[nameOf(id)].count, s.deaths[anyName].count); count > 1 {
+				s.bench(id, min(count-2, 1), "members keep dying soon after they join; a new one gets no partitions until it has lasted")
 			}
 		}
 		if held[id] > peer.held {
@@ -106,9 +114,9 @@ func (s *standings) bench(id string, doublings int, why string) {
 	s.log.Warn(why, zap.String("member", id), zap.Duration("for", wait))
 }
 
-// onProbation reports whether this member should still take nothing, because a
-// member of its name that was there first may be its own dead predecessor. A
-// healthy namesake soon renews its lease, and a dead one is expelled only if this
+// onProbation reports whether this member should still take nothing, because one
+// that was there first may be its own dead predecessor: it has the same name, or is
+// late. A healthy one soon renews its lease, and a dead one is expelled only if this
 // member lasts. With no other instance to do the work, there is nothing to gain.
 func (s *standings) onProbation() bool {
 	if s.admitted || s.first.IsZero() {
@@ -119,7 +127,7 @@ func (s *standings) onProbation() bool {
 	suspect, able := false, false
 	for id, peer := range s.peers {
 		namesake := nameOf(id) == s.name && !peer.renewed && peer.state != records.Leaving
-		suspect = suspect || namesake && peer.seen.Equal(s.first)
+		suspect = suspect || (namesake || peer.late) && peer.seen.Equal(s.first)
 		able = able || peer.able() && (early || !namesake)
 	}
 	s.admitted = !suspect || !able || age > 2*s.timings.Lease

@@ -185,3 +185,32 @@ func TestTheGroupYieldsItsOwnerLevelToAProcessorThatGivesUpWhenRefused(t *testin
 		want(w, "warnings of an outside reader", fleet[0].logged("outside")+fleet[1].logged("outside"), 0)
 	})
 }
+
+func TestACrashLoopUnderEverNewNamesIsLeftOutToo(t *testing.T) {
+	inWorld(t, 32, func(w *world) {
+		w.fleet(3)
+		var dark [2]float64
+		for life := range 40 {
+			i := w.create(fmt.Sprint("life", life), processor.Options{}).consume()
+			dark[life/20] += w.darkness(4500*time.Millisecond) / 20
+			i.crash()
+		}
+		if t.Logf("dark: %.3f, then %.3f", dark[0], dark[1]); dark[0] >= 0.2 || dark[1] >= 0.05 {
+			t.Error("want under 0.2 for the first 90 s, and under 0.05 for the next")
+		}
+	})
+}
+
+func TestAMemberThatClaimsAndCannotStartGivesBackSoon(t *testing.T) {
+	inWorld(t, 16, func(w *world) {
+		w.fleet(1)
+		b := w.create("b", processor.Options{})
+		b.Store.Intercept(failing(isCheckpointWrite, unavailable))
+		b.consume()
+		if first, later := w.darkness(90*time.Second), w.darkness(270*time.Second); first >= 0.1 || later > first/2 {
+			t.Errorf("dark for %.3f of the time, then %.3f; want under 0.1, and falling", first, later)
+		}
+		want(w, "its probes", b.probes(), unready)
+		want(w, "it says why", b.Status().LastError != nil, true)
+	})
+}

@@ -110,6 +110,9 @@ func (p *Processor) Status() Status {
 		_, health := p.broker.Known()
 		status.LastError = health.Err
 	}
+	if status.LastError == nil && p.standsAside() {
+		status.LastError = errAside
+	}
 	for _, id := range slices.SortedFunc(maps.Keys(holdings), records.ComparePartitions) {
 		if h := holdings[id]; h.phase() != ended {
 			status.Partitions = append(status.Partitions, h.status())
