@@ -121,7 +121,8 @@ func (s *scenario) bounds() simulation.Bounds {
 	// that is owed to a member which cannot claim it, the looks between and an attach.
 	slack := muteBound(s.partitions) - muteBound(1) + s.firstDelay
 	return simulation.Bounds{
-		Settle: 20*time.Second + s.firstDelay, Progress: 45*time.Second + slack, Report: time.Minute + slack,
+		Settle: 20*time.Second + s.firstDelay, Progress: 45*time.Second + slack,
+		Report: 45*time.Second + slack, Relayed: time.Minute + slack,
 		Discovery: 30 * time.Second, ForeignExpiry: 2 * time.Minute,
 	}
 }

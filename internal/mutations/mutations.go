@@ -60,6 +60,13 @@ var mutations = []mutation{
 			""}},
 		test: "TestSimulation", complaint: simulation.Unflushed,
 	},
+	{
+		name: "a partition with no owner is not listed",
+		edits: []edit{{"processor/progress.go",
+			"l.unowned = overdue",
+			""}},
+		test: "TestSimulation", complaint: simulation.Silent,
+	},
 
 	// Rules that only a rare order of events puts to use.
 	{
@@ -88,7 +95,7 @@ var mutations = []mutation{
 		edits: []edit{{"ownership/lease.go",
 			"view.run != m.currentRun()",
 			"m.currentRun() == 0"}},
-		test: "TestAListingFromBeforeAPauseDoesNotEndIt", complaint: "the lease: got held",
+		test: "TestAListingFromBeforeAPauseDoesNotEndIt", complaint: "partition 0 gave 1 events",
 	},
 
 	// Shutdown stops delivery at once.

@@ -16,8 +16,10 @@ type claim struct {
 	released time.Time
 	// stolen says that an official processor ended it.
 	stolen bool
-	// refusedSince is when the store began to fail all its checkpoints.
+	// refusedSince is when its checkpoints began to fail. That ends when one lands
+	// and is answered in time, which served says of the latest.
 	refusedSince time.Time
+	served       bool
 }
 
 // rewind is an official processor's write that moved a checkpoint back.
@@ -53,12 +55,10 @@ func (l *Ledger) Served(call Call, served bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	_, partition := call.Record()
-	switch c := l.history(partition).claims[call.number("epoch")]; {
-	case c == nil:
-	case served:
-		c.refusedSince = time.Time{}
-	case c.refusedSince.IsZero():
-		c.refusedSince = time.Now()
+	if c := l.history(partition).claims[call.number("epoch")]; c != nil {
+		if c.served = served; !served && c.refusedSince.IsZero() {
+			c.refusedSince = time.Now()
+		}
 	}
 }
 
@@ -72,7 +72,7 @@ func (t *Tenure) claim() claim {
 // mayRepeat reports one of the causes that docs/guarantees.md allows.
 func (t *Tenure) mayRepeat() bool {
 	c := t.claim()
-	unsaved := !c.refusedSince.IsZero() && c.released.Sub(c.refusedSince) >= savePatience
+	unsaved := !c.served && !c.refusedSince.IsZero() && c.released.Sub(c.refusedSince) >= savePatience
 	return t.cutShort() || unsaved || t.flushFailed
 }
 

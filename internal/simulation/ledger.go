@@ -203,6 +203,9 @@ func (l *Ledger) storedCheckpoint(partition string, call Call) {
 	if sequence >= h.finished {
 		l.violate(Lost, fmt.Sprintf("%s saved partition %s at %d, past unfinished event %d", call.Machine, partition, sequence, h.finished))
 	}
+	if c := h.claims[call.number("epoch")]; c != nil && c.served {
+		c.refusedSince = time.Time{}
+	}
 	h.checkpoint, h.started = sequence, true
 }
 

@@ -17,8 +17,9 @@ type Bounds struct {
 	// partition's owner has no fault.
 	Progress time.Duration
 	// Report is how long events may wait, whatever the faults, without a report from
-	// an instance that can see the group.
-	Report time.Duration
+	// an instance that can see the group. A new owner knows nothing of the wait before
+	// it, so across a change of owner the bound is Relayed.
+	Report, Relayed time.Duration
 	// Discovery is how long an added partition may be unknown to the instances.
 	Discovery time.Duration
 	// ForeignExpiry is how long an official processor's claims outlast it.
@@ -80,7 +81,9 @@ type stall struct {
 	unexcused time.Time // and no fault explains it
 	silent    time.Time // and nobody says so
 	known     time.Time // the instances must know of the partition
-	liveOwner bool
+	// liveOwner is the machine of a running owner, or empty, and has been since moved.
+	liveOwner string
+	moved     time.Time
 }
 
 // NewWatch starts to watch the hub's partitions.
@@ -210,9 +213,9 @@ func (w *Watch) violate(promise, detail string) {
 // fleet is the instances at one check.
 type fleet struct {
 	instances map[string]watched
-	// anySound says that some instance is sound, and anyWitness that one has been
-	// able to see the group for as long as a report may take.
-	anySound, anyWitness bool
+	anySound  bool
+	// witnessed is the longest that any instance has been able to see the group.
+	witnessed time.Duration
 }
 
 // Check looks at every partition and instance. Call it every few seconds, from one
@@ -223,7 +226,9 @@ func (w *Watch) Check() {
 	for name, i := range w.instances {
 		f.instances[name] = *i
 		f.anySound = f.anySound || w.sound(*i)
-		f.anyWitness = f.anyWitness || !i.leaving && i.blindness.over() >= w.bounds.Report
+		if !i.leaving {
+			f.witnessed = max(f.witnessed, i.blindness.over())
+		}
 	}
 	w.mu.Unlock()
 
@@ -274,10 +279,16 @@ func (w *Watch) checkReport(s *stall, p sight, f fleet) {
 	owner, owned := f.instances[p.machine]
 	live := owned && owner.machine.awake()
 	// What an owner knew ends with it, and a blind one may not know that it is the owner.
-	if s.liveOwner && owned && !live || live && owner.blindness.active > 0 {
+	if s.liveOwner != "" && owned && !live || live && owner.blindness.active > 0 {
 		s.silent = time.Now()
 	}
-	s.liveOwner = live
+	liveOwner := ""
+	if live {
+		liveOwner = p.machine
+	}
+	if s.liveOwner != liveOwner {
+		s.liveOwner, s.moved = liveOwner, time.Now()
+	}
 	if time.Since(s.waiting) < w.bounds.Report/6 {
 		return // asking is costly, and there is time
 	}
@@ -288,7 +299,7 @@ func (w *Watch) checkReport(s *stall, p sight, f fleet) {
 	if reported {
 		s.silent = time.Now()
 	}
-	if waited := time.Since(s.silent); waited > w.bounds.Report && f.anyWitness {
+	if waited := min(time.Since(s.silent), f.witnessed); waited > w.bounds.Relayed || min(waited, time.Since(s.moved)) > w.bounds.Report {
 		w.violate(Silent, fmt.Sprintf("event %d of partition %s, owned by %q, has waited %s with no report", p.finished, p.id, p.machine, waited))
 		s.silent = time.Now()
 	}

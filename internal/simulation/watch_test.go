@@ -36,7 +36,8 @@ type watched struct {
 func newWatched() *watched {
 	w := &watched{ledger: ledger{simulation.NewLedger(15 * time.Second)}, hub: simulation.NewHub(1)}
 	w.Watch = simulation.NewWatch(w.Ledger, w.hub, simulation.Bounds{
-		Settle: 20 * time.Second, Progress: 45 * time.Second, Report: time.Minute, Discovery: 30 * time.Second, ForeignExpiry: 2 * time.Minute,
+		Settle: 20 * time.Second, Progress: 45 * time.Second, Report: time.Minute, Relayed: 90 * time.Second,
+		Discovery: 30 * time.Second, ForeignExpiry: 2 * time.Minute,
 	})
 	w.a, w.b = &instance{Machine: simulation.NewMachine("a", w.hub, nil)}, &instance{Machine: simulation.NewMachine("b", w.hub, nil)}
 	w.Join(w.a.Machine, w.a)
@@ -83,13 +84,15 @@ func TestTheWatchFailsOnEachBrokenPromiseOnly(t *testing.T) {
 		"a wait on an expired claim":      {func(w *watched) { w.official("ownership/0", "ownerid", "official"); w.stall(170) }, simulation.Stalled},
 		"a wait on an added partition":    {func(w *watched) { w.hub.AddPartitions(1); w.hub.Send(1, ""); w.pass(80) }, simulation.Stalled},
 
-		"an owner that says so":        {func(w *watched) { w.Fault("a", false); w.a.unhealthy, w.a.unready = true, true; w.stall(100) }, ""},
-		"an owner that stays ready":    {func(w *watched) { w.Fault("a", false); w.a.unhealthy = true; w.stall(100) }, simulation.Silent},
-		"an owner that names nothing":  {func(w *watched) { w.Fault("a", false); w.a.unready = true; w.stall(100) }, simulation.Silent},
-		"an orphan that is reported":   {func(w *watched) { w.orphan(); w.stall(30); w.Warned("b", "0", ""); w.b.unowned = true; w.pass(70) }, ""},
-		"an orphan that is not logged": {func(w *watched) { w.orphan(); w.b.unowned = true; w.stall(100) }, simulation.Silent},
-		"an orphan that is not listed": {func(w *watched) { w.orphan(); w.stall(30); w.Warned("b", "0", ""); w.pass(70) }, simulation.Silent},
-		"an orphan that nobody sees":   {func(w *watched) { w.orphan(); w.Fault("b", true); w.stall(100) }, ""},
+		"an owner that says so":              {func(w *watched) { w.Fault("a", false); w.a.unhealthy, w.a.unready = true, true; w.stall(100) }, ""},
+		"an owner that stays ready":          {func(w *watched) { w.Fault("a", false); w.a.unhealthy = true; w.stall(100) }, simulation.Silent},
+		"an owner that names nothing":        {func(w *watched) { w.Fault("a", false); w.a.unready = true; w.stall(100) }, simulation.Silent},
+		"a new owner that has yet to notice": {func(w *watched) { w.Fault("a", false); w.Fault("b", false); w.stall(40); w.claim("b", "2"); w.pass(45) }, ""},
+		"owners that each say nothing":       {func(w *watched) { w.Fault("a", false); w.Fault("b", false); w.stall(50); w.claim("b", "2"); w.pass(45) }, simulation.Silent},
+		"an orphan that is reported":         {func(w *watched) { w.orphan(); w.stall(30); w.Warned("b", "0", ""); w.b.unowned = true; w.pass(70) }, ""},
+		"an orphan that is not logged":       {func(w *watched) { w.orphan(); w.b.unowned = true; w.stall(100) }, simulation.Silent},
+		"an orphan that is not listed":       {func(w *watched) { w.orphan(); w.stall(30); w.Warned("b", "0", ""); w.pass(70) }, simulation.Silent},
+		"an orphan that nobody sees":         {func(w *watched) { w.orphan(); w.Fault("b", true); w.stall(100) }, ""},
 
 		"a sound instance that is not ready": {func(w *watched) { w.b.unready = true; w.pass(1) }, simulation.FalseAlarm},
 		"an allowance that ends":             {func(w *watched) { w.AllowUnready("b", 5*time.Second); w.b.unready = true; w.pass(5) }, simulation.FalseAlarm},
