@@ -33,10 +33,6 @@ const (
 const (
 	callTimeout = lease / 3
 	latestWrite = 30 * time.Second
-	// standsAside is how long an instance that could start no partition may keep out
-	// of the way. With none to try, it cannot know sooner that it has healed. The first
-	// wait is two leases, and the second four.
-	standsAside = 4*lease + heartbeat
 )
 
 var outages = [...]struct {
@@ -72,8 +68,12 @@ func (w *worker) suffer(o outage, delta int32) {
 	if w.outages[o].Add(delta) > 0 {
 		err = simulation.ErrUnreachable
 	}
-	if o == attachesFail || o == checkpointsFail {
-		w.scenario.watch.AllowUnready(w.Name, standsAside)
+	if o == attachesFail || o == checkpointsFail || o == probesFail {
+		// An instance that can start no partition stands aside, and with none to try it
+		// cannot know that it has healed. It waits two leases, then twice as long each
+		// time, which comes to little more than it has been in trouble.
+		w.firstCutOff.CompareAndSwap(nil, new(time.Now()))
+		w.scenario.watch.AllowUnready(w.Name, 2*lease+heartbeat+time.Since(*w.firstCutOff.Load()))
 	}
 	switch o {
 	case brokerDown:

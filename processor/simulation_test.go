@@ -129,6 +129,8 @@ func (s *scenario) bounds() simulation.Bounds {
 
 func (s *scenario) run(instances int, faulty time.Duration) {
 	s.setUp()
+	end := time.Now().Add(faulty)
+	s.faultsEnd = end.Add(longestFault)
 	s.ledger.Note(fmt.Sprintf("%d instances, %d partitions, the store's clock is off by %s, round trip %s, first delivery after %s, latest %t",
 		instances, s.partitions, s.store.Offset, s.roundTrip, s.firstDelay, s.latest))
 	for range instances {
@@ -141,8 +143,7 @@ func (s *scenario) run(instances int, faulty time.Duration) {
 	traffic := s.dice.fork()
 	stopTraffic := every(func() time.Duration { return traffic.between(0, 2*s.gap) }, func() { s.send(traffic) })
 	stopChecks := every(func() time.Duration { return checkInterval }, s.watch.Check)
-	end := time.Now().Add(faulty)
-	for s.faultsEnd = end.Add(longestFault); time.Now().Before(end); {
+	for time.Now().Before(end) {
 		time.Sleep(s.dice.between(0, 2*meanGap))
 		s.inject()
 	}
@@ -157,6 +158,10 @@ func (s *scenario) run(instances int, faulty time.Duration) {
 	// The last event may be the first that a mute link fails to bring.
 	quiet := max(stillFor, muteBound(s.partitions)+heartbeat)
 	time.Sleep(healed - quiet)
+	// One that stands aside gets its share only afterwards. The watch bounds that wait.
+	for limit := time.Now().Add(healedPhase); time.Now().Before(limit) && slices.ContainsFunc(s.workers(&s.serving), (*worker).unready); {
+		time.Sleep(heartbeat)
+	}
 	stopTraffic()
 	time.Sleep(quiet)
 	stopChecks()

@@ -35,6 +35,7 @@ type worker struct {
 	outages     [len(outages)]atomic.Int32
 	suffered    atomic.Bool  // it has had an outage or a freeze
 	stall       atomic.Int64 // how long the next handler call takes
+	firstCutOff atomic.Pointer[time.Time]
 	lastListing atomic.Pointer[checkpointstore.Listing]
 }
 
@@ -189,7 +190,7 @@ func (w *worker) work(p processor.Partition, events []*event, fail bool) bool {
 
 // spend takes the time of one call, and reports whether the machine outlived it.
 func (w *worker) spend(longest time.Duration) bool {
-	if stall := time.Duration(w.stall.Swap(0)); stall > 0 {
+	if stall := time.Duration(w.stall.Swap(0)); stall > 0 && time.Now().Before(w.scenario.faultsEnd) {
 		defer w.scenario.watch.Fault(w.Name, false)()
 		time.Sleep(stall)
 	}
@@ -227,6 +228,8 @@ func (w *worker) Readiness() error {
 	}
 	return nil
 }
+
+func (w *worker) unready() bool { return w.Readiness() != nil }
 
 func (w *worker) Unhealthy(partition string) bool {
 	return slices.ContainsFunc(w.processor.Status().Partitions, func(p processor.PartitionStatus) bool { return p.ID == partition && !p.Healthy })
