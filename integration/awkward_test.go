@@ -143,3 +143,19 @@ func TestAnUndecodableEventIsNamedWhenItComesFirst(t *testing.T) {
 		})
 	}
 }
+
+// The SDK reattaches by sequence number, and no event beyond the old end shows the cut.
+func TestAFailoverThatRefillsTheLogToItsOldEndIsNoticed(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, emulator.Options{Partitions: 1, BrokerRoundTrip: 40 * time.Millisecond})
+	s.emulator.SetGeoReplicated(true)
+	s.send(2)
+	w := s.startRun("a", quickProbes)
+	client := w.next()
+	receive(t, client, 0)
+	client.MarkProcessed(receive(t, client, 1))
+	testrig.Check(t, s.emulator.ForceFailover(map[string]int64{"0": 1}))
+	s.send(1)
+	_ = wantEnded(t, client, partitionclient.ErrClosed)
+	receive(t, w.next(), 1)
+}

@@ -47,7 +47,7 @@ func TestAProgramOutsideImportsTheLibraryFromACheckout(t *testing.T) {
 	t.Parallel()
 	sh := offlineShell(t)
 	sh.newWorkerModule()
-	sh.run("go", "mod", "edit", "-replace", module+"="+testrig.Root(t))
+	sh.run("go", "mod", "edit", "-require", module+"@v0.0.0", "-replace", module+"="+testrig.Root(t))
 	sh.run("go", "get", ".")
 	sh.wantWorkerToRead()
 }

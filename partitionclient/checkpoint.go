@@ -49,7 +49,7 @@ func (c *Client) fence(ctx context.Context, hub broker.Hub) (records.Checkpoint,
 		if checkpoint.Epoch = c.config.Epoch; hub.GeoReplicated {
 			checkpoint.HubCreated = time.Time{}
 		} else {
-			checkpoint.HubCreated = cmp.Or(hub.Created, createdOf(checkpoint))
+			checkpoint.HubCreated = cmp.Or(hub.Created, checkpoint.Created())
 		}
 		checkpoint, written, err := c.config.Group.PutCheckpoint(ctx, checkpoint)
 		if err != nil {
@@ -94,7 +94,7 @@ func (c *Client) due(sequence int64) (records.Checkpoint, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	next := c.stored
-	next.HubCreated = c.created
+	next.HubCreated, next.Unused = c.created, c.health.unused
 	if c.markUnsaved() {
 		next.Position = c.terminus.marked
 		return next, !c.covers(sequence)
@@ -107,7 +107,8 @@ func (c *Client) due(sequence int64) (records.Checkpoint, bool) {
 	if next.Offset == "" && next.SequenceNumber == c.health.end.Last {
 		next.Offset = c.health.end.End().Offset
 	}
-	return next, next.Offset != c.stored.Offset || !next.HubCreated.Equal(c.stored.HubCreated)
+	at := next.SequenceNumber
+	return next, next.Offset != c.stored.Offset || !next.HubCreated.Equal(c.stored.HubCreated) || next.Unused.Past(at) != c.stored.Unused.Past(at)
 }
 
 // save stores the mark, unless the checkpoint already covers sequence.
@@ -193,7 +194,7 @@ func (c *Client) reconcile(ctx context.Context) (bool, error) {
 		c.stored.Position, c.superseded = found.Position, false
 	}
 	if !erased {
-		c.stored.HubCreated = found.HubCreated
+		c.stored.HubCreated, c.stored.Unused = found.HubCreated, found.Unused
 	}
 	return erased, nil
 }

@@ -85,8 +85,9 @@ func Open(ctx context.Context, config tenure.Config) (*Client, tenure.Control) {
 		writing: retry.NewTurn(1), confirming: retry.NewTurn(1),
 		terminus: newTerminus(records.Beginning),
 		stored:   records.Checkpoint{Position: records.Beginning},
-		health:   health{end: broker.Partition{Last: -1}, barren: -1, barrenAfter: -1},
+		health:   health{end: broker.Partition{Last: -1}},
 	}
+	c.health.trouble, c.health.lastError = c.previousRefusal(), c.previousRefusal()
 	c.live, c.stop = context.WithCancelCause(ctx)
 	c.owned, c.disown = context.WithCancelCause(context.Background())
 	c.work, c.endWork = context.WithCancelCause(c.owned)

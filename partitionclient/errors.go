@@ -51,10 +51,14 @@ type CheckpointError struct {
 	// Missed counts the expired events, for [ErrEventsExpired].
 	Missed int64
 
-	detail string
+	// remedy is set where the position is not the checkpoint's.
+	detail, remedy string
 }
 
 func (e *CheckpointError) Error() string {
+	if e.remedy != "" {
+		return fmt.Sprintf("partition %s is stopped (%s): %s", e.Partition, e.detail, e.remedy)
+	}
 	remedy := fmt.Sprintf("stop the fleet and choose a new position with `baton reset --partition %s --to earliest --execute`", e.Partition)
 	if errors.Is(e.Cause, ErrHubRecreated) {
 		remedy += ", or set Options.RestartRecreatedHub (--restart-recreated-hub)"

@@ -1,7 +1,6 @@
 package partitionclient
 
 import (
-	"context"
 	"errors"
 	"math/rand/v2"
 	"time"
@@ -17,6 +16,10 @@ import (
 type health struct {
 	end    broker.Partition // at the latest probe
 	probed bool
+	// cut is the position received, if the latest probe did not find it in the log.
+	// cutShort says that the log ended before it.
+	cut      records.Position
+	cutShort bool
 
 	// Of the current link. Each time is zero until it has happened.
 	opened, firstEvent time.Time
@@ -28,9 +31,7 @@ type health struct {
 	fenceUntil time.Time
 
 	silence silence
-	// barren is the end of the sequence numbers that are believed to have no event.
-	// They follow barrenAfter, the last event received.
-	barren, barrenAfter int64
+	unused  records.Unused
 	// replay asks the next link to start one event early, unless that event has
 	// turned out to be undecodable.
 	replay, cannotReplay bool
@@ -88,60 +89,6 @@ func (c *Client) watch() {
 			return
 		}
 	}
-}
-
-// probe asks the broker where the partition ends.
-func (c *Client) probe(ctx context.Context) (broker.Partition, error) {
-	end, err := c.config.Broker.Partition(ctx, c.config.Partition)
-	if err == nil {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.health.end, c.health.probed = end, true
-	}
-	return end, err
-}
-
-// checkEnd probes the partition, and moves to its end if nothing before that can
-// still be delivered. A scaler that reads the checkpoint would count it all as lag.
-func (c *Client) checkEnd() error {
-	end, err := c.probe(c.live)
-	if err != nil {
-		c.noteBlind(err)
-		return nil
-	}
-	c.mu.Lock()
-	t, h := &c.terminus, &c.health
-	h.blindProbes = 0
-	if t.received == t.start && t.start.Offset == end.LastOffset && end.After(t.start.SequenceNumber) > 0 && t.start.SequenceNumber >= 0 && !t.bySequence {
-		// The offset leads to the end, so no event would show that the two disagree.
-		t.bySequence, t.byOffset = true, end.Last
-		c.reopen()
-	}
-	c.suspectSilence()
-	received, expected := t.received, t.expected()
-	timed := t.delivered == records.Beginning && !t.startTime.IsZero()
-	passable := end.Empty && end.Last > received.SequenceNumber
-	if timed {
-		// Until the start time has surely come, events that are sent next may precede it.
-		passable = time.Since(t.startTime) > c.config.ProbeInterval && end.Last >= max(received.SequenceNumber, 0) &&
-			(end.Empty || end.LastEnqueued.Before(t.startTime.Truncate(time.Millisecond)))
-	}
-	passable = passable && t.buffered() == 0 && !c.doubt.Load()
-	c.mu.Unlock()
-	if !passable {
-		return nil
-	}
-	if expected >= 0 && !timed {
-		if err := c.expired(expected, end.Last+1); err != nil {
-			return err
-		}
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if t.received == received && c.live.Err() == nil {
-		t.pass(end.End())
-	}
-	return nil
 }
 
 // warn logs a fault that may last, at growing intervals.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/ehbaton/baton/internal/broker"
@@ -18,21 +17,11 @@ var (
 	errEarlierHub = fmt.Errorf("%w: an earlier hub than the checkpoint's answers", ErrClosed)
 )
 
-// createdOf returns the creation time of a checkpoint's hub, if that proves anything.
-// An offset that is no number is from a geo-replicated hub, whose time was its
-// region's.
-func createdOf(checkpoint records.Checkpoint) time.Time {
-	if strings.Contains(checkpoint.Offset, ":") {
-		return time.Time{}
-	}
-	return checkpoint.HubCreated
-}
-
 // vet returns an error if resuming from checkpoint could skip events. That is a
 // CheckpointError unless waiting may help.
 func (c *Client) vet(ctx context.Context, checkpoint records.Checkpoint, hub broker.Hub) error {
 	previous, refused := errors.AsType[*CheckpointError](c.config.Previous.Reason)
-	created := createdOf(checkpoint)
+	created := checkpoint.Created()
 	switch {
 	case checkpoint.Unreadable != nil:
 		return c.refusal(ErrBadCheckpoint, checkpoint.Unreadable.Error())

@@ -117,7 +117,16 @@ func (c *Client) findStart() error {
 		c.terminus.startTime, c.terminus.fromZero = checkpoint.StartTime, checkpoint.FromZero
 	}
 	c.created, c.superseded = checkpoint.HubCreated, start.SequenceNumber < checkpoint.SequenceNumber
-	c.health.trouble = nil
+	c.health.trouble, c.health.unused = c.previousRefusal(), checkpoint.Unused
+	return nil
+}
+
+// previousRefusal is the last tenure's CheckpointError, if it had one. It counts as
+// this one's trouble until a link works, or readiness would flap with each attempt.
+func (c *Client) previousRefusal() error {
+	if refusal, refused := errors.AsType[*CheckpointError](c.config.Previous.Reason); refused {
+		return refusal
+	}
 	return nil
 }
 
@@ -183,7 +192,10 @@ func (c *Client) awaitWork(reason error) {
 		select {
 		case <-c.finished:
 		case <-slow.C:
-			c.log.Warn("still waiting for work in hand; mark the last event received, or close the client", zap.NamedError("reason", reason))
+			c.mu.Lock()
+			next := c.terminus.marked.SequenceNumber + 1
+			c.mu.Unlock()
+			c.log.Warn("still waiting for work in hand: an event is neither finished nor marked", zap.Int64("sequence", next), zap.NamedError("reason", reason))
 		case <-c.config.Hurry:
 			waiting = false
 		case <-draining.Done():

@@ -247,6 +247,13 @@ func (c *Client) abandonOffset(end linkEnd) error {
 	if err == nil {
 		err = c.checkWithinEnd(c.live, end.link.Sequence)
 	}
+	c.mu.Lock()
+	cut := c.health.cutShort && c.health.cut == c.terminus.received
+	answered := c.terminus.received == c.terminus.start && c.terminus.start != c.stored.Position && c.config.Resume != nil
+	c.mu.Unlock()
+	if refusal, refused := errors.AsType[*CheckpointError](err); refused && answered {
+		refusal.remedy = "mend the position that the ResumeSource returns"
+	}
 	refused := fmt.Sprintf("the event hub refuses offset %.40q", end.link.Offset)
 	retired := hub.GeoReplicated && errors.Is(end.err, broker.ErrOffsetRetired)
 	switch {
@@ -255,7 +262,7 @@ func (c *Client) abandonOffset(end linkEnd) error {
 	case end.link.Offset == "" || retired:
 	case end.link.Sequence < 0:
 		return c.refusal(ErrBadCheckpoint, refused+", and there is no sequence number")
-	case hub.GeoReplicated:
+	case hub.GeoReplicated || cut:
 		return c.refusal(ErrBadCheckpoint, refused+", and a forced geo failover may have given its sequence number to another event")
 	}
 	c.mu.Lock()

@@ -33,7 +33,10 @@ func EpochFromContext(ctx context.Context) int64 {
 func (c *Client) askResumeSource(checkpoint records.Position) (records.Position, error) {
 	answer, err := c.config.Resume(context.WithValue(c.live, epochKey{}, c.config.Epoch), c.config.Partition, checkpoint)
 	switch {
-	case err != nil || answer.SequenceNumber != 0 || answer == checkpoint:
+	case err != nil || answer == checkpoint:
+	case answer.SequenceNumber > 0 && answer == records.Position{SequenceNumber: checkpoint.SequenceNumber}:
+		answer = checkpoint // only its offset can show a failover
+	case answer.SequenceNumber != 0:
 	case answer.Offset != "":
 		answer.SequenceNumber = -1 // it may be unset, and the first event will show
 	default:

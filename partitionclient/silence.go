@@ -5,12 +5,14 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/ehbaton/baton/internal/records"
 )
 
 const (
-	// maxBarren is the most sequence numbers at a partition's end that are believed
+	// maxUnused is the most sequence numbers at a partition's end that are believed
 	// to have no event, as with the commit markers of Kafka transactions.
-	maxBarren = 64
+	maxUnused = 64
 	// maxDoublings bounds the patience with a silent link.
 	maxDoublings = 5
 	// blindProbes is how many probes may fail in a row before that is reported.
@@ -66,15 +68,15 @@ func (c *Client) checkSilence() {
 	if s.received < 0 && c.terminus.received.Offset != "" {
 		missing, noReplay = 1, h.cannotReplay // unknown, until a replay shows the sequence number
 	}
-	if s.reopens > 0 && (!h.firstEvent.IsZero() && missing <= maxBarren || noReplay && missing == 1) {
-		h.barren, h.barrenAfter, h.trouble, *s = s.awaited, s.received, nil, silence{}
+	if s.reopens > 0 && (!h.firstEvent.IsZero() && missing <= maxUnused || noReplay && missing == 1) {
+		h.unused, h.trouble, *s = records.Unused{After: s.received, Through: s.awaited}, nil, silence{}
 		c.mu.Unlock()
 		return
 	}
 	s.reopens++
 	h.replay = !noReplay
 	reason := errReopen
-	if s.reopens > 1 || missing > maxBarren {
+	if s.reopens > 1 || missing > maxUnused {
 		reason = errMute
 	}
 	c.dropLink(reason)
@@ -135,9 +137,4 @@ func (c *Client) backlog() int64 {
 
 // through returns the sequence number up to which nothing is left to receive. The
 // caller holds c.mu.
-func (c *Client) through() int64 {
-	if received := c.terminus.received.SequenceNumber; received != c.health.barrenAfter {
-		return received
-	}
-	return c.health.barren
-}
+func (c *Client) through() int64 { return c.health.unused.Past(c.terminus.received.SequenceNumber) }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -66,7 +67,12 @@ func (p *Processor) ready() error {
 	}
 	for _, partition := range status.Partitions {
 		if !partition.Healthy {
-			problems = append(problems, fmt.Errorf("partition %s is unhealthy (%s)", partition.ID, partition.State))
+			line := fmt.Sprintf("partition %s is unhealthy (%s)", partition.ID, partition.State)
+			if partition.LastError != nil {
+				cause, _, _ := strings.Cut(partition.LastError.Error(), "\n") // a panic's has its stack
+				line += ": " + cause
+			}
+			problems = append(problems, errors.New(line))
 		}
 	}
 	return errors.Join(problems...)

@@ -150,6 +150,7 @@ func (h *holding) serve(claim *ownership.Claim, epoch int64, previous tenure.Out
 	p := h.loop.Processor
 	log := h.log.With(zap.Int64("epoch", epoch))
 	log.Info("claimed the partition")
+	p.metrics.Claimed(h.partition)
 
 	client, control := partitionclient.Open(h.ctx, tenure.Config{
 		Settings: h.loop.settings, Partition: h.partition, Epoch: epoch,

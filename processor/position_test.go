@@ -382,3 +382,86 @@ func TestARunningTenureStopsAtAnotherHubThatIsOlder(t *testing.T) {
 		}
 	})
 }
+
+func TestAFailoverOnAnIdlePartitionLowersTheCheckpointBeforeReplicationEnds(t *testing.T) {
+	for _, keep := range []int64{0, 60} {
+		inWorld(t, 1, func(w *world) {
+			w.hub.GeoReplicate()
+			w.send(0, 100)
+			a := w.start("a")
+			w.checkpointAt(a.next(), 0, 99)
+			w.hub.FailOver(keep)
+			pass(40 * time.Second)
+			want(w, "checkpoint", w.checkpoint(0), keep-1)
+			a.wantLog("geo failover")
+			w.hub.EndGeoReplication()
+			pass(time.Minute)
+			w.hub.Detach(0)
+			w.send(0, 50)
+			w.receive(a.next(), keep, keep+49)
+		})
+	}
+}
+
+func TestReplicationThatEndsRightAfterACutStopsThePartition(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.hub.GeoReplicate()
+		w.send(0, 100)
+		client := w.start("a").next()
+		w.checkpointAt(client, 0, 99)
+		pass(time.Second)
+		w.hub.FailOver(60)
+		pass(10 * time.Second) // one probe
+		w.hub.EndGeoReplication()
+		w.hub.Detach(0)
+		w.send(0, 50)
+		_ = w.wantRefusal(client, partitionclient.ErrBadCheckpoint)
+	})
+}
+
+func TestAResumeSourceThatKeepsOnlyNumbersSurvivesAFailoverAtTheCheckpoint(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.hub.GeoReplicate()
+		w.send(0, 6)
+		w.plant("checkpoint/0", "offset", "0:"+simulation.Offset(0, 5), "sequencenumber", "5")
+		w.hub.FailOver(3)
+		w.send(0, 5)
+		w.receive(w.create("a", resumingAfter(5)).run().next(), 3, 7)
+	})
+}
+
+func resumingAfter(sequence int64) processor.Options {
+	return processor.Options{ResumeSource: func(context.Context, string, partitionclient.Position) (partitionclient.Position, error) {
+		return partitionclient.Position{SequenceNumber: sequence}, nil
+	}}
+}
+
+func TestAResumeSourceBeyondTheEndIsBlamedAndStaysUnready(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 5)
+		a := w.create("a", resumingAfter(99))
+		a.Broker.SetRoundTrip(100 * time.Millisecond)
+		if err := w.wantEnded(a.run().next(), partitionclient.ErrClosed); !strings.Contains(err.Error(), "ResumeSource") || strings.Contains(err.Error(), "baton reset") {
+			t.Errorf("got %v, want an error that blames the resume source", err)
+		}
+		want(w, "unready", a.unreadyDuring(time.Minute), time.Minute)
+	})
+}
+
+func TestAMarkerThatWasFoundUnusedIsNotMissedWhenItExpires(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 3)
+		w.hub.SendMarker(0)
+		strict := processor.Options{FailOnExpiredEvents: true}
+		a := w.create("a", strict).consume()
+		pass(time.Minute)
+		want(w, "checkpoint", w.checkpoint(0), 2)
+		w.must(a.Close(context.Background()))
+		w.hub.Expire(0, 4)
+		b := w.create("b", strict).run()
+		pass(time.Minute)
+		w.send(0, 1)
+		w.receive(b.next(), 4, 4)
+		want(w, "reports of expiry", b.logged("expired")+b.logged("cannot be resumed"), 0)
+	})
+}

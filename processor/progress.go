@@ -72,7 +72,7 @@ func (p *progress) explain(s tenure.Status) (tenure.State, string) {
 		return s.State, "events are waiting, but the partition is not moving"
 	case receiving && !s.Taken:
 		return tenure.Unread, "the partition is claimed, but the application has not called NextPartitionClient for it"
-	case receiving && s.Handler != nil && s.InHand:
+	case s.Handler != nil && s.InHand:
 		return tenure.Unread, "the handler has not finished an event for a long time"
 	case p.relapsed() && s.Handler == nil:
 		return tenure.Stalled, "the application keeps closing its client without marking an event"

@@ -29,8 +29,7 @@ func (p *Processor) run() error {
 		watcher.Go(p.watchProgress)
 		settings := p.tenureSettings(group)
 		for first := true; p.life.Err() == nil; first = false {
-			l := loop{Processor: p, settings: settings, member: p.join(group, first), everLooked: !first}
-			l.standings = newStandings(p.options.Timings, p.options.Name, p.log)
+			l := loop{Processor: p, settings: settings, member: p.join(group, first), standings: p.newStandings(), everLooked: !first}
 			l.serve()
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/loadbalancer"
 	"github.com/ehbaton/baton/ownership"
 )
@@ -18,6 +19,7 @@ type standings struct {
 	timings Timings
 	name    string // this instance's
 	log     *zap.Logger
+	spacing *retry.Spacing
 
 	peers       map[string]*standing
 	deaths      map[string]deaths // by name
@@ -28,7 +30,9 @@ type standings struct {
 // standing is one peer's.
 type standing struct {
 	seen time.Time
-	beat int64 // when first seen
+	beat int64
+	// alive is when it was last seen with a new beat.
+	alive time.Time
 	// renewed says that it has been alive since then, and late that it may be dead.
 	renewed, late bool
 	state         records.State
@@ -52,15 +56,28 @@ func (p *standing) isBenched() bool { return time.Now().Before(p.benched) }
 // deaths counts the members of one name that were expelled soon after they joined.
 type deaths struct {
 	count int
-	last  time.Time
+	// last is when the latest was expelled, and alive when it was last seen alive.
+	last, alive time.Time
+}
+
+// add counts a peer that came after the last one died. Members that die together
+// are one accident.
+func (d deaths) add(peer *standing) deaths {
+	if peer.seen.After(d.alive) {
+		d.count++
+	}
+	return deaths{d.count, time.Now(), peer.alive}
 }
 
 // anyName counts the members that hardly lived at all. A crash loop may take a new
 // name each time, as a container's host does.
 const anyName = "*"
 
-func newStandings(timings Timings, name string, log *zap.Logger) *standings {
-	return &standings{timings: timings, name: name, log: log, peers: map[string]*standing{}, deaths: map[string]deaths{}}
+func (p *Processor) newStandings() *standings {
+	return &standings{
+		timings: p.options.Timings, name: p.options.Name, log: p.log, spacing: p.spacing,
+		peers: map[string]*standing{}, deaths: map[string]deaths{},
+	}
 }
 
 // update takes a look.
@@ -80,9 +97,9 @@ func (s *standings) update(view ownership.View) {
 		}
 		delete(s.peers, id)
 		if age := now.Sub(peer.seen); peer.late && age < s.timings.longestWait() {
-			s.deaths[nameOf(id)] = deaths{s.deaths[nameOf(id)].count + 1, now}
+			s.deaths[nameOf(id)] = s.deaths[nameOf(id)].add(peer)
 			if age < 3*s.timings.Lease && !peer.seen.Equal(s.first) {
-				s.deaths[anyName] = deaths{s.deaths[anyName].count + 1, now}
+				s.deaths[anyName] = s.deaths[anyName].add(peer)
 			}
 		}
 	}
@@ -93,7 +110,7 @@ func (s *standings) update(view ownership.View) {
 	for id, member := range view.Members {
 		peer := s.peers[id]
 		if peer == nil {
-			peer = &standing{seen: now, beat: member.Beat}
+			peer = &standing{seen: now, alive: now, beat: member.Beat}
 			s.peers[id] = peer
 			// One crash is an accident. Past four leases, a crash costs little of a life.
 			if count := max(s.deaths[nameOf(id)].count, s.deaths[anyName].count); count > 1 {
@@ -103,15 +120,17 @@ func (s *standings) update(view ownership.View) {
 		if held[id] > peer.held {
 			peer.idle, peer.strikes = 0, 0
 		}
-		peer.held, peer.state = held[id], member.State
-		peer.renewed, peer.late = peer.renewed || member.Beat > peer.beat, member.Late(view.Time)
+		if member.Beat > peer.beat {
+			peer.beat, peer.alive, peer.renewed = member.Beat, now, true
+		}
+		peer.held, peer.state, peer.late = held[id], member.State, member.Late(view.Time)
 	}
 }
 
 func (s *standings) bench(id string, doublings int, why string) {
 	wait := min(s.timings.firstWait()<<min(doublings, 8), s.timings.longestWait())
 	s.peers[id].benched = time.Now().Add(wait)
-	s.log.Warn(why, zap.String("member", id), zap.Duration("for", wait))
+	s.spacing.Warn(s.log, "", why, zap.String("member", id), zap.Duration("for", wait))
 }
 
 // onProbation reports whether this member should still take nothing, because one

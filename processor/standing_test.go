@@ -214,3 +214,18 @@ func TestAMemberThatClaimsAndCannotStartGivesBackSoon(t *testing.T) {
 		want(w, "it says why", b.Status().LastError != nil, true)
 	})
 }
+
+func TestInstancesThatDieTogetherAreNoCrashLoop(t *testing.T) {
+	inWorld(t, 8, func(w *world) {
+		named := func(machine string) *instance { return w.create(machine, processor.Options{Name: "orders"}).consume() }
+		a := named("a")
+		pass(time.Second)
+		b, c := named("b"), named("c")
+		w.settled(2*heartbeat, a, b, c)
+		b.crash()
+		c.crash()
+		w.settled(lease+2*time.Second, a)
+		w.settled(heartbeat+3*time.Second, a, named("d"))
+		a.wantNoWarnings()
+	})
+}

@@ -143,3 +143,20 @@ func TestMetricsFollowTheWork(t *testing.T) {
 		want(w, "gauges after Close", measured(w, reader, "baton.member", "owner", a.OwnerID()), 0)
 	})
 }
+
+func TestTheCountersThatAlertsWatchStartAtZero(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		reader := sdkmetric.NewManualReader()
+		w.create("a", processor.Options{MeterProvider: sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))}).consume()
+		pass(time.Second)
+		var data metricdata.ResourceMetrics
+		w.must(reader.Collect(context.Background(), &data))
+		series := map[string]int{}
+		for _, m := range data.ScopeMetrics[0].Metrics {
+			if sum, counter := m.Data.(metricdata.Sum[int64]); counter {
+				series[m.Name] = len(sum.DataPoints)
+			}
+		}
+		want(w, "series", fmt.Sprint(series), "map[baton.events.dead_lettered:1 baton.events.missed:1 baton.tenure.ends:5]")
+	})
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/preflight"
+	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/settings"
 	"github.com/ehbaton/baton/internal/telemetry"
 	"github.com/ehbaton/baton/processor"
@@ -115,6 +116,8 @@ func (p *process) consume(f consumeFlags) error {
 	defer runtime.KeepAlive(p.ballast())
 	// The drain timeout, not the first signal, ends the wait for a write.
 	out := newPrinter(direct(p.stdout), f.maxEvents)
+	spacing := &retry.Spacing{First: blockedAfter}
+	out.onBlocked(func() { spacing.Warn(log, "", "standard output is not being read; no partition moves until it is") })
 	defer context.AfterFunc(p.stop, func() { log.Info("stopping; a second signal skips the wait for peers and for work in hand") })()
 
 	log.Info("consuming", zap.String("group", e.target.Path()), zap.String("owner", instance.OwnerID()))

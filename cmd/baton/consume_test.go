@@ -10,7 +10,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
@@ -299,4 +301,26 @@ func TestABacklogIsWrittenInFewWritesOfWholeLines(t *testing.T) {
 	if lags := w.lags(); lags[0]+lags[1] != 1 {
 		t.Errorf("the lags are %v", lags)
 	}
+}
+
+func TestAPartitionThatWaitedBehindASlowReaderWritesOneLine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		events := slices.Repeat([]*azeventhubs.ReceivedEventData{{}}, 10)
+		var reports atomic.Int32
+		out := newPrinter(writerFunc(func(p []byte) (int, error) {
+			time.Sleep(2 * blockedAfter)
+			return len(p), nil
+		}), 100)
+		out.onBlocked(func() { reports.Add(1) })
+		first := make(chan int)
+		go func() {
+			written, _ := out.print(t.Context(), "0", events)
+			first <- written
+		}()
+		synctest.Wait()
+		second, _ := out.print(t.Context(), "1", events)
+		if first := <-first; first != 10 || second != 1 || reports.Load() != 2 {
+			t.Errorf("the writes had %d and %d lines, and %d were reported as blocked", first, second, reports.Load())
+		}
+	})
 }

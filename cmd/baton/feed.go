@@ -45,9 +45,10 @@ func (f feed) run(stop, hurry context.Context) error {
 	return err
 }
 
-// read takes about one write's worth of events at a time, so that a handoff has
-// little to wait for however slowly the output is read. Once the printer is closed
-// it leaves events unmarked until the shutdown stops delivery.
+// read takes about one write's worth of events at a time. Those that are not yet
+// written when delivery stops are left to the next owner, so that a handoff has little
+// to wait for however slowly the output is read. Once the printer is closed it leaves
+// events unmarked until the shutdown stops delivery.
 func (f feed) read(client *partitionclient.Client) {
 	ctx := client.Context()
 	// The stop path waits for this. It reports a save that fails, and tries again.
@@ -65,7 +66,17 @@ func (f feed) read(client *partitionclient.Client) {
 			}
 			f.metrics.Handled(began, nil)
 			client.MarkProcessed(events[written-1])
-			events, want = events[written:], fit
+			if events, want = events[written:], fit; len(events) > 0 && stopped(client) {
+				return
+			}
 		}
 	}
+}
+
+// stopped reports whether delivery has stopped, and takes no event.
+func stopped(client *partitionclient.Client) bool {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	_, err := client.ReceiveEvents(ctx, 1)
+	return errors.Is(err, partitionclient.ErrDisconnected)
 }

@@ -6,12 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 
 	"github.com/ehbaton/baton/internal/eventjson"
+	"github.com/ehbaton/baton/internal/retry"
 )
 
 const (
@@ -20,6 +21,11 @@ const (
 	// that share one do not mix their lines.
 	pipeWrite = 4 << 10
 	fileWrite = 64 << 10
+	// A partition that has waited longer than slowTurn writes a single line. Behind a
+	// slow reader, full writes would keep each of many partitions waiting for minutes.
+	slowTurn = 100 * time.Millisecond
+	// blockedAfter is when a write that does not end is reported.
+	blockedAfter = 10 * time.Second
 )
 
 var errEnough = errors.New("the event limit is reached")
@@ -35,14 +41,16 @@ type printer struct {
 	// room is the size of a write, unless a single line is longer.
 	room     int
 	terminal bool
+	// blocked, if set, fires during a write that lasts.
+	blocked *time.Timer
 
-	mu    sync.Mutex // held across a write, so that lines never mix
+	turn  retry.Turn // held across a write, so that lines never mix
 	out   io.Writer
 	lines []byte
 }
 
 func newPrinter(out io.Writer, limit int64) *printer {
-	p := &printer{out: out, limit: limit, room: pipeWrite, terminal: writesToTerminal(out)}
+	p := &printer{out: out, limit: limit, room: pipeWrite, turn: retry.NewTurn(1), terminal: writesToTerminal(out)}
 	if writesToFile(out) || writesToNull(out) {
 		p.room = fileWrite
 	}
@@ -50,17 +58,33 @@ func newPrinter(out io.Writer, limit int64) *printer {
 	return p
 }
 
+// onBlocked has report called for each write that lasts. Call it before the first.
+func (p *printer) onBlocked(report func()) {
+	p.blocked = time.AfterFunc(blockedAfter, report)
+	p.blocked.Stop()
+}
+
 // print makes one write, and returns how many of the events, from the first, it
 // wrote whole. That is none only if the printer is closed or ctx has ended. It also
 // returns how many events like these would fill a write.
 func (p *printer) print(ctx context.Context, partition string, events []*azeventhubs.ReceivedEventData) (written, fit int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	// The partition may have moved on during the wait for the lock.
+	asked := time.Now()
+	if p.turn.Take(ctx) != nil {
+		return 0, 0
+	}
+	defer p.turn.Yield()
+	if time.Since(asked) > slowTurn {
+		events = events[:1]
+	}
+	// The partition may have moved on during the wait for its turn.
 	if p.closed.Err() != nil || ctx.Err() != nil {
 		return 0, 0
 	}
 	written = p.encode(partition, events[:min(int64(len(events)), p.limit-p.written.Load())])
+	if p.blocked != nil {
+		p.blocked.Reset(blockedAfter)
+		defer p.blocked.Stop()
+	}
 	taken, err := p.out.Write(p.lines)
 	if err != nil {
 		// A write may fail after its last byte, and then names its last line.

@@ -103,14 +103,17 @@ func (p *Partition) measure(checkpoint records.Checkpoint, hub broker.Hub, end b
 	}
 	lag, exact := Lag(checkpoint, hub, end)
 	p.Lag, p.LagIsBound = &lag, !exact
+	expired := end.Last - checkpoint.Unused.Past(checkpoint.SequenceNumber) - lag
 	switch {
 	case !checkpoint.Exists():
 	case checkpoint.Unreadable != nil:
 		p.Problem = unreadable(checkpoint)
+	case hub.GeoReplicated && checkpoint.Replicated() && checkpoint.SequenceNumber > end.Last:
+		p.LagIsBound, p.Problem = true, "the partition ends before the checkpoint, as after a forced geo failover: its owner goes on from there"
 	case fromAnotherHub(checkpoint, hub, end):
 		p.Problem = "the checkpoint is not from this event hub, which was probably recreated: see `baton reset`"
-	case checkpoint.SequenceNumber >= 0 && end.Last-checkpoint.SequenceNumber > lag:
-		p.Problem = fmt.Sprintf("events after the checkpoint expired unread: %d", end.Last-checkpoint.SequenceNumber-lag)
+	case checkpoint.SequenceNumber >= 0 && expired > 0:
+		p.Problem = fmt.Sprintf("events after the checkpoint expired unread: %d", expired)
 	}
 }
 
@@ -119,7 +122,7 @@ func unreadable(checkpoint records.Checkpoint) string {
 }
 
 func fromAnotherHub(checkpoint records.Checkpoint, hub broker.Hub, end broker.Partition) bool {
-	return checkpoint.Position != records.Beginning && (hub.Replaces(checkpoint.HubCreated) || checkpoint.SequenceNumber > end.Last)
+	return checkpoint.Position != records.Beginning && (hub.Replaces(checkpoint.Created()) || checkpoint.SequenceNumber > end.Last)
 }
 
 // Lag counts the retained events after a checkpoint, which need not exist. Where
@@ -132,7 +135,7 @@ func Lag(checkpoint records.Checkpoint, hub broker.Hub, end broker.Partition) (l
 	case checkpoint.Unreadable != nil:
 		return retained, false
 	case checkpoint.SequenceNumber >= 0:
-		return end.After(checkpoint.SequenceNumber), true
+		return end.After(checkpoint.Unused.Past(checkpoint.SequenceNumber)), true
 	case checkpoint.Offset != "" && checkpoint.Offset == end.LastOffset, checkpoint.StartTime.After(end.LastEnqueued):
 		return 0, true
 	}

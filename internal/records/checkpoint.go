@@ -19,6 +19,21 @@ type Position struct {
 // Beginning is the place before a partition's first event.
 var Beginning = Position{SequenceNumber: -1}
 
+// Replicated reports whether the offset has the form of a geo-replicated hub's.
+func (p Position) Replicated() bool { return strings.Contains(p.Offset, ":") }
+
+// Unused is a run of sequence numbers that are believed to have no event. It only
+// corrects lag and counts of missed events; no reading starts after it.
+type Unused struct{ After, Through int64 }
+
+// Past returns the end of the run if that follows sequence, or else sequence.
+func (u Unused) Past(sequence int64) int64 {
+	if u.After == sequence {
+		return max(sequence, u.Through)
+	}
+	return sequence
+}
+
 // ParsePosition reads a position as any SDK writes it, placeholders for an absent
 // value included. It fails if a part is garbled and the other cannot stand in.
 func ParsePosition(offset, sequence string) (Position, error) {
@@ -68,8 +83,18 @@ type Checkpoint struct {
 	// HubCreated is the creation time of the hub that the position belongs to;
 	// zero if unknown.
 	HubCreated time.Time
+	Unused     Unused
 	// Unreadable says why the stored position makes no sense, if it does not.
 	Unreadable error
+}
+
+// Created returns the creation time of the checkpoint's hub, or zero where that
+// proves nothing: a geo-replicated hub's is its region's.
+func (c Checkpoint) Created() time.Time {
+	if c.Replicated() {
+		return time.Time{}
+	}
+	return c.HubCreated
 }
 
 // metadata always has an offset and a sequence number: without either, several
@@ -88,6 +113,9 @@ func (c Checkpoint) metadata() map[string]string {
 	if c.FromZero && c.Position == Beginning {
 		m[keyFromZero] = "true"
 	}
+	if through := c.Unused.Past(c.SequenceNumber); through > c.SequenceNumber {
+		m[keyUnused] = strconv.FormatInt(through-c.SequenceNumber, 10)
+	}
 	if !c.HubCreated.IsZero() {
 		m[keyHubCreated] = c.HubCreated.UTC().Format(time.RFC3339Nano)
 	}
@@ -98,6 +126,9 @@ func parseCheckpoint(partition string, r checkpointstore.Record) Checkpoint {
 	c := Checkpoint{Version: versionOf(r), Partition: partition, Epoch: counter(r.Metadata[keyEpoch])}
 	c.Position, c.Unreadable = ParsePosition(r.Metadata[keyOffset], r.Metadata[keySequence])
 	c.HubCreated = timestamp(r.Metadata[keyHubCreated])
+	if count := counter(r.Metadata[keyUnused]); count > 0 {
+		c.Unused = Unused{After: c.SequenceNumber, Through: c.SequenceNumber + count}
+	}
 	if c.Position == Beginning {
 		c.StartTime, c.FromZero = timestamp(r.Metadata[keyStartTime]), r.Metadata[keyFromZero] == "true"
 	}

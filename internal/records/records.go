@@ -28,6 +28,7 @@ const (
 	keySequence   = "sequencenumber"
 	keyStartTime  = "starttime"
 	keyFromZero   = "fromzero"
+	keyUnused     = "unused"
 	keyHubCreated = "hubcreated"
 )
 

@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -24,9 +25,12 @@ type timedStore struct {
 
 func (s timedStore) record(operation string, began time.Time, applied bool, err error) {
 	outcome := "ok"
-	if err != nil {
+	switch {
+	case errors.Is(err, context.Canceled):
+		outcome = "cancelled" // as a timed checkpoint is by the final one
+	case err != nil:
 		outcome = "error"
-	} else if !applied {
+	case !applied:
 		outcome = "conflict"
 	}
 	s.instruments.store.Record(context.Background(), time.Since(began).Seconds(),

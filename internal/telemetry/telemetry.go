@@ -51,7 +51,22 @@ func New(meter metric.Meter, base ...attribute.KeyValue) (*Instruments, error) {
 		true:  {i.With(attribute.String("outcome", "ok"))},
 		false: {i.With(attribute.String("outcome", "error"))},
 	}
-	return i, errors.Join(errs...)
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	// A series that first appears with a count has not increased, and no alert fires.
+	for _, reason := range []string{"handoff", "shutdown", "lost", "closed", "failed"} {
+		i.tenureEnds.Add(context.Background(), 0, i.With(attribute.String("reason", reason)))
+	}
+	return i, nil
+}
+
+// Claimed starts a partition's counters at zero.
+func (i *Instruments) Claimed(partition string) {
+	if i != nil {
+		i.Missed(partition, 0)
+		i.deadLetters.Add(context.Background(), 0, i.With(attribute.String("partition", partition)))
+	}
 }
 
 // With returns the base attributes and the given ones.
