@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -81,9 +82,10 @@ type stall struct {
 	unexcused time.Time // and no fault explains it
 	silent    time.Time // and nobody says so
 	known     time.Time // the instances must know of the partition
-	// liveOwner is the machine of a running owner, or empty, and has been since moved.
-	liveOwner string
-	moved     time.Time
+	// owner is the latest machine to own it, which may have died between two checks.
+	owner string
+	live  bool
+	moved time.Time // when either last changed
 }
 
 // NewWatch starts to watch the hub's partitions.
@@ -279,15 +281,11 @@ func (w *Watch) checkReport(s *stall, p sight, f fleet) {
 	owner, owned := f.instances[p.machine]
 	live := owned && owner.machine.awake()
 	// What an owner knew ends with it, and a blind one may not know that it is the owner.
-	if s.liveOwner != "" && owned && !live || live && owner.blindness.active > 0 {
+	if s.live && owned && !live || live && owner.blindness.active > 0 {
 		s.silent = time.Now()
 	}
-	liveOwner := ""
-	if live {
-		liveOwner = p.machine
-	}
-	if s.liveOwner != liveOwner {
-		s.liveOwner, s.moved = liveOwner, time.Now()
+	if latest := cmp.Or(p.machine, s.owner); latest != s.owner || live != s.live {
+		s.owner, s.live, s.moved = latest, live, time.Now()
 	}
 	if time.Since(s.waiting) < w.bounds.Report/6 {
 		return // asking is costly, and there is time
