@@ -67,8 +67,8 @@ type Processor struct {
 	queue  *clientQueue
 	proven atomic.Bool // an event has arrived, so the settings are right
 	began  time.Time   // when Run or Process was called
-	// cutOff says that none of the partitions held can be read, and asideUntil
-	// until when the instance wants none for that reason.
+	// cutOff says that none of the partitions held could lately be read, and
+	// asideUntil until when the instance wants none for that reason.
 	cutOff     atomic.Bool
 	asideUntil atomic.Pointer[time.Time]
 

@@ -88,13 +88,19 @@ func (p *Processor) watchProgress() {
 	timings := p.options.Timings
 	aside := retry.Backoff{First: timings.firstWait(), Max: timings.longestWait()}
 	spacing := &retry.Spacing{First: timings.stall()}
-	var cutOffSince time.Time
+	var cutOffSince, lastCutOff time.Time
 	var wait time.Duration
-	patience := timings.call() // short, until a partition has been read
+	// Until a partition has been read, there is patience only for one more call,
+	// and after standing aside only for a retry.
+	patience := timings.call() + 2*timings.retry()
 	for retry.Sleep(p.life, min(timings.Probe/2, timings.retry())) {
 		cutOff, working := p.observeHoldings(spacing)
 		_, health := p.broker.Known()
-		if cutOff = cutOff && !working && health.Err == nil; !cutOff || cutOffSince.IsZero() {
+		p.mu.Lock()
+		looked, trouble := p.looped, p.lastErr
+		p.mu.Unlock()
+		// An outage of a whole service is no reason to stand aside.
+		if cutOff = cutOff && !working && health.Err == nil; !cutOff || trouble != nil || cutOffSince.IsZero() {
 			cutOffSince = time.Now()
 		}
 		was := p.standsAside()
@@ -102,14 +108,18 @@ func (p *Processor) watchProgress() {
 			aside.Reset()
 			patience = timings.Lease
 			p.asideUntil.Store(nil)
-		} else if time.Since(cutOffSince) >= patience {
+		} else if time.Since(cutOffSince) >= patience && looked.After(cutOffSince) {
 			if !was {
-				wait, patience = aside.Next(), timings.call()
+				wait, patience = aside.Next(), 2*timings.retry()
 				p.log.Error("none of this instance's partitions can be read; peers that can will take them", zap.Duration("for", wait))
 			}
 			p.asideUntil.Store(new(time.Now().Add(wait)))
 		}
-		if p.cutOff.Store(cutOff); was != p.standsAside() {
+		if cutOff {
+			lastCutOff = time.Now()
+		}
+		// Peers that had the same trouble get their turn to reattach.
+		if p.cutOff.Store(time.Since(lastCutOff) < 2*timings.call()); was != p.standsAside() {
 			p.wake.Raise()
 		}
 	}

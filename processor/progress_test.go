@@ -467,3 +467,21 @@ func TestAMarkerAfterACheckpointWithOnlyAnOffsetCountsAsCaughtUp(t *testing.T) {
 		want(w, "probes", a.probes(), passing)
 	})
 }
+
+func TestAStoreThatHangsDuringAStartIsNoReasonToStandAside(t *testing.T) {
+	for hang := time.Second; hang < lease; hang += time.Second {
+		inWorld(t, 1, func(w *world) {
+			a := w.create("a", processor.Options{})
+			var began atomic.Pointer[time.Time]
+			a.Store.Intercept(func(c simulation.Call) simulation.Fault {
+				if isCheckpointWrite(c) {
+					began.CompareAndSwap(nil, new(time.Now()))
+				}
+				return simulation.Fault{Hang: began.Load() != nil && time.Since(*began.Load()) < hang}
+			})
+			a.consume()
+			pass(hang + lease)
+			want(w, fmt.Sprint("reports after a hang of ", hang), a.logged("peers that can"), 0)
+		})
+	}
+}
