@@ -62,7 +62,7 @@ func TestAMemberThatAsksAndCannotTakeWaitsLongerEachTime(t *testing.T) {
 		for _, partitions := range []int{2, 32} {
 			t.Run(fmt.Sprintf("%s, %d partitions", name, partitions), func(t *testing.T) {
 				inWorld(t, partitions, func(w *world) {
-					stop := w.traffic()
+					stop := w.trafficEvery(2 * time.Second)
 					a := w.fleet(1)[0]
 					heal := join(w)
 					first, later := w.darkness(90*time.Second), w.darkness(270*time.Second)
@@ -103,7 +103,7 @@ func TestACrashLoopCostsTheHealthyLittle(t *testing.T) {
 		} {
 			t.Run(fmt.Sprintf("lives %s, gone %s, one name for all %t", c.life, c.gap, shared), func(t *testing.T) {
 				inWorld(t, 32, func(w *world) {
-					stop := w.traffic()
+					stop := w.trafficEvery(2 * time.Second)
 					var fleet []*instance
 					for i := range 3 {
 						fleet = append(fleet, w.create(fmt.Sprint("w", i), processor.Options{Name: map[bool]string{true: "orders"}[shared]}).consume())

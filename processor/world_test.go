@@ -127,13 +127,15 @@ func (w *world) sendToAll(count int) {
 }
 
 // traffic sends to every partition ten times a second until it is stopped.
-func (w *world) traffic() (stop func()) {
+func (w *world) traffic() (stop func()) { return w.trafficEvery(100 * time.Millisecond) }
+
+func (w *world) trafficEvery(gap time.Duration) (stop func()) {
 	ctx, cancel := withCancel()
 	var sender sync.WaitGroup
 	sender.Go(func() {
 		for ctx.Err() == nil {
 			w.sendToAll(1)
-			time.Sleep(100 * time.Millisecond)
+			time.Sleep(gap)
 		}
 	})
 	stop = func() {

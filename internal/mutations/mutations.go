@@ -65,7 +65,7 @@ var mutations = []mutation{
 		edits: []edit{{"processor/progress.go",
 			"l.unowned = overdue",
 			""}},
-		test: "TestSimulation", complaint: simulation.Silent,
+		test: "TestALostDeleteRightFailsReadinessAndIsSeldomLogged", complaint: "unowned: got 0",
 	},
 
 	// Rules that only a rare order of events puts to use.
