@@ -5,6 +5,7 @@ package main
 import (
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -129,7 +130,7 @@ func TestLinksAreEvenOnlyWithOneOnEachPartitionInNearEqualShares(t *testing.T) {
 	} {
 		var links []emulator.Link
 		for i, partition := range c.partitions {
-			links = append(links, emulator.Link{Partition: string(partition), Connection: int64(c.connections[i])})
+			links = append(links, emulator.Link{Partition: string(partition), Name: strconv.FormatInt(int64, 10)(c.connections[i])})
 		}
 		if got := linksEven(links, 4, 2); got != c.want {
 			t.Errorf("partitions %s on connections %s: got %v", c.partitions, c.connections, got)

@@ -117,12 +117,12 @@ func (f *fleet) listSize() (float64, error) {
 }
 
 // linksEven reports whether each partition has one link, and the links are
-// shared evenly among as many connections as there are processes.
+// shared evenly among as many receiver names as there are processes.
 func linksEven(links []emulator.Link, partitions, processes int) bool {
-	linked, shares := map[string]bool{}, map[int64]int{}
+	linked, shares := map[string]bool{}, map[string]int{}
 	for _, link := range links {
 		linked[link.Partition] = true
-		shares[link.Connection]++
+		shares[link.Name]++
 	}
 	return len(links) == partitions && len(linked) == partitions && len(shares) == processes &&
 		withinOne(slices.Collect(maps.Values(shares)))

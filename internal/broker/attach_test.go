@@ -48,12 +48,12 @@ func TestACrowdOfLinksIsSpreadOverAFewConnectionsThatCloseWhenUnused(t *testing.
 		follow(ctx, b, fromStart(strconv.Itoa(partition), 1), 0)
 	}
 	testrig.Until(t, "all are attached", func() bool { return len(e.Links()) == partitions })
-	connections := map[int]bool{}
+	connections, names := map[int64]bool{}, map[string]bool{}
 	for _, link := range e.Links() {
-		connections[int(link.Connection)] = true
+		connections[link.Connection], names[link.Name] = true, true
 	}
-	if len(connections) < 2 || len(connections) > lanes {
-		t.Errorf("the links use %d connections", len(connections))
+	if len(connections) < 2 || len(connections) > lanes || len(names) != 1 {
+		t.Errorf("the links use %d connections and %d names", len(connections), len(names))
 	}
 	cancel()
 	testrig.Until(t, "only the main lane is open", func() bool { return len(b.arrivals()) == 1 })

@@ -1,7 +1,9 @@
 package broker
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -29,6 +31,7 @@ const (
 // a connection that is opened on first use and replaced when it stops answering.
 type SDK struct {
 	target                   Target
+	name                     string // of its links on every lane, unless the options give one
 	timeout, silence, linger time.Duration
 	goroutines               sync.WaitGroup
 	endTokens                context.CancelFunc
@@ -69,7 +72,7 @@ func New(target Target) *SDK {
 		target.Credential = newPatientCredential(life, target.Credential)
 	}
 	return &SDK{
-		target: target, timeout: requestTimeout, silence: attachSilence, linger: laneLinger,
+		target: target, name: rand.Text(), timeout: requestTimeout, silence: attachSilence, linger: laneLinger,
 		endTokens: end, freeLanes: retry.NewTurn(lanes), abandoned: map[string]context.Context{},
 	}
 }
@@ -120,6 +123,7 @@ func (b *SDK) connect(lane int) (*connection, error) {
 	if b.target.ClientOptions != nil {
 		options = *b.target.ClientOptions
 	}
+	options.InstanceID = cmp.Or(options.InstanceID, b.name)
 	// The SDK's first retry waits 4 s. Callers retry sooner, and ask the store first.
 	options.RetryOptions = azeventhubs.RetryOptions{MaxRetries: -1}
 
