@@ -5,7 +5,6 @@ package main
 import (
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -118,8 +117,8 @@ func TestACheckpointThatGoesBackIsCounted(t *testing.T) {
 
 func TestLinksAreEvenOnlyWithOneOnEachPartitionInNearEqualShares(t *testing.T) {
 	for _, c := range []struct {
-		partitions, connections string // a character for each link
-		want                    bool
+		partitions, names string // a character for each link
+		want              bool
 	}{
 		{"0123", "aabb", true},
 		{"0123", "aaab", false},
@@ -130,10 +129,10 @@ func TestLinksAreEvenOnlyWithOneOnEachPartitionInNearEqualShares(t *testing.T) {
 	} {
 		var links []emulator.Link
 		for i, partition := range c.partitions {
-			links = append(links, emulator.Link{Partition: string(partition), Name: strconv.FormatInt(int64, 10)(c.connections[i])})
+			links = append(links, emulator.Link{Partition: string(partition), Name: c.names[i : i+1]})
 		}
 		if got := linksEven(links, 4, 2); got != c.want {
-			t.Errorf("partitions %s on connections %s: got %v", c.partitions, c.connections, got)
+			t.Errorf("partitions %s under names %s: got %v", c.partitions, c.names, got)
 		}
 	}
 }
