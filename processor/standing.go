@@ -136,7 +136,7 @@ func (s *standings) bench(id string, doublings int, why string) {
 // onProbation reports whether this member should still take nothing, because one
 // that was there first may be its own dead predecessor: it has the same name, or is
 // late. A healthy one soon renews its lease, and a dead one is expelled only if this
-// member lasts. With no other instance to do the work, there is nothing to gain.
+// member lasts. With no other instance doing the work, there is nothing to gain.
 func (s *standings) onProbation() bool {
 	if s.admitted || s.first.IsZero() {
 		return false
@@ -147,7 +147,7 @@ func (s *standings) onProbation() bool {
 	for id, peer := range s.peers {
 		namesake := nameOf(id) == s.name && !peer.renewed && peer.state != records.Leaving
 		suspect = suspect || (namesake || peer.late) && peer.seen.Equal(s.first)
-		able = able || peer.able() && (early || !namesake)
+		able = able || peer.able() && peer.held > 0 && (early || !namesake)
 	}
 	s.admitted = !suspect || !able || age > 2*s.timings.Lease
 	return !s.admitted

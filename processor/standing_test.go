@@ -229,3 +229,16 @@ func TestInstancesThatDieTogetherAreNoCrashLoop(t *testing.T) {
 		a.wantNoWarnings()
 	})
 }
+
+func TestInstancesOfOneNameThatStartTogetherShareAtOnce(t *testing.T) {
+	inWorld(t, 12, func(w *world) {
+		var fleet []*instance
+		for i := range 4 {
+			fleet = append(fleet, w.create(fmt.Sprint("w", i), processor.Options{Name: "orders"}))
+			fleet[i].Store.Intercept(failing(anyCall, simulation.Fault{Delay: 10 * time.Millisecond}))
+			fleet[i].consume()
+			pass(time.Millisecond)
+		}
+		w.settled(time.Second, fleet...)
+	})
+}
