@@ -54,7 +54,7 @@ func TestCommitMarkersAreNeitherLagNorTrouble(t *testing.T) {
 	}
 	transaction()
 	transaction()
-	w := s.startWorker("a", quickProbes)
+	w := s.startWorker("a", func(c *setup) { c.Timings.Probe = 3 * time.Second })
 	for range 2 {
 		last := s.log.LastSequence("0") - 1
 		w.awaitPartition("0", "saved", func(p processor.PartitionStatus) bool { return p.Checkpoint.SequenceNumber == last })

@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/records"
 )
 
@@ -59,7 +60,9 @@ func (c *Client) checkSilence() {
 	if !h.firstEvent.IsZero() {
 		from, patience = h.firstEvent, c.config.ProbeInterval/2<<max(0, doublings-1)
 	}
-	if s.since.IsZero() || h.opened.IsZero() || time.Since(s.since) < c.config.ProbeInterval/2 || time.Since(from) < patience {
+	// A link holds events back for a while if it counts on numbers that are unused.
+	least := max(c.config.ProbeInterval/2, 2*broker.BulkWait)
+	if s.since.IsZero() || h.opened.IsZero() || time.Since(s.since) < least || time.Since(from) < patience {
 		c.mu.Unlock()
 		return
 	}

@@ -15,9 +15,9 @@ import (
 const (
 	// bulkSize is the most events asked for in one call.
 	bulkSize = 100
-	// bulkWait is how long a bulk call may take before the link settles for what
+	// BulkWait is how long a bulk call may take before the link settles for what
 	// has come.
-	bulkWait = time.Second
+	BulkWait = time.Second
 )
 
 // Stream implements [Broker].
@@ -143,7 +143,7 @@ func (r *receiver) pump(ctx context.Context, client *azeventhubs.PartitionClient
 
 func receive(ctx *watchedContext, client *azeventhubs.PartitionClient, count int) ([]*Event, error) {
 	if count > 1 {
-		bounded, cancel := context.WithTimeout(ctx.Context, bulkWait)
+		bounded, cancel := context.WithTimeout(ctx.Context, BulkWait)
 		defer cancel()
 		ctx = &watchedContext{bounded, ctx.receiver}
 	}
