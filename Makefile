@@ -23,7 +23,7 @@ simulate:
 
 # Breaks each promise in turn, and requires a test to fail.
 mutations:
-	go run ./internal/mutations
+	go run ./internal/testkit/mutations
 
 # .golangci.yml adds the live tag.
 lint: $(GOLANGCI_LINT)

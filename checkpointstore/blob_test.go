@@ -17,7 +17,7 @@ import (
 
 	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/emulator"
-	"github.com/ehbaton/baton/internal/testrig"
+	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
 func emulatedBlob(t *testing.T) (*emulator.Emulator, *checkpointstore.Blob) {

@@ -9,7 +9,7 @@ import (
 	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/checkpointstore/storetest"
 	"github.com/ehbaton/baton/emulator"
-	"github.com/ehbaton/baton/internal/testrig"
+	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
 func TestMain(m *testing.M) { os.Exit(testrig.Main(m)) }

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ehbaton/baton/internal/testrig"
+	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
 var binary struct {

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/ehbaton/baton/emulator"
-	"github.com/ehbaton/baton/internal/testrig"
+	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
 // numberedLog gives each event its sequence number as its body.

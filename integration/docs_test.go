@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ehbaton/baton/internal/testrig"
+	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
 var (

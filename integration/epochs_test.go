@@ -9,7 +9,7 @@ import (
 
 	"github.com/ehbaton/baton/emulator"
 	"github.com/ehbaton/baton/internal/broker"
-	"github.com/ehbaton/baton/internal/testrig"
+	"github.com/ehbaton/baton/internal/testkit/testrig"
 	"github.com/ehbaton/baton/partitionclient"
 	"github.com/ehbaton/baton/processor"
 )

@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ehbaton/baton/internal/testrig"
+	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/checkpointstore/storetest"
 	"github.com/ehbaton/baton/internal/broker"
-	"github.com/ehbaton/baton/internal/testrig"
+	"github.com/ehbaton/baton/internal/testkit/testrig"
 	"github.com/ehbaton/baton/partitionclient"
 )
 

@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/ehbaton/baton/internal/testrig"
+	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
 func TestMain(m *testing.M) {

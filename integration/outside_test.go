@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/ehbaton/baton/emulator"
-	"github.com/ehbaton/baton/internal/testrig"
+	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
 // newWorkerModule starts a user's module, which does not yet require Baton.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/ehbaton/baton/emulator"
-	"github.com/ehbaton/baton/internal/testrig"
+	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
 // baton runs the command on the site until it ends, and returns all that it wrote.

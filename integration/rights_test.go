@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ehbaton/baton/internal/testrig"
+	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
 // signed gives the site's commands a container signature with these rights.

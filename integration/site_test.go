@@ -16,7 +16,7 @@ import (
 
 	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/emulator"
-	"github.com/ehbaton/baton/internal/testrig"
+	"github.com/ehbaton/baton/internal/testkit/testrig"
 	"github.com/ehbaton/baton/processor"
 )
 

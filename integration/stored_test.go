@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/ehbaton/baton/checkpointstore"
-	"github.com/ehbaton/baton/internal/testrig"
+	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
 // stored is the container's records by partition or member. The tests read the

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ehbaton/baton/internal/testrig"
+	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
 const module = "github.com/ehbaton/baton"

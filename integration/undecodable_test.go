@@ -10,7 +10,7 @@ import (
 	"github.com/Azure/go-amqp"
 
 	"github.com/ehbaton/baton/emulator"
-	"github.com/ehbaton/baton/internal/testrig"
+	"github.com/ehbaton/baton/internal/testkit/testrig"
 	"github.com/ehbaton/baton/processor"
 )
 

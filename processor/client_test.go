@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/ehbaton/baton/internal/broker"
-	"github.com/ehbaton/baton/internal/simulation"
+	"github.com/ehbaton/baton/internal/testkit/simulation"
 	"github.com/ehbaton/baton/partitionclient"
 	"github.com/ehbaton/baton/processor"
 )

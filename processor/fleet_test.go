@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ehbaton/baton/internal/simulation"
+	"github.com/ehbaton/baton/internal/testkit/simulation"
 	"github.com/ehbaton/baton/partitionclient"
 	"github.com/ehbaton/baton/processor"
 )

@@ -12,7 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/ehbaton/baton/internal/simulation"
+	"github.com/ehbaton/baton/internal/testkit/simulation"
 	"github.com/ehbaton/baton/partitionclient"
 	"github.com/ehbaton/baton/processor"
 )

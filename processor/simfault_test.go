@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ehbaton/baton/internal/simulation"
+	"github.com/ehbaton/baton/internal/testkit/simulation"
 )
 
 // inject starts one fault.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/ehbaton/baton/checkpointstore"
-	"github.com/ehbaton/baton/internal/simulation"
+	"github.com/ehbaton/baton/internal/testkit/simulation"
 )
 
 // outage is a lasting fault between one machine and a service.

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/ehbaton/baton/internal/retry"
-	"github.com/ehbaton/baton/internal/simulation"
+	"github.com/ehbaton/baton/internal/testkit/simulation"
 )
 
 var (

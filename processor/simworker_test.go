@@ -15,7 +15,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/ehbaton/baton/checkpointstore"
-	"github.com/ehbaton/baton/internal/simulation"
+	"github.com/ehbaton/baton/internal/testkit/simulation"
 	"github.com/ehbaton/baton/partitionclient"
 	"github.com/ehbaton/baton/processor"
 )

@@ -11,7 +11,7 @@ import (
 
 	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/internal/broker"
-	"github.com/ehbaton/baton/internal/simulation"
+	"github.com/ehbaton/baton/internal/testkit/simulation"
 	"github.com/ehbaton/baton/partitionclient"
 	"github.com/ehbaton/baton/processor"
 )

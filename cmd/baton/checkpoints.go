@@ -3,9 +3,9 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/ehbaton/baton/internal/admin"
-	"github.com/ehbaton/baton/internal/backup"
-	"github.com/ehbaton/baton/internal/preflight"
+	"github.com/ehbaton/baton/cmd/baton/internal/admin"
+	"github.com/ehbaton/baton/cmd/baton/internal/backup"
+	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 )
 
 func (p *process) checkpointsCommand() *cobra.Command {

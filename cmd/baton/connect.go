@@ -7,11 +7,11 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
 	"github.com/ehbaton/baton/checkpointstore"
-	"github.com/ehbaton/baton/internal/admin"
+	"github.com/ehbaton/baton/cmd/baton/internal/admin"
+	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
+	"github.com/ehbaton/baton/cmd/baton/internal/settings"
 	"github.com/ehbaton/baton/internal/blobversion"
 	"github.com/ehbaton/baton/internal/broker"
-	"github.com/ehbaton/baton/internal/preflight"
-	"github.com/ehbaton/baton/internal/settings"
 )
 
 // endpoints are a group's hub and store, checked for form but not yet reached.

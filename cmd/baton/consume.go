@@ -11,10 +11,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ehbaton/baton/checkpointstore"
+	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
+	"github.com/ehbaton/baton/cmd/baton/internal/settings"
 	"github.com/ehbaton/baton/internal/broker"
-	"github.com/ehbaton/baton/internal/preflight"
 	"github.com/ehbaton/baton/internal/retry"
-	"github.com/ehbaton/baton/internal/settings"
 	"github.com/ehbaton/baton/internal/telemetry"
 	"github.com/ehbaton/baton/processor"
 )

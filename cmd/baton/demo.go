@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ehbaton/baton/internal/demo"
+	"github.com/ehbaton/baton/cmd/baton/internal/demo"
 )
 
 const defaultDemoDuration = 20 * time.Second

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ehbaton/baton/cmd/baton/internal/settings"
 	"github.com/ehbaton/baton/internal/clean"
-	"github.com/ehbaton/baton/internal/settings"
 )
 
 // variable is a flag that falls back to the environment. The flag has no default,

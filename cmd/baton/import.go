@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ehbaton/baton/internal/admin"
-	"github.com/ehbaton/baton/internal/backup"
+	"github.com/ehbaton/baton/cmd/baton/internal/admin"
+	"github.com/ehbaton/baton/cmd/baton/internal/backup"
+	"github.com/ehbaton/baton/cmd/baton/internal/settings"
 	"github.com/ehbaton/baton/internal/broker"
-	"github.com/ehbaton/baton/internal/settings"
 )
 
 func (p *process) importCommand() *cobra.Command {

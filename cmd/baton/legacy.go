@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ehbaton/baton/internal/admin"
-	"github.com/ehbaton/baton/internal/backup"
+	"github.com/ehbaton/baton/cmd/baton/internal/admin"
+	"github.com/ehbaton/baton/cmd/baton/internal/backup"
 	"github.com/ehbaton/baton/internal/records"
 )
 

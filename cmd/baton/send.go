@@ -10,12 +10,12 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/ehbaton/baton/internal/admin"
+	"github.com/ehbaton/baton/cmd/baton/internal/admin"
+	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
+	"github.com/ehbaton/baton/cmd/baton/internal/sender"
+	"github.com/ehbaton/baton/cmd/baton/internal/settings"
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/clean"
-	"github.com/ehbaton/baton/internal/preflight"
-	"github.com/ehbaton/baton/internal/sender"
-	"github.com/ehbaton/baton/internal/settings"
 )
 
 func (p *process) sendCommand() *cobra.Command {

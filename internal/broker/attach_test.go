@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/ehbaton/baton/emulator"
-	"github.com/ehbaton/baton/internal/testrig"
+	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
 // opening returns a link that reports each change of whether it is open.

@@ -10,7 +10,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/ehbaton/baton/emulator"
-	"github.com/ehbaton/baton/internal/testrig"
+	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
 func TestManagementCallsDescribeTheHubAndItsPartitions(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/ehbaton/baton/emulator"
-	"github.com/ehbaton/baton/internal/testrig"
+	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
 func TestAnEventIsNotHeldBackToFillACount(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/ehbaton/baton/cmd/baton/internal/admin"
 	"github.com/ehbaton/baton/emulator"
-	"github.com/ehbaton/baton/internal/admin"
 	"github.com/ehbaton/baton/internal/retry"
 )
 

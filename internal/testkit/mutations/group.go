@@ -1,9 +1,9 @@
 package main
 
-import "github.com/ehbaton/baton/internal/simulation"
+import "github.com/ehbaton/baton/internal/testkit/simulation"
 
-var mutations = []mutation{
-	// The simulation's checkers.
+// groupMutations break the protocol between members, the progress watch and Shutdown.
+var groupMutations = []mutation{
 	{
 		name: "no checkpoint fence",
 		edits: []edit{{"internal/records/group.go",
@@ -19,27 +19,6 @@ var mutations = []mutation{
 		test: "TestSimulation", complaint: simulation.Overlap,
 	},
 	{
-		name: "no wait for work in hand",
-		edits: []edit{{"partitionclient/lifecycle.go",
-			"\tc.awaitWork(reason)\n",
-			""}},
-		test: "TestSimulation", complaint: simulation.Repeated,
-	},
-	{
-		name: "no order within a key",
-		edits: []edit{{"processor/window.go",
-			"case c == nil:",
-			"case true:"}},
-		test: "TestSimulation", complaint: simulation.Disorder,
-	},
-	{
-		name: "a mute link is never reopened",
-		edits: []edit{{"partitionclient/silence.go",
-			"c.dropLink(reason)",
-			"_ = reason"}},
-		test: "TestSimulation", complaint: simulation.Stalled,
-	},
-	{
 		name: "readiness ignores the partitions",
 		edits: []edit{{"processor/health.go",
 			"!partition.Healthy",
@@ -47,34 +26,11 @@ var mutations = []mutation{
 		test: "TestSimulation", complaint: simulation.Silent,
 	},
 	{
-		name: "a hold is never lifted",
-		edits: []edit{{"processor/attempt.go",
-			"w.control.Hold(-1)",
-			""}},
-		test: "TestSimulation", complaint: simulation.FalseAlarm,
-	},
-	{
-		name: "a failed OnEnd is saved",
-		edits: []edit{{"processor/worker.go",
-			"w.control.Unmark(err)",
-			""}},
-		test: "TestSimulation", complaint: simulation.Unflushed,
-	},
-	{
 		name: "a partition with no owner is not listed",
 		edits: []edit{{"processor/progress.go",
 			"l.unowned = overdue",
 			""}},
 		test: "TestALostDeleteRightFailsReadinessAndIsSeldomLogged", complaint: "unowned: got 0",
-	},
-
-	// Rules that only a rare order of events puts to use.
-	{
-		name: "Process does not drain",
-		edits: []edit{{"processor/process.go",
-			"_ = p.Drain(p.life)",
-			""}},
-		test: "TestProcessHandlesEventsUntilAPeerIsWaiting", complaint: "events handled during the drain",
 	},
 	{
 		name: "a delayed create revives an expelled member",
@@ -97,8 +53,6 @@ var mutations = []mutation{
 			"m.currentRun() == 0"}},
 		test: "TestAListingFromBeforeAPauseDoesNotEndIt", complaint: "partition 0 gave 1 events",
 	},
-
-	// Shutdown stops delivery at once.
 	{
 		name: "Shutdown does not stop the clients at once",
 		edits: []edit{{"processor/holding.go",
@@ -107,30 +61,12 @@ var mutations = []mutation{
 		test: "TestShutdownEndsABlockedReceiveAndHandsOutNoQueuedClient", complaint: "Shutdown and Run took 1s",
 	},
 	{
-		name: "a stopped client hands out its buffer",
-		edits: []edit{{"partitionclient/client.go",
-			"if c.live.Err() != nil {\n\t\t\treturn nil, context.Cause(c.live)",
-			"if c.live.Err() != nil {\nif c.terminus.buffered() > 0 {\nreturn c.take(maxEvents), nil\n}\nreturn nil, context.Cause(c.live)"}, {"partitionclient/lifecycle.go",
-			"\tc.terminus.discard()\n",
-			""}},
-		test: "TestShutdownStopsARetainedClientWithAFullBuffer", complaint: "events from an ended client",
-	},
-	// It waits for work in hand, only as long as needed.
-	{
-		name: "a mark does not end the wait",
-		edits: []edit{{"partitionclient/lifecycle.go",
-			"c.closed || c.handler == nil && !c.terminus.inHand()",
-			"c.closed"}},
-		test: "TestShutdownWaitsForWorkInHandOnlyAsLongAsNeeded", complaint: "owner of the idle partition",
-	},
-	{
 		name: "Close does not wait for the stop path",
 		edits: []edit{{"processor/processor.go",
 			"\terr := p.Shutdown(ctx)\n",
 			"\tvar err error\n\tp.stop(nil)\n"}},
 		test: "TestCloseAndCancelTakeShutdownsPathPastARetainedClient", complaint: "Close took",
 	},
-	// It releases only its own records, with the stored ETag.
 	{
 		name: "a release overwrites another owner",
 		edits: []edit{{"ownership/claim.go",
@@ -153,7 +89,6 @@ var mutations = []mutation{
 		},
 		test: "TestShutdownReleasesAClaimInFlight", complaint: "owner: got a-",
 	},
-	// A failed release only warns, and a failed checkpoint is reported.
 	{
 		name: "a failed release fails Shutdown",
 		edits: []edit{{"processor/holding.go",
@@ -168,7 +103,6 @@ var mutations = []mutation{
 			"nil"}},
 		test: "TestShutdownReportsAFinalCheckpointThatWasNotSaved", complaint: "want the store's error",
 	},
-	// It is safe twice.
 	{
 		name: "a second Shutdown stops again",
 		edits: []edit{{"processor/processor.go",

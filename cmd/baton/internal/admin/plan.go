@@ -8,10 +8,10 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/ehbaton/baton/cmd/baton/internal/settings"
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
-	"github.com/ehbaton/baton/internal/settings"
 )
 
 // Move asks for a partition's checkpoint to be replaced.

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ehbaton/baton/cmd/baton/internal/settings"
 	"github.com/ehbaton/baton/internal/records"
-	"github.com/ehbaton/baton/internal/settings"
 )
 
 // object is a JSON object whose keys match in any letter case, with or without
