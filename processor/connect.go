@@ -18,7 +18,7 @@ import (
 
 // connect waits until the hub and the store have both answered.
 func (p *Processor) connect() (*records.Group, error) {
-	path, timeout := p.options.GroupPath, p.options.Timings.call()
+	path, timeout := p.options.GroupPath, p.timings.Call()
 	checks, ctx := errgroup.WithContext(p.life)
 	checks.Go(func() error {
 		return p.untilReached(ctx, "the event hub", func() error {
@@ -44,8 +44,8 @@ func (p *Processor) connect() (*records.Group, error) {
 }
 
 func (p *Processor) untilReached(ctx context.Context, what string, try func() error) error {
-	timings := p.options.Timings
-	for backoff := (retry.Backoff{First: timings.retry() / 5, Max: timings.Heartbeat}); ; {
+	timings := p.timings
+	for backoff := (retry.Backoff{First: timings.Retry() / 5, Max: timings.Heartbeat}); ; {
 		err := try()
 		if err == nil || ctx.Err() != nil {
 			return nil
@@ -64,7 +64,7 @@ func (p *Processor) untilReached(ctx context.Context, what string, try func() er
 // isSetup reports whether err, met at start, means that a setting is wrong. A
 // credential gets a lease to come up with a token: its source may be starting too.
 func (p *Processor) isSetup(err error) bool {
-	if broker.LacksToken(err) && time.Since(p.began) < p.options.Timings.Lease {
+	if broker.LacksToken(err) && time.Since(p.began) < p.timings.Lease {
 		return false
 	}
 	_, ambiguous := errors.AsType[*records.SpellingError](err)
@@ -84,7 +84,7 @@ func (p *Processor) warnOfUnknownStarts(hub broker.Hub) {
 // attach can tell that the consumer group is missing or that the key cannot listen.
 func (p *Processor) linkRefused(err error) {
 	p.mu.Lock()
-	atStart := time.Since(p.firstJoin) < 2*p.options.Timings.Lease
+	atStart := time.Since(p.firstJoin) < 2*p.timings.Lease
 	p.mu.Unlock()
 	if atStart && !p.proven.Load() && p.isSetup(err) {
 		p.stop(fmt.Errorf("cannot read %s: %w", p.path, err))

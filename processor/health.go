@@ -38,12 +38,12 @@ func (p *Processor) live() error {
 	if p.runErr != nil {
 		return p.runErr
 	}
-	if blocked := p.logWatch.blockedFor(); blocked > p.options.Timings.Lease {
+	if blocked := p.logWatch.blockedFor(); blocked > p.timings.Lease {
 		return fmt.Errorf("the logger has been blocked for %s", blocked.Round(time.Second))
 	}
 	// Every call in a turn has a deadline. The longest honest turn is at start,
 	// when the event hub may take its time twice.
-	limit := 2*p.options.Timings.Lease + 30*time.Second
+	limit := 2*p.timings.Lease + 30*time.Second
 	if silent := time.Since(p.looped); p.started && p.life.Err() == nil && silent > limit {
 		return fmt.Errorf("the processor's loop has been stuck for %s", silent.Round(time.Second))
 	}
@@ -82,7 +82,7 @@ func (p *Processor) ready() error {
 func (p *Processor) lastingTrouble() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if time.Since(p.failingSince) < p.options.Timings.call() {
+	if time.Since(p.failingSince) < p.timings.Call() {
 		return nil
 	}
 	return p.lastErr

@@ -77,7 +77,7 @@ func (h *holding) finish(err error) {
 	if err != nil {
 		final = failed
 		h.setErr(err)
-		retry.Sleep(h.loop.life, h.loop.options.Timings.retry())
+		retry.Sleep(h.loop.life, h.loop.timings.Retry())
 	}
 	h.stop(partitionclient.ErrClosed)
 	h.mu.Lock()
@@ -114,8 +114,8 @@ func (h *holding) hold(p ownership.Partition) {
 	h.current = holdingClaim
 	h.mu.Unlock()
 
-	timings := h.loop.options.Timings
-	backoff := retry.Backoff{First: timings.retry() / 10, Max: timings.Lease}
+	timings := h.loop.timings
+	backoff := retry.Backoff{First: timings.Retry() / 10, Max: timings.Lease}
 	var outcome tenure.Outcome
 	for epoch != 0 && !h.stopping() {
 		began := time.Now()
@@ -192,14 +192,14 @@ func (h *holding) serve(claim *ownership.Claim, epoch int64, previous tenure.Out
 }
 
 func (h *holding) refresh(ctx context.Context, claim *ownership.Claim, control tenure.Control) {
-	interval := h.loop.options.Timings.OwnershipRefresh
+	interval := h.loop.timings.OwnershipRefresh
 	for wait := interval; retry.Sleep(ctx, wait); {
 		// A refresh is not abandoned in flight, so that the release has its ETag.
 		owned, err := claim.Refresh(context.WithoutCancel(ctx))
 		wait = interval
 		if err != nil {
 			h.log.Debug("could not refresh the ownership", zap.Error(err))
-			wait = min(interval, h.loop.options.Timings.Heartbeat)
+			wait = min(interval, h.loop.timings.Heartbeat)
 		} else if !owned {
 			control.Lose()
 			return

@@ -39,7 +39,7 @@ type loop struct {
 }
 
 func (l *loop) serve() {
-	timings := l.options.Timings
+	timings := l.timings
 	l.log.Info("joining the consumer group", zap.String("owner", l.member.ID()), zap.String("group", l.settings.Group.Path()))
 	for l.member.Alive().Err() == nil {
 		began := time.Now()
@@ -54,7 +54,7 @@ func (l *loop) serve() {
 
 // turn looks once and acts, and returns how soon to look again.
 func (l *loop) turn() time.Duration {
-	timings := l.options.Timings
+	timings := l.timings
 	leaving := l.leaving.Err() != nil
 	if leaving {
 		l.member.Say(records.Leaving)
@@ -78,7 +78,7 @@ func (l *loop) turn() time.Duration {
 	if err != nil {
 		l.spacing.Warn(l.log, "", "could not list the consumer group; retrying", zap.Error(err))
 		l.carryOnBlind(view, claimed, leaving)
-		return timings.retry()
+		return timings.Retry()
 	}
 
 	l.reconcile(view, claimed, hub.Partitions)
@@ -199,7 +199,7 @@ func (l *loop) act(view ownership.View, known []string, leaving bool, took time.
 	}
 	// A peer stops a partition for a waiting member, so one that could not read it
 	// does not ask.
-	if state == records.Active && plan.Balance < 0 && !l.cutOff.Load() && time.Since(l.claimFailed) > l.options.Timings.Heartbeat {
+	if state == records.Active && plan.Balance < 0 && !l.cutOff.Load() && time.Since(l.claimFailed) > l.timings.Heartbeat {
 		state = records.Waiting
 	}
 	l.member.Say(state)
@@ -245,7 +245,7 @@ func (l *loop) canJudge(view ownership.View) bool {
 			l.broker.Trouble.Raise()
 			sure = false
 		}
-		sure = sure && time.Since(health.LastFailure) > 2*l.options.Timings.call()
+		sure = sure && time.Since(health.LastFailure) > 2*l.timings.Call()
 	}
 	l.impairedSince = since
 	return sure
@@ -257,14 +257,14 @@ const pollPartitions = 400
 
 // pace returns how soon to look again.
 func (l *loop) pace(view ownership.View, moving bool) time.Duration {
-	timings := l.options.Timings
+	timings := l.timings
 	wait := view.Again
 	if slices.ContainsFunc(view.Peers, func(i loadbalancer.Instance) bool { return i.State == loadbalancer.Foreign }) {
 		// One that takes a partition cannot attach until we see that and let go.
-		wait = min(wait, timings.retry())
+		wait = min(wait, timings.Retry())
 	}
 	if l.standings.expectsNewcomer() {
-		wait = min(wait, timings.retry())
+		wait = min(wait, timings.Retry())
 	}
 	if moving {
 		stuck := max(0, time.Since(l.moved)-timings.Lease)
@@ -329,7 +329,7 @@ func (l *loop) releaseStrays() {
 
 // releaseContext is short, and independent of every caller's context.
 func (p *Processor) releaseContext() (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.Background(), p.options.Timings.Lease/5)
+	return context.WithTimeout(context.Background(), p.timings.Lease/5)
 }
 
 // turned notes that the loop is alive, and what troubles it.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ehbaton/baton/internal/clean"
 	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/timing"
 	"github.com/ehbaton/baton/partitionclient"
 )
 
@@ -140,8 +141,8 @@ func (o Options) resolve(path string) (Options, error) {
 			errs = append(errs, fmt.Errorf("the owner level must not be negative, but is %d", *o.OwnerLevel))
 		}
 	}
-	var err error
 	if o.GroupPath = clean.Value(o.GroupPath); o.GroupPath != "" {
+		var err error
 		o.GroupPath, err = records.CheckSpelling(o.GroupPath, path)
 		errs = append(errs, err)
 	}
@@ -152,7 +153,8 @@ func (o Options) resolve(path string) (Options, error) {
 			errs = append(errs, fmt.Errorf("partition %s: %w", id, start.err))
 		}
 	}
-	o.Timings, err = o.Timings.resolve()
+	timings, err := timing.Timings(o.Timings).Resolve()
+	o.Timings = Timings(timings)
 	return o, errors.Join(append(errs, err)...)
 }
 
@@ -163,53 +165,3 @@ func nameRune(r rune) rune {
 	}
 	return -1
 }
-
-func (t Timings) resolve() (Timings, error) {
-	var errs []error
-	set := func(name string, value *time.Duration, fallback time.Duration) {
-		if *value = cmp.Or(*value, fallback); *value < time.Millisecond || *value > 24*time.Hour {
-			errs = append(errs, fmt.Errorf("the %s must be from 1ms to 24h, not %s", name, *value))
-		}
-	}
-	set("heartbeat", &t.Heartbeat, 5*time.Second)
-	set("lease", &t.Lease, 15*time.Second)
-	set("ownership refresh", &t.OwnershipRefresh, 20*time.Second)
-	set("foreign expiry", &t.ForeignExpiry, 120*time.Second)
-	set("checkpoint interval", &t.Checkpoint, 5*time.Second)
-	set("drain timeout", &t.DrainTimeout, 15*time.Second)
-	set("partition refresh", &t.PartitionRefresh, 30*time.Second)
-	set("probe interval", &t.Probe, 10*time.Second)
-	if len(errs) == 0 {
-		set("handoff poll", &t.HandoffPoll, min(250*time.Millisecond, t.Heartbeat))
-	}
-	if len(errs) > 0 {
-		return t, errors.Join(errs...)
-	}
-	if t.Lease < 2*t.Heartbeat {
-		errs = append(errs, fmt.Errorf("the lease (%s) must be at least twice the heartbeat (%s): use a lease of %s, or a heartbeat of %s",
-			t.Lease, t.Heartbeat, 3*t.Heartbeat, (t.Lease/3).Round(time.Millisecond)))
-	}
-	if t.HandoffPoll > t.Heartbeat {
-		errs = append(errs, fmt.Errorf("the handoff poll (%s) must not be longer than the heartbeat (%s)", t.HandoffPoll, t.Heartbeat))
-	}
-	if t.ForeignExpiry < 2*t.OwnershipRefresh {
-		errs = append(errs, fmt.Errorf("the foreign expiry (%s) must be at least twice the ownership refresh (%s)", t.ForeignExpiry, t.OwnershipRefresh))
-	}
-	return t, errors.Join(errs...)
-}
-
-// call is the deadline of one store call, and how long the broker may be
-// unreachable before the instance steps aside.
-func (t Timings) call() time.Duration { return t.Lease / 3 }
-
-// retry is the pause before a failed store or broker call is repeated.
-func (t Timings) retry() time.Duration { return t.Heartbeat / 5 }
-
-// stall is how long events may wait on a partition that does not move before that
-// is reported. It outlasts a mute link's repair and a handoff's wait for work.
-func (t Timings) stall() time.Duration { return max(3*t.Probe, t.DrainTimeout) }
-
-// firstWait is how long a member that failed at its share goes without one. That
-// doubles with each failure, up to longestWait.
-func (t Timings) firstWait() time.Duration   { return 2 * t.Lease }
-func (t Timings) longestWait() time.Duration { return 20 * t.Lease }

@@ -98,7 +98,7 @@ func (d *dispatcher) awaitWorkers() {
 		d.workers.Wait()
 		markIdle()
 	}()
-	if retry.Sleep(idle, d.processor.options.Timings.retry()) {
+	if retry.Sleep(idle, d.processor.timings.Retry()) {
 		d.processor.log.Warn("a handler is still running although its context has ended")
 	}
 }

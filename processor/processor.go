@@ -30,6 +30,7 @@ import (
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/telemetry"
+	"github.com/ehbaton/baton/internal/timing"
 	"github.com/ehbaton/baton/ownership"
 	"github.com/ehbaton/baton/partitionclient"
 )
@@ -39,6 +40,7 @@ var errRunTwice = errors.New("the processor is already running: call Run or Proc
 // Processor is one instance of a fleet. It is safe for concurrent use, and runs once.
 type Processor struct {
 	options  Options
+	timings  timing.Timings
 	path     string // namespace/hub/group, as given
 	store    checkpointstore.Store
 	broker   *broker.Monitor
@@ -108,7 +110,7 @@ func newProcessor(target broker.Target, b broker.Broker, store checkpointstore.S
 		return nil, err
 	}
 	p := &Processor{
-		options: resolved, path: target.Path(), broker: broker.NewMonitor(b), spacing: &retry.Spacing{First: max(resolved.Timings.Probe, resolved.Timings.Heartbeat)},
+		options: resolved, timings: timing.Timings(resolved.Timings), path: target.Path(), broker: broker.NewMonitor(b), spacing: &retry.Spacing{First: max(resolved.Timings.Probe, resolved.Timings.Heartbeat)},
 		stopped: make(chan struct{}), disconnected: make(chan struct{}),
 		wake: retry.NewSignal(), queue: newClientQueue(),
 		ownerID: newOwnerID(resolved.Name), holdings: map[string]*holding{},
@@ -219,7 +221,7 @@ func (p *Processor) Drain(ctx context.Context) error {
 	if !joined || p.drained.Err() != nil {
 		return nil
 	}
-	limit := time.NewTimer(p.options.Timings.Lease + p.options.Timings.DrainTimeout)
+	limit := time.NewTimer(p.timings.Lease + p.timings.DrainTimeout)
 	defer limit.Stop()
 	select {
 	case <-p.drained.Done():

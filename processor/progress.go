@@ -85,15 +85,15 @@ func (p *progress) explain(s tenure.Status) (tenure.State, string) {
 // watchProgress observes every holding until the processor stops. It is apart from
 // the loop and the tenures, so that it goes on whichever of them is stuck.
 func (p *Processor) watchProgress() {
-	timings := p.options.Timings
-	aside := retry.Backoff{First: timings.firstWait(), Max: timings.longestWait()}
-	spacing := &retry.Spacing{First: timings.stall()}
+	timings := p.timings
+	aside := retry.Backoff{First: timings.FirstWait(), Max: timings.LongestWait()}
+	spacing := &retry.Spacing{First: timings.Stall()}
 	var cutOffSince, lastCutOff time.Time
 	var wait time.Duration
 	// Until a partition has been read, there is patience only for one more call,
 	// and after standing aside only for a retry.
-	patience := timings.call() + 2*timings.retry()
-	for retry.Sleep(p.life, min(timings.Probe/2, timings.retry())) {
+	patience := timings.Call() + 2*timings.Retry()
+	for retry.Sleep(p.life, min(timings.Probe/2, timings.Retry())) {
 		cutOff, working := p.observeHoldings(spacing)
 		_, health := p.broker.Known()
 		p.mu.Lock()
@@ -110,7 +110,7 @@ func (p *Processor) watchProgress() {
 			p.asideUntil.Store(nil)
 		} else if time.Since(cutOffSince) >= patience && looked.After(cutOffSince) {
 			if !was {
-				wait, patience = aside.Next(), 2*timings.retry()
+				wait, patience = aside.Next(), 2*timings.Retry()
 				p.log.Error("none of this instance's partitions can be read; peers that can will take them", zap.Duration("for", wait))
 			}
 			p.asideUntil.Store(new(time.Now().Add(wait)))
@@ -119,7 +119,7 @@ func (p *Processor) watchProgress() {
 			lastCutOff = time.Now()
 		}
 		// Peers that had the same trouble get their turn to reattach.
-		if p.cutOff.Store(time.Since(lastCutOff) < 2*timings.call()); was != p.standsAside() {
+		if p.cutOff.Store(time.Since(lastCutOff) < 2*timings.Call()); was != p.standsAside() {
 			p.wake.Raise()
 		}
 	}
@@ -137,7 +137,7 @@ func (p *Processor) observeHoldings(spacing *retry.Spacing) (cutOff, working boo
 		s := h.tenureStatus()
 		cutOff, working = cutOff || s.CutOff, working || s.State == tenure.Receiving || s.State == tenure.Held
 		h.mu.Lock()
-		stalled, since := h.progress.observe(s, p.options.Timings.stall(), round), h.progress.since
+		stalled, since := h.progress.observe(s, p.timings.Stall(), round), h.progress.since
 		state, message := h.progress.explain(s)
 		h.mu.Unlock()
 		if stalled && spacing.Due(h.partition) {
@@ -166,7 +166,7 @@ func (l *loop) watchUnowned(view ownership.View) {
 		if !seen {
 			first = time.Now()
 		}
-		if since[p.ID] = first; time.Since(first) >= l.options.Timings.Lease+l.options.Timings.Heartbeat {
+		if since[p.ID] = first; time.Since(first) >= l.timings.Lease+l.timings.Heartbeat {
 			overdue = append(overdue, p.ID)
 		}
 	}

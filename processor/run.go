@@ -47,7 +47,7 @@ func (p *Processor) join(group *records.Group, first bool) *ownership.Member {
 	} else {
 		p.ownerID = newOwnerID(p.options.Name)
 	}
-	timings := p.options.Timings
+	timings := p.timings
 	p.member = ownership.Join(p.ownerID, ownership.Config{
 		Group: group, Heartbeat: timings.Heartbeat, Lease: timings.Lease, ForeignExpiry: timings.ForeignExpiry,
 		Logger: p.log.With(zap.String("owner", p.ownerID)), Changed: p.wake, Spacing: p.spacing,
@@ -67,13 +67,13 @@ func (p *Processor) tenureSettings(group *records.Group) tenure.Settings {
 		OwnerLevel: o.OwnerLevel, Prefetch: o.Prefetch,
 		FailOnExpired: o.FailOnExpiredEvents, RestartRecreated: o.RestartRecreatedHub,
 
-		CheckpointInterval: o.Timings.Checkpoint, ProbeInterval: o.Timings.Probe, DrainTimeout: o.Timings.DrainTimeout,
-		MaxRetryDelay: o.Timings.Heartbeat, SavePatience: 3 * o.Timings.Lease,
+		CheckpointInterval: p.timings.Checkpoint, ProbeInterval: p.timings.Probe, DrainTimeout: p.timings.DrainTimeout,
+		MaxRetryDelay: p.timings.Heartbeat, SavePatience: 3 * p.timings.Lease,
 	}
 	if o.ResumeSource != nil {
 		settings.Resume = func(ctx context.Context, partition string, checkpoint records.Position) (records.Position, error) {
 			// Without a deadline, a source that hangs would stop the partition in silence.
-			ctx, cancel := context.WithTimeout(ctx, o.Timings.Lease)
+			ctx, cancel := context.WithTimeout(ctx, p.timings.Lease)
 			defer cancel()
 			answer, err := askResumeSource(ctx, o.ResumeSource, partition, partitionclient.Position(checkpoint))
 			if err != nil {
@@ -107,7 +107,7 @@ func askResumeSource(ctx context.Context, source partitionclient.ResumeSource, p
 // the loop when either changes. It is apart from the loop so that a broker that
 // hangs never delays a look.
 func (p *Processor) watchHub() {
-	timings := p.options.Timings
+	timings := p.timings
 	known, _ := p.broker.Known()
 	impaired := false
 	for wait := timings.PartitionRefresh; retry.SleepOrWake(p.life, wait, p.broker.Trouble); {
@@ -131,8 +131,8 @@ func (p *Processor) watchHub() {
 		if wait = timings.PartitionRefresh; err != nil {
 			wait = 0
 		}
-		retry.Sleep(p.life, timings.retry())
-		wait -= timings.retry()
+		retry.Sleep(p.life, timings.Retry())
+		wait -= timings.Retry()
 	}
 }
 
@@ -140,5 +140,5 @@ func (p *Processor) watchHub() {
 // dropped connection.
 func (p *Processor) impaired() bool {
 	_, health := p.broker.Known()
-	return health.Err != nil && health.LastFailure.Sub(health.FailingSince) >= p.options.Timings.call()
+	return health.Err != nil && health.LastFailure.Sub(health.FailingSince) >= p.timings.Call()
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/internal/timing"
 	"github.com/ehbaton/baton/loadbalancer"
 	"github.com/ehbaton/baton/ownership"
 )
@@ -16,7 +17,7 @@ import (
 // to those that earn it. A partition that is given to a member which cannot take
 // it, or which dies, is dark until it comes back. It belongs to the loop.
 type standings struct {
-	timings Timings
+	timings timing.Timings
 	name    string // this instance's
 	log     *zap.Logger
 	spacing *retry.Spacing
@@ -75,7 +76,7 @@ const anyName = "*"
 
 func (p *Processor) newStandings() *standings {
 	return &standings{
-		timings: p.options.Timings, name: p.options.Name, log: p.log, spacing: p.spacing,
+		timings: p.timings, name: p.options.Name, log: p.log, spacing: p.spacing,
 		peers: map[string]*standing{}, deaths: map[string]deaths{},
 	}
 }
@@ -87,7 +88,7 @@ func (s *standings) update(view ownership.View) {
 		s.first, s.last = now, now
 	}
 	for name, d := range s.deaths {
-		if now.Sub(d.last) > s.timings.longestWait() {
+		if now.Sub(d.last) > s.timings.LongestWait() {
 			delete(s.deaths, name)
 		}
 	}
@@ -96,7 +97,7 @@ func (s *standings) update(view ownership.View) {
 			continue
 		}
 		delete(s.peers, id)
-		if age := now.Sub(peer.seen); peer.late && age < s.timings.longestWait() {
+		if age := now.Sub(peer.seen); peer.late && age < s.timings.LongestWait() {
 			s.deaths[nameOf(id)] = s.deaths[nameOf(id)].add(peer)
 			if age < 3*s.timings.Lease && !peer.seen.Equal(s.first) {
 				s.deaths[anyName] = s.deaths[anyName].add(peer)
@@ -128,7 +129,7 @@ func (s *standings) update(view ownership.View) {
 }
 
 func (s *standings) bench(id string, doublings int, why string) {
-	wait := min(s.timings.firstWait()<<min(doublings, 8), s.timings.longestWait())
+	wait := min(s.timings.FirstWait()<<min(doublings, 8), s.timings.LongestWait())
 	s.peers[id].benched = time.Now().Add(wait)
 	s.spacing.Warn(s.log, "", why, zap.String("member", id), zap.Duration("for", wait))
 }
@@ -142,7 +143,7 @@ func (s *standings) onProbation() bool {
 		return false
 	}
 	age := time.Since(s.first)
-	early := age < s.timings.Heartbeat+s.timings.retry() // a healthy namesake may not have renewed yet
+	early := age < s.timings.Heartbeat+s.timings.Retry() // a healthy namesake may not have renewed yet
 	suspect, able := false, false
 	for id, peer := range s.peers {
 		namesake := nameOf(id) == s.name && !peer.renewed && peer.state != records.Leaving

@@ -141,7 +141,7 @@ func (h *holding) status() PartitionStatus {
 	s := h.tenureStatus()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if moved, waiting := h.progress.judge(s, h.loop.options.Timings.stall()); h.progress.stalled && !moved && waiting {
+	if moved, waiting := h.progress.judge(s, h.loop.timings.Stall()); h.progress.stalled && !moved && waiting {
 		state, why := h.progress.explain(s)
 		if s.State, s.Healthy = state, false; s.LastError == nil {
 			s.LastError = errors.New(why)

@@ -45,7 +45,7 @@ func (d *dispatcher) work(next issued, turn retry.Turn) {
 	p, partition := d.processor, Partition{ID: next.client.PartitionID(), Epoch: next.client.Epoch()}
 	w := &worker{
 		client: next.client, control: next.control, partition: partition, ctx: ctx,
-		handler: d.handler, options: &d.options, stopFor: d.stopFor, finishTime: p.options.Timings.DrainTimeout / 2,
+		handler: d.handler, options: &d.options, stopFor: d.stopFor, finishTime: p.timings.DrainTimeout / 2,
 		log: p.log.With(zap.String("partition", partition.ID), zap.Int64("epoch", partition.Epoch)), metrics: p.metrics,
 	}
 	if !w.awaitTurn(turn) {

@@ -1,0 +1,21 @@
+package timing
+
+import "time"
+
+// Call is the deadline of one store call, so that a lease has room for two tries.
+// Trouble that outlasts it is no blip. 5 s.
+func (t Timings) Call() time.Duration { return t.Lease / 3 }
+
+// Retry is the pause before a failed call is repeated, well within a heartbeat. 1 s.
+func (t Timings) Retry() time.Duration { return t.Heartbeat / 5 }
+
+// Stall is how long events may wait on a partition that does not move before that is
+// reported. It outlasts a mute link's repair and a handoff's wait for work. 30 s.
+func (t Timings) Stall() time.Duration { return max(3*t.Probe, t.DrainTimeout) }
+
+// FirstWait is how long a member that failed at its share goes without one: twice
+// what its failure may have cost. 30 s.
+func (t Timings) FirstWait() time.Duration { return 2 * t.Lease }
+
+// LongestWait caps the doubling of FirstWait, so that a mended member is soon back. 5 min.
+func (t Timings) LongestWait() time.Duration { return 20 * t.Lease }
