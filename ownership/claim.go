@@ -5,15 +5,16 @@ import (
 	"maps"
 	"slices"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/ehbaton/baton/internal/records"
-	"github.com/ehbaton/baton/internal/retry"
 )
 
 // Claim is a member's ownership of one partition.
 type Claim struct {
 	member *Member
-	turn   retry.Turn        // one call at a time for the record
-	record records.Ownership // guarded by turn
+	calls  *semaphore.Weighted // one at a time for the record
+	record records.Ownership   // guarded by calls
 }
 
 // Claim takes a partition as a look saw it, and returns the claim and its epoch.
@@ -38,20 +39,20 @@ func (m *Member) Claim(ctx context.Context, p Partition) (*Claim, int64, error) 
 		}
 	}
 	m.setUnsure(p.ID, false)
-	return &Claim{member: m, turn: retry.NewTurn(1), record: got}, got.Epoch, nil
+	return &Claim{member: m, calls: semaphore.NewWeighted(1), record: got}, got.Epoch, nil
 }
 
 // Refresh rewrites the record so that official processors see it alive. It
 // reports whether the partition is still this member's.
 func (c *Claim) Refresh(ctx context.Context) (bool, error) {
-	return c.inTurn(ctx, func() (bool, error) { return c.write(ctx, c.member.id) })
+	return c.alone(ctx, func() (bool, error) { return c.write(ctx, c.member.id) })
 }
 
 // Renew moves the ownership to a new epoch, for a new tenure. It returns zero if
 // the partition is no longer this member's.
 func (c *Claim) Renew(ctx context.Context) (int64, error) {
 	var epoch int64
-	owned, err := c.inTurn(ctx, func() (bool, error) {
+	owned, err := c.alone(ctx, func() (bool, error) {
 		epoch = c.member.nextEpoch(c.record.Partition, c.record.Modified.UnixMilli())
 		c.record.Epoch = epoch
 		return c.write(ctx, c.member.id)
@@ -65,7 +66,7 @@ func (c *Claim) Renew(ctx context.Context) (int64, error) {
 // Confirm asks the store whether the partition is still this member's, and
 // recreates a record that has vanished.
 func (c *Claim) Confirm(ctx context.Context) (bool, error) {
-	return c.inTurn(ctx, func() (bool, error) {
+	return c.alone(ctx, func() (bool, error) {
 		if owned, err := c.read(ctx); !owned || c.record.Exists() {
 			return owned, err
 		}
@@ -75,7 +76,7 @@ func (c *Claim) Confirm(ctx context.Context) (bool, error) {
 
 // Release empties the record's owner if that is still this member. The epoch stays.
 func (c *Claim) Release(ctx context.Context) error {
-	_, err := c.inTurn(ctx, func() (bool, error) { return c.write(ctx, "") })
+	_, err := c.alone(ctx, func() (bool, error) { return c.write(ctx, "") })
 	c.member.setUnsure(c.record.Partition, err != nil)
 	return err
 }
@@ -87,7 +88,7 @@ func (m *Member) ReleaseStray(ctx context.Context, partition string) error {
 	if err != nil || stored.Owner != m.id {
 		return err
 	}
-	return (&Claim{member: m, turn: retry.NewTurn(1), record: stored}).Release(ctx)
+	return (&Claim{member: m, calls: semaphore.NewWeighted(1), record: stored}).Release(ctx)
 }
 
 // Strays returns the partitions that may name this member without a claim.
@@ -97,11 +98,11 @@ func (m *Member) Strays() []string {
 	return slices.Collect(maps.Keys(m.unsure))
 }
 
-func (c *Claim) inTurn(ctx context.Context, do func() (bool, error)) (bool, error) {
-	if err := c.turn.Take(ctx); err != nil {
+func (c *Claim) alone(ctx context.Context, do func() (bool, error)) (bool, error) {
+	if err := c.calls.Acquire(ctx, 1); err != nil {
 		return false, err
 	}
-	defer c.turn.Yield()
+	defer c.calls.Release(1)
 	return do()
 }
 

@@ -3,6 +3,7 @@ package ownership
 import (
 	"time"
 
+	"github.com/ehbaton/baton/internal/timing"
 	"github.com/ehbaton/baton/loadbalancer"
 )
 
@@ -18,48 +19,33 @@ type guests struct {
 	until time.Time
 }
 
-// Yields reports whether links should attach with owner level 0.
-func (m *Member) Yields() bool { return m.yields.Load() }
-
-func (m *Member) watchGuests(view View) {
-	g, now := &m.roster.guests, time.Now()
+// watch takes a look. It returns whether this member asks the group to yield, and
+// whether any does.
+func (g *guests) watch(view View, t timing.Timings, now time.Time) (inviting, yields bool) {
 	if g.ours == nil {
 		g.ours = map[string]time.Time{}
 	}
-	held, knocked := map[string]int{}, false
+	owned, knocked := map[string]int{}, false
 	for _, p := range view.Partitions {
 		switch record := p.record; {
 		case record.Foreign():
-			held[p.Owner]++
+			owned[p.Owner]++
 		case record.Owner != "":
 			g.ours[p.ID] = now
 		case record.Exists() && record.Epoch == 0:
-			knocked = knocked || now.Sub(g.ours[p.ID]) < m.config.Lease
+			knocked = knocked || now.Sub(g.ours[p.ID]) < t.Lease
 		}
 	}
 	was := now.Before(g.until)
 	for _, peer := range view.Peers {
-		knocked = knocked || was && peer.State == loadbalancer.Foreign && held[peer.ID] < len(view.Partitions)/(len(view.Peers)+1)
+		knocked = knocked || was && peer.State == loadbalancer.Foreign && owned[peer.ID] < len(view.Partitions)/(len(view.Peers)+1)
 	}
 	if knocked {
-		g.until = now.Add(m.config.ForeignExpiry)
+		g.until = now.Add(t.ForeignExpiry)
 	}
-	inviting := now.Before(g.until)
-	yields := inviting
+	inviting = now.Before(g.until)
 	for _, member := range view.Members {
-		yields = yields || member.Yields && !member.Late(view.Time)
+		yields = yields || member.Yields && !member.Life(view.Time, t).Late
 	}
-	if m.yields.Swap(yields) != yields {
-		if yields {
-			m.log.Info("an official processor was refused a partition; links attach with owner level 0 until it has its share")
-		} else {
-			m.log.Info("links attach with their epochs again")
-		}
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.inviting != inviting {
-		m.inviting = inviting
-		m.beatNow.Raise()
-	}
+	return inviting, inviting || yields
 }

@@ -3,13 +3,11 @@ package ownership
 import (
 	"context"
 	"time"
+
+	"github.com/ehbaton/baton/internal/timing"
 )
 
 // lease says whether the member may deliver. It is guarded by Member.mu.
-//
-// Peers expel a member no sooner than a lease after its last heartbeat landed.
-// The member counts from when it sent that heartbeat, on the monotonic clock,
-// and stops a tenth of the lease early, so it pauses before anyone takes over.
 type lease struct {
 	ends   time.Time
 	joined time.Time
@@ -82,7 +80,7 @@ func (m *Member) renewed(sent time.Time) {
 		if m.lease.run++; m.lease.run == 1 {
 			m.lease.joined = time.Now()
 		} else {
-			m.outage.note(m.lease.ends.Add(-m.config.Lease), m.config.Lease)
+			m.outage.note(m.lease.ends.Add(-m.timings.Lease), time.Now(), m.timings)
 		}
 		m.config.Changed.Raise()
 	}
@@ -90,7 +88,7 @@ func (m *Member) renewed(sent time.Time) {
 		m.beatErr = nil
 		m.config.Changed.Raise()
 	}
-	m.lease.ends = sent.Add(m.config.Lease - m.config.Lease/10)
+	m.lease.ends = sent.Add(m.timings.Delivery())
 	if m.lease.term.Err() == nil {
 		m.deliverUntil.Store(int64(m.lease.ends.Sub(m.born)))
 		m.lease.timer.Reset(time.Until(m.lease.ends))
@@ -117,25 +115,24 @@ func (m *Member) pause() {
 // outage is the latest stretch in which this member's own store calls failed.
 type outage struct{ from, to time.Time }
 
-func (o *outage) note(from time.Time, lease time.Duration) {
-	if time.Since(o.to) > lease || from.Before(o.from) {
+func (o *outage) note(from, now time.Time, t timing.Timings) {
+	if now.Sub(o.to) > t.Lease || from.Before(o.from) {
 		o.from = from
 	}
-	o.to = time.Now()
+	o.to = now
 }
 
-// patientUntil returns the time before which this member expels nobody. Peers
-// probably lost the store when it did, so they get as long again to come back,
-// and one more call, up to a lease. A newcomer cannot know whether an outage has
-// just ended, so it waits a moment too. It reports false while the member's own
-// heartbeats fail.
-func (m *Member) patientUntil() (time.Time, bool) {
+// patientUntil returns the time before which a member expels nobody.
+func (o outage) patientUntil(joined time.Time, t timing.Timings) time.Time {
+	until := joined.Add(t.NewcomerGrace())
+	if after := o.to.Add(t.OutageGrace(o.to.Sub(o.from))); after.After(until) {
+		return after
+	}
+	return until
+}
+
+func (m *Member) patience() patience {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	until := m.lease.joined.Add(min(2*time.Second, m.config.Lease/3))
-	grace := min(m.config.Lease, m.outage.to.Sub(m.outage.from)+m.config.Group.Timeout())
-	if after := m.outage.to.Add(grace); after.After(until) {
-		until = after
-	}
-	return until, m.beatErr == nil && m.currentRun() != 0
+	return patience{until: m.outage.patientUntil(m.lease.joined, m.timings), sound: m.beatErr == nil && m.currentRun() != 0}
 }

@@ -2,10 +2,12 @@ package ownership
 
 import (
 	"context"
-	"maps"
-	"slices"
-	"strings"
+	"fmt"
+	"sync"
 	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/loadbalancer"
@@ -15,7 +17,7 @@ import (
 type View struct {
 	// Peers are the other members and the live foreign owners, in order of id.
 	Peers []loadbalancer.Instance
-	// Partitions are those asked for, and any others that members hold, in order.
+	// Partitions are those asked for, and any others that members own, in order.
 	Partitions []Partition
 	// Takers counts the members that renew their leases and would take a partition.
 	Takers int
@@ -40,113 +42,93 @@ type Partition struct {
 	epochFloor int64
 }
 
-// unknownOwner stands for the holder of a record that has vanished. No owner id
-// has a slash, so it matches no instance.
-const unknownOwner = "/"
-
 // Look lists the group once and expels the members whose leases have run out.
 // After an error the view serves only [Member.Resume]. One goroutine at a time may
 // call it.
 func (m *Member) Look(ctx context.Context, partitions []string) (View, error) {
 	began := time.Now()
 	m.mu.Lock()
-	view := View{run: m.currentRun()}
+	run := m.currentRun()
 	m.mu.Unlock()
 
 	snapshot, err := m.config.Group.List(ctx)
 	if err != nil {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		m.outage.note(began, m.config.Lease)
-		return view, err
+		m.outage.note(began, time.Now(), m.timings)
+		return View{run: run}, err
 	}
-	if _, listed := snapshot.Members[m.id]; !listed && view.run != 0 {
+	if _, listed := snapshot.Members[m.id]; !listed && run != 0 {
 		m.beatNow.Raise()
 	}
 	delete(snapshot.Members, m.id)
-	view.Again, view.Trouble = m.callRoll(ctx, snapshot)
-	view.Members, view.Time = snapshot.Members, snapshot.Time
 
-	peers := map[string]loadbalancer.State{}
-	for id, member := range snapshot.Members {
-		// A member that has missed a heartbeat may be dead, and gets nothing handed to it.
-		punctual := !member.Late(snapshot.Time)
-		peers[id] = peerState(member.State, punctual)
-		if punctual && (member.State == records.Active || member.State == records.Waiting) {
-			view.Takers++
-		}
+	suspects, again := m.roster.suspects(snapshot, m.patience(), time.Now())
+	trouble := m.settleAll(ctx, snapshot, suspects)
+	if trouble != nil && ctx.Err() == nil {
+		again = min(again, m.timings.Retry())
+		m.config.Spacing.Warn(m.log, "", "could not check or expel a silent member", zap.Error(trouble))
 	}
-	view.Partitions = m.judge(snapshot, partitions)
-	for _, p := range view.Partitions {
-		if _, member := peers[p.Owner]; !member && p.Owner != m.id && p.Owner != "" && p.record.Foreign() {
-			peers[p.Owner] = loadbalancer.Foreign
-		}
-	}
-	for id, state := range peers {
-		view.Peers = append(view.Peers, loadbalancer.Instance{ID: id, State: state})
-	}
-	slices.SortFunc(view.Peers, func(a, b loadbalancer.Instance) int { return strings.Compare(a.ID, b.ID) })
-	m.watchGuests(view)
+	view := m.roster.judge(snapshot, partitions, time.Now())
+	view.Again, view.Trouble, view.run = again, trouble, run
+	m.remember(snapshot, view)
 	return view, nil
 }
 
-func peerState(state records.State, punctual bool) loadbalancer.State {
-	switch {
-	case state == records.Leaving:
-		return loadbalancer.Leaving
-	case state == records.Impaired:
-		return loadbalancer.Impaired
-	case state == records.Waiting && punctual:
-		return loadbalancer.Waiting
+// settleAll makes snapshot.Members true of the suspects, or says why it cannot.
+func (m *Member) settleAll(ctx context.Context, snapshot records.Snapshot, suspects map[string]records.Member) error {
+	var mu sync.Mutex
+	var calls errgroup.Group
+	for id, member := range suspects {
+		calls.Go(func() error {
+			stored, err := m.settle(ctx, member)
+			if err != nil {
+				return fmt.Errorf("cannot take over from silent member %s: %w", id, err)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			m.roster.settled(snapshot, id, stored)
+			return nil
+		})
 	}
-	return loadbalancer.Active
+	return calls.Wait()
 }
 
-// judge says who holds each partition.
-func (m *Member) judge(snapshot records.Snapshot, asked []string) []Partition {
-	// A peer may have learned of an added partition first.
-	ids := slices.Clone(asked)
+// settle expels a member if given a version of its record, and returns what the
+// store has afterwards. A heartbeat that lands first changes the ETag and wins.
+func (m *Member) settle(ctx context.Context, member records.Member) (records.Member, error) {
+	if member.Exists() {
+		deleted, err := m.config.Group.DeleteMember(ctx, member)
+		if deleted {
+			m.log.Info("expelled a member whose lease ran out", zap.String("member", member.ID))
+		}
+		if deleted || err != nil {
+			return records.Member{}, err
+		}
+	}
+	return m.config.Group.Member(ctx, member.ID)
+}
+
+// remember keeps what a look means for later claims, links and heartbeats.
+func (m *Member) remember(snapshot records.Snapshot, view View) {
+	inviting, yields := m.guests.watch(view, m.timings, time.Now())
+	if m.yields.Swap(yields) != yields {
+		if yields {
+			m.log.Info("an official processor was refused a partition; links attach with owner level 0 until it has its share")
+		} else {
+			m.log.Info("links attach with their epochs again")
+		}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.inviting != inviting {
+		m.inviting = inviting
+		m.beatNow.Raise()
+	}
 	for id, o := range snapshot.Ownerships {
-		if _, member := snapshot.Members[o.Owner]; member || o.Owner == m.id {
-			if _, known := slices.BinarySearchFunc(asked, id, records.ComparePartitions); !known {
-				ids = append(ids, id)
-			}
-		}
+		m.epochs[id] = max(m.epochs[id], o.Epoch) // an official SDK may erase the stored one
 	}
-	slices.SortFunc(ids, records.ComparePartitions)
-
-	now := time.Now()
-	unowned := map[string]time.Time{}
-	partitions := make([]Partition, len(ids))
-	for i, id := range ids {
-		record := snapshot.Ownerships[id]
-		record.Partition = id
-		fenced := snapshot.Checkpoints[id].Epoch
-		p := Partition{record: record, epochFloor: max(record.Epoch+1, fenced+1, snapshot.Time.UnixMilli())}
-		p.ID, p.Owner = id, record.Owner
-		if m.roster.gone[record.Owner] || record.Foreign() && snapshot.Time.Sub(record.Modified) > m.config.ForeignExpiry {
-			p.Owner = ""
-		}
-		holder, member := snapshot.Members[p.Owner]
-		p.Neglected = p.Owner == "" || member && holder.Remaining(snapshot.Time, m.config.Lease) <= 0 ||
-			record.Foreign() && snapshot.Time.Sub(record.Modified) > m.config.ForeignExpiry/3
-		if p.Owner == "" {
-			// Each version of a free record is timed afresh.
-			key := id + "/" + record.ETag
-			since, seen := m.roster.unowned[key]
-			if !seen {
-				since = now
-			}
-			unowned[key] = since
-			p.Overdue = now.Sub(since) >= m.config.Lease
-			if !record.Exists() && fenced != 0 && len(snapshot.Members) > 0 && !p.Overdue {
-				// A peer may be reading it still, and gets a lease to recreate its record.
-				p.Owner = unknownOwner
-			}
-		}
-		partitions[i] = p
-	}
-	m.roster.unowned = unowned
-	m.rememberEpochs(maps.Values(snapshot.Ownerships))
-	return partitions
 }
+
+// Yields reports whether links should attach with owner level 0.
+func (m *Member) Yields() bool { return m.yields.Load() }

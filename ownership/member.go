@@ -15,6 +15,7 @@ import (
 
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/internal/timing"
 )
 
 // conflictRounds bounds how often a write is repeated after a conflict that
@@ -39,10 +40,11 @@ type Config struct {
 }
 
 // Member is one joining of a group, under an owner id that is never used again.
-// Its ownerships hold for as long as its member record exists.
+// Its ownerships last for as long as its member record exists.
 type Member struct {
 	id      string
 	config  Config
+	timings timing.Timings
 	log     *zap.Logger
 	born    time.Time
 	alive   context.Context
@@ -55,12 +57,13 @@ type Member struct {
 	// paused. It is written under mu and read on the path of every event.
 	deliverUntil atomic.Int64
 	// joined is set once delivery has been allowed. It is read without mu, which a
-	// blocked logger can hold.
+	// blocked logger can keep locked.
 	joined atomic.Bool
 	yields atomic.Bool
 
 	record records.Member // the heartbeat goroutine's, then Leave's
 	roster roster         // Look's
+	guests guests         // Look's
 
 	mu       sync.Mutex
 	state    records.State
@@ -75,10 +78,12 @@ type Member struct {
 // Join starts to create and renew the member record. The member is paused until
 // its first [Member.Resume]. End it with [Member.Leave].
 func Join(id string, config Config) *Member {
+	timings := timing.Timings{Heartbeat: config.Heartbeat, Lease: config.Lease, ForeignExpiry: config.ForeignExpiry}
 	m := &Member{
-		id: id, config: config, log: config.Logger, born: time.Now(),
+		id: id, config: config, timings: timings, log: config.Logger, born: time.Now(),
 		beatNow: retry.NewSignal(), stopped: make(chan struct{}),
 		record: records.Member{ID: id, Lease: config.Lease},
+		roster: roster{self: id, timings: timings},
 		state:  records.Active,
 		epochs: map[string]int64{}, unsure: map[string]bool{},
 	}
@@ -129,7 +134,7 @@ func (m *Member) heartbeat(ctx context.Context) {
 			return
 		case err != nil:
 			m.beatFailed(sent, err)
-			next /= 5
+			next = m.timings.Retry()
 		case written:
 			m.renewed(sent)
 		default:
@@ -184,7 +189,7 @@ func (m *Member) beatFailed(sent time.Time, err error) {
 	m.mu.Lock()
 	first := m.beatErr == nil
 	m.beatErr = err
-	m.outage.note(sent, m.config.Lease)
+	m.outage.note(sent, time.Now(), m.timings)
 	m.mu.Unlock()
 	m.config.Spacing.Warn(m.log, "", "a heartbeat failed; delivery pauses if the lease runs out", zap.Error(err))
 	if first {

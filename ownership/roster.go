@@ -1,114 +1,158 @@
 package ownership
 
 import (
-	"context"
-	"fmt"
-	"iter"
-	"sync"
+	"maps"
+	"slices"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/timing"
+	"github.com/ehbaton/baton/loadbalancer"
 )
 
-// roster is what one look remembers for the next.
+// roster judges who is alive and who owns what. It is pure: listings and the time
+// come in, and all that it keeps is what one look remembers for the next.
 type roster struct {
+	self    string
+	timings timing.Timings
+
 	gone    map[string]bool      // owners known to have no member record
 	pardons map[string]time.Time // by ETag of an expired member record: not expelled before
-	unowned map[string]time.Time // when a free record was first seen
-	guests  guests
+	free    map[string]time.Time // when a version of a free record was first seen
 }
 
-// callRoll makes snapshot.Members true: it expels the expired, and reads directly
-// each owner that the listing lacks, since a listing is no atomic snapshot. It
-// returns how soon to look again, and why some member could not be settled.
-func (m *Member) callRoll(ctx context.Context, snapshot records.Snapshot) (again time.Duration, trouble error) {
-	again = m.config.Heartbeat
-	patientUntil, sound := m.patientUntil()
+// patience says whether a member may expel others: only while its own lease is
+// sound, and not before until.
+type patience struct {
+	until time.Time
+	sound bool
+}
+
+// suspects returns the members to settle with the store, and how soon there may be
+// more. Those with a version have expired. The others own a partition but are not
+// listed, which proves nothing, since a listing is no atomic snapshot.
+func (r *roster) suspects(s records.Snapshot, p patience, now time.Time) (map[string]records.Member, time.Duration) {
+	suspects, again := map[string]records.Member{}, r.timings.Heartbeat
 	pardons := map[string]time.Time{}
-	doubtful := map[string]records.Member{}
-	for id, member := range snapshot.Members {
-		// Both times are the store's. Our own wall clock is never consulted.
-		if remaining := member.Remaining(snapshot.Time, m.config.Lease); remaining > 0 {
-			again = min(again, remaining-records.ClockGrain)
+	for id, member := range s.Members {
+		if life := member.Life(s.Time, r.timings); !life.Expired() {
+			again = min(again, life.Remaining-records.ClockGrain)
 			continue
 		}
 		// One version of a record is pardoned once, so that a flaky store cannot
 		// keep a dead member alive.
-		until, pardoned := m.roster.pardons[member.ETag]
+		until, pardoned := r.pardons[member.ETag]
 		if !pardoned {
-			if !sound {
+			if !p.sound {
 				continue
 			}
-			until = patientUntil
+			until = p.until
 		}
 		pardons[member.ETag] = until
-		again = min(again, time.Until(until))
-		if sound && !time.Now().Before(until) {
-			doubtful[id] = member
+		again = min(again, until.Sub(now))
+		if p.sound && !now.Before(until) {
+			suspects[id] = member
 		}
 	}
 	gone := map[string]bool{}
-	for _, o := range snapshot.Ownerships {
-		if _, listed := snapshot.Members[o.Owner]; listed || o.Owner == "" || o.Owner == m.id || o.Foreign() {
+	for _, o := range s.Ownerships {
+		if _, known := s.OwnerLife(o, r.timings); known || o.Owner == "" || o.Owner == r.self {
 			continue
 		}
-		if m.roster.gone[o.Owner] {
+		if r.gone[o.Owner] {
 			gone[o.Owner] = true
 		} else {
-			doubtful[o.Owner] = records.Member{ID: o.Owner}
+			suspects[o.Owner] = records.Member{ID: o.Owner}
 		}
 	}
+	r.gone, r.pardons = gone, pardons
+	return suspects, again
+}
 
-	var mu sync.Mutex
-	var calls sync.WaitGroup
-	for id, member := range doubtful {
-		calls.Go(func() {
-			stored, err := m.settle(ctx, member)
-			mu.Lock()
-			defer mu.Unlock()
-			switch {
-			case err != nil:
-				again, trouble = min(again, m.config.Heartbeat/5), fmt.Errorf("cannot take over from silent member %s: %w", id, err)
-			case stored.Exists():
-				snapshot.Members[id] = stored
-			default:
-				delete(snapshot.Members, id)
-				gone[id] = true
+// settled corrects a listing with what the store holds for a suspect.
+func (r *roster) settled(s records.Snapshot, id string, stored records.Member) {
+	if stored.Exists() {
+		s.Members[id] = stored
+	} else {
+		delete(s.Members, id)
+		r.gone[id] = true
+	}
+}
+
+// judge turns a listing whose suspects are settled into a view.
+func (r *roster) judge(s records.Snapshot, asked []string, now time.Time) View {
+	view := View{Members: s.Members, Time: s.Time, Partitions: r.partitions(s, asked, now)}
+	peers := map[string]loadbalancer.State{}
+	for _, p := range view.Partitions {
+		if p.record.Foreign() && p.Owner != "" && p.Owner != r.self {
+			peers[p.Owner] = loadbalancer.Foreign
+		}
+	}
+	for id, member := range s.Members {
+		life := member.Life(s.Time, r.timings)
+		if peers[id] = peerState(member.State, life); member.Takes(life) {
+			view.Takers++
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(peers)) {
+		view.Peers = append(view.Peers, loadbalancer.Instance{ID: id, State: peers[id]})
+	}
+	return view
+}
+
+func peerState(state records.State, life records.Life) loadbalancer.State {
+	switch {
+	case state == records.Leaving:
+		return loadbalancer.Leaving
+	case state == records.Impaired:
+		return loadbalancer.Impaired
+	case state == records.Waiting && !life.Late: // nothing is handed to one that may be dead
+		return loadbalancer.Waiting
+	}
+	return loadbalancer.Active
+}
+
+// unknownOwner stands for the owner of a record that has vanished. No owner id has a
+// slash, so it matches no instance.
+const unknownOwner = "/"
+
+func (r *roster) partitions(s records.Snapshot, asked []string, now time.Time) []Partition {
+	// A peer may have learned of an added partition first.
+	ids := slices.Clone(asked)
+	for id, o := range s.Ownerships {
+		if _, member := s.Members[o.Owner]; (member || o.Owner == r.self) && !records.HasPartition(asked, id) {
+			ids = append(ids, id)
+		}
+	}
+	slices.SortFunc(ids, records.ComparePartitions)
+
+	free := map[string]time.Time{}
+	partitions := make([]Partition, len(ids))
+	for i, id := range ids {
+		record, fenced := s.Ownerships[id], s.Checkpoints[id].Epoch
+		record.Partition = id
+		p := Partition{record: record, epochFloor: max(record.Epoch+1, fenced+1, s.Time.UnixMilli())}
+		p.ID, p.Owner = id, record.Owner
+		life, known := s.OwnerLife(record, r.timings)
+		if r.gone[record.Owner] || record.Foreign() && life.Expired() {
+			p.Owner = ""
+		}
+		p.Neglected = p.Owner == "" || known && life.Expired() || record.Foreign() && life.Late
+		if p.Owner == "" {
+			version := id + "/" + record.ETag
+			since, seen := r.free[version]
+			if !seen {
+				since = now
 			}
-		})
-	}
-	calls.Wait()
-	m.roster.gone, m.roster.pardons = gone, pardons
-	if trouble != nil && ctx.Err() == nil {
-		m.config.Spacing.Warn(m.log, "", "could not check or expel a silent member", zap.Error(trouble))
-	}
-	return again, trouble
-}
-
-// settle expels a member if given a version of its record, and returns what the
-// store holds afterwards. A heartbeat that lands first changes the ETag and wins.
-func (m *Member) settle(ctx context.Context, member records.Member) (records.Member, error) {
-	if member.Exists() {
-		deleted, err := m.config.Group.DeleteMember(ctx, member)
-		if deleted {
-			m.log.Info("expelled a member whose lease ran out", zap.String("member", member.ID))
+			free[version] = since
+			p.Overdue = now.Sub(since) >= r.timings.Lease
+			if !record.Exists() && fenced != 0 && len(s.Members) > 0 && !p.Overdue {
+				// A peer may be reading it still, and gets a lease to recreate its record.
+				p.Owner = unknownOwner
+			}
 		}
-		if deleted || err != nil {
-			return records.Member{}, err
-		}
+		partitions[i] = p
 	}
-	return m.config.Group.Member(ctx, member.ID)
-}
-
-// rememberEpochs keeps epochs rising even after an official SDK erases them.
-func (m *Member) rememberEpochs(ownerships iter.Seq[records.Ownership]) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for o := range ownerships {
-		if o.Epoch > m.epochs[o.Partition] {
-			m.epochs[o.Partition] = o.Epoch
-		}
-	}
+	r.free = free
+	return partitions
 }

@@ -124,7 +124,7 @@ func (s *standings) update(view ownership.View) {
 		if member.Beat > peer.beat {
 			peer.beat, peer.alive, peer.renewed = member.Beat, now, true
 		}
-		peer.held, peer.state, peer.late = held[id], member.State, member.Late(view.Time)
+		peer.held, peer.state, peer.late = held[id], member.State, member.Life(view.Time, s.timings).Late
 	}
 }
 

@@ -8,8 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/ehbaton/baton/checkpointstore"
-	"github.com/ehbaton/baton/internal/retry"
 )
 
 // partitionCalls bounds the requests in flight for partitions' records. Members'
@@ -23,13 +24,13 @@ type Group struct {
 	store   checkpointstore.Store
 	path    string
 	timeout time.Duration
-	slots   retry.Turn
+	slots   *semaphore.Weighted
 }
 
 // NewGroup returns the group stored under path, "namespace/hub/group" as
 // [Locate] spells it.
 func NewGroup(store checkpointstore.Store, path string, timeout time.Duration) *Group {
-	return &Group{store: store, path: path, timeout: timeout, slots: retry.NewTurn(partitionCalls)}
+	return &Group{store: store, path: path, timeout: timeout, slots: semaphore.NewWeighted(partitionCalls)}
 }
 
 // Path returns the spelling under which the group is stored.
@@ -168,10 +169,10 @@ func (g *Group) call(ctx context.Context, folder, id string, do func(ctx context
 	ctx, cancel := context.WithTimeout(ctx, g.timeout)
 	defer cancel()
 	if folder != memberFolder {
-		if err := g.slots.Take(ctx); err != nil {
+		if err := g.slots.Acquire(ctx, 1); err != nil {
 			return err
 		}
-		defer g.slots.Yield()
+		defer g.slots.Release(1)
 	}
 	return do(ctx, g.path+"/"+folder+"/"+id)
 }

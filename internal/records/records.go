@@ -5,6 +5,7 @@ package records
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -67,17 +68,6 @@ type Member struct {
 	Yields bool
 }
 
-// Late reports whether the member has missed a heartbeat, and so may be dead.
-func (m Member) Late(now time.Time) bool {
-	return m.Lease != 0 && m.Remaining(now, 0) < m.Lease/3
-}
-
-// Remaining returns how long after the store's time now the lease has surely run
-// out. A record that names no lease gets fallback.
-func (m Member) Remaining(now time.Time, fallback time.Duration) time.Duration {
-	return cmp.Or(m.Lease, fallback) + ClockGrain - now.Sub(m.Modified)
-}
-
 func (m Member) metadata() map[string]string {
 	metadata := map[string]string{
 		keyState: string(m.State),
@@ -101,7 +91,7 @@ func parseMember(id string, r checkpointstore.Record) Member {
 	return m
 }
 
-// Ownership says who holds a partition.
+// Ownership says who owns a partition.
 type Ownership struct {
 	Version
 	Partition string
@@ -109,7 +99,7 @@ type Ownership struct {
 	Epoch     int64  // zero if an official SDK wrote the record
 }
 
-// Foreign reports whether an official processor holds the partition.
+// Foreign reports whether an official processor owns the partition.
 func (o Ownership) Foreign() bool { return o.Owner != "" && o.Epoch == 0 }
 
 func (o Ownership) metadata() map[string]string {
@@ -141,4 +131,10 @@ func ComparePartitions(a, b string) int {
 		return cmp.Compare(len(a), len(b))
 	}
 	return strings.Compare(a, b)
+}
+
+// HasPartition reports whether ids that are sorted by [ComparePartitions] include id.
+func HasPartition(sorted []string, id string) bool {
+	_, found := slices.BinarySearchFunc(sorted, id, ComparePartitions)
+	return found
 }

@@ -19,3 +19,22 @@ func (t Timings) FirstWait() time.Duration { return 2 * t.Lease }
 
 // LongestWait caps the doubling of FirstWait, so that a mended member is soon back. 5 min.
 func (t Timings) LongestWait() time.Duration { return 20 * t.Lease }
+
+// Delivery is how long after sending a heartbeat a member may deliver. Peers count a
+// whole lease from when it landed, so the member pauses before anyone takes over. 13.5 s.
+func (t Timings) Delivery() time.Duration { return t.Lease - t.Lease/10 }
+
+// LateMargin is what is left of the lease of a member that has missed a heartbeat. 5 s.
+func (t Timings) LateMargin() time.Duration { return t.Lease / 3 }
+
+// ForeignSilence is the age of an official processor's ownership that shows a missed round. 40 s.
+func (t Timings) ForeignSilence() time.Duration { return t.ForeignExpiry / 3 }
+
+// NewcomerGrace is how long a new member expels nobody: an outage may just have ended. 2 s.
+func (t Timings) NewcomerGrace() time.Duration { return min(2*time.Second, t.Call()) }
+
+// OutageGrace is how long a member expels nobody after its own calls failed. Peers
+// probably lost the store too, so they get as long again and one call, up to a lease.
+func (t Timings) OutageGrace(outage time.Duration) time.Duration {
+	return min(t.Lease, outage+t.Call())
+}

@@ -41,7 +41,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "a free partition is never overdue",
-		edits: []edit{{"ownership/look.go",
+		edits: []edit{{"ownership/roster.go",
 			"p.Overdue = ",
 			"_ = "}},
 		test: "TestAPartitionThatIsOwedToAnIdleOfficialProcessorIsAnyonesAfterALease", complaint: "partitions after a lease",

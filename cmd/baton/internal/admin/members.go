@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/timing"
 )
 
 // The kinds of member, and the state of one that has fallen silent.
@@ -26,7 +27,7 @@ type Member struct {
 	Seen       time.Time `json:"last_seen"`
 	Partitions []string  `json:"partitions"`
 
-	remaining time.Duration // until it expires
+	life records.Life
 }
 
 func (m Member) live() bool { return m.State != StateExpired }
@@ -35,15 +36,15 @@ func (m Member) live() bool { return m.State != StateExpired }
 func (g *Group) members(snapshot records.Snapshot) []Member {
 	byID := map[string]Member{}
 	for id, m := range snapshot.Members {
-		byID[id] = Member{ID: id, Kind: KindBaton, State: string(m.State), Seen: m.Modified, remaining: m.Remaining(snapshot.Time, lease)}
+		byID[id] = Member{ID: id, Kind: KindBaton, State: string(m.State), Seen: m.Modified, life: m.Life(snapshot.Time, g.timings())}
 	}
 	for _, o := range snapshot.Ownerships {
 		m, known := byID[o.Owner]
 		if o.Foreign() && (!known || m.Kind == KindOfficial && o.Modified.After(m.Seen)) {
 			m.ID, m.Kind, m.State, m.Seen = o.Owner, KindOfficial, string(records.Active), o.Modified
-			m.remaining = g.foreignRemaining(snapshot, o)
+			m.life, _ = snapshot.OwnerLife(o, g.timings())
 		}
-		if g.holds(snapshot, o) {
+		if g.owned(snapshot, o) {
 			m.Partitions = append(m.Partitions, o.Partition)
 		}
 		if m.ID != "" {
@@ -52,7 +53,7 @@ func (g *Group) members(snapshot records.Snapshot) []Member {
 	}
 	members := make([]Member, 0, len(byID))
 	for _, m := range byID {
-		if m.remaining <= 0 {
+		if m.life.Expired() {
 			m.State = StateExpired
 		}
 		m.Partitions = append([]string{}, m.Partitions...)
@@ -63,18 +64,16 @@ func (g *Group) members(snapshot records.Snapshot) []Member {
 	return members
 }
 
-// holds reports whether an ownership names an owner that is alive.
-func (g *Group) holds(snapshot records.Snapshot, o records.Ownership) bool {
-	if o.Foreign() {
-		return g.foreignRemaining(snapshot, o) > 0
-	}
-	m, ok := snapshot.Members[o.Owner]
-	return ok && m.Remaining(snapshot.Time, lease) > 0
+// owned reports whether an ownership names an owner that is alive.
+func (g *Group) owned(snapshot records.Snapshot, o records.Ownership) bool {
+	life, _ := snapshot.OwnerLife(o, g.timings())
+	return !life.Expired()
 }
 
-// foreignRemaining is above zero for just as long as package ownership respects the record.
-func (g *Group) foreignRemaining(snapshot records.Snapshot, o records.Ownership) time.Duration {
-	return g.config.ForeignExpiry - snapshot.Time.Sub(o.Modified) + 1
+func (g *Group) timings() timing.Timings {
+	t := timing.Default
+	t.ForeignExpiry = g.config.ForeignExpiry
+	return t
 }
 
 // LiveError refuses to move the checkpoints of a group that is being read.
@@ -85,7 +84,7 @@ func (e *LiveError) Error() string {
 	var names []string
 	var longest time.Duration
 	for i, m := range e.Members {
-		if longest = max(longest, m.remaining); i < named {
+		if longest = max(longest, m.life.Remaining); i < named {
 			names = append(names, fmt.Sprintf("%.80q (%s)", m.ID, m.Kind))
 		}
 	}

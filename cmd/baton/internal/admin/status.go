@@ -76,7 +76,7 @@ func (g *Group) Status(ctx context.Context, hub broker.Hub) (*Status, error) {
 	status := &Status{Group: g.Path(), Time: snapshot.Time, Members: g.members(snapshot), Partitions: []Partition{}, Notes: g.notes(snapshot)}
 	for _, id := range slices.SortedFunc(maps.Keys(endOf), records.ComparePartitions) {
 		p := Partition{ID: id}
-		if o := snapshot.Ownerships[id]; g.holds(snapshot, o) {
+		if o := snapshot.Ownerships[id]; g.owned(snapshot, o) {
 			p.Owner, p.Epoch = o.Owner, o.Epoch
 		}
 		checkpoint := snapshot.Checkpoints[id]
