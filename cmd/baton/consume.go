@@ -11,8 +11,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ehbaton/baton/checkpointstore"
+	"github.com/ehbaton/baton/cmd/baton/internal/admin"
 	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
-	"github.com/ehbaton/baton/cmd/baton/internal/settings"
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/telemetry"
@@ -165,13 +165,13 @@ func (p *process) prepare(e endpoints, flags groupFlags, log *zap.Logger) error 
 	return nil
 }
 
-func startPosition(place settings.Place) processor.StartPosition {
+func startPosition(place admin.Place) processor.StartPosition {
 	switch place.Kind {
-	case settings.Latest:
+	case admin.Latest:
 		return processor.Latest()
-	case settings.AtTime:
+	case admin.AtTime:
 		return processor.AtTime(place.Time)
-	case settings.AtSequence:
+	case admin.AtSequence:
 		return processor.AtSequence(place.Sequence)
 	default:
 		return processor.Earliest()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ehbaton/baton/cmd/baton/internal/admin"
 	"github.com/ehbaton/baton/cmd/baton/internal/settings"
 	"github.com/ehbaton/baton/internal/clean"
 )
@@ -84,7 +85,7 @@ func (i *interval) Set(text string) error {
 
 // place is a flag for earliest, latest, a time or sequence:N.
 type place struct {
-	settings.Place
+	admin.Place
 	given bool
 }
 

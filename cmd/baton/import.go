@@ -9,7 +9,6 @@ import (
 
 	"github.com/ehbaton/baton/cmd/baton/internal/admin"
 	"github.com/ehbaton/baton/cmd/baton/internal/backup"
-	"github.com/ehbaton/baton/cmd/baton/internal/settings"
 	"github.com/ehbaton/baton/internal/broker"
 )
 
@@ -63,7 +62,7 @@ func (p *process) importFiles(f moveFlags, names []string) error {
 			continue
 		case backup.Latest:
 			p.notef("%s", printable(fmt.Sprintf("%s: partition %.40s is at @latest, which is taken as its end now", entry.Source, entry.Partition)))
-			move.Place = &settings.Place{Kind: settings.Latest}
+			move.Place = &admin.Place{Kind: admin.Latest}
 		case backup.Stored:
 		}
 		moves = append(moves, move)

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/ehbaton/baton/cmd/baton/internal/settings"
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
@@ -19,7 +18,7 @@ type Move struct {
 	Partition string
 	// Place, if not nil, is the first event to deliver. Otherwise Checkpoint gives
 	// the position, the start time and the hub that they are from.
-	Place      *settings.Place
+	Place      *Place
 	Checkpoint records.Checkpoint
 	// Source says where the move was read, for errors. It may be empty.
 	Source string
@@ -122,13 +121,13 @@ func (m Move) draft(hub broker.Hub, end broker.Partition, now time.Time) (record
 	oldest := end.Last + 1 - end.After(-1)
 	next := oldest
 	switch m.Place.Kind {
-	case settings.AtTime:
+	case AtTime:
 		return draftTime(m.Place.Time, end, now), nil
-	case settings.Latest:
+	case Latest:
 		next = end.Last + 1
-	case settings.AtSequence:
+	case AtSequence:
 		next = m.Place.Sequence
-	case settings.Earliest:
+	case Earliest:
 	}
 	switch {
 	case next > end.Last+1:

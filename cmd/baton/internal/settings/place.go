@@ -7,56 +7,26 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ehbaton/baton/cmd/baton/internal/admin"
 	"github.com/ehbaton/baton/internal/clean"
 )
 
-// PlaceKind says how a [Place] is given.
-type PlaceKind int
-
-// The kinds of place.
-const (
-	Earliest PlaceKind = iota
-	Latest
-	AtTime
-	AtSequence
-)
-
-// Place names the first event to deliver.
-type Place struct {
-	Kind     PlaceKind
-	Time     time.Time // for AtTime
-	Sequence int64     // for AtSequence
-}
-
-func (p Place) String() string {
-	switch p.Kind {
-	case Latest:
-		return "latest"
-	case AtTime:
-		return p.Time.Format(time.RFC3339Nano)
-	case AtSequence:
-		return "sequence:" + strconv.FormatInt(p.Sequence, 10)
-	default:
-		return "earliest"
-	}
-}
-
 // ParsePlace reads "earliest", "latest", "sequence:N" or a time.
-func ParsePlace(text string) (Place, error) {
+func ParsePlace(text string) (admin.Place, error) {
 	text = clean.Value(strings.TrimRight(clean.Value(text), ";"))
 	word := strings.ToLower(text)
 	switch word {
 	case "earliest":
-		return Place{Kind: Earliest}, nil
+		return admin.Place{Kind: admin.Earliest}, nil
 	case "latest", "@latest":
-		return Place{Kind: Latest}, nil
+		return admin.Place{Kind: admin.Latest}, nil
 	}
 	if kind, number, ok := strings.Cut(word, ":"); ok && strings.TrimSpace(kind) == "sequence" {
 		n, err := strconv.ParseInt(strings.TrimSpace(number), 10, 64)
 		if err != nil || n < 0 {
-			return Place{}, fmt.Errorf("%.40q is not a sequence number: use a whole number from 0, as in sequence:42", number)
+			return admin.Place{}, fmt.Errorf("%.40q is not a sequence number: use a whole number from 0, as in sequence:42", number)
 		}
-		return Place{Kind: AtSequence, Sequence: n}, nil
+		return admin.Place{Kind: admin.AtSequence, Sequence: n}, nil
 	}
 	t, err := ParseTime(text)
 	if err == nil && t.Unix() <= 0 {
@@ -64,7 +34,7 @@ func ParsePlace(text string) (Place, error) {
 	} else if errors.Is(err, errNoTime) {
 		err = fmt.Errorf("%w, nor earliest, latest or sequence:N", err)
 	}
-	return Place{Kind: AtTime, Time: t.UTC()}, err
+	return admin.Place{Kind: admin.AtTime, Time: t.UTC()}, err
 }
 
 var errNoTime = errors.New("not a valid time such as 2026-01-31T09:00:00Z")
