@@ -33,7 +33,7 @@ type hold struct {
 func (g *Group) join(partitions []string) *hold {
 	member := ownership.Join("baton-admin-"+strings.ToLower(rand.Text()[:10]), ownership.Config{
 		Group: g.records, Heartbeat: heartbeat, Lease: lease, ForeignExpiry: g.config.ForeignExpiry,
-		Logger: zap.NewNop(), Changed: retry.NewSignal(),
+		Logger: zap.NewNop(), Changed: retry.NewSignal(), Spacing: &retry.Spacing{},
 	})
 	// A leaving member has no quota, so a worker that starts gives it nothing.
 	member.Say(records.Leaving)
