@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+
+	"github.com/ehbaton/baton/internal/dispatch"
 )
 
 // Partition tells a handler where its events are from.
@@ -101,7 +103,7 @@ type ProcessOptions struct {
 // ErrStop is for a handler to return. It leaves the handler's events unprocessed
 // and shuts the processor down. [Processor.Process] returns nil for ErrStop itself, and
 // otherwise the error that wraps it.
-var ErrStop = errors.New("the handler stopped the processor")
+var ErrStop = dispatch.ErrStop
 
 // Permanent marks an error that no retry can mend. It returns nil for nil.
 func Permanent(err error) error {

@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ehbaton/baton/internal/dispatch"
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/tenure"
@@ -90,7 +91,7 @@ func askResumeSource(ctx context.Context, source partitionclient.ResumeSource, p
 	var answer partitionclient.Position
 	done := make(chan error, 1)
 	go func() {
-		done <- guard(func() (err error) {
+		done <- dispatch.Guard(func() (err error) {
 			answer, err = source(ctx, partition, checkpoint)
 			return err
 		})

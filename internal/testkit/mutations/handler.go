@@ -6,21 +6,21 @@ import "github.com/ehbaton/baton/internal/testkit/simulation"
 var handlerMutations = []mutation{
 	{
 		name: "no order within a key",
-		edits: []edit{{"processor/window.go",
+		edits: []edit{{"internal/dispatch/window.go",
 			"case c == nil:",
 			"case true:"}},
 		test: "TestSimulation", complaint: simulation.Disorder,
 	},
 	{
 		name: "a hold is never lifted",
-		edits: []edit{{"processor/attempt.go",
+		edits: []edit{{"internal/dispatch/attempt.go",
 			"w.control.Hold(-1)",
 			""}},
 		test: "TestSimulation", complaint: simulation.FalseAlarm,
 	},
 	{
 		name: "a failed OnEnd is saved",
-		edits: []edit{{"processor/worker.go",
+		edits: []edit{{"internal/dispatch/worker.go",
 			"w.control.Unmark(err)",
 			""}},
 		test: "TestSimulation", complaint: simulation.Unflushed,

@@ -1,4 +1,4 @@
-package processor
+package dispatch
 
 import (
 	"errors"
@@ -19,7 +19,7 @@ type task struct {
 	name   string
 	call   func() error
 	events []*broker.Event // none for OnStart
-	feed   feed            // nil unless later events can be under way
+	source source          // nil unless later events can be under way
 	// relentless is tried again even after a permanent error.
 	relentless bool
 }
@@ -36,29 +36,29 @@ func (t task) failure(err error) error {
 }
 
 // overtaken reports whether the task is worth finishing after delivery has stopped.
-func (t task) overtaken() bool { return t.feed != nil && t.feed.overtaken(t.events[0]) }
+func (t task) overtaken() bool { return t.source != nil && t.source.overtaken(t.events[0]) }
 
-func (w *worker) handling(f feed, events []*broker.Event) task {
-	return task{name: "the handler", events: events, feed: f, call: func() error { return w.handle(events) }}
+func (w *worker[P]) handling(from source, events []*broker.Event) task {
+	return task{name: "the handler", events: events, source: from, call: func() error { return w.handle(events) }}
 }
 
 // try makes one attempt.
-func (w *worker) try(t task) error {
+func (w *worker[P]) try(t task) error {
 	if !w.control.AwaitLease() {
 		return errAbandoned
 	}
-	return w.judge(guard(t.call))
+	return w.judge(Guard(t.call))
 }
 
 // judge returns errAbandoned for a failure that ends the work instead of counting
 // as an attempt. One that comes after the context has ended says nothing about the
 // event.
-func (w *worker) judge(err error) error {
+func (w *worker[P]) judge(err error) error {
 	switch {
 	case err == nil:
 		return nil
 	case errors.Is(err, ErrStop):
-		w.stopFor(err)
+		w.dispatcher.stopFor(err)
 		return errAbandoned
 	case w.client.Context().Err() != nil:
 		return errAbandoned
@@ -72,17 +72,17 @@ func (w *worker) judge(err error) error {
 // A batch that keeps failing is halved. Each part gets one attempt, until an event
 // is alone and gets them all. So an outage of the sink, in which every part fails,
 // costs one call and no delay for each halving, and ends at the first event.
-func (w *worker) overcome(f feed, events []*broker.Event, attempts int, err error) bool {
-	t := w.handling(f, events)
+func (w *worker[P]) overcome(from source, events []*broker.Event, attempts int, err error) bool {
+	t := w.handling(from, events)
 	if len(events) == 1 {
 		if !w.settle(t, err) {
 			return false
 		}
-		f.finish(1)
+		from.finish(1)
 		return true
 	}
 	if err = w.repeat(t, attempts, err); err == nil {
-		f.finish(len(events))
+		from.finish(len(events))
 		return true
 	}
 	if errors.Is(err, errAbandoned) {
@@ -91,8 +91,8 @@ func (w *worker) overcome(f feed, events []*broker.Event, attempts int, err erro
 	w.control.Report(t.failure(err))
 	middle := len(events) / 2
 	for _, half := range [][]*broker.Event{events[:middle], events[middle:]} {
-		part := w.handling(f, half)
-		if w.control.Stopped().Err() != nil && !part.overtaken() || !w.overcome(f, half, 1, w.try(part)) {
+		part := w.handling(from, half)
+		if w.control.Stopped().Err() != nil && !part.overtaken() || !w.overcome(from, half, 1, w.try(part)) {
 			return false
 		}
 	}
@@ -101,9 +101,9 @@ func (w *worker) overcome(f feed, events []*broker.Event, attempts int, err erro
 
 // repeat goes on from a first attempt whose result was err, and returns the result
 // of the last.
-func (w *worker) repeat(t task, attempts int, err error) error {
+func (w *worker[P]) repeat(t task, attempts int, err error) error {
 	backoff := w.backoff()
-	for attempt := 1; attempt < attempts && err != nil && !errors.Is(err, errAbandoned) && !isPermanent(err); attempt++ {
+	for attempt := 1; attempt < attempts && err != nil && !errors.Is(err, errAbandoned) && !w.Permanent(err); attempt++ {
 		w.control.Report(t.failure(err))
 		w.log.Warn(t.name+" failed; retrying", zap.Int64("sequence", t.events[0].SequenceNumber), zap.Int("attempt", attempt), zap.Error(err))
 		due := time.Now().Add(backoff.Next())
@@ -117,10 +117,10 @@ func (w *worker) repeat(t task, attempts int, err error) error {
 
 // settle goes on from a first attempt for one event, and reports whether the task
 // succeeded in the end or the event was dead-lettered.
-func (w *worker) settle(t task, err error) bool {
-	err = w.repeat(t, w.options.MaxAttempts, err)
-	if err == nil || errors.Is(err, errAbandoned) || w.options.DeadLetter == nil {
-		return w.insist(t, retry.Backoff{First: w.options.MaxRetryDelay, Max: w.options.MaxRetryDelay}, err)
+func (w *worker[P]) settle(t task, err error) bool {
+	err = w.repeat(t, w.Options.MaxAttempts, err)
+	if err == nil || errors.Is(err, errAbandoned) || w.Options.DeadLetter == nil {
+		return w.insist(t, retry.Backoff{First: w.Options.MaxRetryDelay, Max: w.Options.MaxRetryDelay}, err)
 	}
 	deadLetter := w.deadLettering(t, err)
 	return w.insist(deadLetter, w.backoff(), w.try(deadLetter))
@@ -129,10 +129,10 @@ func (w *worker) settle(t task, err error) bool {
 // deadLettering is relentless because DeadLetter's errors often wrap their cause.
 // One refusal may be a passing fault of its own. After a second, the failed task
 // goes first each time, so that an event which can be handled by now is.
-func (w *worker) deadLettering(failed task, cause error) task {
+func (w *worker[P]) deadLettering(failed task, cause error) task {
 	event, calls := failed.events[0], 0
-	return task{name: "DeadLetter", events: failed.events, feed: failed.feed, relentless: true, call: func() error {
-		if calls++; calls > 2 && !isPermanent(cause) {
+	return task{name: "DeadLetter", events: failed.events, source: failed.source, relentless: true, call: func() error {
+		if calls++; calls > 2 && !w.Permanent(cause) {
 			if cause = w.try(failed); cause == nil || errors.Is(cause, errAbandoned) {
 				return cause
 			}
@@ -140,10 +140,10 @@ func (w *worker) deadLettering(failed task, cause error) task {
 				return errAbandoned
 			}
 		}
-		if err := w.options.DeadLetter(w.ctx, w.partition, event, cause); err != nil {
+		if err := w.Options.DeadLetter(w.ctx, w.partition, event, cause); err != nil {
 			return err
 		}
-		w.metrics.DeadLettered(w.partition.ID)
+		w.Metrics.DeadLettered(w.client.PartitionID())
 		w.control.Report(failed.failure(cause))
 		w.log.Warn("an event was dead-lettered", zap.Int64("sequence", event.SequenceNumber), zap.Error(cause))
 		return nil
@@ -152,7 +152,7 @@ func (w *worker) deadLettering(failed task, cause error) task {
 
 // insist goes on from an attempt whose result was err. It keeps the partition held
 // until the task succeeds, and reports false if it never does.
-func (w *worker) insist(t task, backoff retry.Backoff, err error) bool {
+func (w *worker[P]) insist(t task, backoff retry.Backoff, err error) bool {
 	if err == nil || errors.Is(err, errAbandoned) {
 		return err == nil
 	}
@@ -164,7 +164,7 @@ func (w *worker) insist(t task, backoff retry.Backoff, err error) bool {
 			return false
 		}
 		w.control.Report(t.failure(err))
-		if isPermanent(err) && !t.relentless {
+		if w.Permanent(err) && !t.relentless {
 			return false
 		}
 		if backoff.Wait(w.control.Stopped()) {
@@ -172,7 +172,7 @@ func (w *worker) insist(t task, backoff retry.Backoff, err error) bool {
 		}
 		// To spare later events a repeat, a fresh failure gets a few quick attempts
 		// more. One that has lasted gets one, and does not hold up the stop.
-		if !t.overtaken() || stopping && (time.Since(began) > w.finishTime || !retry.Sleep(w.client.Context(), w.finishTime/lastAttempts)) {
+		if !t.overtaken() || stopping && (time.Since(began) > w.Timings.Finish() || !retry.Sleep(w.client.Context(), w.Timings.LastAttempt())) {
 			return false
 		}
 		stopping = true
@@ -182,9 +182,6 @@ func (w *worker) insist(t task, backoff retry.Backoff, err error) bool {
 	return true
 }
 
-// lastAttempts bounds the attempts at a held event after delivery has stopped.
-const lastAttempts = 15
-
-func (w *worker) backoff() retry.Backoff {
-	return retry.Backoff{First: w.options.RetryDelay, Max: w.options.MaxRetryDelay}
+func (w *worker[P]) backoff() retry.Backoff {
+	return retry.Backoff{First: w.Options.RetryDelay, Max: w.Options.MaxRetryDelay}
 }

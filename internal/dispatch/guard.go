@@ -1,4 +1,4 @@
-package processor
+package dispatch
 
 import (
 	"errors"
@@ -8,9 +8,9 @@ import (
 
 var errGoexit = errors.New("runtime.Goexit was called, as by t.Fatal")
 
-// guard calls the application's code, and turns every way in which that can go
+// Guard calls the application's code, and turns every way in which that can go
 // wrong into an error that is safe to inspect.
-func guard(call func() error) error {
+func Guard(call func() error) error {
 	return isolate(func() error { return catch(call) })
 }
 

@@ -1,18 +1,18 @@
-package processor
+package dispatch
 
 import "github.com/ehbaton/baton/internal/broker"
 
 // intake receives events, finds their keys and adds them to a window.
-type intake struct {
-	window  *window
-	worker  *worker
+type intake[P any] struct {
+	window  *window[P]
+	worker  *worker[P]
 	unkeyed []*broker.Event
 	keyed   []slot // not yet in the window
 }
 
 // run returns when delivery has stopped, or an event's key cannot be found. That
 // event cannot be ordered, nor can any after it.
-func (in *intake) run() {
+func (in *intake[P]) run() {
 	for err := isolate(in.untilFailure); err != nil; err = isolate(in.untilFailure) {
 		in.flush()
 		if !in.worker.settle(task{name: "Key", events: in.unkeyed[:1], call: in.key}, in.worker.judge(err)) {
@@ -24,7 +24,7 @@ func (in *intake) run() {
 	}
 }
 
-func (in *intake) untilFailure() error {
+func (in *intake[P]) untilFailure() error {
 	for {
 		for len(in.unkeyed) > 0 {
 			if err := catch(in.key); err != nil {
@@ -40,14 +40,14 @@ func (in *intake) untilFailure() error {
 }
 
 // key moves one event from unkeyed to keyed.
-func (in *intake) key() error {
+func (in *intake[P]) key() error {
 	event := in.unkeyed[0]
-	key := in.worker.options.Key(event)
+	key := in.worker.Options.Key(event)
 	in.keyed, in.unkeyed = append(in.keyed, slot{event: event, key: key}), in.unkeyed[1:]
 	return nil
 }
 
-func (in *intake) flush() {
+func (in *intake[P]) flush() {
 	in.window.add(in.keyed)
 	in.keyed = nil
 }

@@ -1,4 +1,4 @@
-package processor
+package dispatch
 
 import (
 	"cmp"
@@ -18,10 +18,8 @@ const untimedDepth = 7
 // window handles one partition's events concurrently, in order for each key. An
 // event is admitted to its key's chain, is ready once it heads the chain, and is
 // then taken by a lane.
-type window struct {
-	worker *worker
-	// fit keeps each chain short enough to be finished in a handoff.
-	fit     bool
+type window[P any] struct {
+	worker  *worker[P]
 	running sync.WaitGroup // the lanes
 
 	mu         sync.Mutex
@@ -57,19 +55,16 @@ type chain struct {
 	pace time.Duration
 }
 
-func newWindow(w *worker, fit bool) *window {
-	win := &window{worker: w, fit: fit, chains: map[string]*chain{}, furthest: -1, abandoned: math.MaxInt64}
-	win.room.L, win.work.L = &win.mu, &win.mu
-	return win
-}
-
-func (w *window) run() {
+// runWindow returns when the intake has ended and every lane has run dry.
+func runWindow[P any](worker *worker[P]) {
+	w := &window[P]{worker: worker, chains: map[string]*chain{}, furthest: -1, abandoned: math.MaxInt64}
+	w.room.L, w.work.L = &w.mu, &w.mu
 	defer context.AfterFunc(w.worker.control.Stopped(), func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.room.Signal()
 	})()
-	(&intake{window: w, worker: w.worker}).run()
+	(&intake[P]{window: w, worker: w.worker}).run()
 	w.mu.Lock()
 	w.closed, w.idle = true, 0
 	w.work.Broadcast()
@@ -77,12 +72,12 @@ func (w *window) run() {
 	w.running.Wait()
 }
 
-func (w *window) stopped() bool { return w.worker.control.Stopped().Err() != nil }
+func (w *window[P]) stopped() bool { return w.worker.control.Stopped().Err() != nil }
 
 // awaitRoom waits until a batch fits or delivery stops, and returns how many events
 // to ask for.
-func (w *window) awaitRoom() int {
-	options := w.worker.options
+func (w *window[P]) awaitRoom() int {
+	options := &w.worker.Options
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for options.Window-len(w.slots) < options.MaxBatchSize && !w.stopped() {
@@ -92,7 +87,7 @@ func (w *window) awaitRoom() int {
 }
 
 // add takes the next events, of which some may have been dead-lettered already.
-func (w *window) add(slots []slot) {
+func (w *window[P]) add(slots []slot) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for i := range slots {
@@ -107,7 +102,7 @@ func (w *window) add(slots []slot) {
 }
 
 // advance moves the mark and admits what it can.
-func (w *window) advance() {
+func (w *window[P]) advance() {
 	done := 0
 	for done < len(w.slots) && w.slots[done].finished {
 		done++
@@ -127,14 +122,14 @@ func (w *window) advance() {
 // admit refuses an event whose chain is full, and so keeps all later events back.
 // If one of those were handled, a handoff would have to finish the whole chain
 // below it, one call after another.
-func (w *window) admit(s *slot) bool {
+func (w *window[P]) admit(s *slot) bool {
 	c := w.chains[s.key]
 	switch {
 	case c == nil:
 		c = &chain{}
 		w.chains[s.key] = c
 		w.offer(s)
-	case w.fit && w.full(c):
+	case w.worker.FitWindow && w.full(c):
 		return false
 	default:
 		c.tail.next = s
@@ -144,33 +139,33 @@ func (w *window) admit(s *slot) bool {
 	return true
 }
 
-func (w *window) full(c *chain) bool {
-	behindOneCall := c.length - w.worker.options.MaxBatchSize
+func (w *window[P]) full(c *chain) bool {
+	behindOneCall := c.length - w.worker.Options.MaxBatchSize
 	if c.pace == 0 {
 		return behindOneCall >= untimedDepth
 	}
-	return behindOneCall > 0 && time.Duration(c.length) >= w.worker.finishTime/c.pace
+	return behindOneCall > 0 && time.Duration(c.length) >= w.worker.Timings.Finish()/c.pace
 }
 
 // offer makes an event ready. Lanes start on demand, so a Concurrency that is never
 // reached costs nothing.
-func (w *window) offer(s *slot) {
+func (w *window[P]) offer(s *slot) {
 	w.ready.push(s)
 	switch {
 	case w.idle > 0:
 		w.idle--
 		w.work.Signal()
-	case w.lanes < w.worker.options.Concurrency:
+	case w.lanes < w.worker.Options.Concurrency:
 		w.lanes++
-		w.running.Go(func() { w.worker.serve(&lane{window: w}) })
+		w.running.Go(func() { w.worker.serve(&lane[P]{window: w}) })
 	}
 }
 
 // take moves the lowest ready events into batch. An event in the batch readies
 // the next of its key for this batch only. Once delivery has stopped, an event is
 // taken only to spare later ones a repeat: the rest are the next owner's.
-func (w *window) take(batch []*slot) []*slot {
-	stopped, size := w.stopped(), w.worker.options.MaxBatchSize
+func (w *window[P]) take(batch []*slot) []*slot {
+	stopped, size := w.stopped(), w.worker.Options.MaxBatchSize
 	var followers readySlots
 	for len(batch) < size {
 		from := &w.ready
@@ -191,12 +186,12 @@ func (w *window) take(batch []*slot) []*slot {
 	return batch
 }
 
-func (w *window) overtaken(event *broker.Event) bool {
+func (w *window[P]) overtaken(event *broker.Event) bool {
 	return event.SequenceNumber < min(w.furthest, w.abandoned)
 }
 
 // finish takes events that are done with, and the time that each took.
-func (w *window) finish(slots []*slot, pace time.Duration) {
+func (w *window[P]) finish(slots []*slot, pace time.Duration) {
 	for _, s := range slots {
 		s.finished = true
 		c := s.chain
@@ -212,16 +207,16 @@ func (w *window) finish(slots []*slot, pace time.Duration) {
 	w.advance()
 }
 
-// lane is the feed of one of a window's concurrent sequences of calls.
-type lane struct {
-	window   *window
+// lane is the source of one of a window's concurrent sequences of calls.
+type lane[P any] struct {
+	window   *window[P]
 	batch    []*slot
 	events   []*broker.Event
 	finished int       // of the batch
 	since    time.Time // when work on the rest of the batch began
 }
 
-func (l *lane) next() []*broker.Event {
+func (l *lane[P]) next() []*broker.Event {
 	w := l.window
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -245,7 +240,7 @@ func (l *lane) next() []*broker.Event {
 	return l.events
 }
 
-func (l *lane) finish(count int) {
+func (l *lane[P]) finish(count int) {
 	took := time.Since(l.since)
 	l.since = l.since.Add(took)
 	l.window.mu.Lock()
@@ -254,7 +249,7 @@ func (l *lane) finish(count int) {
 	l.finished += count
 }
 
-func (l *lane) overtaken(event *broker.Event) bool {
+func (l *lane[P]) overtaken(event *broker.Event) bool {
 	l.window.mu.Lock()
 	defer l.window.mu.Unlock()
 	return l.window.overtaken(event)

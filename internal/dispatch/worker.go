@@ -1,0 +1,184 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/internal/tenure"
+	"github.com/ehbaton/baton/partitionclient"
+)
+
+var errEndCutShort = errors.New("OnEnd did not finish in time")
+var errEarlierTenure = errors.New("a handler or hook from the partition's previous tenure has not returned, although its context has ended")
+
+// worker runs the application's handler and hooks for one tenure. Its fields never
+// change.
+type worker[P any] struct {
+	*Config[P]
+	dispatcher *Dispatcher[P]
+	client     Client
+	control    tenure.Control
+	partition  P
+	ctx        context.Context // the handler's
+	cancel     context.CancelCauseFunc
+	log        *zap.Logger
+}
+
+// run lasts as long as the tenure, or the application's last call.
+func (w *worker[P]) run(sole *semaphore.Weighted) {
+	defer w.cancel(nil)
+	owned, stopped := w.client.Context(), w.control.Stopped()
+	defer context.AfterFunc(owned, func() { w.cancel(context.Cause(owned)) })()
+	// The stop path waits for this. It reports a save that fails, and tries again.
+	defer func() { _ = w.client.Close(w.ctx) }()
+	if !w.awaitPrevious(sole) {
+		return
+	}
+	defer sole.Release(1)
+	if !w.start() {
+		<-stopped.Done()
+		return
+	}
+	if w.Options.OnEnd != nil {
+		w.dispatcher.noteFlush(w, errEndCutShort)
+		defer func() { w.dispatcher.noteFlush(w, w.end()) }()
+	}
+	if w.Options.Concurrency == 1 {
+		w.serve(&inOrder[P]{worker: w})
+	} else {
+		runWindow(w)
+	}
+	<-stopped.Done()
+}
+
+// awaitPrevious waits for the worker of the previous tenure to give up the
+// partition, and reports false if delivery stops first.
+func (w *worker[P]) awaitPrevious(sole *semaphore.Weighted) bool {
+	if sole.TryAcquire(1) {
+		return true
+	}
+	w.log.Warn("the partition is held until the previous tenure's handler returns")
+	w.control.Report(errEarlierTenure)
+	w.control.Hold(1)
+	defer w.control.Hold(-1)
+	return sole.Acquire(w.control.Stopped(), 1) == nil
+}
+
+// start calls OnStart until it succeeds or delivery stops.
+func (w *worker[P]) start() bool {
+	if w.Options.OnStart == nil {
+		return true
+	}
+	t := task{name: "OnStart", call: func() error { return w.Options.OnStart(w.ctx, w.partition) }}
+	return w.insist(t, w.backoff(), w.try(t))
+}
+
+// end calls OnEnd, and returns why its flush cannot be relied on. A failure in an
+// ordinary handoff is left to the log, since it would otherwise fail a clean stop
+// weeks later.
+func (w *worker[P]) end() error {
+	reason := context.Cause(w.control.Stopped())
+	if w.lost() {
+		reason = context.Cause(w.client.Context())
+		w.cancel(reason)
+	}
+	err := Guard(func() error { return w.Options.OnEnd(w.ctx, w.partition, reason) })
+	if err != nil {
+		w.log.Error("OnEnd failed; the checkpoint stays where it is", zap.Error(err))
+		err = fmt.Errorf("OnEnd: %w", err)
+		w.control.Unmark(err)
+	} else if retry.Closed(w.control.Done()) && !w.lost() {
+		err = errEndCutShort
+	}
+	if !w.Stopping() {
+		return nil
+	}
+	return err
+}
+
+func (w *worker[P]) lost() bool {
+	return errors.Is(context.Cause(w.client.Context()), partitionclient.ErrOwnershipLost)
+}
+
+// source supplies one sequence of handler calls.
+type source interface {
+	// next waits for a batch, and returns none at the end. Whatever is unfinished of
+	// the previous batch stays so for the rest of the tenure.
+	next() []*broker.Event
+	// finish says that the batch's next count events are done with.
+	finish(count int)
+	// overtaken reports whether leaving event to the next owner would repeat later ones.
+	overtaken(event *broker.Event) bool
+}
+
+// serve handles a source's batches until it has no more.
+func (w *worker[P]) serve(from source) {
+	var events []*broker.Event
+	call := func() error { return w.handle(events) }
+	untilFailure := func() error {
+		// The events may have waited in a batch or a window since the client checked
+		// the lease.
+		for events = from.next(); len(events) > 0 && w.control.AwaitLease(); events = from.next() {
+			if err := catch(call); err != nil {
+				return err
+			}
+			from.finish(len(events))
+		}
+		return nil
+	}
+	for err := isolate(untilFailure); err != nil; err = isolate(untilFailure) {
+		w.overcome(from, events, w.Options.MaxAttempts, w.judge(err))
+	}
+}
+
+func (w *worker[P]) handle(events []*broker.Event) error {
+	began, err := w.Metrics.Now(), errGoexit // a call that never returns counts as failed
+	defer func() { w.Metrics.Handled(began, err) }()
+	err = w.Handle(w.ctx, w.partition, events)
+	return err
+}
+
+// gather receives up to limit events, and waits for a batch to fill if asked to.
+// Once delivery has stopped it returns what it had, and then none.
+func (w *worker[P]) gather(limit int) []*broker.Event {
+	events, err := w.client.ReceiveEvents(context.Background(), limit)
+	full := min(limit, w.Options.MaxBatchSize)
+	if err != nil || w.Options.MaxBatchWait == 0 || len(events) >= full {
+		return events
+	}
+	filling, cancel := context.WithTimeout(context.Background(), w.Options.MaxBatchWait)
+	defer cancel()
+	for err == nil && len(events) < full {
+		var next []*broker.Event
+		next, err = w.client.ReceiveEvents(filling, limit-len(events))
+		events = append(events, next...)
+	}
+	return events
+}
+
+// inOrder is the source of a partition that is handled one batch after another.
+type inOrder[P any] struct {
+	worker     *worker[P]
+	unfinished []*broker.Event
+}
+
+func (o *inOrder[P]) next() []*broker.Event {
+	if len(o.unfinished) > 0 {
+		return nil
+	}
+	o.unfinished = o.worker.gather(o.worker.Options.MaxBatchSize)
+	return o.unfinished
+}
+
+func (o *inOrder[P]) finish(count int) {
+	o.worker.client.MarkProcessed(o.unfinished[count-1])
+	o.unfinished = o.unfinished[count:]
+}
+
+func (*inOrder[P]) overtaken(*broker.Event) bool { return false }
