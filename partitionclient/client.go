@@ -24,14 +24,10 @@ import (
 	"github.com/ehbaton/baton/internal/tenure"
 )
 
-// Position names an event in a partition.
-type Position struct {
-	// Offset is opaque. It is empty if unknown.
-	Offset string
-	// SequenceNumber is -1 if unknown. With no Offset either, the position is
-	// [BeforeFirst].
-	SequenceNumber int64
-}
+// Position names an event in a partition. Its Offset, a string, is opaque, and empty
+// if unknown. Its SequenceNumber, an int64, is -1 if unknown. With neither, the
+// position is [BeforeFirst].
+type Position records.Position
 
 // Client is one tenure of one partition. It is safe for concurrent use.
 type Client struct {

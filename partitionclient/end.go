@@ -65,7 +65,7 @@ func (c *Client) checkCut(received records.Position, end broker.Partition) error
 	case h.cut != received:
 		h.cut, h.cutShort = received, shorter
 		c.reopen()
-	case h.opened.IsZero() || time.Since(h.opened) < c.config.ProbeInterval/2:
+	case h.opened.IsZero() || time.Since(h.opened) < c.config.Timings.LinkQuiet():
 	case shorter && received != t.start:
 		err = errRewound
 	case shorter:
@@ -94,7 +94,7 @@ func (c *Client) passToEnd(end broker.Partition) error {
 	passable := end.Empty && end.Last > received.SequenceNumber
 	if timed {
 		// Until the start time has surely come, events that are sent next may precede it.
-		passable = time.Since(t.startTime) > c.config.ProbeInterval && end.Last >= max(received.SequenceNumber, 0) &&
+		passable = time.Since(t.startTime) > c.config.Timings.Probe && end.Last >= max(received.SequenceNumber, 0) &&
 			(end.Empty || end.LastEnqueued.Before(t.startTime.Truncate(time.Millisecond)))
 	}
 	passable = passable && t.buffered() == 0 && !c.doubt.Load()

@@ -26,6 +26,7 @@ type feed struct {
 	// with the end of the link, which reads them.
 	begun, advanced atomic.Bool
 	gapProbed       time.Time
+	short           bool // the last batch fell short
 }
 
 // accept is the link's broker.Sink. It blocks while the buffer is full, so the
@@ -49,6 +50,7 @@ func (f *feed) accept(events []*broker.Event) (int64, bool) {
 			break
 		}
 		c.terminus.receive(event)
+		f.short = false
 	}
 	if c.receivers > 0 {
 		c.arrived.Raise()
@@ -86,6 +88,8 @@ func (f *feed) examine(event *broker.Event) error {
 		return errReopen // only an attach by offset can tell a repeat from a number used again
 	case old:
 		return nil
+	case f.short && event.SequenceNumber > expected:
+		return errReopen // if the SDK dropped an event, a new link meets it alone and reports it
 	case expected >= 0 && event.SequenceNumber > expected:
 		if err := f.explainGap(expected, event.SequenceNumber); err != nil {
 			return err
@@ -141,7 +145,7 @@ func (f *feed) checkStart(first *broker.Event) error {
 // all the time and so is asked about only once a probe interval.
 func (f *feed) explainGap(expected, next int64) error {
 	c := f.client
-	if time.Since(f.gapProbed) < c.config.ProbeInterval {
+	if time.Since(f.gapProbed) < c.config.Timings.Probe {
 		return nil
 	}
 	end, err := c.probe(f.ctx)

@@ -70,10 +70,10 @@ func (c *Client) watch() {
 	// one instance's pace.
 	spread := func() time.Duration {
 		hub, _ := c.config.Broker.Known()
-		return time.Duration(len(hub.Partitions)) * broker.RequestSpacing
+		return hub.ProbeRound()
 	}
 	next := time.Now().Add(rand.N(spread() + 1))
-	for retry.Sleep(c.live, min(c.config.ProbeInterval/2, time.Until(next))) {
+	for retry.Sleep(c.live, min(c.config.Timings.LinkQuiet(), time.Until(next))) {
 		hub, _ := c.config.Broker.Known()
 		err := c.followHub(hub, false)
 		c.checkSilence()
@@ -82,7 +82,7 @@ func (c *Client) watch() {
 			if c.config.Lease.Held() {
 				err = c.checkEnd()
 			}
-			next = time.Now().Add(max(c.config.ProbeInterval, spread()))
+			next = time.Now().Add(max(c.config.Timings.Probe, spread()))
 		}
 		if err != nil {
 			c.endFor(err)

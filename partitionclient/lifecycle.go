@@ -131,7 +131,7 @@ func (c *Client) previousRefusal() error {
 }
 
 func (c *Client) backoff() retry.Backoff {
-	return retry.Backoff{First: c.config.MaxRetryDelay / 100, Max: c.config.MaxRetryDelay}
+	return retry.Backoff{First: c.config.Timings.FirstBackoff(), Max: c.config.Timings.Heartbeat}
 }
 
 // awaitTerm waits out a pause, and returns a context that ends at the next one.
@@ -181,9 +181,9 @@ func (c *Client) endFor(reason error) {
 
 // awaitWork waits until the application is done with what it was given, and no longer.
 func (c *Client) awaitWork(reason error) {
-	draining, cancel := context.WithTimeout(c.owned, c.config.DrainTimeout)
+	draining, cancel := context.WithTimeout(c.owned, c.config.Timings.DrainTimeout)
 	defer cancel()
-	slow := time.NewTimer(c.config.DrainTimeout / 5)
+	slow := time.NewTimer(c.config.Timings.SlowWork())
 	defer slow.Stop()
 	for waiting := true; waiting; {
 		if c.workDone() {
@@ -216,7 +216,7 @@ func (c *Client) awaitWork(reason error) {
 	if handler == nil {
 		return
 	}
-	grace, cancelGrace := context.WithTimeout(c.owned, min(250*time.Millisecond, c.config.DrainTimeout/10))
+	grace, cancelGrace := context.WithTimeout(c.owned, c.config.Timings.HandlerGrace())
 	defer cancelGrace()
 	for waiting := true; waiting && !c.workDone(); {
 		waiting = retry.SleepOrWake(grace, time.Second, c.finished)
@@ -243,7 +243,7 @@ func (c *Client) workDone() bool {
 }
 
 func (c *Client) saveOnTimer() {
-	for retry.Sleep(c.work, c.config.CheckpointInterval) {
+	for retry.Sleep(c.work, c.config.Timings.Checkpoint) {
 		c.mu.Lock()
 		flushing := c.live.Err() != nil && c.handler != nil && c.handler.Flushes
 		c.mu.Unlock()
@@ -268,9 +268,9 @@ func (c *Client) saveFinal() error {
 			heldSince = time.Now()
 			term, _ = c.config.Lease.Term()
 		}
-		limit, since := c.config.SavePatience, heldSince
+		limit, since := c.config.Timings.HandoffSave(), heldSince
 		if retry.Closed(c.config.Shutdown) {
-			limit, since = c.config.Group.Timeout()/2, began
+			limit, since = c.config.Timings.ShutdownSave(), began
 		}
 		if c.owned.Err() != nil {
 			return err
@@ -279,6 +279,6 @@ func (c *Client) saveFinal() error {
 			c.log.Error("the final checkpoint was not saved; the next owner repeats events", zap.Error(err))
 			return err
 		}
-		retry.Sleep(c.owned, min(backoff.Next(), c.config.MaxRetryDelay/10))
+		retry.Sleep(c.owned, min(backoff.Next(), c.config.Timings.FinalRetry()))
 	}
 }

@@ -44,7 +44,7 @@ func (c *Client) read() {
 		if c.live.Err() != nil {
 			return
 		}
-		if errors.Is(end.err, errReopen) || errors.Is(end.err, broker.ErrGap) {
+		if errors.Is(end.err, errReopen) {
 			continue
 		}
 		if err := c.diagnose(end); err != nil {
@@ -71,7 +71,7 @@ func (c *Client) read() {
 }
 
 // settleTime is how long a link must last to count as sound when no event shows it.
-func (c *Client) settleTime() time.Duration { return c.config.MaxRetryDelay / 5 }
+func (c *Client) settleTime() time.Duration { return c.config.Timings.LinkSettle() }
 
 // attach runs one link. The hub has just been checked before a tenure's first.
 func (c *Client) attach(term context.Context, first bool) (end linkEnd) {
@@ -117,6 +117,7 @@ func (c *Client) attach(term context.Context, first bool) (end linkEnd) {
 	link.Attached = func(again bool) error { return c.attached(ctx, again) }
 
 	feed := &feed{client: c, link: link, ctx: ctx, drop: drop}
+	link.Short = func() { feed.short = true }
 	drop(c.config.Broker.Stream(ctx, link, feed.accept))
 
 	c.mu.Lock()
@@ -207,7 +208,7 @@ func (c *Client) diagnose(end linkEnd) error {
 			// Yielding let in a reader that does not own the partition.
 			c.mu.Lock()
 			defer c.mu.Unlock()
-			c.health.fenceUntil = time.Now().Add(c.config.ProbeInterval)
+			c.health.fenceUntil = time.Now().Add(c.config.Timings.Probe)
 			return nil
 		}
 		reason, message = "stolen", "an outside reader holds the partition; backing off until it leaves"

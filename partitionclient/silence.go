@@ -32,7 +32,7 @@ type silence struct {
 }
 
 // firstPatience is how long a link that has attached may take over its first event.
-func (c *Client) firstPatience() time.Duration { return 2 * c.config.ProbeInterval }
+func (c *Client) firstPatience() time.Duration { return c.config.Timings.FirstEvent() }
 
 // suspectSilence follows a probe. The caller holds c.mu.
 func (c *Client) suspectSilence() {
@@ -58,10 +58,10 @@ func (c *Client) checkSilence() {
 	doublings := min(s.reopens, maxDoublings)
 	from, patience := h.opened, c.firstPatience()<<doublings
 	if !h.firstEvent.IsZero() {
-		from, patience = h.firstEvent, c.config.ProbeInterval/2<<max(0, doublings-1)
+		from, patience = h.firstEvent, c.config.Timings.LinkQuiet()<<max(0, doublings-1)
 	}
 	// A link holds events back for a while if it counts on numbers that are unused.
-	least := max(c.config.ProbeInterval/2, 2*broker.BulkWait)
+	least := max(c.config.Timings.LinkQuiet(), 2*broker.BulkWait)
 	if s.since.IsZero() || h.opened.IsZero() || time.Since(s.since) < least || time.Since(from) < patience {
 		c.mu.Unlock()
 		return

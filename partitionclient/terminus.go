@@ -67,7 +67,7 @@ func (t *terminus) receive(event *broker.Event) {
 		return
 	}
 	if t.delivered == records.Beginning && t.buffered() == 0 {
-		if precedes(event, t.startTime) {
+		if broker.Precedes(event, t.startTime) {
 			t.received = positionOf(event)
 			return
 		}
@@ -75,10 +75,6 @@ func (t *terminus) receive(event *broker.Event) {
 	}
 	t.received, t.bySequence = positionOf(event), false
 	t.buffer.push(event)
-}
-
-func precedes(event *broker.Event, start time.Time) bool {
-	return event.EnqueuedTime != nil && event.EnqueuedTime.Before(start.Truncate(time.Millisecond))
 }
 
 // pass moves to a position before which nothing is left to deliver. The mark

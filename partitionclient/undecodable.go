@@ -2,7 +2,6 @@ package partitionclient
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -44,7 +43,7 @@ func (c *Client) findTime(link broker.Link, end broker.Partition) (int64, error)
 		if err != nil {
 			return 0, err
 		}
-		if event == nil || !precedes(event, link.Time) {
+		if event == nil || !broker.Precedes(event, link.Time) {
 			high = middle - 1
 		} else {
 			last, low = positionOf(event), event.SequenceNumber+1
@@ -63,17 +62,5 @@ func (c *Client) findTime(link broker.Link, end broker.Partition) (int64, error)
 func (c *Client) peek(sequence int64) (*broker.Event, error) {
 	ctx, cancel := context.WithTimeout(c.live, c.firstPatience())
 	defer cancel()
-	found := make(chan *broker.Event, 1)
-	link := broker.Link{Partition: c.config.Partition, Sequence: sequence - 1, Prefetch: 1, OwnerLevel: c.fencingLevel()}
-	err := c.config.Broker.Stream(ctx, link, func(events []*broker.Event) (int64, bool) {
-		found <- events[0]
-		return 0, false
-	})
-	switch {
-	case len(found) > 0:
-		return <-found, nil
-	case errors.Is(err, broker.ErrUndecodable), errors.Is(err, context.DeadlineExceeded):
-		return nil, nil
-	}
-	return nil, err
+	return broker.Peek(ctx, c.config.Broker, broker.Link{Partition: c.config.Partition, Sequence: sequence - 1, OwnerLevel: c.fencingLevel()})
 }

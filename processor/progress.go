@@ -7,7 +7,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/tenure"
 	"github.com/ehbaton/baton/ownership"
@@ -132,7 +131,7 @@ func (p *Processor) observeHoldings(spacing *retry.Spacing) (cutOff, working boo
 	holdings := slices.Collect(maps.Values(p.holdings))
 	p.mu.Unlock()
 	hub, _ := p.broker.Known()
-	round := time.Duration(len(hub.Partitions)) * broker.RequestSpacing
+	round := hub.ProbeRound()
 	for _, h := range holdings {
 		s := h.tenureStatus()
 		cutOff, working = cutOff || s.CutOff, working || s.State == tenure.Receiving || s.State == tenure.Held

@@ -68,8 +68,7 @@ func (p *Processor) tenureSettings(group *records.Group) tenure.Settings {
 		OwnerLevel: o.OwnerLevel, Prefetch: o.Prefetch,
 		FailOnExpired: o.FailOnExpiredEvents, RestartRecreated: o.RestartRecreatedHub,
 
-		CheckpointInterval: p.timings.Checkpoint, ProbeInterval: p.timings.Probe, DrainTimeout: p.timings.DrainTimeout,
-		MaxRetryDelay: p.timings.Heartbeat, SavePatience: 3 * p.timings.Lease,
+		Timings: p.timings,
 	}
 	if o.ResumeSource != nil {
 		settings.Resume = func(ctx context.Context, partition string, checkpoint records.Position) (records.Position, error) {

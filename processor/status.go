@@ -61,7 +61,7 @@ type PartitionStatus struct {
 }
 
 // PartitionState says what a partition is doing.
-type PartitionState string
+type PartitionState tenure.State
 
 // The states of a partition.
 const (

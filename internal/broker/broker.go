@@ -29,6 +29,9 @@ func (h Hub) Replaces(created time.Time) bool {
 	return !h.GeoReplicated && !created.IsZero() && h.Created.After(created)
 }
 
+// ProbeRound is how long one probe of each partition takes at a [Monitor]'s pace.
+func (h Hub) ProbeRound() time.Duration { return time.Duration(len(h.Partitions)) * RequestSpacing }
+
 // Partition describes the events that a partition retains.
 type Partition struct {
 	First, Last  int64 // sequence numbers; Last is -1 if nothing was ever sent
@@ -75,6 +78,9 @@ type Link struct {
 	// and may end the link. The SDK reattaches once by itself after a detach; again
 	// is true where that is known to have happened.
 	Attached func(again bool) error
+	// Short, if set, is called after a batch that fell short. The SDK also cuts one
+	// short, with no error, by dropping an event that it cannot convert.
+	Short func()
 }
 
 // Sink takes a link's events in order. It returns how many events are known to

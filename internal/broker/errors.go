@@ -17,8 +17,6 @@ var (
 	ErrOffsetRetired = errors.New("the event hub does not take an offset of this form")
 	ErrUndecodable   = errors.New("the Azure SDK cannot decode the next event")
 	ErrBusy          = errors.New("the event hub is reachable but did not serve the request")
-	// ErrGap asks for a new link, which shows whether an event was passed over.
-	ErrGap = errors.New("the link may have passed over an event")
 	// ErrNoToken is a failure of the user's credential, which may be a blip.
 	ErrNoToken = fmt.Errorf("%w, or none could be had", ErrUnauthorized)
 )

@@ -99,7 +99,6 @@ func (r *receiver) run(c *connection, yield func()) error {
 // which costs less.
 func (r *receiver) pump(ctx context.Context, client *azeventhubs.PartitionClient) error {
 	count, limit := 1, min(bulkSize, r.link.Prefetch)
-	var expected int64 // the next sequence number, after a call that fell short
 	watched, again := &watchedContext{ctx, r}, false
 	for {
 		events, err := receive(watched, client, count)
@@ -114,15 +113,6 @@ func (r *receiver) pump(ctx context.Context, client *azeventhubs.PartitionClient
 		if len(events) == 0 {
 			continue
 		}
-		// The SDK also cuts a bulk call short, with no error, by dropping an event
-		// that it cannot convert. A new link meets that event alone and reports it.
-		if expected > 0 && events[0].SequenceNumber > expected {
-			return ErrGap
-		}
-		expected = 0
-		if short {
-			expected = events[len(events)-1].SequenceNumber + 1
-		}
 		if r.fresh.Load() {
 			r.fresh.Store(false)
 			if r.setAttaching(false); r.link.Attached != nil {
@@ -136,6 +126,9 @@ func (r *receiver) pump(ctx context.Context, client *azeventhubs.PartitionClient
 		following, more := r.sink(events)
 		if !more {
 			return context.Canceled
+		}
+		if short && r.link.Short != nil {
+			r.link.Short()
 		}
 		count = int(max(1, min(following, int64(limit))))
 	}

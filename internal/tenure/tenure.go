@@ -13,6 +13,7 @@ import (
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/telemetry"
+	"github.com/ehbaton/baton/internal/timing"
 )
 
 // Lease says when events may be handed out. ownership.Member implements it.
@@ -49,13 +50,7 @@ type Settings struct {
 	FailOnExpired    bool
 	RestartRecreated bool
 
-	CheckpointInterval time.Duration
-	ProbeInterval      time.Duration
-	DrainTimeout       time.Duration
-	// MaxRetryDelay caps every backoff. SavePatience is how long a handoff tries
-	// to save its checkpoint while the store answers heartbeats.
-	MaxRetryDelay, SavePatience time.Duration
-
+	Timings timing.Timings
 	Metrics *telemetry.Instruments
 	Spacing *retry.Spacing
 }

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -33,27 +32,15 @@ func (p peeker) first(ctx context.Context, start broker.Link) (records.Position,
 	if start.Offset != "" && start.Offset == p.end.LastOffset {
 		return records.Position{SequenceNumber: p.end.Last + 1}, true, nil
 	}
-	start.Partition, start.OwnerLevel, start.Prefetch = p.partition, p.epoch, 1
+	start.Partition, start.OwnerLevel = p.partition, p.epoch
 	waiting, cancel := context.WithTimeout(ctx, peekTimeout)
 	defer cancel()
-	from := start.Time.Truncate(time.Millisecond)
 	for attempt := 1; ; attempt++ {
-		found := make(chan records.Position, 1)
-		err := p.broker.Stream(waiting, start, func(events []*broker.Event) (int64, bool) {
-			for _, event := range events {
-				if event.SequenceNumber > start.Sequence && (event.EnqueuedTime == nil || !event.EnqueuedTime.Before(from)) {
-					found <- records.Position{Offset: event.Offset, SequenceNumber: event.SequenceNumber}
-					return 0, false
-				}
-			}
-			return 0, true
-		})
-		select {
-		case position := <-found:
-			return position, true, nil
-		default:
+		event, err := broker.Peek(waiting, p.broker, start)
+		if event != nil {
+			return records.Position{Offset: event.Offset, SequenceNumber: event.SequenceNumber}, true, nil
 		}
-		if waiting.Err() != nil || errors.Is(err, broker.ErrUndecodable) {
+		if err == nil || waiting.Err() != nil {
 			return records.Beginning, false, context.Cause(ctx)
 		}
 		if attempt == peekAttempts || broker.IsSetup(err) || !retry.Sleep(waiting, pause) {
