@@ -20,35 +20,28 @@ const (
 	successorWait = 2 * time.Second
 )
 
-// takeLane waits for a lane on which no link is attaching. The SDK would queue
+// reserve waits for a connection on which no link is attaching. The SDK would queue
 // links itself, but one in its queue can neither be seen nor safely cancelled.
-// The lowest lane is preferred, so that only a crowd opens more connections.
-func (b *SDK) takeLane(ctx context.Context, partition string) (lane int, yield func(), err error) {
+// The lowest number is preferred, so that only a crowd opens more connections.
+func (b *SDK) reserve(ctx context.Context, partition string) (number int, yield func(), err error) {
 	b.mu.Lock()
 	abandoned := b.abandoned[partition]
 	b.mu.Unlock()
-	if abandoned != nil && abandoned.Err() == nil {
-		waiting, cancel := context.WithCancel(ctx)
-		stop := context.AfterFunc(abandoned, cancel)
-		retry.Sleep(waiting, successorWait)
-		stop()
-		cancel()
+	if abandoned != nil {
+		retry.SleepOrWake(ctx, successorWait, abandoned)
 	}
-	if err := ctx.Err(); err != nil {
-		return 0, nil, err
-	}
-	if err := b.freeLanes.Take(ctx); err != nil {
+	if err := b.unreserved.Acquire(ctx, 1); err != nil {
 		return 0, nil, err
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	lane = slices.Index(b.attaching[:], false)
-	b.attaching[lane] = true
-	return lane, sync.OnceFunc(func() {
+	number = slices.Index(b.reserved[:], false)
+	b.reserved[number] = true
+	return number, sync.OnceFunc(func() {
 		b.mu.Lock()
-		b.attaching[lane] = false
-		b.mu.Unlock()
-		b.freeLanes.Yield()
+		defer b.mu.Unlock()
+		b.reserved[number] = false
+		b.unreserved.Release(1)
 	}), nil
 }
 
@@ -116,7 +109,7 @@ func (r *receiver) awaitAttach(ctx context.Context) bool {
 		if left := r.broker.silence - time.Since(*r.connection.stirred.Load()); left > 0 {
 			retry.SleepOrWake(ctx, left, r.changed)
 		} else {
-			_, _ = r.broker.describe(ctx, r.connection.lane) // a failure ends ctx
+			_, _ = r.broker.describe(ctx, r.connection.number) // a failure ends ctx
 			r.setAttaching(false)
 		}
 	}

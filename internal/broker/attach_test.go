@@ -39,7 +39,7 @@ func TestTheEndOfAnAttachIsNoticedOnAnIdlePartition(t *testing.T) {
 
 func TestACrowdOfLinksIsSpreadOverAFewConnectionsThatCloseWhenUnused(t *testing.T) {
 	t.Parallel()
-	const partitions = 3 * lanes
+	const partitions = 3 * maxConnections
 	e := emulator.StartForTest(t, &emulator.Options{Partitions: partitions, BrokerRoundTrip: 20 * time.Millisecond})
 	b := open(t, targetOf(e))
 	b.linger = time.Millisecond
@@ -52,11 +52,11 @@ func TestACrowdOfLinksIsSpreadOverAFewConnectionsThatCloseWhenUnused(t *testing.
 	for _, link := range e.Links() {
 		connections[link.Connection], names[link.Name] = true, true
 	}
-	if len(connections) < 2 || len(connections) > lanes || len(names) != 1 {
+	if len(connections) < 2 || len(connections) > maxConnections || len(names) != 1 {
 		t.Errorf("the links use %d connections and %d names", len(connections), len(names))
 	}
 	cancel()
-	testrig.Until(t, "only the main lane is open", func() bool { return len(b.arrivals()) == 1 })
+	testrig.Until(t, "only the main connection is open", func() bool { return len(b.arrivals()) == 1 })
 }
 
 func TestAnAttachOnADeadConnectionReplacesIt(t *testing.T) {

@@ -10,39 +10,40 @@ import (
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ehbaton/baton/internal/retry"
 )
 
 const (
-	// lanes is the most connections. The SDK attaches one link at a time on each,
-	// at about seven round trips, so one alone makes a start or a takeover serial.
-	lanes = 8
-	// mainLane carries the management requests, and stays open.
-	mainLane = 0
-	// laneLinger is how long another lane stays open with no link. The service
+	// maxConnections is above one because the SDK attaches one link at a time on each,
+	// at about seven round trips, which would make a start or a takeover serial.
+	maxConnections = 8
+	// mainConnection carries the management requests, and stays open.
+	mainConnection = 0
+	// linger is how long another connection stays open with no link. The service
 	// would close it after a minute or five, and fail the next attach.
-	laneLinger = 30 * time.Second
+	linger = 30 * time.Second
 	// detachWait is how long a link gets to detach in good order.
 	detachWait = 250 * time.Millisecond
 )
 
-// SDK is the [Broker] on the Azure SDK. Links are spread over a few lanes. Each is
-// a connection that is opened on first use and replaced when it stops answering.
+// SDK is the [Broker] on the Azure SDK. Links are spread over a few numbered
+// connections. Each is opened on first use and replaced when it stops answering.
 type SDK struct {
 	target                   Target
-	name                     string // of its links on every lane, unless the options give one
+	name                     string // of its links on every connection, unless the options give one
 	timeout, silence, linger time.Duration
 	goroutines               sync.WaitGroup
 	endTokens                context.CancelFunc
-	freeLanes                retry.Turn
+	unreserved               *semaphore.Weighted // counts the false in reserved
 
 	mu          sync.Mutex
-	connections [lanes]*connection
-	attaching   [lanes]bool
-	// abandoned has, by partition, a context that ends when the latest link that
+	connections [maxConnections]*connection
+	reserved    [maxConnections]bool // for an attach
+	// abandoned has, by partition, a channel that is closed when the latest link that
 	// its caller left has gone.
-	abandoned map[string]context.Context
+	abandoned map[string]chan struct{}
 	closed    bool
 }
 
@@ -50,7 +51,7 @@ type SDK struct {
 // from life: one that dies while a session begins corrupts the connection for
 // every link on it.
 type connection struct {
-	lane     int
+	number   int
 	client   *azeventhubs.ConsumerClient
 	life     context.Context
 	end      context.CancelFunc
@@ -61,7 +62,7 @@ type connection struct {
 
 	// Guarded by SDK.mu.
 	uses int
-	idle *time.Timer // runs while a lane other than the main one has no use
+	idle *time.Timer // runs while a connection other than the main one has no use
 }
 
 // New returns a broker for a resolved target. It makes no request.
@@ -72,26 +73,26 @@ func New(target Target) *SDK {
 		target.Credential = newPatientCredential(life, target.Credential)
 	}
 	return &SDK{
-		target: target, name: rand.Text(), timeout: requestTimeout, silence: attachSilence, linger: laneLinger,
-		endTokens: end, freeLanes: retry.NewTurn(lanes), abandoned: map[string]context.Context{},
+		target: target, name: rand.Text(), timeout: requestTimeout, silence: attachSilence, linger: linger,
+		endTokens: end, unreserved: semaphore.NewWeighted(maxConnections), abandoned: map[string]chan struct{}{},
 	}
 }
 
-// spawn runs use on a lane's connection, in a goroutine that Close waits for.
-func (b *SDK) spawn(lane int, use func(*connection)) (*connection, error) {
+// spawn runs use on a connection, in a goroutine that Close waits for.
+func (b *SDK) spawn(number int, use func(*connection)) (*connection, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.closed {
 		return nil, errClosed
 	}
-	if b.connections[lane] == nil {
-		c, err := b.connect(lane)
+	if b.connections[number] == nil {
+		c, err := b.connect(number)
 		if err != nil {
 			return nil, err
 		}
-		b.connections[lane] = c
+		b.connections[number] = c
 	}
-	c := b.connections[lane]
+	c := b.connections[number]
 	c.uses++
 	c.stopIdling()
 	c.users.Go(func() {
@@ -104,7 +105,7 @@ func (b *SDK) spawn(lane int, use func(*connection)) (*connection, error) {
 func (b *SDK) endUse(c *connection) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if c.uses--; c.uses > 0 || c.lane == mainLane || c.life.Err() != nil {
+	if c.uses--; c.uses > 0 || c.number == mainConnection || c.life.Err() != nil {
 		return
 	}
 	c.idle = time.AfterFunc(b.linger, func() {
@@ -118,7 +119,7 @@ func (c *connection) stopIdling() {
 	}
 }
 
-func (b *SDK) connect(lane int) (*connection, error) {
+func (b *SDK) connect(number int) (*connection, error) {
 	var options azeventhubs.ConsumerClientOptions
 	if b.target.ClientOptions != nil {
 		options = *b.target.ClientOptions
@@ -127,7 +128,7 @@ func (b *SDK) connect(lane int) (*connection, error) {
 	// The SDK's first retry waits 4 s. Callers retry sooner, and ask the store first.
 	options.RetryOptions = azeventhubs.RetryOptions{MaxRetries: -1}
 
-	c := &connection{lane: lane}
+	c := &connection{number: number}
 	c.life, c.end = context.WithCancel(context.Background())
 	var err error
 	if t := b.target; t.ConnectionString != "" {
@@ -142,7 +143,7 @@ func (b *SDK) connect(lane int) (*connection, error) {
 	return c, nil
 }
 
-// retire closes c in the background. The lane's next use opens another connection.
+// retire closes c in the background. The next use of its number opens another.
 func (b *SDK) retire(c *connection) {
 	b.retireIf(func(other *connection) bool { return other == c })
 }
@@ -150,9 +151,9 @@ func (b *SDK) retire(c *connection) {
 func (b *SDK) retireIf(matches func(*connection) bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for lane, c := range b.connections {
+	for number, c := range b.connections {
 		if c != nil && matches(c) {
-			b.connections[lane] = nil
+			b.connections[number] = nil
 			b.disconnect(c)
 		}
 	}
@@ -161,15 +162,10 @@ func (b *SDK) retireIf(matches func(*connection) bool) {
 func (b *SDK) disconnect(c *connection) {
 	c.stopIdling()
 	c.end()
-	idle, markIdle := context.WithCancel(context.Background())
 	b.goroutines.Go(func() {
-		c.users.Wait()
-		markIdle()
-	})
-	b.goroutines.Go(func() {
-		retry.Sleep(idle, detachWait)
+		retry.WaitFor(&c.users, detachWait)
 		_ = c.client.Close(context.Background()) // it reports nothing
-		<-idle.Done()
+		c.users.Wait()
 		// Closing the client leaves its management link's token renewal running.
 		// A request that fails on the closed connection makes the SDK end it.
 		_, _ = c.client.GetEventHubProperties(context.Background(), nil)

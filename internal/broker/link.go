@@ -22,27 +22,29 @@ const (
 
 // Stream implements [Broker].
 func (b *SDK) Stream(ctx context.Context, link Link, sink Sink) error {
-	lane, yield, err := b.takeLane(ctx, link.Partition)
+	number, yield, err := b.reserve(ctx, link.Partition)
 	if err != nil {
 		return err
 	}
 	r := &receiver{broker: b, link: link, sink: sink, caller: ctx, changed: retry.NewSignal()}
 	r.attaching.Store(true)
-	ended, end := context.WithCancelCause(context.Background())
-	if _, err := b.spawn(lane, func(c *connection) { end(r.run(c, yield)) }); err != nil {
+	ended, result := make(chan struct{}), error(nil)
+	if _, err := b.spawn(number, func(c *connection) {
+		defer close(ended)
+		result = r.run(c, yield)
+	}); err != nil {
 		yield()
-		end(nil)
 		return err
 	}
 	select {
-	case <-ended.Done():
-		return context.Cause(ended)
+	case <-ended:
+		return result
 	case <-ctx.Done():
 		b.mu.Lock()
 		b.abandoned[link.Partition] = ended
 		b.mu.Unlock()
 		if !r.attaching.Load() {
-			retry.Sleep(ended, detachWait)
+			retry.SleepOrWake(context.Background(), detachWait, ended)
 		}
 		return ctx.Err()
 	}
@@ -62,7 +64,7 @@ type receiver struct {
 	changed          retry.Signal // raised with attaching
 }
 
-// run calls yield once the lane is free for another attach.
+// run calls yield once the connection is free for another attach.
 func (r *receiver) run(c *connection, yield func()) error {
 	defer yield()
 	r.connection = c

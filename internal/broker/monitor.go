@@ -6,6 +6,9 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+
 	"github.com/ehbaton/baton/internal/retry"
 )
 
@@ -32,19 +35,19 @@ type Monitor struct {
 	Broker
 	// Trouble is raised when the broker may have become unreachable.
 	Trouble retry.Signal
-	turn    retry.Turn // held during a hub request
+	asking  *semaphore.Weighted // taken for a hub request
+	pace    *rate.Limiter       // of partition requests
 
-	mu       sync.Mutex
-	hub      Hub
-	hubErr   error
-	askedAt  time.Time
-	health   Health
-	nextSlot time.Time
+	mu      sync.Mutex
+	hub     Hub
+	hubErr  error
+	askedAt time.Time
+	health  Health
 }
 
 // NewMonitor wraps b.
 func NewMonitor(b Broker) *Monitor {
-	return &Monitor{Broker: b, Trouble: retry.NewSignal(), turn: retry.NewTurn(1)}
+	return &Monitor{Broker: b, Trouble: retry.NewSignal(), asking: semaphore.NewWeighted(1), pace: rate.NewLimiter(rate.Every(RequestSpacing), requestBurst)}
 }
 
 // Known returns the latest description of the hub, and the broker's health.
@@ -58,11 +61,11 @@ func (m *Monitor) Known() (Hub, Health) {
 // the last description that it had.
 func (m *Monitor) Hub(ctx context.Context) (Hub, error) {
 	called := time.Now()
-	if err := m.turn.Take(ctx); err != nil {
+	if err := m.asking.Acquire(ctx, 1); err != nil {
 		hub, _ := m.Known()
 		return hub, err
 	}
-	defer m.turn.Yield()
+	defer m.asking.Release(1)
 
 	m.mu.Lock()
 	known, knownErr, recent := m.hub, m.hubErr, called.Sub(m.askedAt) < HubReuse
@@ -96,14 +99,8 @@ func (m *Monitor) Hub(ctx context.Context) (Hub, error) {
 
 // Partition asks the broker when the pace allows.
 func (m *Monitor) Partition(ctx context.Context, id string) (Partition, error) {
-	m.mu.Lock()
-	if earliest := time.Now().Add(-requestBurst * RequestSpacing); m.nextSlot.Before(earliest) {
-		m.nextSlot = earliest
-	}
-	m.nextSlot = m.nextSlot.Add(RequestSpacing)
-	wait := time.Until(m.nextSlot)
-	m.mu.Unlock()
-	if !retry.Sleep(ctx, wait) {
+	// The limiter's Wait would fail early for a caller with a deadline, with an error of its own.
+	if !retry.Sleep(ctx, m.pace.Reserve().Delay()) {
 		return Partition{}, ctx.Err()
 	}
 	p, err := m.Broker.Partition(ctx, id)

@@ -65,7 +65,7 @@ func TestPartitionRequestsKeepToTwentyASecondAfterABurst(t *testing.T) {
 			t.Fatalf("110 calls made %d requests", len(s.asked))
 		}
 		for i, at := range s.asked {
-			if want := time.Duration(max(0, i-9)) * time.Second / 20; at.Sub(began) != want {
+			if want := time.Duration(max(0, i-9)) * time.Second / 20; at.Sub(began).Round(time.Microsecond) != want {
 				t.Fatalf("request %d went out after %s; want %s", i, at.Sub(began), want)
 			}
 		}

@@ -21,10 +21,10 @@ const (
 
 // request runs one management call in a goroutine of its own, because the SDK
 // does not give up on every call when its context ends.
-func request[T any](ctx context.Context, b *SDK, lane int, call func(*connection) (T, error)) (T, *connection, error) {
+func request[T any](ctx context.Context, b *SDK, number int, call func(*connection) (T, error)) (T, *connection, error) {
 	var value, none T
 	done := make(chan error, 1)
-	c, err := b.spawn(lane, func(c *connection) {
+	c, err := b.spawn(number, func(c *connection) {
 		defer c.requests.Add(-1)
 		if c.requests.Add(1) > maxRequests {
 			b.retire(c)
@@ -54,18 +54,18 @@ func request[T any](ctx context.Context, b *SDK, lane int, call func(*connection
 }
 
 // Hub implements [Broker].
-func (b *SDK) Hub(ctx context.Context) (Hub, error) { return b.describe(ctx, mainLane) }
+func (b *SDK) Hub(ctx context.Context) (Hub, error) { return b.describe(ctx, mainConnection) }
 
-// describe asks about the hub on one lane. It is also the test of that lane's health.
-func (b *SDK) describe(ctx context.Context, lane int) (Hub, error) {
+// describe asks about the hub on one connection. It is also the test of that one's health.
+func (b *SDK) describe(ctx context.Context, number int) (Hub, error) {
 	before := b.arrivals()
 	get := func(c *connection) (azeventhubs.EventHubProperties, error) {
 		return c.client.GetEventHubProperties(c.life, nil)
 	}
-	properties, c, err := request(ctx, b, lane, get)
+	properties, c, err := request(ctx, b, number, get)
 	if worthRepeating(ctx, err) {
 		// The failure made the SDK drop a management link left from a lost connection.
-		properties, c, err = request(ctx, b, lane, get)
+		properties, c, err = request(ctx, b, number, get)
 	}
 	switch {
 	case err == nil && len(properties.PartitionIDs) == 0:
@@ -83,7 +83,7 @@ func (b *SDK) describe(ctx context.Context, lane int) (Hub, error) {
 }
 
 // timedOut tells a busy hub from a dead network by whether events came while c
-// did not answer. What silences the main lane seldom spares the others.
+// did not answer. What silences the main connection seldom spares the others.
 func (b *SDK) timedOut(c *connection, before map[*connection]int64) error {
 	heard := func(c *connection) bool { return c.events.Load() > before[c] }
 	if !heard(c) {
@@ -94,7 +94,7 @@ func (b *SDK) timedOut(c *connection, before map[*connection]int64) error {
 			return fmt.Errorf("%w: %w", ErrBusy, errTimeout)
 		}
 	}
-	if c.lane == mainLane {
+	if c.number == mainConnection {
 		b.retireIf(func(other *connection) bool {
 			_, old := before[other]
 			return old
@@ -108,11 +108,11 @@ func (b *SDK) Partition(ctx context.Context, id string) (Partition, error) {
 	get := func(c *connection) (azeventhubs.PartitionProperties, error) {
 		return c.client.GetPartitionProperties(c.life, id, nil)
 	}
-	p, _, err := request(ctx, b, mainLane, get)
+	p, _, err := request(ctx, b, mainConnection, get)
 	if worthRepeating(ctx, err) {
 		// The SDK repairs a broken management link only when a hub request fails on it.
 		if _, err = b.Hub(ctx); err == nil {
-			p, _, err = request(ctx, b, mainLane, get)
+			p, _, err = request(ctx, b, mainConnection, get)
 		}
 	}
 	if err != nil {

@@ -127,12 +127,7 @@ func (d *Dispatcher[P]) noteFlush(w *worker[P], err error) {
 
 // Wait does not wait for ever for a handler that ignores its context.
 func (d *Dispatcher[P]) Wait() {
-	idle, markIdle := context.WithCancel(context.Background())
-	go func() {
-		d.workers.Wait()
-		markIdle()
-	}()
-	if retry.Sleep(idle, d.config.Timings.Retry()) {
+	if !retry.WaitFor(&d.workers, d.config.Timings.Retry()) {
 		d.config.Log.Warn("a handler is still running although its context has ended")
 	}
 }

@@ -4,6 +4,7 @@ package retry
 import (
 	"context"
 	"math/rand/v2"
+	"sync"
 	"time"
 )
 
@@ -41,6 +42,16 @@ func SleepOrWake(ctx context.Context, d time.Duration, wake Signal) bool {
 		}
 	}
 	return ctx.Err() == nil
+}
+
+// WaitFor waits up to d for a group, and reports whether it finished.
+func WaitFor(group *sync.WaitGroup, d time.Duration) bool {
+	busy, finish := context.WithCancel(context.Background())
+	go func() {
+		group.Wait()
+		finish()
+	}()
+	return !Sleep(busy, d)
 }
 
 // Signal wakes one waiter. Signals sent while nobody waits merge into one.
