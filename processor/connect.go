@@ -45,7 +45,7 @@ func (p *Processor) connect() (*records.Group, error) {
 
 func (p *Processor) untilReached(ctx context.Context, what string, try func() error) error {
 	timings := p.timings
-	for backoff := (retry.Backoff{First: timings.Retry() / 5, Max: timings.Heartbeat}); ; {
+	for backoff := (retry.Backoff{First: timings.FirstRetry(), Max: timings.Heartbeat}); ; {
 		err := try()
 		if err == nil || ctx.Err() != nil {
 			return nil
@@ -53,7 +53,7 @@ func (p *Processor) untilReached(ctx context.Context, what string, try func() er
 		if p.isSetup(err) {
 			return fmt.Errorf("cannot read %s: %w", p.path, err)
 		}
-		p.turned(err)
+		p.board.turned(err)
 		p.spacing.Warn(p.log, "", "cannot reach "+what+"; retrying", zap.Error(err))
 		if !backoff.Wait(ctx) {
 			return nil
@@ -64,7 +64,7 @@ func (p *Processor) untilReached(ctx context.Context, what string, try func() er
 // isSetup reports whether err, met at start, means that a setting is wrong. A
 // credential gets a lease to come up with a token: its source may be starting too.
 func (p *Processor) isSetup(err error) bool {
-	if broker.LacksToken(err) && time.Since(p.began) < p.timings.Lease {
+	if broker.LacksToken(err) && time.Since(p.board.read().began) < p.timings.Lease {
 		return false
 	}
 	_, ambiguous := errors.AsType[*records.SpellingError](err)
@@ -83,9 +83,7 @@ func (p *Processor) warnOfUnknownStarts(hub broker.Hub) {
 // linkRefused stops the processor if its first links show a wrong setting. Only an
 // attach can tell that the consumer group is missing or that the key cannot listen.
 func (p *Processor) linkRefused(err error) {
-	p.mu.Lock()
-	atStart := time.Since(p.firstJoin) < 2*p.timings.Lease
-	p.mu.Unlock()
+	atStart := time.Since(p.board.read().joined) < p.timings.Setup()
 	if atStart && !p.proven.Load() && p.isSetup(err) {
 		p.stop(fmt.Errorf("cannot read %s: %w", p.path, err))
 	}

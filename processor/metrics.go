@@ -32,7 +32,7 @@ func (p *Processor) instrument(target broker.Target) error {
 		member     = gauge("baton.member", "", "1, with the owner id and the state of the lease.")
 		held       = gauge("baton.lease.held", "", "1 while the instance may deliver events.")
 		impaired   = gauge("baton.impaired", "", "1 while the event hub is unreachable.")
-		owned      = gauge("baton.partitions.owned", "{partition}", "Partitions that the instance holds.")
+		owned      = gauge("baton.partitions.owned", "{partition}", "Partitions that the instance owns.")
 		unowned    = gauge("baton.partitions.unowned", "{partition}", "Partitions that have long had no live owner.")
 		state      = gauge("baton.partition.state", "", "1, with the partition's state.")
 		healthy    = gauge("baton.partition.healthy", "", "0 while something keeps the partition from progressing.")

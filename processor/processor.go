@@ -15,12 +15,12 @@
 package processor
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -31,7 +31,6 @@ import (
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/telemetry"
 	"github.com/ehbaton/baton/internal/timing"
-	"github.com/ehbaton/baton/ownership"
 	"github.com/ehbaton/baton/partitionclient"
 )
 
@@ -65,27 +64,11 @@ type Processor struct {
 	// connection is closed too.
 	stopped, disconnected chan struct{}
 
-	wake   retry.Signal // asks the loop for a look
-	queue  *clientQueue
-	proven atomic.Bool // an event has arrived, so the settings are right
-	began  time.Time   // when Run or Process was called
-	// cutOff says that none of the partitions held could lately be read, and
-	// asideUntil until when the instance wants none for that reason.
-	cutOff     atomic.Bool
-	asideUntil atomic.Pointer[time.Time]
-
-	mu           sync.Mutex
-	started      bool
-	ownerID      string
-	member       *ownership.Member
-	holdings     map[string]*holding // changed only by the loop
-	looped       time.Time           // when the loop last began a turn
-	firstJoin    time.Time
-	lastErr      error // what keeps the loop from its work
-	failingSince time.Time
-	unowned      []string
-	runErr       error
-	unsaved      []error // final checkpoints that the stop path could not save
+	wake    retry.Signal // asks the loop for a look
+	queue   *clientQueue
+	proven  atomic.Bool // an event has arrived, so the settings are right
+	board   board
+	keepers keepers
 }
 
 // New checks its arguments and returns a processor. It makes no request. Nil
@@ -109,12 +92,13 @@ func newProcessor(target broker.Target, b broker.Broker, store checkpointstore.S
 	if err != nil {
 		return nil, err
 	}
+	timings := timing.Timings(resolved.Timings)
 	p := &Processor{
-		options: resolved, timings: timing.Timings(resolved.Timings), path: target.Path(), broker: broker.NewMonitor(b), spacing: &retry.Spacing{First: max(resolved.Timings.Probe, resolved.Timings.Heartbeat)},
+		options: resolved, timings: timings, path: target.Path(), broker: broker.NewMonitor(b), spacing: &retry.Spacing{First: timings.Reminder()},
 		stopped: make(chan struct{}), disconnected: make(chan struct{}),
 		wake: retry.NewSignal(), queue: newClientQueue(),
-		ownerID: newOwnerID(resolved.Name), holdings: map[string]*holding{},
 	}
+	p.board.value.ownerID, p.keepers.value = newOwnerID(resolved.Name), map[string]*keeper{}
 	p.log = resolved.Logger.WithOptions(zap.WrapCore(p.logWatch.wrap)).
 		With(zap.String("hub", target.Name), zap.String("consumer_group", target.ConsumerGroup))
 	p.life, p.endLife = context.WithCancelCause(context.Background())
@@ -134,11 +118,7 @@ func nameOf(ownerID string) string { return ownerID[:max(0, strings.LastIndex(ow
 
 // OwnerID returns the id under which the instance owns partitions. It changes
 // only if the instance is expelled from the group and joins anew.
-func (p *Processor) OwnerID() string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.ownerID
-}
+func (p *Processor) OwnerID() string { return p.board.read().ownerID }
 
 // Run takes part in the consumer group until ctx ends or [Processor.Shutdown] is
 // called, and returns nil once the partitions are released. The end of ctx takes
@@ -159,17 +139,18 @@ func (p *Processor) Run(ctx context.Context) error {
 }
 
 // begin reports whether the caller is the one to run the loop.
-func (p *Processor) begin() (bool, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.life.Err() != nil {
-		return false, p.runErr
-	}
-	if p.started {
-		return false, errRunTwice
-	}
-	p.started, p.began, p.looped = true, time.Now(), time.Now()
-	return true, nil
+func (p *Processor) begin() (run bool, err error) {
+	p.board.post(func(n *notes) {
+		switch {
+		case p.life.Err() != nil:
+			err = n.runErr
+		case !n.began.IsZero():
+			err = errRunTwice
+		default:
+			n.began, n.looped, run = time.Now(), time.Now(), true
+		}
+	})
+	return run, err
 }
 
 // NextPartitionClient waits for the client of a partition that this instance has
@@ -183,12 +164,7 @@ func (p *Processor) NextPartitionClient(ctx context.Context) (*partitionclient.C
 func (p *Processor) next(ctx context.Context) (issued, error) {
 	for {
 		if p.life.Err() != nil {
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			if p.runErr != nil {
-				return issued{}, p.runErr
-			}
-			return issued{}, context.Cause(p.life)
+			return issued{}, cmp.Or(p.board.read().runErr, context.Cause(p.life))
 		}
 		if err := ctx.Err(); err != nil {
 			return issued{}, err
@@ -215,13 +191,10 @@ func (p *Processor) next(ctx context.Context) (issued, error) {
 func (p *Processor) Drain(ctx context.Context) error {
 	p.leave()
 	p.wake.Raise()
-	p.mu.Lock()
-	joined := p.member != nil
-	p.mu.Unlock()
-	if !joined || p.drained.Err() != nil {
+	if p.board.read().member == nil || p.drained.Err() != nil {
 		return nil
 	}
-	limit := time.NewTimer(p.timings.Lease + p.timings.DrainTimeout)
+	limit := time.NewTimer(p.timings.Drain())
 	defer limit.Stop()
 	select {
 	case <-p.drained.Done():
@@ -242,14 +215,12 @@ func (p *Processor) Drain(ctx context.Context) error {
 // failed release is only logged. The error reports final checkpoints that could
 // not be saved.
 //
-// It is safe to call twice, concurrently, before Run, and while holding a client.
+// It is safe to call twice, concurrently, before Run, and while a client is open.
 func (p *Processor) Shutdown(ctx context.Context) error {
 	p.stop(nil)
 	defer context.AfterFunc(ctx, p.endPatience)()
 	<-p.stopped
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return errors.Join(p.unsaved...)
+	return errors.Join(p.board.read().unsaved...)
 }
 
 // Close is Shutdown, and then discards the queued clients and waits for the
@@ -264,18 +235,18 @@ func (p *Processor) Close(ctx context.Context) error {
 
 // stop begins the stop path. The first call's error, if any, is Run's.
 func (p *Processor) stop(runErr error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.life.Err() != nil {
-		return
-	}
-	p.runErr = runErr
-	p.endLife(partitionclient.ErrShutdown)
-	go func() {
-		defer close(p.disconnected)
-		p.broker.Close()
-	}()
-	if !p.started {
-		close(p.stopped)
-	}
+	p.board.post(func(n *notes) {
+		if p.life.Err() != nil {
+			return
+		}
+		n.runErr = runErr
+		p.endLife(partitionclient.ErrShutdown)
+		go func() {
+			defer close(p.disconnected)
+			p.broker.Close()
+		}()
+		if n.began.IsZero() {
+			close(p.stopped)
+		}
+	})
 }

@@ -2,16 +2,15 @@ package processor
 
 import (
 	"context"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ehbaton/baton/internal/dispatch"
 	"github.com/ehbaton/baton/internal/records"
-	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/tenure"
 	"github.com/ehbaton/baton/ownership"
 	"github.com/ehbaton/baton/partitionclient"
@@ -30,35 +29,33 @@ func (p *Processor) run() error {
 		watcher.Go(p.watchProgress)
 		settings := p.tenureSettings(group)
 		for first := true; p.life.Err() == nil; first = false {
-			l := loop{Processor: p, settings: settings, member: p.join(group, first), standings: p.newStandings(), everLooked: !first}
+			l := loop{p: p, settings: settings, member: p.join(group, first), planner: newPlanner(p.options.Name, p.timings), everLooked: !first}
 			l.serve()
 		}
 	}
 	watcher.Wait()
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.runErr
+	return p.board.read().runErr
 }
 
-func (p *Processor) join(group *records.Group, first bool) *ownership.Member {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if first {
-		p.firstJoin = time.Now()
-	} else {
-		p.ownerID = newOwnerID(p.options.Name)
-	}
-	timings := p.timings
-	p.member = ownership.Join(p.ownerID, ownership.Config{
-		Group: group, Heartbeat: timings.Heartbeat, Lease: timings.Lease, ForeignExpiry: timings.ForeignExpiry,
-		Logger: p.log.With(zap.String("owner", p.ownerID)), Changed: p.wake, Spacing: p.spacing,
+func (p *Processor) join(group *records.Group, first bool) (member *ownership.Member) {
+	p.board.post(func(n *notes) {
+		if first {
+			n.joined = time.Now()
+		} else {
+			n.ownerID = newOwnerID(p.options.Name)
+		}
+		member = ownership.Join(n.ownerID, ownership.Config{
+			Group: group, Heartbeat: p.timings.Heartbeat, Lease: p.timings.Lease, ForeignExpiry: p.timings.ForeignExpiry,
+			Logger: p.log.With(zap.String("owner", n.ownerID)), Changed: p.wake, Spacing: p.spacing,
+		})
+		n.member = member
 	})
-	return p.member
+	return member
 }
 
 func (p *Processor) tenureSettings(group *records.Group) tenure.Settings {
 	o := &p.options
-	starts := &starter{options: o, group: group, broker: p.broker, turn: retry.NewTurn(1)}
+	starts := &starter{options: o, group: group, broker: p.broker, pinning: semaphore.NewWeighted(1)}
 	settings := tenure.Settings{
 		Group: group, Broker: p.broker, Metrics: p.metrics, Spacing: p.spacing,
 		Proven: func() { p.proven.Store(true) }, Refused: p.linkRefused,
@@ -101,44 +98,4 @@ func askResumeSource(ctx context.Context, source partitionclient.ResumeSource, p
 	case <-ctx.Done():
 		return partitionclient.Position{}, ctx.Err()
 	}
-}
-
-// watchHub keeps the partition list and the broker's health current, and wakes
-// the loop when either changes. It is apart from the loop so that a broker that
-// hangs never delays a look.
-func (p *Processor) watchHub() {
-	timings := p.timings
-	known, _ := p.broker.Known()
-	impaired := false
-	for wait := timings.PartitionRefresh; retry.SleepOrWake(p.life, wait, p.broker.Trouble); {
-		hub, err := p.broker.Hub(p.life)
-		if p.life.Err() != nil {
-			return
-		}
-		if !slices.Equal(hub.Partitions, known.Partitions) {
-			p.log.Info("the hub's partitions changed", zap.Int("partitions", len(hub.Partitions)))
-			p.wake.Raise()
-		}
-		known = hub
-		if was := impaired; was != p.impaired() {
-			if impaired = !was; impaired {
-				p.log.Error("cannot reach the event hub; peers that can will take this instance's partitions", zap.Error(err))
-			} else {
-				p.log.Info("the event hub is reachable again")
-			}
-			p.wake.Raise()
-		}
-		if wait = timings.PartitionRefresh; err != nil {
-			wait = 0
-		}
-		retry.Sleep(p.life, timings.Retry())
-		wait -= timings.Retry()
-	}
-}
-
-// impaired reports whether the broker has been unreachable for too long to be a
-// dropped connection.
-func (p *Processor) impaired() bool {
-	_, health := p.broker.Known()
-	return health.Err != nil && health.LastFailure.Sub(health.FailingSince) >= p.timings.Call()
 }

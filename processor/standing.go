@@ -4,23 +4,18 @@ import (
 	"slices"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/ehbaton/baton/internal/records"
-	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/timing"
 	"github.com/ehbaton/baton/loadbalancer"
 	"github.com/ehbaton/baton/ownership"
 )
 
-// standings is what one member remembers of its peers, so that a share goes only
-// to those that earn it. A partition that is given to a member which cannot take
-// it, or which dies, is dark until it comes back. It belongs to the loop.
+// standings is what a planner remembers of its peers, so that a share goes only to
+// those that earn it. A partition that is given to a member which cannot take it, or
+// which dies, is dark until it comes back.
 type standings struct {
 	timings timing.Timings
 	name    string // this instance's
-	log     *zap.Logger
-	spacing *retry.Spacing
 
 	peers       map[string]*standing
 	deaths      map[string]deaths // by name
@@ -37,7 +32,10 @@ type standing struct {
 	// renewed says that it has been alive since then, and late that it may be dead.
 	renewed, late bool
 	state         records.State
-	held          int
+	// able says that it would take a partition.
+	able  bool
+	lease time.Duration
+	owns  int
 	// idle is for how long it has left partitions free that it was owed, and
 	// strikes how often in a row that has lasted too long.
 	owed    bool
@@ -47,12 +45,11 @@ type standing struct {
 	benched time.Time
 }
 
-// able reports whether the peer says that it would take a partition.
-func (p *standing) able() bool {
-	return !p.late && (p.state == records.Active || p.state == records.Waiting)
+// benching is a wait that a peer has just been given.
+type benching struct {
+	member, why string
+	wait        time.Duration
 }
-
-func (p *standing) isBenched() bool { return time.Now().Before(p.benched) }
 
 // deaths counts the members of one name that were expelled soon after they joined.
 type deaths struct {
@@ -63,27 +60,23 @@ type deaths struct {
 
 // add counts a peer that came after the last one died. Members that die together
 // are one accident.
-func (d deaths) add(peer *standing) deaths {
+func (d deaths) add(peer *standing, now time.Time) deaths {
 	if peer.seen.After(d.alive) {
 		d.count++
 	}
-	return deaths{d.count, time.Now(), peer.alive}
+	return deaths{d.count, now, peer.alive}
 }
 
 // anyName counts the members that hardly lived at all. A crash loop may take a new
 // name each time, as a container's host does.
 const anyName = "*"
 
-func (p *Processor) newStandings() *standings {
-	return &standings{
-		timings: p.timings, name: p.options.Name, log: p.log, spacing: p.spacing,
-		peers: map[string]*standing{}, deaths: map[string]deaths{},
-	}
+func newStandings(name string, timings timing.Timings) standings {
+	return standings{timings: timings, name: name, peers: map[string]*standing{}, deaths: map[string]deaths{}}
 }
 
 // update takes a look.
-func (s *standings) update(view ownership.View) {
-	now := time.Now()
+func (s *standings) update(view ownership.View, now time.Time) (benched []benching) {
 	if s.first.IsZero() {
 		s.first, s.last = now, now
 	}
@@ -98,15 +91,15 @@ func (s *standings) update(view ownership.View) {
 		}
 		delete(s.peers, id)
 		if age := now.Sub(peer.seen); peer.late && age < s.timings.LongestWait() {
-			s.deaths[nameOf(id)] = s.deaths[nameOf(id)].add(peer)
-			if age < 3*s.timings.Lease && !peer.seen.Equal(s.first) {
-				s.deaths[anyName] = s.deaths[anyName].add(peer)
+			s.deaths[nameOf(id)] = s.deaths[nameOf(id)].add(peer, now)
+			if age < s.timings.Infancy() && !peer.seen.Equal(s.first) {
+				s.deaths[anyName] = s.deaths[anyName].add(peer, now)
 			}
 		}
 	}
-	held := map[string]int{}
+	owns := map[string]int{}
 	for _, p := range view.Partitions {
-		held[p.Owner]++
+		owns[p.Owner]++
 	}
 	for id, member := range view.Members {
 		peer := s.peers[id]
@@ -115,49 +108,51 @@ func (s *standings) update(view ownership.View) {
 			s.peers[id] = peer
 			// One crash is an accident. Past four leases, a crash costs little of a life.
 			if count := max(s.deaths[nameOf(id)].count, s.deaths[anyName].count); count > 1 {
-				s.bench(id, min(count-2, 1), "members keep dying soon after they join; a new one gets no partitions until it has lasted")
+				benched = append(benched, s.bench(id, min(count-2, 1), now, "members keep dying soon after they join; a new one gets no partitions until it has lasted"))
 			}
 		}
-		if held[id] > peer.held {
+		if owns[id] > peer.owns {
 			peer.idle, peer.strikes = 0, 0
 		}
 		if member.Beat > peer.beat {
 			peer.beat, peer.alive, peer.renewed = member.Beat, now, true
 		}
-		peer.held, peer.state, peer.late = held[id], member.State, member.Life(view.Time, s.timings).Late
+		life := member.Life(view.Time, s.timings)
+		peer.owns, peer.state, peer.lease, peer.late, peer.able = owns[id], member.State, member.Lease, life.Late, member.Takes(life)
 	}
+	return benched
 }
 
-func (s *standings) bench(id string, doublings int, why string) {
+func (s *standings) bench(id string, doublings int, now time.Time, why string) benching {
 	wait := min(s.timings.FirstWait()<<min(doublings, 8), s.timings.LongestWait())
-	s.peers[id].benched = time.Now().Add(wait)
-	s.spacing.Warn(s.log, "", why, zap.String("member", id), zap.Duration("for", wait))
+	s.peers[id].benched = now.Add(wait)
+	return benching{member: id, why: why, wait: wait}
 }
 
 // onProbation reports whether this member should still take nothing, because one
 // that was there first may be its own dead predecessor: it has the same name, or is
 // late. A healthy one soon renews its lease, and a dead one is expelled only if this
 // member lasts. With no other instance doing the work, there is nothing to gain.
-func (s *standings) onProbation() bool {
+func (s *standings) onProbation(now time.Time) bool {
 	if s.admitted || s.first.IsZero() {
 		return false
 	}
-	age := time.Since(s.first)
-	early := age < s.timings.Heartbeat+s.timings.Retry() // a healthy namesake may not have renewed yet
+	age := now.Sub(s.first)
+	early := age < s.timings.Renewal()
 	suspect, able := false, false
 	for id, peer := range s.peers {
 		namesake := nameOf(id) == s.name && !peer.renewed && peer.state != records.Leaving
 		suspect = suspect || (namesake || peer.late) && peer.seen.Equal(s.first)
-		able = able || peer.able() && peer.held > 0 && (early || !namesake)
+		able = able || peer.able && peer.owns > 0 && (early || !namesake)
 	}
-	s.admitted = !suspect || !able || age > 2*s.timings.Lease
+	s.admitted = !suspect || !able || age > s.timings.Probation()
 	return !s.admitted
 }
 
 // expectsNewcomer reports whether a peer may be about to end its probation.
-func (s *standings) expectsNewcomer() bool {
+func (s *standings) expectsNewcomer(now time.Time) bool {
 	for _, peer := range s.peers {
-		if peer.state == records.Impaired && !peer.late && !peer.seen.Equal(s.first) && time.Since(peer.seen) < s.timings.Heartbeat {
+		if peer.state == records.Impaired && !peer.late && !peer.seen.Equal(s.first) && now.Sub(peer.seen) < s.timings.Heartbeat {
 			return true
 		}
 	}
@@ -165,16 +160,16 @@ func (s *standings) expectsNewcomer() bool {
 }
 
 // exclude takes the peers that are owed nothing out of a group, with the partitions
-// that they hold. It leaves one that has more than a share, so that others still ask
+// that they own. It leaves one that has more than a share, so that others still ask
 // for it, and all of them if nobody else could do the work.
-func (s *standings) exclude(group loadbalancer.View) loadbalancer.View {
+func (s *standings) exclude(group loadbalancer.View, now time.Time) loadbalancer.View {
 	share := (len(group.Partitions) + len(group.Instances) - 1) / len(group.Instances)
 	out := map[string]bool{}
 	able := false
 	for _, instance := range group.Instances {
 		peer := s.peers[instance.ID]
 		healthy := instance.State != loadbalancer.Leaving && instance.State != loadbalancer.Impaired
-		if healthy && peer != nil && peer.held <= share && (peer.late || peer.isBenched()) {
+		if healthy && peer != nil && peer.owns <= share && (peer.late || now.Before(peer.benched)) {
 			out[instance.ID] = true
 		} else {
 			able = able || healthy
@@ -190,23 +185,23 @@ func (s *standings) exclude(group loadbalancer.View) loadbalancer.View {
 
 // charge benches the peers that have been short of their quota for too long while
 // partitions were free. took is how long the look took, which stands for theirs.
-func (s *standings) charge(view ownership.View, short []string, free bool, took time.Duration) {
+func (s *standings) charge(short []string, free bool, took time.Duration, now time.Time) (benched []benching) {
 	// A long gap between two looks says little about the time between.
-	elapsed := min(time.Since(s.last), s.timings.Heartbeat)
-	s.last = time.Now()
+	elapsed := min(now.Sub(s.last), s.timings.Heartbeat)
+	s.last = now
 	for id, peer := range s.peers {
-		owed := free && peer.able() && !peer.isBenched() && slices.Contains(short, id)
+		owed := free && peer.able && !now.Before(peer.benched) && slices.Contains(short, id)
 		if owed && peer.owed {
 			peer.idle += elapsed
 		} else {
 			peer.idle = 0
 		}
-		// A member looks at least twice in its lease.
-		if peer.owed = owed; peer.idle > max(view.Members[id].Lease, s.timings.Lease)/2+3*took {
-			s.bench(id, peer.strikes, "a member did not take the partitions that it was owed; it gets none for a while")
+		if peer.owed = owed; peer.idle > s.timings.Idle(peer.lease, took) {
+			benched = append(benched, s.bench(id, peer.strikes, now, "a member did not take the partitions that it was owed; it gets none for a while"))
 			peer.idle, peer.strikes = 0, peer.strikes+1
 		}
 	}
+	return benched
 }
 
 // ration limits a gift to one partition at a time while it might go to a peer that

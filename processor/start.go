@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/records"
-	"github.com/ehbaton/baton/internal/retry"
 )
 
 // StartPosition says where to read a partition that has no checkpoint. The zero
@@ -65,10 +65,10 @@ type starter struct {
 	options *Options
 	group   *records.Group
 	broker  *broker.Monitor
-	turn    retry.Turn
+	pinning *semaphore.Weighted
 	rounds  atomic.Int64 // completed rounds of pinning
 	pinned  atomic.Bool  // a round has succeeded
-	lastErr error        // of the latest round; guarded by turn
+	lastErr error        // of the latest round; guarded by pinning
 }
 
 // prepare returns nil once every start of "latest" is saved. Until then no partition
@@ -91,10 +91,10 @@ func (s *starter) prepare(ctx context.Context) error {
 // round runs pinAll. Tenures that begin together share one run.
 func (s *starter) round(ctx context.Context) error {
 	seen := s.rounds.Load()
-	if err := s.turn.Take(ctx); err != nil {
+	if err := s.pinning.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer s.turn.Yield()
+	defer s.pinning.Release(1)
 	if s.rounds.Load() == seen {
 		if s.lastErr = s.pinAll(ctx); ctx.Err() == nil {
 			s.rounds.Add(1)

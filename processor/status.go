@@ -1,6 +1,7 @@
 package processor
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/tenure"
+	"github.com/ehbaton/baton/internal/timing"
 	"github.com/ehbaton/baton/partitionclient"
 )
 
@@ -22,7 +24,7 @@ type Status struct {
 	Impaired bool
 	// LastError is the current trouble with the store or the event hub, or Run's error.
 	LastError error
-	// Partitions are those that the instance holds, in numeric order.
+	// Partitions are those that the instance owns, in numeric order.
 	Partitions []PartitionStatus
 	// Unowned lists the partitions that have had no live owner for a lease and a
 	// heartbeat. That need not be this instance's fault, so it does not fail readiness.
@@ -40,7 +42,7 @@ const (
 	LeaseEnded   LeaseState = "ended"  // the processor has stopped
 )
 
-// PartitionStatus is one partition that an instance holds.
+// PartitionStatus is one partition that an instance owns.
 type PartitionStatus struct {
 	ID    string
 	State PartitionState
@@ -89,66 +91,56 @@ const (
 
 // Status reports what the processor is doing. It makes no request.
 func (p *Processor) Status() Status {
-	p.mu.Lock()
-	status := Status{OwnerID: p.ownerID, LastError: p.lastErr, Leaving: p.leaving.Err() != nil || p.life.Err() != nil}
-	member, runErr, holdings, unowned := p.member, p.runErr, maps.Clone(p.holdings), slices.Clone(p.unowned)
-	p.mu.Unlock()
-
+	n := p.board.read()
+	status := Status{OwnerID: n.ownerID, LastError: n.trouble, Leaving: p.leaving.Err() != nil || p.life.Err() != nil}
 	switch {
 	case retry.Closed(p.stopped):
-		status.Lease, status.LastError = LeaseEnded, runErr
+		status.Lease, status.LastError = LeaseEnded, p.board.read().runErr
 		return status
-	case member != nil && member.Held():
+	case n.member != nil && n.member.Held():
 		status.Lease = LeaseHeld
-	case member != nil && member.Joined():
+	case n.member != nil && n.member.Joined():
 		status.Lease = LeasePaused
 	default:
 		status.Lease = LeaseJoining
 	}
-	status.Unowned = unowned
-	if status.Impaired = p.impaired(); status.LastError == nil {
-		_, health := p.broker.Known()
-		status.LastError = health.Err
-	}
-	if status.LastError == nil && p.standsAside() {
+	_, health := p.broker.Known()
+	status.Unowned, status.Impaired = slices.Clone(n.unowned), unreachable(health, p.timings)
+	if status.LastError = cmp.Or(status.LastError, health.Err); status.LastError == nil && n.aside.stands(time.Now()) {
 		status.LastError = errAside
 	}
-	for _, id := range slices.SortedFunc(maps.Keys(holdings), records.ComparePartitions) {
-		if h := holdings[id]; h.phase() != ended {
-			status.Partitions = append(status.Partitions, h.status())
+	keepers := p.keepers.all()
+	for _, id := range slices.SortedFunc(maps.Keys(keepers), records.ComparePartitions) {
+		if k := keepers[id].read(); k.phase != ended {
+			status.Partitions = append(status.Partitions, k.status(id, p.timings))
 		}
 	}
 	return status
 }
 
 // tenureStatus is that of the latest tenure, with any failure since.
-func (h *holding) tenureStatus() tenure.Status {
-	h.mu.Lock()
-	control, lastErr := h.control, h.lastErr
-	h.mu.Unlock()
+func (k kept) tenureStatus() tenure.Status {
 	s := tenure.Status{State: tenure.Starting, Healthy: true, Delivered: records.Beginning, Checkpoint: records.Beginning}
 	s.Marked = -1
-	if control != nil {
-		s = control.Status()
+	if k.control != nil {
+		s = k.control.Status()
 	}
-	if lastErr != nil {
-		s.Healthy, s.LastError = false, lastErr
+	if k.lastErr != nil {
+		s.Healthy, s.LastError = false, k.lastErr
 	}
 	return s
 }
 
-func (h *holding) status() PartitionStatus {
-	s := h.tenureStatus()
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if moved, waiting := h.progress.judge(s, h.loop.timings.Stall()); h.progress.stalled && !moved && waiting {
-		state, why := h.progress.explain(s)
+func (k kept) status(id string, t timing.Timings) PartitionStatus {
+	s := k.tenureStatus()
+	if moved, waiting := k.progress.judge(s, t.Stall(), time.Now()); k.progress.stalled && !moved && waiting {
+		state, why := k.progress.explain(s)
 		if s.State, s.Healthy = state, false; s.LastError == nil {
 			s.LastError = errors.New(why)
 		}
 	}
 	return PartitionStatus{
-		ID: h.partition, State: PartitionState(s.State), Healthy: s.Healthy, Epoch: s.Epoch,
+		ID: id, State: PartitionState(s.State), Healthy: s.Healthy, Epoch: s.Epoch,
 		Delivered: partitionclient.Position(s.Delivered), Checkpoint: partitionclient.Position(s.Checkpoint),
 		Lag: s.Lag, LagTime: s.LagTime, LastError: s.LastError,
 	}

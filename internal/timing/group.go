@@ -38,3 +38,64 @@ func (t Timings) NewcomerGrace() time.Duration { return min(2*time.Second, t.Cal
 func (t Timings) OutageGrace(outage time.Duration) time.Duration {
 	return min(t.Lease, outage+t.Call())
 }
+
+// Renewal is how soon a healthy member's next heartbeat shows, with one retry. 6 s.
+func (t Timings) Renewal() time.Duration { return t.Heartbeat + t.Retry() }
+
+// Probation is the longest that a newcomer waits for a suspect to renew or be expelled. 30 s.
+func (t Timings) Probation() time.Duration { return 2 * t.Lease }
+
+// Infancy is the age at expulsion of a member that hardly lived: one lease of it was spent dead. 45 s.
+func (t Timings) Infancy() time.Duration { return 3 * t.Lease }
+
+// Idle is how long a peer may leave partitions free that it is owed. It looks at least
+// twice in its lease, and needs a look, a claim and a heartbeat. 7.5 s and more.
+func (t Timings) Idle(lease, look time.Duration) time.Duration { return max(lease, t.Lease)/2 + 3*look }
+
+// Calm is how long after its own trouble with the hub a member takes nothing from peers.
+// They may have had the same, and get two calls to recover. 10 s.
+func (t Timings) Calm() time.Duration { return 2 * t.Call() }
+
+// UnprovenPatience is how long an instance that has read nothing yet may fail at all its
+// partitions: one call and two retries. One that has read gets a lease. 7 s.
+func (t Timings) UnprovenPatience() time.Duration { return t.Call() + t.RelapsePatience() }
+
+// RelapsePatience is the same for one that has stood aside already. 2 s.
+func (t Timings) RelapsePatience() time.Duration { return 2 * t.Retry() }
+
+// Unowned is how long a partition may lack a live owner: time to expel one and to look. 20 s.
+func (t Timings) Unowned() time.Duration { return t.Lease + t.Heartbeat }
+
+// Poll is how soon to look again while partitions move. It stretches above 400 partitions,
+// so that the bytes listed each second stop growing with the hub, and once nothing has
+// changed for a lease.
+func (t Timings) Poll(partitions int, unchanged time.Duration) time.Duration {
+	return t.HandoffPoll*time.Duration(max(partitions, 400))/400 + max(0, unchanged-t.Lease)/10
+}
+
+// TurnGap is the least time between two looks. It merges the wake-ups of keepers that end together. 25 ms.
+func (t Timings) TurnGap() time.Duration { return t.HandoffPoll / 10 }
+
+// FirstRetry starts the backoff at start, when a service may be a moment late. 200 ms.
+func (t Timings) FirstRetry() time.Duration { return t.Retry() / 5 }
+
+// FirstRenewal starts the backoff between the tenures of an application that keeps closing clients. 100 ms.
+func (t Timings) FirstRenewal() time.Duration { return t.Retry() / 10 }
+
+// Setup is how long after joining a refused link still means a wrong setting. It covers a takeover. 30 s.
+func (t Timings) Setup() time.Duration { return 2 * t.Lease }
+
+// Release is the deadline of a release. It is short, since leaving frees the partition too. 3 s.
+func (t Timings) Release() time.Duration { return t.Lease / 5 }
+
+// Drain is the longest wait for peers: one may have to join, and then work must finish. 30 s.
+func (t Timings) Drain() time.Duration { return t.Lease + t.DrainTimeout }
+
+// Observation is how often progress is judged: more often than a probe or a retry changes it. 1 s.
+func (t Timings) Observation() time.Duration { return min(t.Probe/2, t.Retry()) }
+
+// Reminder is the first pause between warnings of one fault. It outlasts the routine that meets it. 10 s.
+func (t Timings) Reminder() time.Duration { return max(t.Probe, t.Heartbeat) }
+
+// Stuck is the longest honest turn. Every call has a deadline, and at start the hub may take its own twice. 60 s.
+func (t Timings) Stuck() time.Duration { return 2*t.Lease + 30*time.Second }
