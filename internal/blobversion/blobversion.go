@@ -45,7 +45,7 @@ func (r relay) Do(request *policy.Request) (*http.Response, error) {
 // coreOf reads an unexported field, because the SDK offers no way to change a
 // built client's version: a header given in the context is set after the request
 // is signed. It returns nil if a later SDK keeps the field elsewhere, which leaves
-// a client that works wherever the newest version does, and fails the store's tests.
+// a client that works wherever the newest version does.
 func coreOf(client *container.Client) *azcore.Client {
 	value := reflect.ValueOf(client)
 	for _, field := range []string{"inner", "internal"} {
