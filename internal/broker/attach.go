@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -18,6 +19,10 @@ const (
 	// successorWait is how long a link waits for an abandoned one of the same
 	// partition to go, which could otherwise take the partition from it or refuse it.
 	successorWait = 2 * time.Second
+	// fastestRecreation is less than it takes to delete a hub and create it again.
+	fastestRecreation = time.Second
+	// segmentKey names an event's replication segment, which a geo failover changes.
+	segmentKey = "x-opt-sequence-number-epoch"
 )
 
 // reserve waits for a connection on which no link is attaching. The SDK would queue
@@ -53,7 +58,11 @@ type watchedContext struct {
 	receiver *receiver
 }
 
+// watch is replaced by tests, to stand for an SDK whose habits differ.
+var watch = func(ctx context.Context, r *receiver) context.Context { return &watchedContext{ctx, r} }
+
 func (w *watchedContext) Deadline() (time.Time, bool) {
+	w.receiver.signalled.Store(true)
 	w.receiver.setAttaching(true)
 	return w.Context.Deadline()
 }
@@ -70,12 +79,35 @@ func (w *watchedContext) Done() <-chan struct{} {
 
 func (r *receiver) setAttaching(attaching bool) {
 	if attaching {
-		r.fresh.Store(true)
 		r.connection.stirred.Store(new(time.Now()))
 	}
 	if r.attaching.Swap(attaching) != attaching {
 		r.changed.Raise()
 	}
+}
+
+// vet tells the link's caller of an attach that may have come before these events.
+// The SDK attaches again by sequence number, which skips events after a failover or
+// in a recreated hub. Another SDK may give no sign of that, so the events are read too.
+func (r *receiver) vet(events []*Event) error {
+	last, next, signalled := r.last, events[0], r.signalled.Swap(false)
+	r.last = events[len(events)-1]
+	if last == nil && !signalled {
+		r.broker.signless.Store(true) // every link begins with an attach
+	}
+	again := last != nil && (signalled || !reflect.DeepEqual(last.SystemProperties[segmentKey], next.SystemProperties[segmentKey]))
+	if last == nil || again || r.broker.signless.Load() && mayBeRecreated(last.EnqueuedTime, next.EnqueuedTime) {
+		if r.setAttaching(false); r.link.Attached != nil {
+			return r.link.Attached(again)
+		}
+	}
+	return nil
+}
+
+// mayBeRecreated holds for most events of a quiet partition, and each then costs a
+// request. So it is no first resort.
+func mayBeRecreated(last, next *time.Time) bool {
+	return last == nil || next == nil || next.Sub(*last).Abs() >= fastestRecreation
 }
 
 // escort follows a link through its attaches until ctx ends, or until its caller

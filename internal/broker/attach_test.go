@@ -18,7 +18,8 @@ func opening(partition string) (Link, chan bool) {
 	return link, changes
 }
 
-// This fails if the SDK or go-amqp stops giving the signs that watchedContext reads.
+const sdkChanged = "; if azeventhubs or go-amqp has changed, watchedContext must learn its signs"
+
 func TestTheEndOfAnAttachIsNoticedOnAnIdlePartition(t *testing.T) {
 	t.Parallel()
 	e := emulator.StartForTest(t, &emulator.Options{BrokerRoundTrip: 10 * time.Millisecond})
@@ -27,12 +28,38 @@ func TestTheEndOfAnAttachIsNoticedOnAnIdlePartition(t *testing.T) {
 	link, changes := opening("0")
 	follow(t.Context(), b, link, 0)
 	for range 2 {
-		if open := testrig.Receive(t, "the link to open", changes); !open || len(e.Links()) != 1 {
+		if open := testrig.Receive(t, "the SDK to call Done from Receiver.Receive"+sdkChanged, changes); !open || len(e.Links()) != 1 {
 			t.Fatalf("the link says open is %t, and the hub has links %+v", open, e.Links())
 		}
 		e.DetachLinks("0")
-		if testrig.Receive(t, "the link to attach again", changes) {
+		if testrig.Receive(t, "the SDK to call Deadline as it attaches again"+sdkChanged, changes) {
 			t.Fatal("the detach was not noticed")
+		}
+	}
+}
+
+func TestTheSDKGivesItsSignInEachAttachAndNeverWhileItOnlyReceives(t *testing.T) {
+	t.Parallel()
+	for _, following := range []int64{0, 3} {
+		e, b := emulated(t)
+		_, err := b.Hub(t.Context()) // so that no dial asks for the deadline
+		testrig.Check(t, err)
+		link, attaches := fromStart("0", 1), make(chan bool, 100)
+		link.Attached = func(again bool) error {
+			attaches <- again
+			return nil
+		}
+		s := follow(t.Context(), b, link, following)
+		send(t, e, "0", 4)
+		s.want(t, 0, 1, 2, 3)
+		if len(attaches) != 1 || <-attaches || b.signless.Load() {
+			t.Fatal("the SDK did not call Deadline in its first attach, or did while it received" + sdkChanged)
+		}
+		e.DetachLinks("0")
+		send(t, e, "0", 3)
+		s.want(t, 4, 5, 6)
+		if len(attaches) != 1 || !<-attaches {
+			t.Fatal("the SDK did not call Deadline in just the call that attached again" + sdkChanged)
 		}
 	}
 }

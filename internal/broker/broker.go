@@ -74,9 +74,9 @@ type Link struct {
 	// Open, if set, is told when the link has attached, which may be long after it
 	// was asked for, and when it is detached and attaches again.
 	Open func(open bool)
-	// Attached, if set, is called before the first events that follow an attach,
+	// Attached, if set, is called before the first events that may follow an attach,
 	// and may end the link. The SDK reattaches once by itself after a detach; again
-	// is true where that is known to have happened.
+	// is true where it or the events show that.
 	Attached func(again bool) error
 	// Short, if set, is called after a batch that fell short. The SDK also cuts one
 	// short, with no error, by dropping an event that it cannot convert.

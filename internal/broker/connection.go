@@ -37,6 +37,7 @@ type SDK struct {
 	goroutines               sync.WaitGroup
 	endTokens                context.CancelFunc
 	unreserved               *semaphore.Weighted // counts the false in reserved
+	signless                 atomic.Bool         // the SDK has attached a link and given no sign
 
 	mu          sync.Mutex
 	connections [maxConnections]*connection

@@ -58,10 +58,11 @@ type receiver struct {
 	sink       Sink
 	caller     context.Context
 	connection *connection
-	// From a sign of an attach, attaching is set until the attach is over, and
-	// fresh until the first event after it.
-	attaching, fresh atomic.Bool
-	changed          retry.Signal // raised with attaching
+	// From a sign of an attach, attaching is set until the attach is over. signalled
+	// is set by the SDK's sign, until the first event after it.
+	attaching, signalled atomic.Bool
+	changed              retry.Signal // raised with attaching
+	last                 *Event       // the latest received
 }
 
 // run calls yield once the connection is free for another attach.
@@ -101,9 +102,8 @@ func (r *receiver) run(c *connection, yield func()) error {
 // which costs less.
 func (r *receiver) pump(ctx context.Context, client *azeventhubs.PartitionClient) error {
 	count, limit := 1, min(bulkSize, r.link.Prefetch)
-	watched, again := &watchedContext{ctx, r}, false
 	for {
-		events, err := receive(watched, client, count)
+		events, err := r.receive(ctx, client, count)
 		if err != nil && (count == 1 || ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded)) {
 			return err
 		}
@@ -115,14 +115,8 @@ func (r *receiver) pump(ctx context.Context, client *azeventhubs.PartitionClient
 		if len(events) == 0 {
 			continue
 		}
-		if r.fresh.Load() {
-			r.fresh.Store(false)
-			if r.setAttaching(false); r.link.Attached != nil {
-				if err := r.link.Attached(again); err != nil {
-					return err
-				}
-			}
-			again = true
+		if err := r.vet(events); err != nil {
+			return err
 		}
 		r.connection.events.Add(1)
 		following, more := r.sink(events)
@@ -136,13 +130,13 @@ func (r *receiver) pump(ctx context.Context, client *azeventhubs.PartitionClient
 	}
 }
 
-func receive(ctx *watchedContext, client *azeventhubs.PartitionClient, count int) ([]*Event, error) {
+func (r *receiver) receive(ctx context.Context, client *azeventhubs.PartitionClient, count int) ([]*Event, error) {
 	if count > 1 {
-		bounded, cancel := context.WithTimeout(ctx.Context, BulkWait)
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, BulkWait)
 		defer cancel()
-		ctx = &watchedContext{bounded, ctx.receiver}
 	}
-	return client.ReceiveEvents(ctx, count, nil)
+	return client.ReceiveEvents(watch(ctx, r), count, nil)
 }
 
 func (l Link) start() azeventhubs.StartPosition {
