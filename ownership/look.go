@@ -58,10 +58,11 @@ func (m *Member) Look(ctx context.Context, partitions []string) (View, error) {
 		m.outage.note(began, time.Now(), m.timings)
 		return View{run: run}, err
 	}
-	if _, listed := snapshot.Members[m.id]; !listed && run != 0 {
+	_, listed := snapshot.Members[m.id]
+	delete(snapshot.Members, m.id)
+	if m.roster.awaited(snapshot) || !listed && run != 0 {
 		m.beatNow.Raise()
 	}
-	delete(snapshot.Members, m.id)
 
 	suspects, again := m.roster.suspects(snapshot, m.patience(), time.Now())
 	trouble := m.settleAll(ctx, snapshot, suspects)

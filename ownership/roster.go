@@ -16,9 +16,10 @@ type roster struct {
 	self    string
 	timings timing.Timings
 
-	gone    map[string]bool      // owners known to have no member record
-	pardons map[string]time.Time // by ETag of an expired member record: not expelled before
-	free    map[string]time.Time // when a version of a free record was first seen
+	gone     map[string]bool      // owners known to have no member record
+	pardons  map[string]time.Time // by ETag of an expired member record: not expelled before
+	free     map[string]time.Time // when a version of a free record was first seen
+	impaired map[string]bool
 }
 
 // patience says whether a member may expel others: only while its own lease is
@@ -77,6 +78,19 @@ func (r *roster) settled(s records.Snapshot, id string, stored records.Member) {
 		delete(s.Members, id)
 		r.gone[id] = true
 	}
+}
+
+// awaited reports whether a member has begun to say that it is impaired. It may be a
+// newcomer that waits for this member's next heartbeat, to tell it from a dead namesake.
+func (r *roster) awaited(s records.Snapshot) (awaited bool) {
+	impaired := map[string]bool{}
+	for id, member := range s.Members {
+		if member.State == records.Impaired {
+			impaired[id], awaited = true, awaited || !r.impaired[id]
+		}
+	}
+	r.impaired = impaired
+	return awaited
 }
 
 // judge turns a listing whose suspects are settled into a view.
