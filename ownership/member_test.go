@@ -1,0 +1,141 @@
+package ownership
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/internal/testkit/simulation"
+)
+
+// site is a store in virtual time.
+type site struct {
+	*testing.T
+	store *simulation.Store
+	group *records.Group // never fails
+}
+
+func atSite(t *testing.T, test func(s site)) {
+	synctest.Test(t, func(t *testing.T) {
+		store := simulation.NewStore()
+		t.Cleanup(store.Settle)
+		test(site{t, store, records.NewGroup(store.Records, "n/h/g", time.Second)})
+	})
+}
+
+func (s site) must(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+// join returns a member that may deliver, and its way to the store.
+func (s site) join(id string) (*Member, *simulation.StoreClient) {
+	store := simulation.NewMachine(id, simulation.NewHub(1), s.store).Store
+	m := Join(id, Config{
+		Group: records.NewGroup(store, "n/h/g", 5*second), Heartbeat: 5 * second, Lease: 15 * second, ForeignExpiry: 120 * second,
+		Logger: zap.NewNop(), Changed: retry.NewSignal(), Spacing: &retry.Spacing{},
+	})
+	s.Cleanup(func() { _ = m.Leave(context.Background()) })
+	synctest.Wait()
+	m.Resume(s.look(m))
+	return m, store
+}
+
+func (s site) look(m *Member) View {
+	s.Helper()
+	view, err := m.Look(s.Context(), []string{"0"})
+	s.must(err)
+	synctest.Wait()
+	return view
+}
+
+func (s site) claim(m *Member) (*Claim, int64) {
+	s.Helper()
+	claim, epoch, err := m.Claim(s.Context(), s.look(m).Partitions[0])
+	s.must(err)
+	return claim, epoch
+}
+
+func (s site) owner() string {
+	o, err := s.group.Ownership(s.Context(), "0")
+	s.must(err)
+	return o.Owner
+}
+
+func cutOff(simulation.Call) simulation.Fault {
+	return simulation.Fault{Err: simulation.ErrUnavailable}
+}
+
+func sound(simulation.Call) simulation.Fault { return simulation.Fault{} }
+
+func TestAMemberPausesBeforeAPeerTakesItsPartitionUnderAHigherEpoch(t *testing.T) {
+	atSite(t, func(s site) {
+		a, store := s.join("a")
+		b, _ := s.join("b")
+		_, first := s.claim(a)
+		store.Intercept(cutOff)
+		time.Sleep(13500 * time.Millisecond)
+		if owner := s.look(b).Partitions[0].Owner; a.Held() || owner != "a" {
+			s.Fatalf("at nine tenths of the lease: delivering is %t, and the owner %q", a.Held(), owner)
+		}
+		time.Sleep(2500 * time.Millisecond)
+		if claim, epoch := s.claim(b); claim == nil || epoch <= first {
+			s.Fatalf("got claim %v under epoch %d, after %d", claim, epoch, first)
+		}
+		store.Intercept(sound)
+		time.Sleep(2 * second)
+		if cause := context.Cause(a.Alive()); !errors.Is(cause, errExpelled) || a.Held() {
+			s.Errorf("the expelled member ended with %v", cause)
+		}
+	})
+}
+
+func TestOneOfTwoClaimsFromTheSameLookWins(t *testing.T) {
+	atSite(t, func(s site) {
+		a, _ := s.join("a")
+		b, _ := s.join("b")
+		stale := s.look(b).Partitions[0]
+		s.claim(a)
+		if claim, _, err := b.Claim(s.Context(), stale); claim != nil || err != nil || s.owner() != "a" || len(b.Strays()) > 0 {
+			s.Errorf("got %v, %v, owner %q and strays %v", claim, err, s.owner(), b.Strays())
+		}
+	})
+}
+
+func TestAFailedReleaseLeavesAStray(t *testing.T) {
+	atSite(t, func(s site) {
+		a, store := s.join("a")
+		claim, _ := s.claim(a)
+		store.Intercept(cutOff)
+		if err := claim.Release(s.Context()); err == nil || !slices.Equal(a.Strays(), []string{"0"}) {
+			s.Fatalf("got %v and strays %v", err, a.Strays())
+		}
+		store.Intercept(sound)
+		if s.must(a.ReleaseStray(s.Context(), "0")); s.owner() != "" || len(a.Strays()) > 0 {
+			s.Errorf("got owner %q and strays %v", s.owner(), a.Strays())
+		}
+	})
+}
+
+func TestAMemberRenewsAtOnceForANewcomerThatWaitsForThat(t *testing.T) {
+	atSite(t, func(s site) {
+		a, _ := s.join("a")
+		b, _ := s.join("b")
+		before := s.look(b).Members["a"].Beat
+		b.Say(records.Impaired)
+		synctest.Wait()
+		s.look(a)
+		if after := s.look(b).Members["a"].Beat; after != before+1 {
+			s.Errorf("the beat went from %d to %d", before, after)
+		}
+	})
+}
