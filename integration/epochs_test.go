@@ -16,15 +16,15 @@ import (
 
 func TestAnEpochDecidesOneLinkOfASharedConnection(t *testing.T) {
 	t.Parallel()
-	const held = int64(1) << 40 // beyond 32 bits, like a real epoch
+	const epoch = int64(1) << 40 // beyond 32 bits, like a real epoch
 	for _, c := range []struct {
 		name          string
 		epoch         int64
 		winner, loser string
 	}{
-		{"a higher epoch takes the link", held + 1, "newcomer", "incumbent"},
-		{"an equal epoch takes the link", held, "newcomer", "incumbent"},
-		{"a lower epoch is refused", held - 1, "incumbent", "newcomer"},
+		{"a higher epoch takes the link", epoch + 1, "newcomer", "incumbent"},
+		{"an equal epoch takes the link", epoch, "newcomer", "incumbent"},
+		{"a lower epoch is refused", epoch - 1, "incumbent", "newcomer"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s := newSite(t, emulator.Options{})
@@ -45,9 +45,9 @@ func TestAnEpochDecidesOneLinkOfASharedConnection(t *testing.T) {
 					return 0, true
 				})}
 			}
-			go attach("incumbent", "0", held, -1)
+			go attach("incumbent", "0", epoch, -1)
 			for _, partition := range s.partitions()[1:] {
-				go attach("bystander", partition, held, -1)
+				go attach("bystander", partition, epoch, -1)
 			}
 			s.catchUp()
 			before := s.awaitLinks()

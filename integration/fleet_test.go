@@ -73,8 +73,8 @@ func TestAFifthProcessJoiningFourMovesSixPartitionsAndRepeatsNothing(t *testing.
 
 	s.consume("e")
 	after, _ := s.settle("a", "b", "c", "d", "e")
-	if moved := after.since(before); len(moved) != 6 || !slices.Equal(moved, after.heldBy("e")) {
-		t.Errorf("the partitions %q have new tenures, and the newcomer holds %q; want the same six", moved, after.heldBy("e"))
+	if moved := after.since(before); len(moved) != 6 || !slices.Equal(moved, after.ownedBy("e")) {
+		t.Errorf("the partitions %q have new tenures, and the newcomer owns %q; want the same six", moved, after.ownedBy("e"))
 	}
 	s.wantStill(after)
 	s.finish(nil).wantEachOnce(t)
@@ -113,12 +113,12 @@ func TestKillingOneOfFourProcessesLosesNothingAndMovesOnlyItsPartitions(t *testi
 
 	victim.kill()
 	after, _ := s.settle("a", "b", "c")
-	if moved, its := after.since(before), before.heldBy("d"); !slices.Equal(moved, its) {
+	if moved, its := after.since(before), before.ownedBy("d"); !slices.Equal(moved, its) {
 		t.Errorf("the partitions %q have new tenures; want only %q", moved, its)
 	}
 	s.finish(nil).wantNoneLost(t)
 	others := s.ends()
-	for _, partition := range before.heldBy("d") {
+	for _, partition := range before.ownedBy("d") {
 		delete(others, partition)
 	}
 	s.ledger.count(nil, others).wantEachOnce(t)
@@ -181,7 +181,7 @@ func TestAProcessFrozenPastItsLeaseGetsNothingOldAndRejoins(t *testing.T) {
 	testrig.Check(t, victim.cmd.Process.Signal(syscall.SIGCONT))
 
 	after, _ := s.settle(four...)
-	if was, is := before[before.heldBy("d")[0]].owner, after[after.heldBy("d")[0]].owner; was == is {
+	if was, is := before[before.ownedBy("d")[0]].owner, after[after.ownedBy("d")[0]].owner; was == is {
 		t.Errorf("the woken process still owns partitions as %s", is)
 	}
 	s.finish(nil).wantNoneLost(t)

@@ -67,7 +67,7 @@ func TestRunFailsOnASettingThatCannotHealAndHoldsNothing(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			s := newSite(t, emulator.Options{})
 			wantRunToFail(t, s.startRun("a", func(setup *setup) { c.spoil(s, setup) }), c.cause)
-			if now := s.stored(); len(now.members) > 0 || len(now.tenures().heldBy("a")) > 0 {
+			if now := s.stored(); len(now.members) > 0 || len(now.tenures().ownedBy("a")) > 0 {
 				t.Errorf("the store is left with %+v", now)
 			}
 		})

@@ -97,8 +97,8 @@ func (s stored) tenures() tenures {
 	return all
 }
 
-// heldBy returns an instance's partitions, sorted as text.
-func (all tenures) heldBy(name string) []string {
+// ownedBy returns an instance's partitions, sorted as text.
+func (all tenures) ownedBy(name string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(partition string) bool { return all[partition].name() != name })
 }
 
@@ -162,7 +162,7 @@ func (s *site) awaitCheckpoints(ends marks) {
 func (s *site) wantReleased() {
 	s.t.Helper()
 	now := s.stored()
-	if free := now.tenures().heldBy(""); len(free) != len(s.partitions()) || len(now.members) > 0 {
+	if free := now.tenures().ownedBy(""); len(free) != len(s.partitions()) || len(now.members) > 0 {
 		s.t.Errorf("only the partitions %q are released, and %d member records are left", free, len(now.members))
 	}
 }

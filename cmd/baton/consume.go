@@ -124,7 +124,7 @@ func (p *process) consume(f consumeFlags) error {
 	if writesToNull(p.stdout) {
 		log.Warn("standard output is the null device: events are checkpointed and thrown away")
 	}
-	if err := (feed{instance, out, metrics}).run(p.stop, p.hurry); err != nil {
+	if err := (relay{instance, out, metrics}).run(p.stop, p.hurry); err != nil {
 		return err
 	}
 	log.Info("stopped", zap.Int64("events", out.written.Load()))

@@ -22,7 +22,7 @@ func (p *process) demoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "Watch a fleet scale out, deploy and crash, with no Azure account",
 		Long: `Demo starts the emulator, traffic and three workers. It adds a worker, retires
-one and crashes one, and shows who holds each partition meanwhile. It ends with
+one and crashes one, and shows who reads each partition meanwhile. It ends with
 the events, losses and repeats that it counted, and fails if a promise was broken.`,
 		Args: noArguments,
 		RunE: func(*cobra.Command, []string) error {
@@ -61,7 +61,7 @@ func (v *demoView) row(label string, cells []string) {
 
 func (v *demoView) Phase(name, story string) { v.printf("%s: %s\n", name, story) }
 
-func (v *demoView) Holders(workers []string) {
+func (v *demoView) Readers(workers []string) {
 	v.row(fmt.Sprintf("%.1fs", time.Since(v.began).Seconds()), workers)
 }
 

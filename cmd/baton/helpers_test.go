@@ -95,7 +95,7 @@ func (w *world) start(change func(*process), args ...string) *call {
 
 func (w *world) run(args ...string) *call { return w.start(nil, args...) }
 
-func (w *world) feed(input string, args ...string) *call {
+func (w *world) pipe(input string, args ...string) *call {
 	return w.start(func(p *process) { p.stdin = strings.NewReader(input) }, args...)
 }
 

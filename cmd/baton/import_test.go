@@ -26,10 +26,10 @@ func TestImportResumesAfterOlderProcessors(t *testing.T) {
 		{"partitionID":"4","checkpoint":{"offset":"@latest","sequenceNumber":0}}
 		{"partitionID":"5","checkpoint":{"sequenceNumber":1}}`
 	before := w.writes()
-	if w.feed(input, "checkpoints", "import").succeeds(); w.writes() != before {
+	if w.pipe(input, "checkpoints", "import").succeeds(); w.writes() != before {
 		t.Error("a preview wrote to the store")
 	}
-	contains(t, w.feed(input, "checkpoints", "import", "--execute").succeeds().log.String(), "partition 1 has no position", "@latest")
+	contains(t, w.pipe(input, "checkpoints", "import", "--execute").succeeds().log.String(), "partition 1 has no position", "@latest")
 	if lags := w.lags(); !slices.Equal(lags, []int64{2, 5, 1, 5, 0, 3}) {
 		t.Errorf("the lags are %v", lags)
 	}
@@ -57,10 +57,10 @@ func TestImportWritesNothingIfAnyInputIsBad(t *testing.T) {
 		export + `"hub":"orders","checkpoints":[{"partition":"1","sequence":1}]}`:                       `is of event hub "orders"`,
 		export + `"checkpoints":[{"partition":"1","sequence":1,"hub_created":"2020-01-01T00:00:00Z"}]}`: "its hub was created at 2020",
 	} {
-		w.feed(good+bad, "checkpoints", "import", "--execute", "--container", "fresh").fails(cause, "No checkpoint was changed")
+		w.pipe(good+bad, "checkpoints", "import", "--execute", "--container", "fresh").fails(cause, "No checkpoint was changed")
 	}
-	w.feed(good, "checkpoints", "import", "--execute", "-", "absent.json").fails("absent.json")
-	w.feed("[]", "checkpoints", "import", "--execute").fails("no checkpoint to import")
+	w.pipe(good, "checkpoints", "import", "--execute", "-", "absent.json").fails("absent.json")
+	w.pipe("[]", "checkpoints", "import", "--execute").fails("no checkpoint to import")
 	if w.writes() != 0 {
 		t.Error("a refused import wrote to the store")
 	}
@@ -106,7 +106,7 @@ func TestImportTakesTheEarlierOfAnOffsetAndASequenceNumberThatDisagree(t *testin
 			events := w.consume(11, "--container", "scratch")
 			must(t, w.ExpireEvents("0", 2))
 			lease := fmt.Sprintf(`{"PartitionId":"0","Offset":"%s","SequenceNumber":%d}`, events[c.offsetOf].Offset, c.sequence)
-			said := w.feed(lease, "checkpoints", "import", "--execute").succeeds().log.String()
+			said := w.pipe(lease, "checkpoints", "import", "--execute").succeeds().log.String()
 			if strings.Contains(said, "name different events") != c.repaired {
 				t.Errorf("the import says: %s", said)
 			}
@@ -138,7 +138,7 @@ func TestImportOfALargeWrongFileSaysLittle(t *testing.T) {
 		"two different positions": numbered(`{"PartitionId":"0","Offset":"%d","SequenceNumber":1}`),
 		"has no partition":        `{"PartitionId":"` + strings.Repeat("x", 100_000) + `","Offset":null}{"PartitionId":"7","Offset":"-1"}`,
 	} {
-		said := w.feed(input, "checkpoints", "import").fails(cause, "No checkpoint was changed").log.String()
+		said := w.pipe(input, "checkpoints", "import").fails(cause, "No checkpoint was changed").log.String()
 		if len(said) > 4000 {
 			t.Errorf("%s: the error has %d bytes", cause, len(said))
 		}

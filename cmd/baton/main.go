@@ -40,7 +40,7 @@ var errInterrupted = errors.New("interrupted")
 
 func thisProcess(signIn func() (azcore.TokenCredential, error)) *process {
 	// A closed pipe must fail the write. By default it would kill the process,
-	// with its checkpoints unsaved and its partitions held.
+	// with its checkpoints unsaved and its partitions unreleased.
 	signal.Ignore(syscall.SIGPIPE)
 
 	stop, first := context.WithCancelCause(context.Background())

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ehbaton/baton/internal/eventjson"
-	"github.com/ehbaton/baton/internal/retry"
 )
 
 const (
@@ -21,16 +21,16 @@ const (
 	// that share one do not mix their lines.
 	pipeWrite = 4 << 10
 	fileWrite = 64 << 10
-	// A partition that has waited longer than slowTurn writes a single line. Behind a
+	// A partition that has waited longer than longWait writes a single line. Behind a
 	// slow reader, full writes would keep each of many partitions waiting for minutes.
-	slowTurn = 100 * time.Millisecond
+	longWait = 100 * time.Millisecond
 	// blockedAfter is when a write that does not end is reported.
 	blockedAfter = 10 * time.Second
 )
 
 var errEnough = errors.New("the event limit is reached")
 
-// printer writes events as lines, many in one write. It holds nothing back.
+// printer writes events as lines, many in one write. It keeps nothing back.
 type printer struct {
 	limit   int64
 	written atomic.Int64
@@ -44,13 +44,13 @@ type printer struct {
 	// blocked, if set, fires during a write that lasts.
 	blocked *time.Timer
 
-	turn  retry.Turn // held across a write, so that lines never mix
-	out   io.Writer
-	lines []byte
+	writing *semaphore.Weighted // taken for a whole write, so that lines never mix
+	out     io.Writer
+	lines   []byte
 }
 
 func newPrinter(out io.Writer, limit int64) *printer {
-	p := &printer{out: out, limit: limit, room: pipeWrite, turn: retry.NewTurn(1), terminal: writesToTerminal(out)}
+	p := &printer{out: out, limit: limit, room: pipeWrite, writing: semaphore.NewWeighted(1), terminal: writesToTerminal(out)}
 	if writesToFile(out) || writesToNull(out) {
 		p.room = fileWrite
 	}
@@ -69,14 +69,14 @@ func (p *printer) onBlocked(report func()) {
 // returns how many events like these would fill a write.
 func (p *printer) print(ctx context.Context, partition string, events []*azeventhubs.ReceivedEventData) (written, fit int) {
 	asked := time.Now()
-	if p.turn.Take(ctx) != nil {
+	if p.writing.Acquire(ctx, 1) != nil {
 		return 0, 0
 	}
-	defer p.turn.Yield()
-	if time.Since(asked) > slowTurn {
+	defer p.writing.Release(1)
+	if time.Since(asked) > longWait {
 		events = events[:1]
 	}
-	// The partition may have moved on during the wait for its turn.
+	// The partition may have moved on during the wait.
 	if p.closed.Err() != nil || ctx.Err() != nil {
 		return 0, 0
 	}

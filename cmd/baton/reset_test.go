@@ -108,7 +108,7 @@ func TestResetRefusesALiveGroupButNotACrashedOne(t *testing.T) {
 	before := w.writes()
 	w.run("reset", "--to", "latest").fails("is live")
 	w.run("reset", "--to", "latest", "--execute", "--partition", "0").fails(`"worker" (baton)`, `"dotnet" (official)`)
-	w.feed(`{"PartitionId":"0","Offset":"0","SequenceNumber":0}`, "checkpoints", "import", "--execute").fails("is live")
+	w.pipe(`{"PartitionId":"0","Offset":"0","SequenceNumber":0}`, "checkpoints", "import", "--execute").fails("is live")
 	if w.writes() != before {
 		t.Error("a refused command wrote to the store")
 	}

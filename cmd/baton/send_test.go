@@ -19,7 +19,7 @@ func TestSendKeepsOrderAcrossBatches(t *testing.T) {
 	for i := range 500 {
 		input.WriteString(body(i) + "\r\n")
 	}
-	contains(t, w.feed(input.String(), "send", "--key", "k").succeeds().log.String(), "sent 500 events")
+	contains(t, w.pipe(input.String(), "send", "--key", "k").succeeds().log.String(), "sent 500 events")
 	for i, e := range w.consume(500) {
 		if e.Body != body(i) || e.Key != "k" || e.Sequence != int64(i) {
 			t.Fatalf("line %d has key %q, sequence %d and body ...%s", i, e.Key, e.Sequence, strings.TrimLeft(e.Body, "0"))
@@ -57,7 +57,7 @@ func TestAnOversizeLineIsRefusedByNumber(t *testing.T) {
 	if last := w.LastSequence("0"); last != -1 {
 		t.Fatalf("%d events of a refused file were sent", last+1)
 	}
-	w.feed(input, "send").fails("line 4 is too large", "sent 2 events, through line 3, and nothing after it")
+	w.pipe(input, "send").fails("line 4 is too large", "sent 2 events, through line 3, and nothing after it")
 	if last := w.LastSequence("0"); last != 1 {
 		t.Errorf("%d events arrived from the pipe, want 2", last+1)
 	}
@@ -82,10 +82,10 @@ func TestSendNamesTheLinesThatWereNotAcknowledged(t *testing.T) {
 func TestSendRefusesABadRoute(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, emulator.Options{Partitions: 1})
-	w.feed("a\n", "send", "--partition", "7").fails(`no partition "7"`)
-	w.feed("a\n", "send", "--partition", "").fails(`no partition ""`)
-	w.feed("a\n", "send", "--key", "").fails("--key is empty")
-	w.feed("a\n", "send", "--key", "k", "--partition", "0").fails("not both")
+	w.pipe("a\n", "send", "--partition", "7").fails(`no partition "7"`)
+	w.pipe("a\n", "send", "--partition", "").fails(`no partition ""`)
+	w.pipe("a\n", "send", "--key", "").fails("--key is empty")
+	w.pipe("a\n", "send", "--key", "k", "--partition", "0").fails("not both")
 	w.run("send", t.TempDir()).fails("is a directory")
 	if w.LastSequence("0") != -1 {
 		t.Error("an event was sent")

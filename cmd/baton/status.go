@@ -38,7 +38,7 @@ attaches no receiver.`,
 	}
 	cmd.Flags().BoolVar(&f.json, "json", false, "write JSON; with --watch, one object a line")
 	cmd.Flags().BoolVar(&f.watch, "watch", false, "look again and again, until a signal")
-	addInterval(cmd, &f.interval, "interval", "pause between looks with --watch (default 2s)")
+	addInterval(cmd, &f.interval, "interval", "time between looks with --watch (default 2s)")
 	p.addGroupFlags(cmd, &f.group)
 	addForeignExpiry(cmd, &f.group.foreignExpiry)
 	return cmd

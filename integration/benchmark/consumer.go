@@ -54,7 +54,7 @@ func consume(ctx context.Context, encoded string) error {
 	return tasks.Wait()
 }
 
-// read feeds handle until ctx ends.
+// read calls handle until ctx ends.
 func (s spec) read(ctx context.Context, handle handler) error {
 	switch s.Side {
 	case baton:

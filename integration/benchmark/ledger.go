@@ -22,7 +22,7 @@ type delivery struct {
 	at     time.Time
 }
 
-// move is a change of a partition's holder. For its first holder, from is zero.
+// move is a change of a partition's reader. For its first reader, from is zero.
 type move struct {
 	partition string
 	from, to  int
@@ -33,7 +33,7 @@ type move struct {
 // safe for concurrent use.
 //
 // A partition advances when an event beyond all earlier ones is delivered, and
-// its holder is the worker that last advanced it. So neither a replay nor a line
+// its reader is the worker that last advanced it. So neither a replay nor a line
 // that is read late from another worker's pipe counts as progress or as a move.
 type ledger struct {
 	mu         sync.Mutex
@@ -45,7 +45,7 @@ type ledger struct {
 type history struct {
 	seen     map[int64]bool
 	highest  int64
-	holder   int
+	reader   int
 	advances []time.Time
 }
 
@@ -71,9 +71,9 @@ func (l *ledger) record(d delivery) {
 		return
 	}
 	h.highest, h.advances = d.Sequence, append(h.advances, d.at)
-	if h.holder != d.worker {
-		l.moves = append(l.moves, move{d.Partition, h.holder, d.worker, d.at})
-		h.holder = d.worker
+	if h.reader != d.worker {
+		l.moves = append(l.moves, move{d.Partition, h.reader, d.worker, d.at})
+		h.reader = d.worker
 	}
 }
 
@@ -97,7 +97,7 @@ func (l *ledger) repeatsSince(since time.Time) []delivery {
 	return slices.DeleteFunc(slices.Clone(l.repeats), func(d delivery) bool { return d.at.Before(since) })
 }
 
-// movesSince leaves out each partition's first holder.
+// movesSince leaves out each partition's first reader.
 func (l *ledger) movesSince(since time.Time) []move {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -136,8 +136,8 @@ func (l *ledger) timeToFlow(partitions []string, since time.Time) (slowest float
 	return slowest
 }
 
-// evenSince reports whether the workers hold all of the partitions, in shares
-// within one of each other, and when the last partition came to its holder.
+// evenSince reports whether the workers read all of the partitions, in shares
+// within one of each other, and when the last partition came to its reader.
 func (l *ledger) evenSince(partitions []string, workers []int) (time.Time, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -146,11 +146,11 @@ func (l *ledger) evenSince(partitions []string, workers []int) (time.Time, bool)
 		shares[worker] = 0
 	}
 	for _, partition := range partitions {
-		holder := l.history(partition).holder
-		if !slices.Contains(workers, holder) {
+		reader := l.history(partition).reader
+		if !slices.Contains(workers, reader) {
 			return time.Time{}, false
 		}
-		shares[holder]++
+		shares[reader]++
 	}
 	return l.moves[len(l.moves)-1].at, withinOne(slices.Collect(maps.Values(shares)))
 }

@@ -107,7 +107,7 @@ func TestEvenNeedsEveryPartitionWithAMemberInNearEqualShares(t *testing.T) {
 		workers    []int
 	}{
 		"a member without a share":   {three, []int{1, 2, 3}},
-		"a holder that is no member": {three, []int{1}},
+		"a reader that is no member": {three, []int{1}},
 		"an unread partition":        {[]string{"0", "1", "2", "3"}, []int{1, 2}},
 	} {
 		if _, even := l.evenSince(c.partitions, c.workers); even {

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/retry"
 )
@@ -16,23 +18,23 @@ var ErrUnreachable = errors.New("connection refused")
 
 const (
 	brokerLatency = 3 * time.Millisecond
-	// An attach takes attachTrips round trips, and attachLanes run at once.
-	attachTrips = 7
-	attachLanes = 8
+	// An attach takes attachTrips round trips, and parallelAttaches run at once.
+	attachTrips      = 7
+	parallelAttaches = 8
 )
 
 // Connection is one machine's way to the hub. It implements broker.Broker.
 type Connection struct {
-	hub     *Hub
-	machine *Machine
-	lanes   retry.Turn
+	hub       *Hub
+	machine   *Machine
+	attaching *semaphore.Weighted
 
 	mu                           sync.Mutex
 	failure, linkOnly, probeOnly error
 	roundTrip                    time.Duration
 }
 
-// SetRoundTrip puts the hub at a distance. Links then wait their turn to attach.
+// SetRoundTrip puts the hub at a distance. Links then queue to attach.
 func (c *Connection) SetRoundTrip(d time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -129,9 +131,9 @@ func (c *Connection) Partition(ctx context.Context, id string) (end broker.Parti
 // has prefetched after its link has been taken.
 func (c *Connection) Stream(ctx context.Context, request broker.Link, sink broker.Sink) error {
 	c.hub.locked(func() { c.hub.attaches++ })
-	if trip := c.trip(); trip > 0 && c.lanes.Take(ctx) == nil {
+	if trip := c.trip(); trip > 0 && c.attaching.Acquire(ctx, 1) == nil {
 		retry.Sleep(ctx, (attachTrips-1)*trip)
-		c.lanes.Yield()
+		c.attaching.Release(1)
 	}
 	if err := c.reach(ctx, &c.linkOnly); err != nil {
 		return err

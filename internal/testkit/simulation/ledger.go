@@ -63,7 +63,7 @@ type history struct {
 	checkpoint int64
 	owner      string
 	epoch      int64
-	lastHolder string
+	lastOwner  string
 }
 
 func (h *history) finish(sequence int64, t *Tenure) {
@@ -174,10 +174,10 @@ func (l *Ledger) storedOwnership(partition string, call Call) {
 		h.claims[epoch] = &claim{owner: owner}
 	}
 	if owner != "" {
-		if h.lastHolder != "" && h.lastHolder != call.Machine {
+		if h.lastOwner != "" && h.lastOwner != call.Machine {
 			l.moves++
 		}
-		h.lastHolder = call.Machine
+		h.lastOwner = call.Machine
 	}
 	if owner != h.owner {
 		l.lastMove = time.Now()
@@ -209,7 +209,7 @@ func (l *Ledger) storedCheckpoint(partition string, call Call) {
 	h.checkpoint, h.started = sequence, true
 }
 
-// Moves counts the claims of a partition that another machine held last.
+// Moves counts the claims of a partition that another machine owned last.
 func (l *Ledger) Moves() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -8,7 +8,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/ehbaton/baton/internal/retry"
+	"golang.org/x/sync/semaphore"
 )
 
 var errCrashed = errors.New("the machine has crashed")
@@ -29,7 +29,7 @@ type Machine struct {
 func NewMachine(name string, hub *Hub, store *Store) *Machine {
 	m := &Machine{Name: name}
 	m.Store = &StoreClient{store: store, machine: m}
-	m.Broker = &Connection{hub: hub, machine: m, lanes: retry.NewTurn(attachLanes)}
+	m.Broker = &Connection{hub: hub, machine: m, attaching: semaphore.NewWeighted(parallelAttaches)}
 	return m
 }
 

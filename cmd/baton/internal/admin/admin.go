@@ -16,18 +16,11 @@ import (
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/clean"
 	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/timing"
 )
 
-const (
-	// These are the processor's defaults.
-	heartbeat            = 5 * time.Second
-	lease                = 15 * time.Second
-	storeTimeout         = lease / 3
-	defaultForeignExpiry = 2 * time.Minute
-
-	// parallel bounds the partitions worked on at once.
-	parallel = 16
-)
+// parallel bounds the partitions worked on at once.
+const parallel = 16
 
 // Config names a consumer group.
 type Config struct {
@@ -50,18 +43,18 @@ type Group struct {
 
 // Open finds the group in the store. It writes nothing.
 func Open(ctx context.Context, config Config) (*Group, error) {
-	config.ForeignExpiry = cmp.Or(config.ForeignExpiry, defaultForeignExpiry)
+	config.ForeignExpiry = cmp.Or(config.ForeignExpiry, timing.Default.ForeignExpiry)
 	var path string
 	var err error
 	if spelling := clean.Value(config.Spelling); spelling != "" {
 		path, err = records.CheckSpelling(spelling, config.Path)
 	} else {
-		path, err = records.Locate(ctx, config.Store, config.Path, storeTimeout)
+		path, err = records.Locate(ctx, config.Store, config.Path, timing.Default.Call())
 	}
 	if err != nil {
 		return nil, err
 	}
-	return &Group{config: config, records: records.NewGroup(config.Store, path, storeTimeout)}, nil
+	return &Group{config: config, records: records.NewGroup(config.Store, path, timing.Default.Call())}, nil
 }
 
 // Path returns the spelling under which the group is stored.

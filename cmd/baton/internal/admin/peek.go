@@ -17,7 +17,7 @@ const (
 	peekAttempts = 3
 )
 
-// peeker reads single events of a partition that is held under epoch.
+// peeker reads single events of a partition that is owned under epoch.
 type peeker struct {
 	broker    broker.Broker
 	partition string
@@ -43,7 +43,7 @@ func (p peeker) first(ctx context.Context, start broker.Link) (records.Position,
 		if err == nil || waiting.Err() != nil {
 			return records.Beginning, false, context.Cause(ctx)
 		}
-		if attempt == peekAttempts || broker.IsSetup(err) || !retry.Sleep(waiting, pause) {
+		if attempt == peekAttempts || broker.IsSetup(err) || !retry.Sleep(waiting, retryDelay) {
 			return records.Beginning, false, fmt.Errorf("reading an event to find its position: %w", err)
 		}
 	}

@@ -24,7 +24,7 @@ type Status struct {
 // Partition is one partition at a look.
 type Partition struct {
 	ID string `json:"id"`
-	// Owner is empty unless a live member holds the partition.
+	// Owner is empty unless a live member owns the partition.
 	Owner      string      `json:"owner"`
 	Epoch      int64       `json:"epoch,omitempty"`
 	Checkpoint *Checkpoint `json:"checkpoint"`

@@ -32,11 +32,11 @@ var ErrBroken = errors.New("a promise was broken")
 // Observer is told what happens, from the goroutine that called [Run].
 type Observer interface {
 	Phase(name, story string)
-	// Holders gives each partition's worker, or "" for none, whenever that changes.
-	Holders(workers []string)
+	// Readers gives each partition's worker, or "" for none, whenever that changes.
+	Readers(workers []string)
 }
 
-// PartitionIDs returns the ids in the order that Holders uses.
+// PartitionIDs returns the ids in the order that Readers uses.
 func PartitionIDs() []string {
 	ids := make([]string, Partitions)
 	for i := range ids {
@@ -158,8 +158,8 @@ func (r *run) await(ctx context.Context, what string, done func() bool) error {
 }
 
 func (r *run) show() {
-	if holders := r.fleet.holders(); !slices.Equal(holders, r.shown) {
-		r.shown = holders
-		r.observer.Holders(holders)
+	if readers := r.fleet.readers(); !slices.Equal(readers, r.shown) {
+		r.shown = readers
+		r.observer.Readers(readers)
 	}
 }

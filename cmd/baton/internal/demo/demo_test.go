@@ -12,7 +12,7 @@ import (
 type blind struct{}
 
 func (blind) Phase(string, string) {}
-func (blind) Holders([]string)     {}
+func (blind) Readers([]string)     {}
 
 func TestARunFailsIfAHandlerDropsOrRepeatsAnEvent(t *testing.T) {
 	t.Parallel()
@@ -49,14 +49,14 @@ func TestACrashedWorkerNeitherSavesNorReleases(t *testing.T) {
 			return err
 		}
 		listing, err := store.List(ctx, "")
-		held := 0
+		named := 0
 		for _, record := range listing.Records {
 			if strings.HasPrefix(record.Metadata["ownerid"], "A-") || strings.Contains(record.Name, "/member/A-") {
-				held++
+				named++
 			}
 		}
-		if held != Partitions+1 {
-			t.Errorf("%d records name the crashed worker, want its member record and every ownership", held)
+		if named != Partitions+1 {
+			t.Errorf("%d records name the crashed worker, want its member record and every ownership", named)
 		}
 		return errors.Join(err, r.fleet.start("B"))
 	}}

@@ -39,10 +39,10 @@ func (f *fleet) retire(name string) {
 	w.stop()
 }
 
-// crash returns the stored sequence number of each partition that the worker held.
+// crash returns the stored sequence number of each partition that the worker was reading.
 func (f *fleet) crash(ctx context.Context, name string) (map[int]int64, error) {
 	w := f.worker(name)
-	held := w.reading()
+	partitions := w.reading()
 	w.crash()
 
 	onlooker := newNetwork()
@@ -58,22 +58,22 @@ func (f *fleet) crash(ctx context.Context, name string) (map[int]int64, error) {
 	stored, err := group.Checkpoints(ctx)
 	checkpoints := map[int]int64{}
 	for _, c := range stored {
-		if partition, _ := strconv.Atoi(c.Partition); slices.Contains(held, partition) {
+		if partition, _ := strconv.Atoi(c.Partition); slices.Contains(partitions, partition) {
 			checkpoints[partition] = c.SequenceNumber
 		}
 	}
 	return checkpoints, err
 }
 
-// holders names the worker that reads each partition.
-func (f *fleet) holders() []string {
-	holders := make([]string, Partitions)
+// readers names the worker that reads each partition.
+func (f *fleet) readers() []string {
+	readers := make([]string, Partitions)
 	for _, w := range f.workers {
 		for _, partition := range w.reading() {
-			holders[partition] = w.name
+			readers[partition] = w.name
 		}
 	}
-	return holders
+	return readers
 }
 
 // even reports whether the workers that stay share all partitions equally, and
@@ -88,7 +88,7 @@ func (f *fleet) even() bool {
 			shares = append(shares, len(w.reading()))
 		}
 	}
-	return !slices.Contains(f.holders(), "") && slices.Max(shares)-slices.Min(shares) <= 1
+	return !slices.Contains(f.readers(), "") && slices.Max(shares)-slices.Min(shares) <= 1
 }
 
 // failure returns the error of a worker that ended on its own.

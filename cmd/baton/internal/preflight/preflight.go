@@ -23,8 +23,8 @@ import (
 )
 
 const (
-	attempts = 3
-	pause    = 200 * time.Millisecond
+	attempts   = 3
+	retryDelay = 200 * time.Millisecond
 	// greetAfter spares a hub that answers promptly a second connection.
 	greetAfter = 500 * time.Millisecond
 )
@@ -64,7 +64,7 @@ func Store(ctx context.Context, store checkpointstore.Store, client *container.C
 func CreateContainer(ctx context.Context, store checkpointstore.Store, client *container.Client, credential *Credential) error {
 	ctx, cancel := deadline(ctx, credential.busy)
 	defer cancel()
-	_, err := client.Create(policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: attempts - 1, RetryDelay: pause}), nil)
+	_, err := client.Create(policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: attempts - 1, RetryDelay: retryDelay}), nil)
 	if err == nil || bloberror.HasCode(err, bloberror.ContainerAlreadyExists) {
 		return nil
 	}
@@ -110,7 +110,7 @@ func persist(ctx context.Context, try func() error) error {
 		case attempt == attempts || !broker.LacksToken(err) && (broker.IsSetup(err) ||
 			errors.Is(err, checkpointstore.ErrNoContainer) || errors.Is(err, checkpointstore.ErrAccessDenied)):
 			return err
-		case !retry.Sleep(ctx, pause):
+		case !retry.Sleep(ctx, retryDelay):
 			return err
 		}
 	}
