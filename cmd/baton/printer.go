@@ -12,7 +12,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/ehbaton/baton/internal/eventjson"
+	"github.com/ehbaton/baton/cmd/baton/internal/eventjson"
 )
 
 const (

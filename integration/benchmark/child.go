@@ -116,12 +116,12 @@ func (c *child) alive() bool {
 	}
 }
 
-// buildBaton returns the path of a fresh build of the command.
-func buildBaton(ctx context.Context, dir string) (string, error) {
-	path := filepath.Join(dir, "baton")
-	output, err := exec.CommandContext(ctx, "go", "build", "-o", path, "github.com/ehbaton/baton/cmd/baton").CombinedOutput()
+// buildCommands returns the paths of fresh builds, made with the same flags.
+func buildCommands(ctx context.Context, dir string) (baton, yardstick string, err error) {
+	const source = "github.com/ehbaton/baton/cmd/baton"
+	output, err := exec.CommandContext(ctx, "go", "build", "-o", dir, source, source+"/internal/yardstick").CombinedOutput()
 	if err != nil {
-		return "", fmt.Errorf("building the baton command, which needs a checkout as the working directory: %w\n%s", err, output)
+		return "", "", fmt.Errorf("building the baton command, which needs a checkout as the working directory: %w\n%s", err, output)
 	}
-	return path, nil
+	return filepath.Join(dir, "baton"), filepath.Join(dir, "yardstick"), nil
 }

@@ -8,14 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 	"golang.org/x/sync/errgroup"
 )
-
-// closeTimeout bounds a consumer's last checkpoints and closes.
-const closeTimeout = 10 * time.Second
 
 type event = azeventhubs.ReceivedEventData
 
@@ -32,8 +28,6 @@ func consume(ctx context.Context, encoded string) error {
 	switch s.Role {
 	case retaining:
 		return retainAndShutDown(ctx, s)
-	case printing:
-		return readWithOfficial(ctx, s, printBatch)
 	case listing:
 		s.PerEvent = true
 		return s.read(ctx, func(partition string, e *event, _ int) {
@@ -62,7 +56,7 @@ func (s spec) read(ctx context.Context, handle handler) error {
 	case bare:
 		return readBare(ctx, s, handle)
 	case greedy, balanced:
-		return readWithOfficial(ctx, s, func(partition string, events []*event) { s.deliver(handle, partition, events) })
+		return s.officialLoop().Read(ctx, func(partition string, events []*event) { s.deliver(handle, partition, events) })
 	}
 	return errors.New("the spec names no side")
 }

@@ -38,7 +38,9 @@ func main() {
 type bench struct {
 	config
 	progress *log.Logger
-	baton    string // the built command; empty if no chosen section needs it
+	// The built command, and the official loop that prints its lines. They are empty
+	// if no chosen section needs the command.
+	baton, yardstick string
 }
 
 // section measures one part of the report. What it returns with an error is still printed.
@@ -73,7 +75,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 			return err
 		}
 		defer func() { _ = os.RemoveAll(dir) }()
-		if b.baton, err = buildBaton(ctx, dir); err != nil {
+		if b.baton, b.yardstick, err = buildCommands(ctx, dir); err != nil {
 			return err
 		}
 	}

@@ -5,11 +5,14 @@ package main
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/maphash"
 	"syscall"
 	"time"
+
+	"github.com/ehbaton/baton/internal/testkit/officialloop"
 )
 
 // textBody is 100 bytes of JSON, which has quotes to escape as real bodies do.
@@ -67,15 +70,16 @@ func (b *bench) tryPrinter(ctx context.Context, r *rig, s spec) (_ trial, writte
 	defer cancel()
 	defer r.DropConnections() // no link of this consumer may meet the next
 
-	s.Role = printing
 	if s.Endpoints, err = r.freshEndpoints(ctx); err != nil {
 		return trial{}, digest{}, err
 	}
 	cmd := command{path: b.baton, args: []string{"consume", "--container", s.Endpoints.Container}, env: r.Environment()}
 	if s.Side != baton {
-		if cmd, err = s.command(); err != nil {
+		loop, err := json.Marshal(s.officialLoop())
+		if err != nil {
 			return trial{}, digest{}, err
 		}
+		cmd = command{path: b.yardstick, env: []string{officialloop.Variable + "=" + string(loop)}}
 	}
 	began, complete := time.Now(), make(chan struct{})
 	printer, err := startProcess(ctx, cmd, func(line []byte) error {

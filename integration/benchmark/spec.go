@@ -11,6 +11,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
 	"github.com/ehbaton/baton/checkpointstore"
+	"github.com/ehbaton/baton/internal/testkit/officialloop"
 )
 
 // specVariable holds a spec as JSON, and turns this program into that consumer.
@@ -48,7 +49,6 @@ type role string
 const (
 	timing    role = "timing"    // two readings, around its timed events
 	listing   role = "listing"   // a line for each event, like baton consume
-	printing  role = "printing"  // the very lines of baton consume, a batch at a time; not for Baton
 	retaining role = "retaining" // how long its shutdown took
 )
 
@@ -77,6 +77,14 @@ func (s spec) command() (command, error) {
 	}
 	encoded, err := json.Marshal(s)
 	return command{path: self, env: []string{specVariable + "=" + string(encoded)}}, err
+}
+
+func (s spec) officialLoop() officialloop.Loop {
+	e := s.Endpoints
+	return officialloop.Loop{
+		Broker: e.Broker, Hub: e.Hub, Storage: e.Storage, Container: e.Container,
+		Strategy: azeventhubs.ProcessorStrategy(s.Side), Count: s.Count, Checkpoint: s.Checkpoint,
+	}
 }
 
 // endpoints lead to a rig.
