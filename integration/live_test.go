@@ -68,9 +68,9 @@ func liveHandoff(t *testing.T, s *site) {
 	s.settle("a", "b")
 	a.stop()
 	s.settle("b")
-	outcome := s.finish(old)
-	outcome.wantEachOnce(t)
-	outcome.wantMoves(t, len(old))
+	counted := s.finish(old)
+	counted.wantEachOnce(t)
+	counted.wantMoves(t, len(old))
 }
 
 func liveEpochs(t *testing.T, s *site) {

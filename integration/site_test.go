@@ -171,7 +171,7 @@ func (s *site) catchUp(partitions ...string) marks {
 
 // finish ends the traffic, lets the readers catch up and stops them, so that no
 // repeat can still be on its way. It counts the events after from.
-func (s *site) finish(from marks) tally {
+func (s *site) finish(from marks) outcome {
 	s.t.Helper()
 	if s.stopTraffic != nil {
 		s.stopTraffic()

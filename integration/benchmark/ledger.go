@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/ehbaton/baton/internal/testkit/tally"
 )
 
 // eventLine is what the ledger needs of a line of baton consume.
@@ -43,8 +45,7 @@ type ledger struct {
 }
 
 type history struct {
-	seen     map[int64]bool
-	highest  int64
+	tally.Partition[int]
 	reader   int
 	advances []time.Time
 }
@@ -54,7 +55,7 @@ func newLedger() *ledger { return &ledger{partitions: map[string]*history{}} }
 // history needs the lock.
 func (l *ledger) history(partition string) *history {
 	if l.partitions[partition] == nil {
-		l.partitions[partition] = &history{seen: map[int64]bool{}, highest: -1}
+		l.partitions[partition] = &history{}
 	}
 	return l.partitions[partition]
 }
@@ -63,31 +64,24 @@ func (l *ledger) record(d delivery) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	h := l.history(d.Partition)
-	if h.seen[d.Sequence] {
+	switch h.Record(d.Sequence, d.worker) {
+	case tally.Repeat:
 		l.repeats = append(l.repeats, d)
-	}
-	h.seen[d.Sequence] = true
-	if d.Sequence <= h.highest {
-		return
-	}
-	h.highest, h.advances = d.Sequence, append(h.advances, d.at)
-	if h.reader != d.worker {
-		l.moves = append(l.moves, move{d.Partition, h.reader, d.worker, d.at})
-		h.reader = d.worker
+	case tally.Ahead:
+		h.advances = append(h.advances, d.at)
+		if h.reader != d.worker {
+			l.moves = append(l.moves, move{d.Partition, h.reader, d.worker, d.at})
+			h.reader = d.worker
+		}
+	case tally.Late:
 	}
 }
 
 // lost counts the events of a partition, from 0 to last, that nobody delivered.
-func (l *ledger) lost(partition string, last int64) (n int) {
+func (l *ledger) lost(partition string, last int64) int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	seen := l.history(partition).seen
-	for sequence := range last + 1 {
-		if !seen[sequence] {
-			n++
-		}
-	}
-	return n
+	return l.history(partition).Count(0, last+1).Lost
 }
 
 // repeatsSince returns the deliveries of events that had been delivered before.

@@ -2,12 +2,13 @@ package simulation
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/ehbaton/baton/internal/testkit/tally"
 )
 
 // The promises that a ledger checks. Each starts the text of its violations.
@@ -51,8 +52,7 @@ type history struct {
 	claims  map[int64]*claim  // by epoch
 	newest  int64             // the highest epoch handed an event
 	// finishes has the tenures that finished each event, and nil for an official processor.
-	finishes map[int64][]*Tenure
-	finished int64     // every event below this is finished
+	finishes tally.Partition[*Tenure]
 	advanced time.Time // when a reader last finished its lowest event
 	meddled  time.Time // when an official processor last wrote
 	robbed   string    // the machine that one last stole it from
@@ -64,13 +64,6 @@ type history struct {
 	owner      string
 	epoch      int64
 	lastOwner  string
-}
-
-func (h *history) finish(sequence int64, t *Tenure) {
-	h.finishes[sequence] = append(h.finishes[sequence], t)
-	for h.finishes[h.finished] != nil {
-		h.finished++
-	}
 }
 
 // NewLedger starts a ledger for a fleet with the given drain timeout.
@@ -101,7 +94,7 @@ func (l *Ledger) violate(promise, detail string) {
 func (l *Ledger) history(partition string) *history {
 	if l.partitions[partition] == nil {
 		l.partitions[partition] = &history{
-			tenures: map[int64]*Tenure{}, claims: map[int64]*claim{}, finishes: map[int64][]*Tenure{}, checkpoint: -1,
+			tenures: map[int64]*Tenure{}, claims: map[int64]*claim{}, checkpoint: -1,
 		}
 	}
 	return l.partitions[partition]
@@ -189,7 +182,7 @@ func (l *Ledger) storedOwnership(partition string, call Call) {
 func (l *Ledger) storedCheckpoint(partition string, call Call) {
 	h, sequence := l.history(partition), call.number("sequencenumber")
 	if l.latest != nil && !h.started {
-		if h.finished = sequence + 1; !l.latest.allows(partition, h.finished) {
+		if h.finishes.StartAt(sequence + 1); !l.latest.allows(partition, sequence+1) {
 			l.violate(WrongStart, fmt.Sprintf("%s started partition %s after event %d", call.Machine, partition, sequence))
 		}
 	}
@@ -200,8 +193,8 @@ func (l *Ledger) storedCheckpoint(partition string, call Call) {
 	} else if sequence < h.checkpoint {
 		l.violate(Rewound, fmt.Sprintf("%s moved partition %s from %d to %d", call.Machine, partition, h.checkpoint, sequence))
 	}
-	if sequence >= h.finished {
-		l.violate(Lost, fmt.Sprintf("%s saved partition %s at %d, past unfinished event %d", call.Machine, partition, sequence, h.finished))
+	if missing := h.finishes.FirstMissing(); sequence >= missing {
+		l.violate(Lost, fmt.Sprintf("%s saved partition %s at %d, past unfinished event %d", call.Machine, partition, sequence, missing))
 	}
 	if c := h.claims[call.number("epoch")]; c != nil && c.served {
 		c.refusedSince = time.Time{}
@@ -254,17 +247,17 @@ func (l *Ledger) CheckEvents(sent []int64) (repeats int) {
 	defer l.mu.Unlock()
 	for i, count := range sent {
 		h := l.history(strconv.Itoa(i))
-		if h.finished < count {
-			l.violate(Lost, fmt.Sprintf("event %d of %d in partition %d was never finished", h.finished, count, i))
+		if missing := h.finishes.FirstMissing(); missing < count {
+			l.violate(Lost, fmt.Sprintf("event %d of %d in partition %d was never finished", missing, count, i))
 		}
 		for _, t := range h.tenures {
 			t.checkFlush()
 		}
+		repeats += h.finishes.Count(0, h.finishes.End()).Repeated
 		blamed := map[*Tenure]bool{}
-		for _, sequence := range slices.Sorted(maps.Keys(h.finishes)) {
-			repeats += len(h.finishes[sequence]) - 1
+		for _, sequence := range h.finishes.Delivered() {
 			// What an official processor reads, it may repeat or leave to be repeated.
-			tenures := slices.DeleteFunc(slices.Clone(h.finishes[sequence]), func(t *Tenure) bool { return t == nil })
+			tenures := slices.DeleteFunc(h.finishes.Readers(sequence), func(t *Tenure) bool { return t == nil })
 			if len(tenures) < 2 || h.rewoundPast(sequence) {
 				continue
 			}

@@ -155,7 +155,7 @@ func (o *Official) finish(partition string, sequence int64) {
 	o.ledger.mu.Lock()
 	defer o.ledger.mu.Unlock()
 	h := o.ledger.history(partition)
-	h.finish(sequence, nil)
+	h.finishes.Record(sequence, nil)
 	h.advanced = time.Now()
 }
 

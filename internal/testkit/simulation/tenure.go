@@ -102,7 +102,7 @@ func (t *Tenure) Finished(batch []Item) {
 	h := l.history(t.partition)
 	for _, item := range batch {
 		t.finished[item.Sequence], t.lastOfKey[item.Key] = true, item.Sequence
-		h.finish(item.Sequence, t)
+		h.finishes.Record(item.Sequence, t)
 	}
 	for ; t.finished[t.low]; t.low, t.lowSince = t.low+1, time.Now() {
 		t.noteStall(t.lowSince)

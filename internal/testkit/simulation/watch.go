@@ -196,7 +196,7 @@ func (w *Watch) look(partition string) sight {
 		p.machine = l.members[h.owner]
 	}
 	p.official, p.robbed = l.officials[p.machine], h.robbed
-	p.finished, p.unstarted, p.advanced, p.meddled = h.finished, l.latest != nil && !h.started, h.advanced, h.meddled
+	p.finished, p.unstarted, p.advanced, p.meddled = h.finishes.FirstMissing(), l.latest != nil && !h.started, h.advanced, h.meddled
 	return p
 }
 

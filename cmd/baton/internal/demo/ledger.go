@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strconv"
 	"sync"
+
+	"github.com/ehbaton/baton/internal/testkit/tally"
 )
 
 // Count is what became of one phase's events.
@@ -19,57 +21,57 @@ type Count struct {
 // ledger follows every event from its sending to each handler call. It knows an
 // event by the number in its body, which is also its sequence number.
 type ledger struct {
-	mu     sync.Mutex
-	phases []tally
-	events [Partitions][]entry
-	// handled is, by partition, one more than the highest number handled.
-	handled [Partitions]int
-	strays  int // handler calls for an event that was never sent
+	mu      sync.Mutex
+	phases  []account
+	issued  [Partitions]int64
+	handled [Partitions]tally.Partition[struct{}]
+	excused map[eventID]bool // may come once more
+	strays  int              // handler calls for an event that was never sent
 }
 
-type tally struct {
-	Count
+type eventID struct {
+	partition int
+	number    int64
+}
+
+// account is one phase's.
+type account struct {
+	name      string
+	first     [Partitions]int64 // the numbers of its first events
+	repeated  int
 	unexcused int // repeats that no crash accounts for
-}
-
-type entry struct {
-	phase   int
-	handled bool
-	excused bool // may come once more
 }
 
 func (l *ledger) begin(phase string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.phases = append(l.phases, tally{Count: Count{Phase: phase}})
+	l.phases = append(l.phases, account{name: phase, first: l.issued})
 }
 
 // issue returns the body of a partition's next event.
 func (l *ledger) issue(partition int) []byte {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	number := len(l.events[partition])
-	l.events[partition] = append(l.events[partition], entry{phase: len(l.phases) - 1})
-	return strconv.AppendInt(nil, int64(number), 10)
+	l.issued[partition]++
+	return strconv.AppendInt(nil, l.issued[partition]-1, 10)
 }
 
 func (l *ledger) deliver(partition int, body []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	number, err := strconv.Atoi(string(body))
-	if err != nil || number < 0 || number >= len(l.events[partition]) {
+	number, err := strconv.ParseInt(string(body), 10, 64)
+	if err != nil || number < 0 || number >= l.issued[partition] {
 		l.strays++
 		return
 	}
-	event, now := &l.events[partition][number], &l.phases[len(l.phases)-1]
-	if event.handled {
-		now.Repeated++
-		if !event.excused {
+	event, now := eventID{partition, number}, &l.phases[len(l.phases)-1]
+	if l.handled[partition].Record(number, struct{}{}) == tally.Repeat {
+		now.repeated++
+		if !l.excused[event] {
 			now.unexcused++
 		}
 	}
-	event.handled, event.excused = true, false
-	l.handled[partition] = max(l.handled[partition], number+1)
+	delete(l.excused, event)
 }
 
 // excuse allows one repeat of each event that was handled after its partition's
@@ -77,29 +79,29 @@ func (l *ledger) deliver(partition int, body []byte) {
 func (l *ledger) excuse(checkpoints map[int]int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.excused == nil {
+		l.excused = map[eventID]bool{}
+	}
 	for partition, checkpoint := range checkpoints {
-		for number := int(checkpoint) + 1; number < l.handled[partition]; number++ {
-			l.events[partition][number].excused = true
+		for number := checkpoint + 1; number < l.handled[partition].End(); number++ {
+			l.excused[eventID{partition, number}] = true
 		}
 	}
 }
 
 // sent returns how many events each partition has had.
-func (l *ledger) sent() (counts [Partitions]int) {
+func (l *ledger) sent() [Partitions]int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for i, events := range l.events {
-		counts[i] = len(events)
-	}
-	return counts
+	return l.issued
 }
 
 // reached reports whether each partition's handlers have got that far.
-func (l *ledger) reached(counts [Partitions]int) bool {
+func (l *ledger) reached(counts [Partitions]int64) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for i, count := range counts {
-		if l.handled[i] < count {
+		if l.handled[i].End() < count {
 			return false
 		}
 	}
@@ -111,24 +113,22 @@ func (l *ledger) audit() ([]Count, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	counts := make([]Count, len(l.phases))
-	for i, phase := range l.phases {
-		counts[i] = phase.Count
-	}
-	for _, events := range l.events {
-		for _, event := range events {
-			counts[event.phase].Events++
-			if !event.handled {
-				counts[event.phase].Lost++
-			}
-		}
-	}
 	var broken []error
-	for i, count := range counts {
-		if count.Lost > 0 {
-			broken = append(broken, fmt.Errorf("%w: %s: events lost: %d", ErrBroken, count.Phase, count.Lost))
+	for i, phase := range l.phases {
+		end := l.issued
+		if i+1 < len(l.phases) {
+			end = l.phases[i+1].first
 		}
-		if n := l.phases[i].unexcused; n > 0 {
-			broken = append(broken, fmt.Errorf("%w: %s: repeats that no crash explains: %d", ErrBroken, count.Phase, n))
+		var sum tally.Count
+		for partition := range Partitions {
+			sum.Add(l.handled[partition].Count(phase.first[partition], end[partition]))
+		}
+		counts[i] = Count{Phase: phase.name, Events: sum.Events, Lost: sum.Lost, Repeated: phase.repeated}
+		if sum.Lost > 0 {
+			broken = append(broken, fmt.Errorf("%w: %s: events lost: %d", ErrBroken, phase.name, sum.Lost))
+		}
+		if phase.unexcused > 0 {
+			broken = append(broken, fmt.Errorf("%w: %s: repeats that no crash explains: %d", ErrBroken, phase.name, phase.unexcused))
 		}
 	}
 	if l.strays > 0 {
