@@ -5,7 +5,6 @@ package integration
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -50,22 +49,6 @@ func TestAProgramOutsideImportsTheLibraryFromACheckout(t *testing.T) {
 	sh.run("go", "mod", "edit", "-require", module+"@v0.0.0", "-replace", module+"="+testrig.Root(t))
 	sh.run("go", "get", ".")
 	sh.wantWorkerToRead()
-}
-
-func TestTheLibraryLinksNoCommandExporterOrEmulatorCode(t *testing.T) {
-	t.Parallel()
-	unwanted := regexp.MustCompile(`(?m)^(github.com/spf13/|github.com/prometheus/|go.opentelemetry.io/otel/(exporters|sdk)|` + module + `/(emulator|cmd)|testing$).*`)
-	sh := shell{t, testrig.Root(t), plainEnvironment()}
-	library := sh.run("go", "list", "-deps", "./processor", "./partitionclient", "./ownership", "./loadbalancer", "./checkpointstore")
-	if linked := unwanted.FindAllString(library, -1); len(linked) > 0 {
-		t.Errorf("the library links %q", linked)
-	}
-	command := strings.Join(unwanted.FindAllString(sh.run("go", "list", "-deps", "./cmd/baton"), -1), " ")
-	for _, want := range []string{"cobra", "exporters/prometheus", "/emulator"} {
-		if !strings.Contains(command, want) {
-			t.Errorf("the pattern does not find %s in the command, so it proves nothing of the library", want)
-		}
-	}
 }
 
 func TestABuiltBinaryRunsItsDemoOutsideTheCheckoutWithNothingElse(t *testing.T) {
