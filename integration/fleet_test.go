@@ -39,7 +39,12 @@ func newFleetSite(t *testing.T) *site {
 
 func (s *site) consume(name string, flags ...string) *child {
 	s.t.Helper()
-	return s.startChild(name, exec.Command(batonBinary(s.t), append([]string{
+	return s.consumeWith(batonBinary(s.t), name, flags...)
+}
+
+func (s *site) consumeWith(program, name string, flags ...string) *child {
+	s.t.Helper()
+	return s.startChild(name, exec.Command(program, append([]string{
 		"consume", "--name", name, "--heartbeat", "1500ms", "--handoff-poll", "500ms", "--partition-refresh", "1s",
 	}, flags...)...))
 }

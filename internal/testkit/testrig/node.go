@@ -1,21 +1,14 @@
 package testrig
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
 	"testing"
 )
 
 // requireNode names the variable that turns a skip for want of Node into a failure.
 const requireNode = "BATON_REQUIRE_NODE"
-
-var skipped struct {
-	sync.Mutex
-	tests int
-}
 
 // NodeDir returns the directory with the pinned npm packages. Without them, or
 // without Node, it skips the test.
@@ -32,26 +25,6 @@ func NodeDir(t testing.TB) string {
 	if os.Getenv(requireNode) != "" {
 		t.Fatalf("%s is set, but Node.js or the npm packages are missing: %v", requireNode, err)
 	}
-	skipped.Lock()
-	skipped.tests++
-	skipped.Unlock()
-	t.Skipf("needs Node.js with Azurite and the JavaScript SDK, which `make test` installs: %v", err)
+	skip(t, "Node.js with Azurite and the JavaScript SDK, which `make test` installs", err)
 	return ""
-}
-
-// reportSkips writes to the terminal itself, because go test hides the output of
-// a package that passes.
-func reportSkips() {
-	skipped.Lock()
-	defer skipped.Unlock()
-	if skipped.tests == 0 {
-		return
-	}
-	out := os.Stdout
-	if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
-		defer func() { _ = terminal.Close() }()
-		out = terminal
-	}
-	dir, _ := os.Getwd()
-	_, _ = fmt.Fprintf(out, "%s: skipped %d test(s) that need Azurite or the JavaScript SDK; `make test` runs them\n", filepath.Base(dir), skipped.tests)
 }

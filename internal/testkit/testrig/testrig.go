@@ -1,6 +1,6 @@
 // Package testrig is what the tests over real sockets share: Azurite, a loopback
-// proxy that breaks on demand, a fake credential, and waiting on a condition.
-// Only tests import it.
+// proxy that breaks on demand, a fake credential, the released command, and
+// waiting on a condition. Only tests import it.
 package testrig
 
 import (
@@ -33,6 +33,7 @@ func Main(m *testing.M) int {
 		}
 	}
 	defer reportSkips()
+	defer removeReleased()
 	defer stopAzurites()
 	return m.Run()
 }
