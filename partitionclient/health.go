@@ -1,37 +1,36 @@
 package partitionclient
 
 import (
+	"cmp"
 	"errors"
-	"math/rand/v2"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/ehbaton/baton/internal/broker"
-	"github.com/ehbaton/baton/internal/records"
-	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/internal/timing"
 )
 
-// health is what a tenure knows of its link and its faults. It is guarded by Client.mu.
-type health struct {
-	end    broker.Partition // at the latest probe
-	probed bool
-	// cut is the position received, if the latest probe did not find it in the log.
-	// cutShort says that the log ended before it.
-	cut      records.Position
-	cutShort bool
+const (
+	// maxUnused is the most sequence numbers at a partition's end that are believed
+	// to have no event, as with the commit markers of Kafka transactions.
+	maxUnused = 64
+	// maxDoublings bounds the patience with a silent link.
+	maxDoublings = 5
+	// blindProbes is how many probes may fail in a row before that is reported.
+	blindProbes = 3
+)
 
+// health is what a tenure knows of its link. Its methods take no lock and do no I/O.
+type health struct {
 	// Of the current link. Each time is zero until it has happened.
 	opened, firstEvent time.Time
 	level              int64
-	backedUp           bool // it waits for room in the buffer
+	lasted             bool // it has stayed attached for a while
 
 	everOpened bool
 	// fenceUntil keeps the epoch as the owner level although the group yields.
 	fenceUntil time.Time
 
 	silence silence
-	unused  records.Unused
 	// replay asks the next link to start one event early, unless that event has
 	// turned out to be undecodable.
 	replay, cannotReplay bool
@@ -41,83 +40,98 @@ type health struct {
 	blindSince   time.Time // since when blindAt has been the last event received
 	blindReopens int
 
-	taken bool // the application has the client
-
 	trouble error // with the start or the link
 	// cutOff says that another instance might not have that trouble.
 	cutOff bool
-
-	unsaved   error
-	holds     int
-	lastError error
 }
 
-func (h *health) noteOpen() {
-	if h.everOpened = true; h.opened.IsZero() {
-		h.opened = time.Now()
+// silence is a stretch in which the partition's end lies beyond what was received.
+// The link may be mute or slow, or there may be no event to bring. So it is
+// reopened one event earlier: a link that replays that event and then brings
+// nothing has shown that it works, and that nothing waits.
+type silence struct {
+	since    time.Time // zero if there is none
+	received int64     // when it began
+	awaited  int64     // the partition's end then
+	reopens  int
+}
+
+func (h *health) noteOpen(attached bool, t timing.Timings, now time.Time) {
+	if !attached {
+		h.lasted = h.lasted || h.openFor(t.LinkSettle(), now)
+		h.opened, h.firstEvent = time.Time{}, time.Time{}
+	} else if h.opened.IsZero() {
+		h.opened, h.everOpened = now, true
 	}
 }
 
-func (h *health) noteFirstEvent() {
-	h.noteOpen()
-	h.firstEvent = time.Now()
+func (h *health) noteFirstEvent(now time.Time) {
+	h.opened, h.firstEvent, h.everOpened = cmp.Or(h.opened, now), now, true
 }
 
-// watch looks for what changes with no error on the link: the partition's end, the
-// hub, and the owner level that the group needs.
-func (c *Client) watch() {
-	// Spread over all the hub's partitions, the probes of a whole fleet keep to
-	// one instance's pace.
-	spread := func() time.Duration {
-		hub, _ := c.config.Broker.Known()
-		return hub.ProbeRound()
-	}
-	next := time.Now().Add(rand.N(spread() + 1))
-	for retry.Sleep(c.live, min(c.config.Timings.LinkQuiet(), time.Until(next))) {
-		hub, _ := c.config.Broker.Known()
-		err := c.followHub(hub, false)
-		c.checkSilence()
-		c.checkLevel()
-		if err == nil && !time.Now().Before(next) {
-			if c.config.Lease.Held() {
-				err = c.checkEnd()
-			}
-			next = time.Now().Add(max(c.config.Timings.Probe, spread()))
+func (h *health) openFor(d time.Duration, now time.Time) bool {
+	return !h.opened.IsZero() && now.Sub(h.opened) >= d
+}
+
+// noteProbe begins or ends a silence.
+func (h *health) noteProbe(p place, now time.Time) {
+	h.blindProbes = 0
+	if received := p.received.SequenceNumber; p.backlog() == 0 || p.backedUp {
+		h.silence = silence{}
+		if errors.Is(h.trouble, errMute) {
+			h.trouble = nil
 		}
-		if err != nil {
-			c.endFor(err)
-			return
-		}
+	} else if h.silence.since.IsZero() || h.silence.received != received {
+		h.silence = silence{since: now, received: received, awaited: p.end.Last}
 	}
 }
 
-// warn logs a fault that may last, at growing intervals.
-func (c *Client) warn(message string, fields ...zap.Field) {
-	c.config.Spacing.Warn(c.log, c.config.Partition, message, fields...)
-}
-
-func (c *Client) report(err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.health.lastError = err
-}
-
-// noteTrouble records a failure of the start or the link.
-func (c *Client) noteTrouble(message string, err error, cutOff bool) {
-	c.mu.Lock()
-	c.health.trouble, c.health.lastError, c.health.cutOff = err, err, cutOff
-	c.mu.Unlock()
-	c.warn(message, zap.Error(err))
-}
-
-func (c *Client) noteSave(err error) {
-	c.mu.Lock()
-	c.health.unsaved = err
-	if err != nil {
-		c.health.lastError = err
+// checkSilence judges a silence that has lasted: numbers are unused, or there is a
+// reason to drop the link. Time spent waiting to attach does not count, and the
+// patience doubles each time that reopening does not help.
+func (h *health) checkSilence(p *place, t timing.Timings, now time.Time) (drop error) {
+	s := &h.silence
+	if s.received != p.received.SequenceNumber || p.backedUp {
+		*s = silence{}
 	}
-	c.mu.Unlock()
-	if err != nil && !errors.Is(err, ErrDisconnected) {
-		c.warn("could not save the checkpoint; retrying", zap.Error(err))
+	doublings := min(s.reopens, maxDoublings)
+	from, patience := h.opened, t.FirstEvent()<<doublings
+	if !h.firstEvent.IsZero() {
+		from, patience = h.firstEvent, t.LinkQuiet()<<max(0, doublings-1)
 	}
+	// A link holds events back for a while if it counts on numbers that are unused.
+	least := max(t.LinkQuiet(), 2*broker.BulkWait)
+	if s.since.IsZero() || h.opened.IsZero() || now.Sub(s.since) < least || now.Sub(from) < patience {
+		return nil
+	}
+	missing := s.awaited - max(s.received, p.end.First-1)
+	noReplay := h.cannotReplay || s.received < p.end.First
+	if s.received < 0 && p.received.Offset != "" {
+		missing, noReplay = 1, h.cannotReplay // unknown, until a replay shows the sequence number
+	}
+	if s.reopens > 0 && (!h.firstEvent.IsZero() && missing <= maxUnused || noReplay && missing == 1) {
+		p.noteUnused(s.received, s.awaited)
+		h.trouble, *s = nil, silence{}
+		return nil
+	}
+	s.reopens++
+	if h.replay = !noReplay; s.reopens > 1 || missing > maxUnused {
+		return errMute
+	}
+	return errReopen
+}
+
+// noteBlind takes a failed probe, and reports whether they keep failing. A mute link
+// then looks like an idle one, so one that has brought nothing meanwhile is reopened.
+func (h *health) noteBlind(p place, t timing.Timings, now time.Time) (blind bool, drop error) {
+	if h.blindProbes++; h.blindProbes == 1 || p.received.SequenceNumber != h.blindAt {
+		h.blindAt, h.blindSince, h.blindReopens = p.received.SequenceNumber, now, 0
+	}
+	blind = h.blindProbes >= blindProbes
+	patience := t.FirstEvent() << min(h.blindReopens, maxDoublings)
+	if blind && !p.backedUp && h.openFor(patience, now) && now.Sub(h.blindSince) >= patience {
+		h.blindReopens++
+		drop = errReopen
+	}
+	return blind, drop
 }

@@ -17,26 +17,34 @@ var (
 	errEarlierHub = fmt.Errorf("%w: an earlier hub than the checkpoint's answers", ErrClosed)
 )
 
+// probe asks the broker where the partition ends.
+func (l *linker) probe(ctx context.Context) (broker.Partition, error) {
+	end, err := l.Broker.Partition(ctx, l.Partition)
+	if err == nil {
+		l.buffer.update(func(t *terminus) { t.noteEnd(end) })
+	}
+	return end, err
+}
+
 // vet returns an error if resuming from checkpoint could skip events. That is a
 // CheckpointError unless waiting may help.
-func (c *Client) vet(ctx context.Context, checkpoint records.Checkpoint, hub broker.Hub) error {
-	previous, refused := errors.AsType[*CheckpointError](c.config.Previous.Reason)
-	created := checkpoint.Created()
+func (l *linker) vet(ctx context.Context, checkpoint records.Checkpoint, hub broker.Hub) error {
+	previous, created := l.previousRefusal(), checkpoint.Created()
 	switch {
 	case checkpoint.Unreadable != nil:
-		return c.refusal(ErrBadCheckpoint, checkpoint.Unreadable.Error())
+		return l.refusal(ErrBadCheckpoint, checkpoint.Unreadable.Error())
 	case !hub.GeoReplicated && !hub.Created.IsZero() && hub.Created.Before(created):
 		return fmt.Errorf("%w: its checkpoint is from a hub created at %s, later than the one that answers (%s); if that lasts, choose a position with `baton reset`",
 			errNotYet, created.UTC(), hub.Created.UTC())
 	case checkpoint.Position == records.Beginning:
 		return nil
 	case hub.Replaces(created):
-		return c.recreated(created, hub)
-	case refused && c.config.Resume == nil && checkpoint.Position == c.config.Previous.Checkpoint:
+		return l.recreated(created, hub)
+	case previous != nil && l.Resume == nil && checkpoint.Position == l.Previous.Checkpoint:
 		// A partition that has since grown past the position would hide the fault.
 		return previous
 	case !checkpoint.Exists():
-		end, err := c.probe(ctx)
+		end, err := l.probe(ctx)
 		if err == nil && checkpoint.SequenceNumber > end.Last {
 			err = fmt.Errorf("%w: the start is sequence number %d, but the next event will be %d", errNotYet, checkpoint.SequenceNumber+1, end.Last+1)
 		}
@@ -44,45 +52,45 @@ func (c *Client) vet(ctx context.Context, checkpoint records.Checkpoint, hub bro
 	case hub.GeoReplicated && checkpoint.Offset != "":
 		return nil // a failover may have cut the log, and the offset says where to go on
 	case created.IsZero():
-		return c.checkWithinEnd(ctx, checkpoint.SequenceNumber)
+		return l.checkWithinEnd(ctx, checkpoint.SequenceNumber)
 	}
 	return nil
 }
 
-func (c *Client) checkWithinEnd(ctx context.Context, sequence int64) error {
-	end, err := c.probe(ctx)
+func (l *linker) checkWithinEnd(ctx context.Context, sequence int64) error {
+	end, err := l.probe(ctx)
 	if err != nil || sequence <= end.Last {
 		return err
 	}
-	return c.refusal(ErrHubRecreated, fmt.Sprintf("the position is sequence number %d, but the partition ends at %d", sequence, end.Last))
+	return l.refusal(ErrHubRecreated, fmt.Sprintf("the position is sequence number %d, but the partition ends at %d", sequence, end.Last))
 }
 
-func (c *Client) recreated(created time.Time, hub broker.Hub) error {
-	return c.refusal(ErrHubRecreated, fmt.Sprintf("it is from a hub created at %s, and this one was created at %s", created.UTC(), hub.Created.UTC()))
+func (l *linker) recreated(created time.Time, hub broker.Hub) error {
+	return l.refusal(ErrHubRecreated, fmt.Sprintf("it is from a hub created at %s, and this one was created at %s", created.UTC(), hub.Created.UTC()))
 }
 
 // askHub checks that the hub is still the checkpoint's. A position means nothing
 // in a recreated hub, and a link would not say so. Where the broker does not
 // answer, the last known description will do until it does.
-func (c *Client) askHub(ctx context.Context) (broker.Hub, error) {
-	hub, err := c.config.Broker.Hub(ctx)
-	return hub, c.followHub(hub, err == nil)
+func (l *linker) askHub(ctx context.Context) (broker.Hub, error) {
+	hub, err := l.Broker.Hub(ctx)
+	return hub, l.followHub(hub, err == nil)
 }
 
 // followHub keeps the creation time that the checkpoint is saved with. There is
 // none while the hub is geo-replicated, and only a fresh description gives one.
-func (c *Client) followHub(hub broker.Hub, fresh bool) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	switch {
-	case hub.GeoReplicated:
-		c.created = time.Time{}
-	case hub.Replaces(c.created):
-		return c.recreated(c.created, hub)
-	case fresh && hub.Created.Before(c.created):
-		return errEarlierHub
-	case fresh && c.created.IsZero():
-		c.created = hub.Created
-	}
-	return nil
+func (l *linker) followHub(hub broker.Hub, fresh bool) (err error) {
+	l.buffer.update(func(t *terminus) {
+		switch {
+		case hub.GeoReplicated:
+			t.noteHub(time.Time{})
+		case hub.Replaces(t.created):
+			err = l.recreated(t.created, hub)
+		case fresh && hub.Created.Before(t.created):
+			err = errEarlierHub
+		case fresh && t.created.IsZero():
+			t.noteHub(hub.Created)
+		}
+	})
+	return err
 }

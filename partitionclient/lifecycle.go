@@ -4,251 +4,143 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
 
-	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/tenure"
 )
 
-const everything = math.MaxInt64
-
-// run is the whole tenure. Handoff, Shutdown, Close and loss all end it by
-// stopping c.live, and share what follows.
+// run takes the tenure through its stages. Handoff, Shutdown, Close and loss all
+// stop delivery, and share what follows.
 func (c *Client) run() {
 	defer close(c.done)
-	defer context.AfterFunc(c.config.Lease.Alive(), func() { _ = c.lose("this member was expelled") })()
+	defer context.AfterFunc(c.env.Lease.Alive(), func() { _ = c.gate.lose("this member was expelled") })()
 
 	var helpers sync.WaitGroup
 	if c.begin() {
-		helpers.Go(c.read)
-		helpers.Go(c.watch)
+		helpers.Go(c.linker.read)
+		helpers.Go(c.linker.watch)
 		helpers.Go(c.saveOnTimer)
 	}
-	<-c.live.Done()
-	reason := context.Cause(c.live)
-	c.mu.Lock()
-	c.terminus.discard()
-	c.mu.Unlock()
-
+	<-c.gate.live.Done()
+	reason := context.Cause(c.gate.live)
+	c.buffer.recall()
 	c.awaitWork(reason)
-	c.endWork(reason)
+
+	c.gate.step(saving, reason)
 	helpers.Wait()
 	unsaved := c.saveFinal()
 
-	// Taking the turn after this proves that no write is in flight or will begin.
-	c.disown(reason)
-	_ = c.writing.Take(context.Background()) // cannot fail
-	c.writing.Yield()
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.outcome = tenure.Outcome{
-		Reason: reason, Checkpoint: c.stored.Position, Unsaved: errors.Join(unsaved, c.unsaved),
-		Progressed: c.terminus.worked,
-	}
+	c.gate.step(over, reason)
+	c.checkpointer.awaitWrites()
+	checkpoint, _, givenUp := c.checkpointer.status()
+	c.outcome = tenure.Outcome{Reason: reason, Checkpoint: checkpoint, Unsaved: errors.Join(unsaved, givenUp), Progressed: c.buffer.place().worked}
 }
 
 // begin fences the checkpoint and finds the start, for as long as that takes. It
 // reports whether there is anything to read.
 func (c *Client) begin() bool {
 	var eviction sync.WaitGroup
-	evicting, stopEvicting := context.WithCancel(c.live)
+	evicting, stopEvicting := context.WithCancel(c.gate.live)
 	defer eviction.Wait()
 	defer stopEvicting()
-	evict := sync.OnceFunc(func() { eviction.Go(func() { c.evict(evicting) }) })
+	evict := sync.OnceFunc(func() { eviction.Go(func() { c.linker.evict(evicting) }) })
 
-	for backoff := c.backoff(); ; {
-		if _, ok := c.awaitTerm(); !ok {
+	for backoff := c.env.backoff(); ; {
+		if _, ok := c.gate.awaitTerm(c.gate.live); !ok {
 			return false
 		}
 		err := c.findStart()
-		if refusal, refused := errors.AsType[*CheckpointError](err); refused {
-			c.refuse(refusal)
+		if _, refused := errors.AsType[*CheckpointError](err); refused {
+			c.gate.endFor(err)
 			close(c.ready)
 			return false
 		}
-		if c.live.Err() != nil {
-			return false
-		}
-		if err == nil {
+		if err == nil && c.gate.step(reading, nil) {
 			close(c.ready)
 			return true
+		}
+		if c.gate.live.Err() != nil {
+			return false
 		}
 		if errors.Is(err, errContended) {
 			evict()
 		}
-		c.noteTrouble("could not start the partition; retrying", err, !errors.Is(err, errNotYet))
-		if !backoff.Wait(c.live) {
-			return false
-		}
+		c.linker.noteTrouble("could not start the partition; retrying", err, !errors.Is(err, errNotYet))
+		backoff.Wait(c.gate.live)
 	}
 }
 
 func (c *Client) findStart() error {
-	if err := c.settleDoubt(c.live); err != nil {
+	if err := c.gate.settleDoubt(c.gate.live); err != nil {
 		return err
 	}
-	if err := c.config.Prepare(c.live); err != nil {
+	if err := c.env.Prepare(c.gate.live); err != nil {
 		return err
 	}
-	hub, err := c.config.Broker.Hub(c.live)
+	hub, err := c.env.Broker.Hub(c.gate.live)
 	if err != nil {
 		hub.Created = time.Time{} // the last known hub may be gone
 	}
-	checkpoint, err := c.fence(c.live, hub)
+	checkpoint, err := c.checkpointer.fence(c.gate.live, hub, c.linker.vet)
 	if err != nil {
 		return err
 	}
 	start := checkpoint.Position
-	if c.config.Resume != nil {
+	if c.env.Resume != nil {
 		if start, err = c.askResumeSource(start); err != nil {
 			return fmt.Errorf("resume source: %w", err)
 		}
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.terminus = newTerminus(start)
-	if start == records.Beginning {
-		c.terminus.startTime, c.terminus.fromZero = checkpoint.StartTime, checkpoint.FromZero
-	}
-	c.created, c.superseded = checkpoint.HubCreated, start.SequenceNumber < checkpoint.SequenceNumber
-	c.health.trouble, c.health.unused = c.previousRefusal(), checkpoint.Unused
+	c.buffer.update(func(t *terminus) { t.begin(start, checkpoint) })
+	c.linker.resetTrouble()
 	return nil
-}
-
-// previousRefusal is the last tenure's CheckpointError, if it had one. It counts as
-// this one's trouble until a link works, or readiness would flap with each attempt.
-func (c *Client) previousRefusal() error {
-	if refusal, refused := errors.AsType[*CheckpointError](c.config.Previous.Reason); refused {
-		return refusal
-	}
-	return nil
-}
-
-func (c *Client) backoff() retry.Backoff {
-	return retry.Backoff{First: c.config.Timings.FirstBackoff(), Max: c.config.Timings.Heartbeat}
-}
-
-// awaitTerm waits out a pause, and returns a context that ends at the next one.
-func (c *Client) awaitTerm() (context.Context, bool) {
-	for c.live.Err() == nil {
-		term, resumed := c.config.Lease.Term()
-		if term.Err() == nil {
-			return term, true
-		}
-		select {
-		case <-resumed:
-		case <-c.live.Done():
-		}
-	}
-	return nil, false
-}
-
-// lose ends the tenure without a further write, and returns the reason.
-func (c *Client) lose(why string) error {
-	err := fmt.Errorf("%w: %s", ErrOwnershipLost, why)
-	if c.owned.Err() == nil {
-		c.log.Warn("the partition is lost", zap.String("cause", why))
-	}
-	c.stop(err)
-	c.disown(err)
-	return err
-}
-
-// refuse ends the tenure on a checkpoint that a person must look at.
-func (c *Client) refuse(err *CheckpointError) {
-	if c.config.Spacing.Due(c.config.Partition + err.Cause.Error()) {
-		c.log.Error("the partition cannot be resumed", zap.Error(err))
-	}
-	c.report(err)
-	c.stop(err)
-}
-
-// endFor ends the tenure for a reason of the client's own.
-func (c *Client) endFor(reason error) {
-	if refusal, refused := errors.AsType[*CheckpointError](reason); refused {
-		c.refuse(refusal)
-		return
-	}
-	c.log.Warn("starting a new tenure", zap.Error(reason))
-	c.stop(reason)
 }
 
 // awaitWork waits until the application is done with what it was given, and no longer.
+// A handler is done when it closes the client, which ends the right to mark.
 func (c *Client) awaitWork(reason error) {
-	draining, cancel := context.WithTimeout(c.owned, c.config.Timings.DrainTimeout)
+	patience, cancel := context.WithTimeout(c.gate.work, c.env.Timings.DrainTimeout)
 	defer cancel()
-	slow := time.NewTimer(c.config.Timings.SlowWork())
+	slow := time.NewTimer(c.env.Timings.SlowWork())
 	defer slow.Stop()
-	for waiting := true; waiting; {
-		if c.workDone() {
-			return
-		}
+	handler := c.buffer.place().handler
+	busy := func() bool { return handler != nil || c.buffer.place().inHand() }
+	for patience.Err() == nil && busy() {
 		select {
-		case <-c.finished:
+		case <-c.buffer.finished:
 		case <-slow.C:
-			c.mu.Lock()
-			next := c.terminus.marked.SequenceNumber + 1
-			c.mu.Unlock()
-			c.log.Warn("still waiting for work in hand: an event is neither finished nor marked", zap.Int64("sequence", next), zap.NamedError("reason", reason))
-		case <-c.config.Hurry:
-			waiting = false
-		case <-draining.Done():
-			waiting = false
+			c.env.Logger.Warn("still waiting for work in hand: an event is neither finished nor marked",
+				zap.Int64("sequence", c.buffer.place().marked.SequenceNumber+1), zap.NamedError("reason", reason))
+		case <-c.env.Hurry:
+			cancel()
+		case <-patience.Done():
 		}
 	}
-	if c.owned.Err() != nil || c.workDone() {
+	if !busy() || !c.gate.step(overdue, reason) {
 		return
 	}
-	c.log.Warn("stopped waiting for work in hand; the next owner repeats the events that are not marked")
-
-	// A handler that heeds its context gets a moment to return, so that the end
-	// hook still comes before the release.
-	c.endWork(reason)
-	c.mu.Lock()
-	handler := c.handler
-	c.mu.Unlock()
+	c.env.Logger.Warn("stopped waiting for work in hand; the next owner repeats the events that are not marked")
 	if handler == nil {
 		return
 	}
-	grace, cancelGrace := context.WithTimeout(c.owned, c.config.Timings.HandlerGrace())
-	defer cancelGrace()
-	for waiting := true; waiting && !c.workDone(); {
-		waiting = retry.SleepOrWake(grace, time.Second, c.finished)
+	// A handler that heeds its context gets a moment to return, so that the end
+	// hook still comes before the release.
+	retry.SleepOrWake(c.gate.owned, c.env.Timings.HandlerGrace(), c.closed)
+	if handler.Flushes && c.gate.step(saving, reason) { // unless Close has
+		c.checkpointer.unmark(errors.New("OnEnd did not finish in time"))
 	}
-	if handler.Flushes && !c.workDone() {
-		c.unmark(errors.New("OnEnd did not finish in time"))
-	}
-}
-
-// unmark gives up the marks that are not yet saved.
-func (c *Client) unmark(why error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.markUnsaved() {
-		c.unsaved = c.notSaved(why)
-	}
-	c.terminus.marked = c.terminus.start
-}
-
-func (c *Client) workDone() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.closed || c.handler == nil && !c.terminus.inHand()
 }
 
 func (c *Client) saveOnTimer() {
-	for retry.Sleep(c.work, c.config.Timings.Checkpoint) {
-		c.mu.Lock()
-		flushing := c.live.Err() != nil && c.handler != nil && c.handler.Flushes
-		c.mu.Unlock()
-		if c.config.Lease.Held() && !flushing {
-			_ = c.save(c.work, everything) // save reports it, and the next tick tries again
+	for retry.Sleep(c.gate.work, c.env.Timings.Checkpoint) {
+		handler := c.buffer.place().handler
+		flushing := c.gate.live.Err() != nil && handler != nil && handler.Flushes
+		if c.env.Lease.Held() && !flushing {
+			_ = c.checkpointer.save(c.gate.work, everything) // save reports it, and the next tick tries again
 		}
 	}
 }
@@ -257,28 +149,28 @@ func (c *Client) saveOnTimer() {
 // because releasing sooner would repeat events. A shutdown cannot wait that long.
 func (c *Client) saveFinal() error {
 	began := time.Now()
-	heldSince := began
-	term, _ := c.config.Lease.Term()
-	for backoff := c.backoff(); ; {
-		err := c.save(context.Background(), everything)
+	validSince := began
+	term, _ := c.env.Lease.Term()
+	for backoff := c.env.backoff(); ; {
+		err := c.checkpointer.save(context.Background(), everything)
 		if err == nil {
 			return nil
 		}
 		if term.Err() != nil {
-			heldSince = time.Now()
-			term, _ = c.config.Lease.Term()
+			validSince = time.Now()
+			term, _ = c.env.Lease.Term()
 		}
-		limit, since := c.config.Timings.HandoffSave(), heldSince
-		if retry.Closed(c.config.Shutdown) {
-			limit, since = c.config.Timings.ShutdownSave(), began
+		limit, since := c.env.Timings.HandoffSave(), validSince
+		if retry.Closed(c.env.Shutdown) {
+			limit, since = c.env.Timings.ShutdownSave(), began
 		}
-		if c.owned.Err() != nil {
+		if c.gate.owned.Err() != nil {
 			return err
 		}
-		if time.Since(since) >= limit || retry.Closed(c.config.Hurry) {
-			c.log.Error("the final checkpoint was not saved; the next owner repeats events", zap.Error(err))
+		if time.Since(since) >= limit || retry.Closed(c.env.Hurry) {
+			c.env.Logger.Error("the final checkpoint was not saved; the next owner repeats events", zap.Error(err))
 			return err
 		}
-		retry.Sleep(c.owned, min(backoff.Next(), c.config.Timings.FinalRetry()))
+		retry.Sleep(c.gate.owned, min(backoff.Next(), c.env.Timings.FinalRetry()))
 	}
 }

@@ -3,7 +3,7 @@ package partitionclient
 import (
 	"context"
 	"errors"
-	"fmt"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -22,6 +22,51 @@ var (
 // They take over a second at the default timings.
 const setupRefusals = 6
 
+// linker keeps one link at a time feeding the buffer, and watches that it works.
+type linker struct {
+	*env
+	gate    *gate
+	buffer  *buffer
+	doubted retry.Signal // cuts a backoff short
+
+	mu     sync.Mutex
+	health health
+}
+
+func (l *linker) update(step func(*health)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	step(&l.health)
+}
+
+// check is [buffer.check] for a step that also needs the link's health.
+func (l *linker) check(step func(*health, *terminus) error) {
+	l.update(func(h *health) { l.buffer.check(func(t *terminus) error { return step(h, t) }) })
+}
+
+func (l *linker) status() (copied health) {
+	l.update(func(h *health) { copied = *h })
+	return copied
+}
+
+// noteTrouble records a failure of the start or the link.
+func (l *linker) noteTrouble(message string, err error, cutOff bool) {
+	l.report(err)
+	l.update(func(h *health) { h.trouble, h.cutOff = err, cutOff })
+	l.warn(message, err)
+}
+
+// resetTrouble counts the last tenure's refusal as this one's trouble until a link
+// works, or readiness would flap with each attempt.
+func (l *linker) resetTrouble() { l.update(func(h *health) { h.trouble = l.previousRefusal() }) }
+
+// raiseDoubt holds back the application, and takes back the buffer and the link,
+// until the store confirms the ownership.
+func (l *linker) raiseDoubt() {
+	l.gate.raiseDoubt()
+	l.buffer.recall()
+}
+
 // linkEnd is how a link went.
 type linkEnd struct {
 	link broker.Link
@@ -31,30 +76,30 @@ type linkEnd struct {
 	begun, advanced, lasted bool
 }
 
-// read keeps one link at a time feeding the buffer, until delivery stops.
-func (c *Client) read() {
-	backoff := c.backoff()
+// read runs one link after another until delivery stops.
+func (l *linker) read() {
+	backoff := l.backoff()
 	atOnce, refusals := true, 0
 	for first := true; ; first = false {
-		term, ok := c.awaitTerm()
+		term, ok := l.gate.awaitTerm(l.gate.live)
 		if !ok {
 			return
 		}
-		end := c.attach(term, first)
-		if c.live.Err() != nil {
+		end := l.attach(term, first)
+		if l.gate.live.Err() != nil {
 			return
 		}
 		if errors.Is(end.err, errReopen) {
 			continue
 		}
-		if err := c.diagnose(end); err != nil {
-			c.endFor(err)
+		if err := l.diagnose(end); err != nil {
+			l.gate.endFor(err)
 			return
 		}
 		if refusals++; !broker.IsSetup(end.err) {
 			refusals = 0
 		} else if refusals >= setupRefusals {
-			c.config.Refused(end.err)
+			l.Refused(end.err)
 		}
 		// Two readers with one owner level would take the link from each other
 		// as fast as they can, so a steal never resets the backoff by itself.
@@ -64,210 +109,74 @@ func (c *Client) read() {
 			atOnce = !stolen
 		}
 		if !atOnce {
-			retry.SleepOrWake(c.live, backoff.Next(), c.doubted)
+			retry.SleepOrWake(l.gate.live, backoff.Next(), l.doubted)
 		}
 		atOnce = false
 	}
 }
 
-// settleTime is how long a link must last to count as sound when no event shows it.
-func (c *Client) settleTime() time.Duration { return c.config.Timings.LinkSettle() }
-
 // attach runs one link. The hub has just been checked before a tenure's first.
-func (c *Client) attach(term context.Context, first bool) (end linkEnd) {
-	if end.err = c.settleDoubt(c.live); end.err == nil && !first {
-		_, end.err = c.askHub(c.live)
+func (l *linker) attach(term context.Context, first bool) (end linkEnd) {
+	if end.err = l.gate.settleDoubt(l.gate.live); end.err == nil && !first {
+		_, end.err = l.askHub(l.gate.live)
 	}
 	if end.err != nil {
 		return end
 	}
 
-	ctx, drop := context.WithCancelCause(c.live)
+	ctx, drop := context.WithCancelCause(l.gate.live)
 	defer drop(nil)
-	if term.Err() != nil {
+	defer context.AfterFunc(term, func() { drop(errReopen) })()
+	link, admitted := l.buffer.admit(drop)
+	if !admitted || term.Err() != nil {
 		return linkEnd{err: errReopen}
 	}
-	defer context.AfterFunc(term, func() { drop(errReopen) })()
-
-	h := &c.health
-	c.mu.Lock()
-	if c.doubt.Load() {
-		drop(errReopen)
+	link.Partition, link.Prefetch = l.Partition, l.Prefetch
+	l.update(func(h *health) {
+		link.OwnerLevel, link.Replay = l.ownerLevel(h), h.replay && !h.cannotReplay
+		h.level, h.replay, h.lasted = link.OwnerLevel, false, false
+	})
+	link.Open = func(attached bool) {
+		l.update(func(h *health) {
+			if ctx.Err() == nil {
+				h.noteOpen(attached, l.Timings, time.Now())
+			}
+		})
 	}
-	link := c.terminus.link()
-	link.Partition, link.Prefetch, link.OwnerLevel = c.config.Partition, c.config.Prefetch, c.ownerLevel()
-	link.Replay = h.replay && !h.cannotReplay
-	c.dropLink, h.level, h.replay = drop, link.OwnerLevel, false
-	c.mu.Unlock()
+	feed := &feed{linker: l, link: link, ctx: ctx, drop: drop}
+	link.Attached, link.Short = feed.attached, func() { feed.short = true }
+	drop(l.Broker.Stream(ctx, link, feed.accept))
 
-	lasted := false // guarded by c.mu
-	noteClosed := func() {
-		lasted = lasted || !h.opened.IsZero() && time.Since(h.opened) >= c.settleTime()
-		h.opened, h.firstEvent = time.Time{}, time.Time{}
-	}
-	link.Open = func(open bool) {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if ctx.Err() == nil && open {
-			h.noteOpen()
-		} else if ctx.Err() == nil {
-			noteClosed()
-		}
-	}
-	link.Attached = func(again bool) error { return c.attached(ctx, again) }
-
-	feed := &feed{client: c, link: link, ctx: ctx, drop: drop}
-	link.Short = func() { feed.short = true }
-	drop(c.config.Broker.Stream(ctx, link, feed.accept))
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	noteClosed()
-	c.dropLink = nil
-	return linkEnd{link: link, err: context.Cause(ctx), begun: feed.begun.Load(), advanced: feed.advanced.Load(), lasted: lasted}
-}
-
-// attached comes before the first events after an attach, the SDK's own included.
-func (c *Client) attached(ctx context.Context, again bool) error {
-	if again {
-		c.config.Metrics.LinkRecovered("lost")
-		c.log.Info("the link was detached, and has reattached")
-		retry.Sleep(ctx, broker.HubReuse) // so that the answer is from after the detach
-	}
-	hub, err := c.askHub(ctx)
-	if err == nil && again && hub.GeoReplicated {
-		return errReopen // the SDK goes on by sequence number, which a failover may have used again
-	}
-	return err
-}
-
-// reopen drops the link, if there is one, for a new one. The caller holds c.mu.
-func (c *Client) reopen() {
-	if c.dropLink != nil {
-		c.dropLink(errReopen)
-	}
+	l.update(func(h *health) { h.noteOpen(false, l.Timings, time.Now()) })
+	return linkEnd{link: link, err: context.Cause(ctx), begun: feed.begun.Load(), advanced: feed.advanced.Load(), lasted: l.status().lasted}
 }
 
 // fencingLevel is the owner level that keeps other readers out.
-func (c *Client) fencingLevel() int64 {
-	if c.config.OwnerLevel != nil {
-		return *c.config.OwnerLevel
+func (l *linker) fencingLevel() int64 {
+	if l.OwnerLevel != nil {
+		return *l.OwnerLevel
 	}
-	return c.config.Epoch
+	return l.Epoch
 }
 
 // ownerLevel is zero, as an official processor's, while one needs that to join.
-// The caller holds c.mu.
-func (c *Client) ownerLevel() int64 {
-	if c.config.OwnerLevel == nil && c.config.Lease.Yields() && !time.Now().Before(c.health.fenceUntil) {
+func (l *linker) ownerLevel(h *health) int64 {
+	if l.OwnerLevel == nil && l.Lease.Yields() && !time.Now().Before(h.fenceUntil) {
 		return 0
 	}
-	return c.fencingLevel()
+	return l.fencingLevel()
 }
 
-func (c *Client) checkLevel() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.health.level != c.ownerLevel() {
-		c.reopen()
-	}
-}
-
-// evict holds a link that delivers nothing until ctx ends. An official processor
+// evict keeps a link that delivers nothing until ctx ends. An official processor
 // goes on reading and checkpointing a partition that it has lost until its link is
 // taken, and can do so too fast for the fence to get in.
-func (c *Client) evict(ctx context.Context) {
-	link := broker.Link{Partition: c.config.Partition, Sequence: -1, Prefetch: 1, OwnerLevel: c.fencingLevel()}
-	for backoff := c.backoff(); backoff.Wait(ctx); {
-		err := c.config.Broker.Stream(ctx, link, func([]*broker.Event) (int64, bool) {
+func (l *linker) evict(ctx context.Context) {
+	link := broker.Link{Partition: l.Partition, Sequence: -1, Prefetch: 1, OwnerLevel: l.fencingLevel()}
+	for backoff := l.backoff(); backoff.Wait(ctx); {
+		err := l.Broker.Stream(ctx, link, func([]*broker.Event) (int64, bool) {
 			<-ctx.Done()
 			return 0, false
 		})
-		c.log.Debug("the link that evicts another writer ended", zap.Error(err))
+		l.Logger.Debug("the link that evicts another writer ended", zap.Error(err))
 	}
-}
-
-// diagnose reports a link's failure and prepares the next attempt. It returns an
-// error if the tenure should end with that.
-func (c *Client) diagnose(end linkEnd) error {
-	err := end.err
-	if errors.Is(err, ErrClosed) {
-		return err
-	}
-	reason, message, cutOff := "lost", "the link failed; reattaching", false
-	switch {
-	case errors.Is(err, broker.ErrStolen):
-		c.raiseDoubt()
-		if confirmErr := c.settleDoubt(c.live); confirmErr != nil {
-			if c.live.Err() == nil {
-				c.noteTrouble("the link was taken, and the store cannot say by whom", confirmErr, true)
-			}
-			return nil
-		}
-		if end.link.OwnerLevel != c.fencingLevel() {
-			// Yielding let in a reader that does not own the partition.
-			c.mu.Lock()
-			defer c.mu.Unlock()
-			c.health.fenceUntil = time.Now().Add(c.config.Timings.Probe)
-			return nil
-		}
-		reason, message = "stolen", "an outside reader holds the partition; backing off until it leaves"
-		err = fmt.Errorf("this instance owns the partition, so the other reader is probably a tool or a second fleet on the same consumer group with another checkpoint container: %w", err)
-	case errors.Is(err, broker.ErrUndecodable) && end.link.Replay && !end.begun:
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.health.cannotReplay = true // the position is at an event that was skipped
-		return nil
-	case errors.Is(err, broker.ErrUndecodable):
-		message, err = "an event cannot be decoded, and nothing is skipped", c.nameUndecodable(err)
-	case errors.Is(err, errMute):
-		reason, message = "mute", "the link went mute; reattaching"
-	case errors.Is(err, broker.ErrOffsetRetired), errors.Is(err, broker.ErrPosition):
-		reason, message = "position", "the position was refused; reattaching by sequence number"
-		if end.begun {
-			// It was the SDK's own reattach, by sequence number.
-			reason, message = "lost", "the link failed; reattaching"
-		} else if err := c.abandonOffset(end); errors.Is(err, ErrClosed) {
-			return err
-		} else if err != nil {
-			message = "the position was refused, and the partition's end is unknown"
-		}
-	default:
-		cutOff = true
-	}
-	c.config.Metrics.LinkRecovered(reason)
-	c.noteTrouble(message, err, cutOff)
-	return nil
-}
-
-// abandonOffset falls back from a refused offset to the sequence number, which
-// names the same event unless a geo failover has used it again. A numeric offset
-// on a hub that has become geo-replicated may fall back to the oldest event.
-func (c *Client) abandonOffset(end linkEnd) error {
-	hub, err := c.askHub(c.live)
-	if err == nil {
-		err = c.checkWithinEnd(c.live, end.link.Sequence)
-	}
-	c.mu.Lock()
-	cut := c.health.cutShort && c.health.cut == c.terminus.received
-	answered := c.terminus.received == c.terminus.start && c.terminus.start != c.stored.Position && c.config.Resume != nil
-	c.mu.Unlock()
-	if refusal, refused := errors.AsType[*CheckpointError](err); refused && answered {
-		refusal.remedy = "mend the position that the ResumeSource returns"
-	}
-	refused := fmt.Sprintf("the event hub refuses offset %.40q", end.link.Offset)
-	retired := hub.GeoReplicated && errors.Is(end.err, broker.ErrOffsetRetired)
-	switch {
-	case err != nil:
-		return err
-	case end.link.Offset == "" || retired:
-	case end.link.Sequence < 0:
-		return c.refusal(ErrBadCheckpoint, refused+", and there is no sequence number")
-	case hub.GeoReplicated || cut:
-		return c.refusal(ErrBadCheckpoint, refused+", and a forced geo failover may have given its sequence number to another event")
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.terminus.bySequence = true
-	return nil
 }

@@ -31,7 +31,7 @@ func EpochFromContext(ctx context.Context) int64 {
 }
 
 func (c *Client) askResumeSource(checkpoint records.Position) (records.Position, error) {
-	answer, err := c.config.Resume(context.WithValue(c.live, epochKey{}, c.config.Epoch), c.config.Partition, checkpoint)
+	answer, err := c.env.Resume(context.WithValue(c.gate.live, epochKey{}, c.env.Epoch), c.env.Partition, checkpoint)
 	switch {
 	case err != nil || answer == checkpoint:
 	case answer.SequenceNumber > 0 && answer == records.Position{SequenceNumber: checkpoint.SequenceNumber}:
@@ -40,7 +40,7 @@ func (c *Client) askResumeSource(checkpoint records.Position) (records.Position,
 	case answer.Offset != "":
 		answer.SequenceNumber = -1 // it may be unset, and the first event will show
 	default:
-		c.log.Warn("the resume source returned the zero Position, which could mean no position or event 0; starting at the first event. Return partitionclient.BeforeFirst(), or an offset")
+		c.env.Logger.Warn("the resume source returned the zero Position, which could mean no position or event 0; starting at the first event. Return partitionclient.BeforeFirst(), or an offset")
 		answer = records.Beginning
 	}
 	return answer, err

@@ -1,67 +1,78 @@
 package partitionclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/tenure"
+	"github.com/ehbaton/baton/internal/timing"
 )
 
 func (c *Client) status() tenure.Status {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	t, h := &c.terminus, &c.health
-	s := tenure.Status{State: c.state(), Epoch: c.config.Epoch, Delivered: t.delivered, Checkpoint: c.stored.Position, LastError: h.lastError}
-	switch s.State {
-	case tenure.Starting:
-		s.Healthy = h.trouble == nil
-	case tenure.Receiving, tenure.Stopping:
-		s.Healthy = h.unsaved == nil
-	default:
-	}
-	s.Activity = tenure.Activity{
-		Marked: t.marked.SequenceNumber, Taken: h.taken, Handler: c.handler, Probed: h.probed,
-		CutOff: h.cutOff && h.trouble != nil && (s.State == tenure.Starting || s.State == tenure.Recovering),
-	}
-	if !retry.Closed(c.ready) {
-		return s
-	}
-	s.Lag = c.backlog() + int64(t.buffered())
-	s.Undelivered, s.Buffered = s.Lag > 0, t.buffered() > 0
-	if recent := t.unmarked.recent.items(); t.inHand() && len(recent) > 0 {
-		s.InHand = true
-		s.Lag += int64(len(recent)) + max(0, t.unmarked.forgotten-max(t.marked.SequenceNumber, h.end.First-1))
-	}
-	oldest := t.oldestUnprocessed()
-	if oldest == nil {
-		oldest = &h.end.LastEnqueued
-	}
-	if s.Lag > 0 && !oldest.IsZero() {
-		s.LagTime = max(0, time.Since(*oldest))
-	}
+	s := tenure.Status{Epoch: c.env.Epoch, LastError: *c.env.lastError.Load()}
+	// The checkpoint is read first, so that it is never ahead of what was delivered.
+	checkpoint, unsaved, _ := c.checkpointer.status()
+	s.Checkpoint, s.Taken = checkpoint, c.taken.Load()
+	ready, now := retry.Closed(c.ready), time.Now()
+	c.buffer.update(func(t *terminus) { t.describe(&s, ready, now) })
+	situation{
+		started: ready, reason: context.Cause(c.gate.live), paused: !c.env.Lease.Held(), held: c.holds.Load() > 0,
+		link: c.linker.status(), unsaved: unsaved,
+	}.describe(&s, c.env.Timings, now)
 	return s
 }
 
-func (c *Client) state() tenure.State {
-	h := &c.health
-	_, refused := errors.AsType[*CheckpointError](context.Cause(c.live))
-	switch {
+// situation is what a tenure's state and health are judged by.
+type situation struct {
+	reason, unsaved       error
+	started, paused, held bool
+	link                  health
+}
+
+func (x situation) describe(s *tenure.Status, t timing.Timings, now time.Time) {
+	_, refused := errors.AsType[*CheckpointError](x.reason)
+	switch trouble := x.link.trouble; {
 	case refused:
-		return tenure.Failed
-	case c.live.Err() != nil:
-		return tenure.Stopping
-	case !c.config.Lease.Held():
-		return tenure.Paused
-	case !retry.Closed(c.ready):
-		return tenure.Starting
-	case h.holds > 0:
-		return tenure.Held
-	case h.trouble != nil && (h.opened.IsZero() || errors.Is(h.trouble, errMute) || time.Since(h.opened) < c.settleTime()):
-		return tenure.Recovering
-	case !h.everOpened:
-		return tenure.Starting
+		s.State = tenure.Failed
+	case x.reason != nil:
+		s.State, s.Healthy = tenure.Stopping, x.unsaved == nil
+	case x.paused:
+		s.State = tenure.Paused
+	case !x.started:
+		s.State, s.Healthy, s.CutOff = tenure.Starting, trouble == nil, trouble != nil && x.link.cutOff
+	case x.held:
+		s.State = tenure.Held
+	case trouble != nil && (errors.Is(trouble, errMute) || !x.link.openFor(t.LinkSettle(), now)):
+		s.State, s.CutOff = tenure.Recovering, x.link.cutOff
+	case !x.link.everOpened:
+		s.State, s.Healthy = tenure.Starting, true
+	default:
+		s.State, s.Healthy = tenure.Receiving, x.unsaved == nil
 	}
-	return tenure.Receiving
+}
+
+// describe fills in the positions, and the lag once the start is known.
+func (t *terminus) describe(s *tenure.Status, started bool, now time.Time) {
+	s.Delivered, s.Marked, s.Handler, s.Probed = t.delivered, t.marked.SequenceNumber, t.handler, t.probed
+	if !started {
+		return
+	}
+	s.Lag = t.backlog() + int64(t.buffered())
+	s.Undelivered, s.Buffered = s.Lag > 0, t.buffered() > 0
+	unmarked := t.unmarked.recent.items()
+	if s.InHand = t.inHand() && len(unmarked) > 0; s.InHand {
+		s.Lag += int64(len(unmarked)) + max(0, t.unmarked.forgotten-max(t.marked.SequenceNumber, t.end.First-1))
+	}
+	var oldest *time.Time
+	if len(unmarked) > 0 {
+		oldest = unmarked[0].enqueued
+	} else if s.Buffered {
+		oldest = t.buffer.items()[0].EnqueuedTime
+	}
+	if oldest = cmp.Or(oldest, &t.end.LastEnqueued); s.Lag > 0 && !oldest.IsZero() {
+		s.LagTime = max(0, now.Sub(*oldest))
+	}
 }

@@ -6,14 +6,22 @@ import (
 
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/tenure"
 )
 
-// terminus is what a tenure knows of its place in the partition. It outlives
-// links and connections, and ends with the tenure, so the next tenure starts from
-// the checkpoint and never from what was only delivered. It is guarded by Client.mu.
+// terminus is a place with the events around it. It outlives links and connections,
+// and ends with the tenure, so the next tenure starts from the checkpoint and never
+// from what was only delivered. Its methods take no lock and do no I/O.
+type terminus struct {
+	place
+	buffer   queue[*broker.Event] // received, not delivered
+	unmarked deliveries
+}
+
+// place is where a tenure stands in its partition, as plain values.
 //
 // In order: start <= marked <= delivered <= received.
-type terminus struct {
+type place struct {
 	start, marked, delivered, received records.Position
 
 	// startTime drops earlier events while there is no position.
@@ -27,12 +35,86 @@ type terminus struct {
 	bySequence bool
 	byOffset   int64
 
-	buffer   queue[*broker.Event] // received, not delivered
-	unmarked deliveries
+	surroundings
 }
 
-func newTerminus(start records.Position) terminus {
-	return terminus{start: start, marked: start, delivered: start, received: start, byOffset: -1, unmarked: deliveries{forgotten: -1}}
+// surroundings are what stays true when a tenure moves its start.
+type surroundings struct {
+	starts  int              // counts the moves
+	fenced  records.Position // the checkpoint that the tenure found
+	created time.Time        // of the hub that the position belongs to; zero if unknown
+	end     broker.Partition // at the latest probe
+	probed  bool
+	unused  records.Unused
+	// cut is the position received, if the latest probe did not find it in the log.
+	// cutShort says that the log ended before it.
+	cut      records.Position
+	cutShort bool
+	backedUp bool            // the link waits for room in the buffer
+	handler  *tenure.Handler // nil unless Process reads the client
+}
+
+// inHand reports whether the application has events that it has not marked.
+func (p place) inHand() bool { return p.marked.SequenceNumber < p.delivered.SequenceNumber }
+
+// link says where the next link starts.
+func (p place) link() broker.Link {
+	link := broker.Link{Offset: p.received.Offset, Sequence: p.received.SequenceNumber, Time: p.startTime}
+	if p.bySequence {
+		link.Offset = ""
+	}
+	return link
+}
+
+// expected returns the sequence number that should come next, or -1 if unknown.
+func (p place) expected() int64 {
+	if p.received.SequenceNumber < 0 && !p.fromZero {
+		return -1
+	}
+	return p.received.SequenceNumber + 1
+}
+
+// backlog counts the retained events that the link has yet to bring. Until the
+// first event arrives after a start by time or by offset alone, the sequence
+// number is unknown, and all that can be said is whether there are any.
+func (p place) backlog() int64 {
+	if p.received.SequenceNumber < 0 && (p.end.LastEnqueued.Before(p.startTime) || p.received.Offset != "" && p.received.Offset == p.end.LastOffset) {
+		return 0
+	}
+	return p.end.After(p.through())
+}
+
+// through returns the sequence number up to which nothing is left to receive.
+func (p place) through() int64 { return p.unused.Past(p.received.SequenceNumber) }
+
+func (t *terminus) restart(start records.Position) {
+	t.starts++
+	at := place{start: start, marked: start, delivered: start, received: start, byOffset: -1, surroundings: t.surroundings}
+	*t = terminus{place: at, unmarked: deliveries{forgotten: -1}}
+}
+
+// begin starts after a position, with what else the checkpoint knows.
+func (t *terminus) begin(start records.Position, checkpoint records.Checkpoint) {
+	t.restart(start)
+	t.fenced, t.created, t.unused = checkpoint.Position, checkpoint.HubCreated, checkpoint.Unused
+	if start == records.Beginning {
+		t.startTime, t.fromZero = checkpoint.StartTime, checkpoint.FromZero
+	}
+}
+
+func (p *place) noteUnused(after, through int64) {
+	p.unused = records.Unused{After: after, Through: through}
+}
+func (t *terminus) noteEnd(end broker.Partition) { t.end, t.probed = end, true }
+func (t *terminus) noteHub(created time.Time)    { t.created = created }
+func (t *terminus) abandonOffset()               { t.bySequence = true }
+func (t *terminus) unmark()                      { t.marked = t.start }
+
+// noteLastEarly takes the last event from before the start time.
+func (t *terminus) noteLastEarly(last records.Position) {
+	if t.received = last; last == records.Beginning {
+		t.startTime = time.Time{} // every event is from after it
+	}
 }
 
 func positionOf(event *broker.Event) records.Position {
@@ -40,26 +122,6 @@ func positionOf(event *broker.Event) records.Position {
 }
 
 func (t *terminus) buffered() int { return len(t.buffer.items()) }
-
-// inHand reports whether the application has events that it has not marked.
-func (t *terminus) inHand() bool { return t.marked.SequenceNumber < t.delivered.SequenceNumber }
-
-// link says where the next link starts.
-func (t *terminus) link() broker.Link {
-	link := broker.Link{Offset: t.received.Offset, Sequence: t.received.SequenceNumber, Time: t.startTime}
-	if t.bySequence {
-		link.Offset = ""
-	}
-	return link
-}
-
-// expected returns the sequence number that should come next, or -1 if unknown.
-func (t *terminus) expected() int64 {
-	if t.received.SequenceNumber < 0 && !t.fromZero {
-		return -1
-	}
-	return t.received.SequenceNumber + 1
-}
 
 // receive buffers an event unless it came before.
 func (t *terminus) receive(event *broker.Event) {
@@ -85,10 +147,10 @@ func (t *terminus) pass(position records.Position) {
 	}
 }
 
-// discard empties the buffer, so that its events come again.
-func (t *terminus) discard() {
-	t.buffer = queue[*broker.Event]{}
-	t.received = t.delivered
+// discard empties the buffer, so that its events come again on a new link.
+func (t *terminus) discard() error {
+	t.buffer, t.received = queue[*broker.Event]{}, t.delivered
+	return errReopen
 }
 
 func (t *terminus) deliver(maxEvents int) []*broker.Event {
@@ -109,18 +171,6 @@ func (t *terminus) mark(event *broker.Event) bool {
 		t.marked, t.worked = position, true
 	}
 	return delivered
-}
-
-// oldestUnprocessed returns when the first event after the mark was enqueued, if
-// it has been received.
-func (t *terminus) oldestUnprocessed() *time.Time {
-	if unmarked := t.unmarked.recent.items(); len(unmarked) > 0 {
-		return unmarked[0].enqueued
-	}
-	if t.buffered() > 0 {
-		return t.buffer.items()[0].EnqueuedTime
-	}
-	return nil
 }
 
 // queue is a FIFO that reuses its memory.

@@ -1,0 +1,182 @@
+package partitionclient
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/internal/tenure"
+)
+
+// buffer carries events from one link at a time to the application, and takes its
+// marks. It asks the gate under its lock, so whoever shuts the gate and then calls
+// the buffer sees every delivery and mark that there will be.
+type buffer struct {
+	*env
+	gate     *gate
+	arrived  retry.Signal // it has events
+	drained  retry.Signal // it has room
+	finished retry.Signal // work in hand may be done
+
+	mu        sync.Mutex
+	terminus  terminus
+	drop      context.CancelCauseFunc // of the latest link
+	receivers int                     // blocked in deliver
+}
+
+func newBuffer(e *env, g *gate) *buffer {
+	b := &buffer{env: e, gate: g, arrived: retry.NewSignal(), drained: retry.NewSignal(), finished: retry.NewSignal(), drop: func(error) {}}
+	b.terminus.end.Last = -1
+	b.terminus.restart(records.Beginning)
+	return b
+}
+
+// place returns a copy for the other parts to judge by.
+func (b *buffer) place() place {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.terminus.place
+}
+
+// update takes a step of the terminus.
+func (b *buffer) update(step func(*terminus)) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	step(&b.terminus)
+}
+
+// check takes a step that may give a reason to drop the link. That is then done
+// before the link can add to the terminus.
+func (b *buffer) check(step func(*terminus) error) {
+	b.update(func(t *terminus) {
+		if reason := step(t); reason != nil {
+			b.drop(reason)
+		}
+	})
+}
+
+// admit makes way for a link if the gate is open, and says where it starts.
+func (b *buffer) admit(drop context.CancelCauseFunc) (broker.Link, bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.drop = drop
+	return b.terminus.link(), b.gate.ask(b.gate.live) == open
+}
+
+// recall takes back the link and the events that are not yet delivered.
+func (b *buffer) recall() { b.check((*terminus).discard) }
+
+// fill adds a link's events, and shows examine, outside the lock, each that does not
+// follow the last, and all while trusted is unset. It blocks while the buffer is
+// full, so the link's credit runs out and memory stays bounded. It returns how many
+// more events are known to wait and have room.
+func (b *buffer) fill(link context.Context, events []*broker.Event, trusted *atomic.Bool, examine func(*broker.Event)) int64 {
+	t := &b.terminus
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	// Checked under the lock: a link that has been dropped must not touch the terminus.
+	dropped := link.Err() != nil
+	for _, event := range events {
+		if !dropped && (!trusted.Load() || event.SequenceNumber != t.received.SequenceNumber+1) {
+			b.mu.Unlock()
+			examine(event)
+			b.mu.Lock()
+			dropped = link.Err() != nil
+		}
+		if dropped {
+			break
+		}
+		t.receive(event)
+	}
+	if b.receivers > 0 {
+		b.arrived.Raise()
+	}
+	for t.buffered() >= b.Prefetch && link.Err() == nil {
+		t.backedUp = true
+		b.mu.Unlock()
+		select {
+		case <-b.drained:
+		case <-link.Done():
+		}
+		b.mu.Lock()
+		t.backedUp = false
+	}
+	return min(int64(b.Prefetch-t.buffered()), t.end.After(t.received.SequenceNumber))
+}
+
+func (b *buffer) deliver(ctx context.Context, maxEvents int) ([]*broker.Event, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for {
+		if b.gate.live.Err() != nil || ctx.Err() != nil {
+			return nil, cmp.Or(context.Cause(b.gate.live), ctx.Err())
+		}
+		var resumed <-chan struct{}
+		if b.terminus.buffered() > 0 {
+			switch b.gate.ask(b.gate.live) {
+			case open:
+				return b.take(maxEvents), nil
+			case paused:
+				_, resumed = b.Lease.Term()
+			case shut, doubted: // a recall follows
+			}
+		}
+		b.receivers++
+		b.mu.Unlock()
+		select {
+		case <-b.arrived:
+		case <-resumed:
+		case <-b.gate.live.Done():
+		case <-ctx.Done():
+		}
+		b.mu.Lock()
+		b.receivers--
+		if b.receivers > 0 && ctx.Err() != nil {
+			b.arrived.Raise() // in case this call took the signal meant for them
+		}
+	}
+}
+
+func (b *buffer) take(maxEvents int) []*broker.Event {
+	events := b.terminus.deliver(maxEvents)
+	left := b.terminus.buffered()
+	if room := b.Prefetch / 2; left+len(events) > room && left <= room {
+		b.drained.Raise()
+	}
+	if left > 0 && b.receivers > 0 {
+		b.arrived.Raise()
+	}
+	return events
+}
+
+func (b *buffer) mark(event *broker.Event) error {
+	if event == nil {
+		return ErrNotDelivered
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if event.SequenceNumber > b.terminus.marked.SequenceNumber && b.gate.work.Err() != nil {
+		return context.Cause(b.gate.work)
+	}
+	if !b.terminus.mark(event) {
+		return fmt.Errorf("sequence number %d: %w", event.SequenceNumber, ErrNotDelivered)
+	}
+	if b.gate.live.Err() != nil {
+		b.finished.Raise()
+	}
+	return nil
+}
+
+func (b *buffer) attend(handler tenure.Handler) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.gate.live.Err() == nil {
+		b.terminus.handler = &handler
+	}
+	return b.terminus.handler != nil
+}

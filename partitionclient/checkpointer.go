@@ -1,0 +1,258 @@
+package partitionclient
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/records"
+)
+
+// conflictRounds bounds how often one save is repeated after a conflict.
+const conflictRounds = 5
+
+var errContended = errors.New("another writer keeps changing the checkpoint")
+
+// everything is a sequence number that no checkpoint covers.
+const everything = math.MaxInt64
+
+// checkpointer alone writes the partition's checkpoint.
+type checkpointer struct {
+	*env
+	gate    *gate
+	buffer  *buffer
+	writing *semaphore.Weighted // one write at a time
+
+	mu      sync.Mutex
+	stored  stored
+	failure error // of the latest save
+	givenUp error // why marks were given up
+}
+
+// stored is the checkpoint as last seen.
+type stored struct {
+	records.Checkpoint
+	// under is the place's count of starts when the position was last the tenure's own.
+	under int
+}
+
+// covers reports whether a sequence number needs no write. A position that the tenure
+// started before covers nothing, so the first mark replaces it.
+func (s stored) covers(p place, sequence int64) bool {
+	return sequence <= s.SequenceNumber && (s.under == p.starts || sequence <= p.start.SequenceNumber)
+}
+
+func (s stored) lacksMark(p place) bool {
+	return p.marked != p.start && !s.covers(p, p.marked.SequenceNumber)
+}
+
+// due returns the checkpoint to write, and whether it is needed to cover a sequence
+// number or, with tidy, to correct its details. A checkpoint only ever moves to a mark.
+func (s stored) due(p place, sequence int64, tidy bool) (records.Checkpoint, bool) {
+	next := s.Checkpoint
+	next.HubCreated, next.Unused = p.created, p.unused
+	if s.lacksMark(p) {
+		next.Position = p.marked
+		return next, !s.covers(p, sequence)
+	}
+	if !tidy {
+		return next, false
+	}
+	// Some official SDKs cannot resume by sequence number, so fill in the offset
+	// of a partition that is idle at such a checkpoint.
+	at := next.SequenceNumber
+	if next.Offset == "" && at == p.end.Last {
+		next.Offset = p.end.End().Offset
+	}
+	return next, next.Offset != s.Offset || !next.HubCreated.Equal(s.HubCreated) || next.Unused.Past(at) != s.Unused.Past(at)
+}
+
+// fence stamps the tenure's epoch on the checkpoint and returns what it wrote.
+// Every write is conditional, so from then on a former owner's write fails, and
+// the position in this one is the last word on where to start.
+func (c *checkpointer) fence(ctx context.Context, hub broker.Hub, vet func(context.Context, records.Checkpoint, broker.Hub) error) (records.Checkpoint, error) {
+	for range conflictRounds {
+		checkpoint, err := c.Group.Checkpoint(ctx, c.Partition)
+		if err == nil && !checkpoint.Exists() {
+			checkpoint, err = c.Start(ctx, c.Partition)
+		}
+		if err != nil {
+			return records.Checkpoint{}, err
+		}
+		if checkpoint.Epoch > c.Epoch {
+			return records.Checkpoint{}, c.gate.lose("the checkpoint has a higher epoch")
+		}
+		c.setStored(checkpoint)
+
+		err = vet(ctx, checkpoint, hub)
+		if errors.Is(err, ErrHubRecreated) && c.RestartRecreated {
+			c.Logger.Warn("the checkpoint is not from this event hub; restarting from the earliest event")
+			checkpoint, err = records.Checkpoint{Version: checkpoint.Version, Partition: checkpoint.Partition, Position: records.Beginning}, nil
+		}
+		if err != nil {
+			return records.Checkpoint{}, err
+		}
+		if checkpoint.Epoch == c.Epoch {
+			return checkpoint, nil // an earlier attempt landed
+		}
+		if checkpoint.Epoch = c.Epoch; hub.GeoReplicated {
+			checkpoint.HubCreated = time.Time{}
+		} else {
+			checkpoint.HubCreated = cmp.Or(hub.Created, checkpoint.Created())
+		}
+		checkpoint, written, err := c.Group.PutCheckpoint(ctx, checkpoint)
+		if err != nil {
+			return records.Checkpoint{}, err
+		}
+		if written {
+			c.setStored(checkpoint)
+			return checkpoint, nil
+		}
+	}
+	return records.Checkpoint{}, errContended
+}
+
+func (c *checkpointer) setStored(checkpoint records.Checkpoint) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if p := c.buffer.place(); checkpoint.Position != c.stored.Position || checkpoint.Position == p.marked {
+		c.stored.under = p.starts
+	}
+	c.stored.Checkpoint = checkpoint
+}
+
+// status returns the stored position, the latest save's error, and why marks were given up.
+func (c *checkpointer) status() (at records.Position, failure, givenUp error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.stored.Position, c.failure, c.givenUp
+}
+
+// unmark gives up the marks that are not yet saved.
+func (c *checkpointer) unmark(why error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.buffer.update(func(t *terminus) {
+		if c.stored.lacksMark(t.place) {
+			c.givenUp = c.notSaved(why)
+		}
+		t.unmark()
+	})
+}
+
+func (c *checkpointer) due(sequence int64) (records.Checkpoint, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	tidy := sequence == everything && c.stored.Epoch == c.Epoch && c.gate.live.Err() == nil
+	return c.stored.due(c.buffer.place(), sequence, tidy)
+}
+
+// save stores the mark, unless the checkpoint already covers sequence.
+func (c *checkpointer) save(ctx context.Context, sequence int64) error {
+	if _, due := c.due(sequence); !due {
+		return nil
+	}
+	err := c.writing.Acquire(ctx, 1)
+	if err == nil {
+		err = c.write(ctx, sequence)
+		c.writing.Release(1)
+		if ctx.Err() == nil {
+			c.noteSave(err)
+		}
+	}
+	if err != nil {
+		return c.notSaved(err)
+	}
+	return nil
+}
+
+func (c *checkpointer) noteSave(err error) {
+	c.mu.Lock()
+	c.failure = err
+	c.mu.Unlock()
+	if err != nil {
+		if c.report(err); !errors.Is(err, ErrDisconnected) {
+			c.warn("could not save the checkpoint; retrying", err)
+		}
+	}
+}
+
+// awaitWrites proves, once the right to write has ended, that no write is in flight or will begin.
+func (c *checkpointer) awaitWrites() {
+	_ = c.writing.Acquire(context.Background(), 1) // cannot fail
+	c.writing.Release(1)
+}
+
+func (c *checkpointer) notSaved(cause error) error {
+	return fmt.Errorf("partition %s: checkpoint not saved: %w", c.Partition, cause)
+}
+
+func (c *checkpointer) write(ctx context.Context, sequence int64) error {
+	// A write in flight must not hold up the end of the tenure.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(c.gate.owned, cancel)()
+
+	restamp := false
+	for range conflictRounds {
+		next, due := c.due(sequence)
+		if !due && !restamp {
+			return nil
+		}
+		if c.gate.owned.Err() != nil {
+			return context.Cause(c.gate.owned)
+		}
+		next.Epoch = c.Epoch
+		next, written, err := c.Group.PutCheckpoint(ctx, next)
+		if written {
+			c.setStored(next)
+			return nil
+		}
+		if err == nil {
+			restamp, err = c.reconcile(ctx)
+		}
+		if err != nil {
+			return cmp.Or(context.Cause(c.gate.owned), err)
+		}
+	}
+	return errContended
+}
+
+// reconcile reads the checkpoint after a conflict, and reports whether it has
+// lost this tenure's stamp.
+func (c *checkpointer) reconcile(ctx context.Context) (bool, error) {
+	found, err := c.Group.Checkpoint(ctx, c.Partition)
+	if err != nil {
+		return false, err
+	}
+	if found.Epoch > c.Epoch {
+		return false, c.gate.lose("the checkpoint has a higher epoch")
+	}
+	// The same epoch is a write of ours whose reply was lost. Any other is an
+	// official processor's, or the record was deleted.
+	erased := found.Epoch != c.Epoch
+	if erased {
+		if err := c.gate.confirm(ctx); err != nil {
+			return false, err
+		}
+		c.Logger.Warn("another writer changed the checkpoint; keeping the later position", zap.Int64("found", found.SequenceNumber))
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stored.Version = found.Version
+	if found.SequenceNumber > c.stored.SequenceNumber || !erased && found.Position != c.stored.Position {
+		c.stored.Position, c.stored.under = found.Position, c.buffer.place().starts
+	}
+	if !erased {
+		c.stored.HubCreated, c.stored.Unused = found.HubCreated, found.Unused
+	}
+	return erased, nil
+}

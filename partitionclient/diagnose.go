@@ -1,0 +1,132 @@
+package partitionclient
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/records"
+)
+
+// diagnose reports a link's failure and prepares the next attempt. It returns an
+// error if the tenure should end with that.
+func (l *linker) diagnose(end linkEnd) error {
+	err := end.err
+	if errors.Is(err, ErrClosed) {
+		return err
+	}
+	reason, message, cutOff := "lost", "the link failed; reattaching", false
+	switch {
+	case errors.Is(err, broker.ErrStolen):
+		l.raiseDoubt()
+		if confirmErr := l.gate.settleDoubt(l.gate.live); confirmErr != nil {
+			if l.gate.live.Err() == nil {
+				l.noteTrouble("the link was taken, and the store cannot say by whom", confirmErr, true)
+			}
+			return nil
+		}
+		if end.link.OwnerLevel != l.fencingLevel() {
+			// Yielding let in a reader that does not own the partition.
+			l.update(func(h *health) { h.fenceUntil = time.Now().Add(l.Timings.Probe) })
+			return nil
+		}
+		reason, message = "stolen", "an outside reader holds the partition; backing off until it leaves"
+		err = fmt.Errorf("this instance owns the partition, so the other reader is probably a tool or a second fleet on the same consumer group with another checkpoint container: %w", err)
+	case errors.Is(err, broker.ErrUndecodable) && end.link.Replay && !end.begun:
+		l.update(func(h *health) { h.cannotReplay = true }) // the position is at an event that was skipped
+		return nil
+	case errors.Is(err, broker.ErrUndecodable):
+		message, err = "an event cannot be decoded, and nothing is skipped", l.nameUndecodable(err)
+	case errors.Is(err, errMute):
+		reason, message = "mute", "the link went mute; reattaching"
+	case errors.Is(err, broker.ErrOffsetRetired), errors.Is(err, broker.ErrPosition):
+		reason, message = "position", "the position was refused; reattaching by sequence number"
+		if end.begun {
+			// It was the SDK's own reattach, by sequence number.
+			reason, message = "lost", "the link failed; reattaching"
+		} else if err := l.abandonOffset(end); errors.Is(err, ErrClosed) {
+			return err
+		} else if err != nil {
+			message = "the position was refused, and the partition's end is unknown"
+		}
+	default:
+		cutOff = true
+	}
+	l.Metrics.LinkRecovered(reason)
+	l.noteTrouble(message, err, cutOff)
+	return nil
+}
+
+// abandonOffset falls back from a refused offset to the sequence number, which
+// names the same event unless a geo failover has used it again. A numeric offset
+// on a hub that has become geo-replicated may fall back to the oldest event.
+func (l *linker) abandonOffset(end linkEnd) error {
+	hub, err := l.askHub(l.gate.live)
+	if err == nil {
+		err = l.checkWithinEnd(l.gate.live, end.link.Sequence)
+	}
+	p := l.buffer.place()
+	answered := p.received == p.start && p.start != p.fenced && l.Resume != nil
+	if refusal, refused := errors.AsType[*CheckpointError](err); refused && answered {
+		refusal.remedy = "mend the position that the ResumeSource returns"
+	}
+	refused := fmt.Sprintf("the event hub refuses offset %.40q", end.link.Offset)
+	retired := hub.GeoReplicated && errors.Is(end.err, broker.ErrOffsetRetired)
+	switch {
+	case err != nil:
+		return err
+	case end.link.Offset == "" || retired:
+	case end.link.Sequence < 0:
+		return l.refusal(ErrBadCheckpoint, refused+", and there is no sequence number")
+	case hub.GeoReplicated || p.cutShort && p.cut == p.received:
+		return l.refusal(ErrBadCheckpoint, refused+", and a forced geo failover may have given its sequence number to another event")
+	}
+	l.buffer.update((*terminus).abandonOffset)
+	return nil
+}
+
+// nameUndecodable adds the remedy to the error of an event that the SDK cannot
+// decode. The SDK does not say which it is, only that it comes next. A number is
+// named only if no good event can lie before it.
+func (l *linker) nameUndecodable(cause error) error {
+	end, err := l.probe(l.gate.live)
+	link := l.buffer.place().link()
+	// A replay shows the sequence number of a position that has only an offset.
+	l.update(func(h *health) { h.replay = h.replay || link.Sequence < 0 && link.Offset != "" })
+	last := link.Sequence
+	switch {
+	case last >= 0:
+	case err != nil || link.Offset != "":
+		return cause
+	case !link.Time.IsZero():
+		if last, err = l.findTime(link, end); err != nil {
+			return cause
+		}
+	}
+	next := max(last+1, end.First)
+	return fmt.Errorf("to skip event %d, stop the fleet and run `baton reset --partition %s --to sequence:%d --execute`: %w", next, l.Partition, next+1, cause)
+}
+
+// findTime bisects the partition for the last event before a link's start time,
+// and moves the terminus there.
+func (l *linker) findTime(link broker.Link, end broker.Partition) (int64, error) {
+	last := records.Beginning
+	for low, high := end.First, end.Last; low <= high; {
+		middle := low + (high-low)/2
+		ctx, cancel := context.WithTimeout(l.gate.live, l.Timings.FirstEvent())
+		event, err := broker.Peek(ctx, l.Broker, broker.Link{Partition: l.Partition, Sequence: middle - 1, OwnerLevel: l.fencingLevel()})
+		cancel()
+		if err != nil {
+			return 0, err
+		}
+		if event == nil || !broker.Precedes(event, link.Time) {
+			high = middle - 1
+		} else {
+			last, low = positionOf(event), event.SequenceNumber+1
+		}
+	}
+	l.buffer.update(func(t *terminus) { t.noteLastEarly(last) })
+	return last.SequenceNumber, nil
+}

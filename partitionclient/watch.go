@@ -1,0 +1,134 @@
+package partitionclient
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/retry"
+)
+
+// watch looks for what changes with no error on the link: the partition's end, the
+// hub, and the owner level that the group needs.
+func (l *linker) watch() {
+	// Spread over a round of all the hub's partitions, the probes of a whole fleet
+	// keep to one instance's pace.
+	hub, _ := l.Broker.Known()
+	next := time.Now().Add(rand.N(hub.ProbeRound() + 1))
+	for retry.Sleep(l.gate.live, min(l.Timings.LinkQuiet(), time.Until(next))) {
+		hub, _ = l.Broker.Known()
+		err := l.followHub(hub, false)
+		l.check(l.checkLink)
+		if err == nil && !time.Now().Before(next) {
+			if l.Lease.Held() {
+				err = l.checkEnd()
+			}
+			next = time.Now().Add(max(l.Timings.Probe, hub.ProbeRound()))
+		}
+		if err != nil {
+			l.gate.endFor(err)
+			return
+		}
+	}
+}
+
+// checkLink drops a link that has been silent for too long, or has the wrong owner level.
+func (l *linker) checkLink(h *health, t *terminus) error {
+	drop := h.checkSilence(&t.place, l.Timings, time.Now())
+	if drop == nil && h.level != l.ownerLevel(h) {
+		return errReopen
+	}
+	return drop
+}
+
+// checkEnd probes the partition and compares its end with what was received. An
+// error ends the tenure.
+func (l *linker) checkEnd() error {
+	received := l.buffer.place().received // from before the probe, so it cannot be newer than the end
+	end, err := l.probe(l.gate.live)
+	if err != nil {
+		l.noteBlind(err)
+		return nil
+	}
+	var lowered bool
+	l.check(func(h *health, t *terminus) error {
+		h.noteProbe(t.place, time.Now())
+		drop := t.checkOffset(end)
+		lowered, err = t.checkCut(received, end, h.openFor(l.Timings.LinkQuiet(), time.Now()))
+		if errors.Is(err, errRewound) {
+			return drop
+		}
+		return cmp.Or(err, drop)
+	})
+	if errors.Is(err, errRewound) {
+		return err
+	}
+	if lowered {
+		l.Logger.Warn("the partition ends before its checkpoint, as after a forced geo failover; going on from its end",
+			zap.Int64("sequence", received.SequenceNumber), zap.Int64("from", end.Last+1))
+	}
+	return l.passToEnd(end)
+}
+
+// noteBlind reports probes that keep failing.
+func (l *linker) noteBlind(err error) {
+	blind := false
+	l.check(func(h *health, t *terminus) (drop error) {
+		blind, drop = h.noteBlind(t.place, l.Timings, time.Now())
+		return drop
+	})
+	if blind && l.gate.live.Err() == nil {
+		l.report(err)
+		l.warn("cannot read the partition's end, so its lag is unknown", err)
+	}
+}
+
+// passToEnd moves to the partition's end if nothing before that can still be
+// delivered. A scaler that reads the checkpoint would count it all as lag.
+func (l *linker) passToEnd(end broker.Partition) error {
+	var received records.Position
+	expired, passable := int64(-1), false
+	l.buffer.update(func(t *terminus) {
+		received = t.received
+		expired, passable = t.passable(end, time.Now().Add(-l.Timings.Probe))
+	})
+	if !passable || l.gate.inDoubt() {
+		return nil
+	}
+	if expired >= 0 {
+		if err := l.expired(expired, end.Last+1); err != nil {
+			return err
+		}
+	}
+	l.buffer.update(func(t *terminus) {
+		if t.received == received && l.gate.live.Err() == nil {
+			t.pass(end.End())
+		}
+	})
+	return nil
+}
+
+// expired reports that the events from one sequence number up to another expired
+// unread. It returns a CheckpointError if that stops the partition.
+func (l *linker) expired(from, before int64) error {
+	from = max(from, l.buffer.place().through()+1)
+	missed := before - from
+	if missed <= 0 {
+		return nil
+	}
+	refusal := l.refusal(ErrEventsExpired, fmt.Sprintf("%d events, from sequence number %d", missed, from))
+	refusal.Missed = missed
+	if l.FailOnExpired {
+		return refusal
+	}
+	l.Metrics.Missed(l.Partition, missed)
+	l.Logger.Error("events expired before they were read; going on from the oldest", zap.Int64("missed", missed), zap.Int64("from", from))
+	l.report(fmt.Errorf("%w: %s", ErrEventsExpired, refusal.detail))
+	return nil
+}
