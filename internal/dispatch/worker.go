@@ -14,8 +14,10 @@ import (
 	"github.com/ehbaton/baton/partitionclient"
 )
 
-var errEndCutShort = errors.New("OnEnd did not finish in time")
-var errEarlierTenure = errors.New("a handler or hook from the partition's previous tenure has not returned, although its context has ended")
+var (
+	errEndCutShort   = errors.New("OnEnd did not finish in time")
+	errEarlierTenure = errors.New("a handler or hook from the partition's previous tenure has not returned, although its context has ended")
+)
 
 // worker runs the application's handler and hooks for one tenure. Its fields never
 // change.
