@@ -3,6 +3,7 @@ package partitionclient
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -31,7 +32,7 @@ type buffer struct {
 
 func newBuffer(e *env, g *gate) *buffer {
 	b := &buffer{env: e, gate: g, arrived: retry.NewSignal(), drained: retry.NewSignal(), finished: retry.NewSignal(), drop: func(error) {}}
-	b.terminus.end.Last = -1
+	b.terminus.end.Last, b.terminus.unmarked.forgotten = -1, -1
 	b.terminus.restart(records.Beginning)
 	return b
 }
@@ -50,14 +51,16 @@ func (b *buffer) update(step func(*terminus)) {
 	step(&b.terminus)
 }
 
-// check takes a step that may give a reason to drop the link. That is then done
-// before the link can add to the terminus.
-func (b *buffer) check(step func(*terminus) error) {
-	b.update(func(t *terminus) {
-		if reason := step(t); reason != nil {
-			b.drop(reason)
-		}
-	})
+// check takes a step that may give a reason for a new link. The old one is then
+// dropped before it can add to the terminus. An ErrClosed is left to the caller.
+func (b *buffer) check(step func(*terminus) error) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	err := step(&b.terminus)
+	if err != nil && !errors.Is(err, ErrClosed) {
+		b.drop(err)
+	}
+	return err
 }
 
 // admit makes way for a link if the gate is open, and says where it starts.
@@ -69,7 +72,7 @@ func (b *buffer) admit(drop context.CancelCauseFunc) (broker.Link, bool) {
 }
 
 // recall takes back the link and the events that are not yet delivered.
-func (b *buffer) recall() { b.check((*terminus).discard) }
+func (b *buffer) recall() { _ = b.check((*terminus).discard) }
 
 // fill adds a link's events, and shows examine, outside the lock, each that does not
 // follow the last, and all while trusted is unset. It blocks while the buffer is

@@ -29,8 +29,8 @@ type Position records.Position
 
 // Client is one tenure of one partition. It is safe for concurrent use.
 type Client struct {
-	// Each part guards its own state and calls only those below it, which is also
-	// the order of their locks.
+	// Each part guards its own state. Locks are taken in this order, and the first
+	// two are never held together.
 	linker       *linker
 	checkpointer *checkpointer
 	buffer       *buffer

@@ -86,8 +86,7 @@ func (f *feed) checkStart(first *broker.Event) error {
 		began++ // a replay
 	}
 	var disagree bool
-	var err error
-	f.check(func(h *health, t *terminus) error {
+	err := f.check(func(h *health, t *terminus) (err error) {
 		if f.ctx.Err() == nil {
 			h.noteFirstEvent(time.Now())
 			disagree, err = t.checkStart(f.link, first.SequenceNumber, began)

@@ -40,8 +40,10 @@ func (l *linker) update(step func(*health)) {
 }
 
 // check is [buffer.check] for a step that also needs the link's health.
-func (l *linker) check(step func(*health, *terminus) error) {
-	l.update(func(h *health) { l.buffer.check(func(t *terminus) error { return step(h, t) }) })
+func (l *linker) check(step func(*health, *terminus) error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.buffer.check(func(t *terminus) error { return step(&l.health, t) })
 }
 
 func (l *linker) status() (copied health) {

@@ -35,12 +35,7 @@ type place struct {
 	bySequence bool
 	byOffset   int64
 
-	surroundings
-}
-
-// surroundings are what stays true when a tenure moves its start.
-type surroundings struct {
-	starts  int              // counts the moves
+	starts  int              // counts the moves of start
 	fenced  records.Position // the checkpoint that the tenure found
 	created time.Time        // of the hub that the position belongs to; zero if unknown
 	end     broker.Partition // at the latest probe
@@ -87,10 +82,11 @@ func (p place) backlog() int64 {
 // through returns the sequence number up to which nothing is left to receive.
 func (p place) through() int64 { return p.unused.Past(p.received.SequenceNumber) }
 
+// restart moves the start, which is only done while nothing has been received after it.
 func (t *terminus) restart(start records.Position) {
+	t.start, t.marked, t.delivered, t.received = start, start, start, start
+	t.bySequence, t.byOffset = false, -1
 	t.starts++
-	at := place{start: start, marked: start, delivered: start, received: start, byOffset: -1, surroundings: t.surroundings}
-	*t = terminus{place: at, unmarked: deliveries{forgotten: -1}}
 }
 
 // begin starts after a position, with what else the checkpoint knows.
@@ -102,9 +98,7 @@ func (t *terminus) begin(start records.Position, checkpoint records.Checkpoint) 
 	}
 }
 
-func (p *place) noteUnused(after, through int64) {
-	p.unused = records.Unused{After: after, Through: through}
-}
+func (p *place) noteUnused(run records.Unused)   { p.unused = run }
 func (t *terminus) noteEnd(end broker.Partition) { t.end, t.probed = end, true }
 func (t *terminus) noteHub(created time.Time)    { t.created = created }
 func (t *terminus) abandonOffset()               { t.bySequence = true }

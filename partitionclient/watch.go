@@ -24,7 +24,7 @@ func (l *linker) watch() {
 	for retry.Sleep(l.gate.live, min(l.Timings.LinkQuiet(), time.Until(next))) {
 		hub, _ = l.Broker.Known()
 		err := l.followHub(hub, false)
-		l.check(l.checkLink)
+		_ = l.check(l.checkLink)
 		if err == nil && !time.Now().Before(next) {
 			if l.Lease.Held() {
 				err = l.checkEnd()
@@ -57,14 +57,11 @@ func (l *linker) checkEnd() error {
 		return nil
 	}
 	var lowered bool
-	l.check(func(h *health, t *terminus) error {
+	err = l.check(func(h *health, t *terminus) (cut error) {
 		h.noteProbe(t.place, time.Now())
-		drop := t.checkOffset(end)
-		lowered, err = t.checkCut(received, end, h.openFor(l.Timings.LinkQuiet(), time.Now()))
-		if errors.Is(err, errRewound) {
-			return drop
-		}
-		return cmp.Or(err, drop)
+		astray := t.checkOffset(end)
+		lowered, cut = t.checkCut(received, end, h.openFor(l.Timings.LinkQuiet(), time.Now()))
+		return cmp.Or(cut, astray)
 	})
 	if errors.Is(err, errRewound) {
 		return err
@@ -79,7 +76,7 @@ func (l *linker) checkEnd() error {
 // noteBlind reports probes that keep failing.
 func (l *linker) noteBlind(err error) {
 	blind := false
-	l.check(func(h *health, t *terminus) (drop error) {
+	_ = l.check(func(h *health, t *terminus) (drop error) {
 		blind, drop = h.noteBlind(t.place, l.Timings, time.Now())
 		return drop
 	})
