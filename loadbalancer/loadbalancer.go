@@ -33,6 +33,11 @@ type Instance struct {
 	State State
 }
 
+// Suspended stands as the owner of a partition that nobody may read. It is counted
+// against the quota of an instance that lacks one, so no other partition moves when it
+// is suspended or resumed, and no instance has more than its usual share.
+const Suspended = "/suspended"
+
 // Partition is one partition and who holds it.
 type Partition struct {
 	ID string

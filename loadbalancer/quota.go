@@ -16,6 +16,9 @@ type share struct {
 func (s *share) lack() int    { return max(0, s.quota-len(s.held)) }
 func (s *share) surplus() int { return max(0, len(s.held)-s.quota) }
 
+// spare is highest for the share that can best do without a partition that it lacks.
+func (s *share) spare() int { return min(s.lack(), 1) * s.quota }
+
 // divide returns every instance's share, in order of id.
 func divide(view View) []*share {
 	shares := make([]*share, len(view.Instances))
@@ -48,6 +51,12 @@ func divide(view View) []*share {
 		s.quota = base
 		if i < extras {
 			s.quota++
+		}
+	}
+	for _, p := range view.Partitions {
+		if p.Owner == Suspended {
+			// The quotas add up to all partitions, so one is always short.
+			slices.MaxFunc(eligible, func(a, b *share) int { return cmp.Compare(a.spare(), b.spare()) }).quota--
 		}
 	}
 	return shares

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -15,6 +16,8 @@ type Claim struct {
 	member *Member
 	calls  *semaphore.Weighted // one at a time for the record
 	record records.Ownership   // guarded by calls
+	// skew is how far the store's clock was ahead of ours at the claim.
+	skew time.Duration
 }
 
 // Claim takes a partition as a look saw it, and returns the claim and its epoch.
@@ -22,7 +25,7 @@ type Claim struct {
 // not abandoned when ctx ends, so that the caller can release what it got.
 func (m *Member) Claim(ctx context.Context, p Partition) (*Claim, int64, error) {
 	want := p.record
-	want.Owner, want.Epoch = m.id, m.nextEpoch(p.ID, p.epochFloor)
+	want.Owner, want.Epoch, want.Trouble = m.id, m.nextEpoch(p.ID, p.epochFloor), records.Trouble{}
 	got, written, err := m.config.Group.PutOwnership(context.WithoutCancel(ctx), want)
 	if !written {
 		// The write may have landed with its reply lost.
@@ -39,13 +42,22 @@ func (m *Member) Claim(ctx context.Context, p Partition) (*Claim, int64, error) 
 		}
 	}
 	m.setUnsure(p.ID, false)
-	return &Claim{member: m, calls: semaphore.NewWeighted(1), record: got}, got.Epoch, nil
+	return &Claim{member: m, calls: semaphore.NewWeighted(1), record: got, skew: time.Until(got.Modified)}, got.Epoch, nil
 }
 
 // Refresh rewrites the record so that official processors see it alive. It
 // reports whether the partition is still this member's.
 func (c *Claim) Refresh(ctx context.Context) (bool, error) {
 	return c.alone(ctx, func() (bool, error) { return c.write(ctx, c.member.id) })
+}
+
+// Publish is Refresh with the partition's trouble, whose Since is by our own clock.
+func (c *Claim) Publish(ctx context.Context, trouble records.Trouble) (bool, error) {
+	return c.alone(ctx, func() (bool, error) {
+		trouble.Since = trouble.Since.Add(c.skew)
+		c.record.Trouble = trouble
+		return c.write(ctx, c.member.id)
+	})
 }
 
 // Renew moves the ownership to a new epoch, for a new tenure. It returns zero if

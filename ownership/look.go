@@ -37,6 +37,8 @@ type Partition struct {
 	loadbalancer.Partition
 	// Neglected says that it has no owner, or one that shows no sign of life.
 	Neglected bool
+	// Suspension exists while one stands.
+	Suspension records.Suspension
 
 	record     records.Ownership
 	epochFloor int64
@@ -73,6 +75,11 @@ func (m *Member) Look(ctx context.Context, partitions []string) (View, error) {
 	view := m.roster.judge(snapshot, partitions, time.Now())
 	view.Again, view.Trouble, view.run = again, trouble, run
 	m.remember(snapshot, view)
+	for _, s := range snapshot.Suspensions {
+		if m.roster.gone[s.Holder] {
+			_, _ = m.config.Group.DeleteSuspension(ctx, s) // it is void, deleted or not
+		}
+	}
 	return view, nil
 }
 

@@ -5,6 +5,7 @@
 package ownership
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -27,7 +28,7 @@ var (
 	errContended = errors.New("the record kept changing under the write")
 )
 
-// Config is what a [Member] needs. Every field must be set.
+// Config is what a [Member] needs. Every field must be set, but for the last two.
 type Config struct {
 	Group         *records.Group
 	Heartbeat     time.Duration
@@ -37,6 +38,9 @@ type Config struct {
 	// Changed is raised when the member has a reason to look at the group.
 	Changed retry.Signal
 	Spacing *retry.Spacing
+	// Features are listed in its record, and State is what it says first.
+	Features []records.Feature
+	State    records.State
 }
 
 // Member is one joining of a group, under an owner id that is never used again.
@@ -82,9 +86,9 @@ func Join(id string, config Config) *Member {
 	m := &Member{
 		id: id, config: config, timings: timings, log: config.Logger, born: time.Now(),
 		beatNow: retry.NewSignal(), stopped: make(chan struct{}),
-		record: records.Member{ID: id, Lease: config.Lease},
+		record: records.Member{ID: id, Lease: config.Lease, Features: config.Features},
 		roster: roster{self: id, timings: timings},
-		state:  records.Active,
+		state:  cmp.Or(config.State, records.Active),
 		epochs: map[string]int64{}, unsure: map[string]bool{},
 	}
 	m.alive, m.end = context.WithCancelCause(context.Background())

@@ -30,7 +30,7 @@ type patience struct {
 }
 
 // suspects returns the members to settle with the store, and how soon there may be
-// more. Those with a version have expired. The others own a partition but are not
+// more. Those with a version have expired. The others own or suspend a partition but are not
 // listed, which proves nothing, since a listing is no atomic snapshot.
 func (r *roster) suspects(s records.Snapshot, p patience, now time.Time) (map[string]records.Member, time.Duration) {
 	suspects, again := map[string]records.Member{}, r.timings.Heartbeat
@@ -56,15 +56,22 @@ func (r *roster) suspects(s records.Snapshot, p patience, now time.Time) (map[st
 		}
 	}
 	gone := map[string]bool{}
+	named := func(id string) {
+		switch _, listed := s.Members[id]; {
+		case listed || id == "" || id == r.self:
+		case r.gone[id]:
+			gone[id] = true
+		default:
+			suspects[id] = records.Member{ID: id}
+		}
+	}
 	for _, o := range s.Ownerships {
-		if _, known := s.OwnerLife(o, r.timings); known || o.Owner == "" || o.Owner == r.self {
-			continue
+		if !o.Foreign() {
+			named(o.Owner)
 		}
-		if r.gone[o.Owner] {
-			gone[o.Owner] = true
-		} else {
-			suspects[o.Owner] = records.Member{ID: o.Owner}
-		}
+	}
+	for _, suspension := range s.Suspensions {
+		named(suspension.Holder)
 	}
 	r.gone, r.pardons = gone, pardons
 	return suspects, again
@@ -152,7 +159,9 @@ func (r *roster) partitions(s records.Snapshot, asked []string, now time.Time) [
 			p.Owner = ""
 		}
 		p.Neglected = p.Owner == "" || known && life.Expired() || record.Foreign() && life.Late
-		if p.Owner == "" {
+		if suspension := s.Suspensions[id]; suspension.Exists() && !r.gone[suspension.Holder] {
+			p.Suspension, p.Neglected = suspension, false
+		} else if p.Owner == "" {
 			version := id + "/" + record.ETag
 			since, seen := r.free[version]
 			if !seen {

@@ -17,6 +17,9 @@ var (
 	// ErrHandedOver means that a peer is waiting for the partition. Work in hand
 	// can still be marked and saved.
 	ErrHandedOver = fmt.Errorf("%w: the partition is handed over to a peer", ErrDisconnected)
+	// ErrSuspended means that an operator has suspended the partition. It also matches
+	// [ErrHandedOver], and is handled like it.
+	ErrSuspended = fmt.Errorf("the partition is suspended: %w", ErrHandedOver)
 	// ErrOwnershipLost means that another instance may already be reading the
 	// partition. Nothing more is saved.
 	ErrOwnershipLost = fmt.Errorf("%w: the partition's ownership was lost", ErrDisconnected)

@@ -57,7 +57,7 @@ func (x situation) describe(s *tenure.Status, t timing.Timings, now time.Time) {
 // describe fills in the positions, and the lag once the start is known.
 func (t *terminus) describe(s *tenure.Status, started bool, now time.Time) {
 	s.Delivered, s.Marked, s.Handler, s.Probed = t.delivered, t.marked.SequenceNumber, t.handler, t.probed
-	if !started {
+	if s.Next = -1; !started {
 		return
 	}
 	s.Lag = t.backlog() + int64(t.buffered())
@@ -67,10 +67,13 @@ func (t *terminus) describe(s *tenure.Status, started bool, now time.Time) {
 		s.Lag += int64(len(unmarked)) + max(0, t.unmarked.forgotten-max(t.marked.SequenceNumber, t.end.First-1))
 	}
 	var oldest *time.Time
-	if len(unmarked) > 0 {
-		oldest = unmarked[0].enqueued
-	} else if s.Buffered {
-		oldest = t.buffer.items()[0].EnqueuedTime
+	switch {
+	case len(unmarked) > 0:
+		s.Next, oldest = unmarked[0].SequenceNumber, unmarked[0].enqueued
+	case s.Buffered:
+		s.Next, oldest = t.buffer.items()[0].SequenceNumber, t.buffer.items()[0].EnqueuedTime
+	default:
+		s.Next = max(t.through()+1, t.end.First)
 	}
 	if oldest = cmp.Or(oldest, &t.end.LastEnqueued); s.Lag > 0 && !oldest.IsZero() {
 		s.LagTime = max(0, now.Sub(*oldest))

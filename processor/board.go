@@ -38,7 +38,7 @@ type notes struct {
 	looped       time.Time // when the loop last turned
 	trouble      error     // what keeps the loop from its work
 	troubleSince time.Time
-	unowned      []string
+	idle         idle
 	aside        aside
 
 	runErr  error

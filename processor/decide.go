@@ -42,9 +42,10 @@ type facts struct {
 
 // repairs put right whatever differs between the store and the keepers.
 type repairs struct {
-	doubt  []string // claimed, but perhaps no longer ours
-	strays []string // in our name, with no keeper
-	gone   []string // kept, but no longer the hub's
+	doubt   []string // claimed, but perhaps no longer ours
+	strays  []string // in our name, with no keeper
+	gone    []string // kept, but no longer the hub's
+	suspend []string // kept, but suspended
 	// resume lets a pause end, once the doubts are raised.
 	resume bool
 }
@@ -62,6 +63,9 @@ func reconcile(f facts) repairs {
 			r.strays = append(r.strays, p.ID)
 		case !mine && records.HasPartition(f.claimed, p.ID):
 			r.doubt = append(r.doubt, p.ID)
+		}
+		if kept && p.Suspension.Exists() {
+			r.suspend = append(r.suspend, p.ID)
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(f.stopping)) {
@@ -82,8 +86,16 @@ type decision struct {
 	askHub, drained bool
 
 	// For the operator.
-	unowned []string
+	idle    idle
 	benched []benching
+}
+
+// idle are the partitions that nobody reads.
+type idle struct {
+	unowned   []string // for too long
+	suspended []string
+	// forgettable are those of the suspended that no command will resume.
+	forgettable []string
 }
 
 // planner decides for one member, and remembers what it must between looks.
@@ -93,7 +105,7 @@ type planner struct {
 
 	impaired  map[string]time.Time // when each impaired peer was first seen so
 	neglected map[string]time.Time // when each partition was first seen with no live owner
-	unowned   []string
+	idle      idle
 	// last is the previous group, and moved is when it last differed.
 	last  loadbalancer.View
 	moved time.Time
@@ -108,7 +120,7 @@ func (p *planner) decide(f facts) decision {
 	d := decision{askHub: len(f.view.Partitions) > len(f.known)}
 	if !f.blind {
 		d.benched = p.standings.update(f.view, f.now)
-		p.watchUnowned(f)
+		p.watchIdle(f)
 	}
 	probation := p.standings.onProbation(f.now)
 	self := loadbalancer.Active
@@ -119,7 +131,7 @@ func (p *planner) decide(f facts) decision {
 		self, d.say = loadbalancer.Impaired, records.Impaired
 	}
 
-	switch d.unowned = p.unowned; {
+	switch d.idle = p.idle; {
 	case f.blind:
 		d.again = p.timings.Retry()
 	case !f.valid:
@@ -149,7 +161,9 @@ func describe(f facts, self loadbalancer.State) loadbalancer.View {
 	}
 	for i, p := range f.view.Partitions {
 		group.Partitions[i] = p.Partition
-		if stopping, kept := f.stopping[p.ID]; kept {
+		if stopping, kept := f.stopping[p.ID]; p.Suspension.Exists() {
+			group.Partitions[i] = loadbalancer.Partition{ID: p.ID, Owner: loadbalancer.Suspended}
+		} else if kept {
 			group.Partitions[i] = loadbalancer.Partition{ID: p.ID, Owner: f.self, Stopping: stopping}
 		}
 	}
@@ -208,20 +222,25 @@ func (p *planner) pace(f facts, moving bool) time.Duration {
 	if foreign || p.standings.expectsNewcomer(f.now) {
 		wait = min(wait, p.timings.Retry())
 	}
-	if moving {
+	// A command is about to resume what it has suspended.
+	if moving || len(p.idle.suspended) > len(p.idle.forgettable) {
 		wait = min(wait, p.timings.Poll(len(f.view.Partitions), f.now.Sub(p.moved)))
 	}
 	return max(wait, p.timings.HandoffPoll)
 }
 
-// watchUnowned finds the partitions that nobody has read for too long.
-func (p *planner) watchUnowned(f facts) {
+func (p *planner) watchIdle(f facts) {
 	neglected := map[string]time.Time{}
-	p.unowned = nil
+	p.idle = idle{}
 	for _, partition := range f.view.Partitions {
-		if id := partition.ID; partition.Neglected {
+		switch id := partition.ID; {
+		case partition.Suspension.Exists():
+			if p.idle.suspended = append(p.idle.suspended, id); partition.Suspension.Holder == "" {
+				p.idle.forgettable = append(p.idle.forgettable, id)
+			}
+		case partition.Neglected:
 			if neglected[id] = firstSeen(p.neglected, id, f.now); f.now.Sub(neglected[id]) >= p.timings.Unowned() {
-				p.unowned = append(p.unowned, id)
+				p.idle.unowned = append(p.idle.unowned, id)
 			}
 		}
 	}

@@ -86,7 +86,7 @@ func summary(d decision) string {
 		add("claim", []string{p.ID})
 	}
 	add("give", d.give)
-	add("unowned", d.unowned)
+	add("unowned", d.idle.unowned)
 	for _, b := range d.benched {
 		add("bench", []string{b.member, b.wait.String()})
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"time"
 )
 
@@ -67,8 +66,7 @@ func (p *Processor) ready() error {
 		if !partition.Healthy {
 			line := fmt.Sprintf("partition %s is unhealthy (%s)", partition.ID, partition.State)
 			if partition.LastError != nil {
-				cause, _, _ := strings.Cut(partition.LastError.Error(), "\n") // a panic's has its stack
-				line += ": " + cause
+				line += ": " + firstLine(partition.LastError)
 			}
 			problems = append(problems, errors.New(line))
 		}

@@ -34,6 +34,7 @@ type keeper struct {
 	log       *zap.Logger
 	ctx       context.Context // ends with the reason to give the partition up
 	stop      context.CancelCauseFunc
+	troubled  retry.Signal // the trouble to publish has changed
 
 	shared[kept]
 }
@@ -44,17 +45,30 @@ type kept struct {
 	control  tenure.Control // of the latest tenure
 	lastErr  error          // between tenures
 	progress progress
+	trouble  trouble
 	// releasedLast says that the release began after the processor had stopped.
 	releasedLast bool
 }
 
 func (l *loop) newKeeper(partition string) *keeper {
 	k := &keeper{
-		p: l.p, settings: l.settings, member: l.member, partition: partition,
+		p: l.p, settings: l.settings, member: l.member, partition: partition, troubled: retry.NewSignal(),
 		log: l.p.log.With(zap.String("owner", l.member.ID()), zap.String("partition", partition)),
 	}
 	k.value.progress = progress{marked: -1, delivered: -1, since: time.Now()}
 	k.ctx, k.stop = context.WithCancelCause(l.p.life)
+	k.settings.Prepare = func(ctx context.Context) error {
+		// The look behind the claim may be older than a suspension.
+		suspended, err := k.settings.Group.Suspended(ctx, partition)
+		if suspended {
+			k.stop(partitionclient.ErrSuspended)
+			return partitionclient.ErrSuspended
+		}
+		if err != nil {
+			return err
+		}
+		return l.settings.Prepare(ctx)
+	}
 	return k
 }
 
@@ -84,6 +98,9 @@ func (k *keeper) keep(p ownership.Partition) {
 		return
 	}
 	k.post(func(s *kept) { s.phase = owning })
+	var refresher sync.WaitGroup
+	refreshing, stopRefreshing := context.WithCancel(context.Background())
+	refresher.Go(func() { k.refresh(refreshing, claim) })
 
 	backoff := retry.Backoff{First: k.p.timings.FirstRenewal(), Max: k.p.timings.Lease}
 	var outcome tenure.Outcome
@@ -98,6 +115,8 @@ func (k *keeper) keep(p ownership.Partition) {
 		epoch = k.renew(claim, &backoff)
 	}
 	k.stop(partitionclient.ErrClosed)
+	stopRefreshing()
+	refresher.Wait()
 	k.release(claim)
 }
 
@@ -114,7 +133,7 @@ func (k *keeper) renew(claim *ownership.Claim, backoff *retry.Backoff) int64 {
 	return 0
 }
 
-// serve runs one tenure to its end, and keeps the ownership fresh meanwhile.
+// serve runs one tenure to its end.
 func (k *keeper) serve(claim *ownership.Claim, epoch int64, previous tenure.Outcome) tenure.Outcome {
 	p, log := k.p, k.log.With(zap.Int64("epoch", epoch))
 	log.Info("claimed the partition")
@@ -126,9 +145,6 @@ func (k *keeper) serve(claim *ownership.Claim, epoch int64, previous tenure.Outc
 	})
 	k.post(func(s *kept) { s.control, s.lastErr, s.progress.began = control, nil, time.Now() })
 
-	var refresher sync.WaitGroup
-	refreshing, stopRefreshing := context.WithCancel(context.Background())
-	refresher.Go(func() { k.refresh(refreshing, claim, control) })
 	select {
 	case <-control.Ready():
 	case <-control.Done():
@@ -137,8 +153,6 @@ func (k *keeper) serve(claim *ownership.Claim, epoch int64, previous tenure.Outc
 		p.queue.push(issued{client, control})
 	}
 	<-control.Done()
-	stopRefreshing()
-	refresher.Wait()
 
 	outcome := control.Outcome()
 	k.post(func(s *kept) { s.progress.ended(outcome) })
@@ -151,17 +165,21 @@ func (k *keeper) serve(claim *ownership.Claim, epoch int64, previous tenure.Outc
 	return outcome
 }
 
-func (k *keeper) refresh(ctx context.Context, claim *ownership.Claim, control tenure.Control) {
+// refresh rewrites the ownership for official processors to see, and when its trouble changes.
+func (k *keeper) refresh(ctx context.Context, claim *ownership.Claim) {
 	interval := k.p.timings.OwnershipRefresh
-	for wait := interval; retry.Sleep(ctx, wait); {
+	for wait := interval; retry.SleepOrWake(ctx, wait, k.troubled); {
 		// A refresh is not abandoned in flight, so that the release has its ETag.
-		owned, err := claim.Refresh(context.WithoutCancel(ctx))
+		owned, err := claim.Publish(context.WithoutCancel(ctx), k.read().trouble.published)
 		wait = interval
 		if err != nil {
 			k.log.Debug("could not refresh the ownership", zap.Error(err))
 			wait = min(interval, k.p.timings.Heartbeat)
 		} else if !owned {
-			control.Lose()
+			if control := k.read().control; control != nil {
+				control.Lose()
+			}
+			k.stop(partitionclient.ErrOwnershipLost)
 			return
 		}
 	}
@@ -210,6 +228,8 @@ func (k *keeper) finish(broken bool) {
 
 func endReason(err error) string {
 	switch {
+	case errors.Is(err, partitionclient.ErrSuspended):
+		return "suspended"
 	case errors.Is(err, partitionclient.ErrHandedOver):
 		return "handoff"
 	case errors.Is(err, partitionclient.ErrShutdown):

@@ -116,6 +116,9 @@ func (l *loop) repair(r repairs, view ownership.View) {
 	for _, id := range r.gone {
 		keepers[id].stop(fmt.Errorf("%w: the hub no longer has it", partitionclient.ErrOwnershipLost))
 	}
+	for _, id := range r.suspend {
+		keepers[id].stop(partitionclient.ErrSuspended)
+	}
 	l.releaseStrays(r.strays)
 	if r.resume {
 		l.member.Resume(view)
@@ -138,12 +141,17 @@ func (l *loop) carryOut(d decision) {
 		p.endDrain()
 	}
 
-	p.board.post(func(n *notes) { n.unowned = d.unowned })
-	if count := len(d.unowned); count > 0 {
-		p.spacing.Warn(p.log, "", "partitions have no live owner", zap.Int("count", count), zap.Strings("partitions", d.unowned[:min(count, 32)]))
-	}
+	p.board.post(func(n *notes) { n.idle = d.idle })
+	l.warnOf(d.idle.unowned, "partitions have no live owner")
+	l.warnOf(d.idle.forgettable, "partitions are suspended; nobody reads them until `baton resume`")
 	for _, b := range d.benched {
 		p.spacing.Warn(p.log, "", b.why, zap.String("member", b.member), zap.Duration("for", b.wait))
+	}
+}
+
+func (l *loop) warnOf(partitions []string, message string) {
+	if count := len(partitions); count > 0 {
+		l.p.spacing.Warn(l.p.log, "", message, zap.Int("count", count), zap.Strings("partitions", partitions[:min(count, 32)]))
 	}
 }
 

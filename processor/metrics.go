@@ -34,6 +34,7 @@ func (p *Processor) instrument(target broker.Target) error {
 		impaired   = gauge("baton.impaired", "", "1 while the event hub is unreachable.")
 		owned      = gauge("baton.partitions.owned", "{partition}", "Partitions that the instance owns.")
 		unowned    = gauge("baton.partitions.unowned", "{partition}", "Partitions that have long had no live owner.")
+		suspended  = gauge("baton.partitions.suspended", "{partition}", "Partitions that an operator has suspended.")
 		state      = gauge("baton.partition.state", "", "1, with the partition's state.")
 		healthy    = gauge("baton.partition.healthy", "", "0 while something keeps the partition from progressing.")
 		epoch      = gauge("baton.partition.epoch", "", "The tenure's epoch.")
@@ -54,6 +55,7 @@ func (p *Processor) instrument(target broker.Target) error {
 		o.ObserveInt64(impaired, bit(s.Impaired), metrics.With())
 		o.ObserveInt64(owned, int64(len(s.Partitions)), metrics.With())
 		o.ObserveInt64(unowned, int64(len(s.Unowned)), metrics.With())
+		o.ObserveInt64(suspended, int64(len(s.Suspended)), metrics.With())
 		for _, partition := range s.Partitions {
 			id := attribute.String("partition", partition.ID)
 			of := metrics.With(id)

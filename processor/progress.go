@@ -1,6 +1,7 @@
 package processor
 
 import (
+	"errors"
 	"time"
 
 	"github.com/ehbaton/baton/internal/tenure"
@@ -78,4 +79,15 @@ func (p *progress) explain(s tenure.Status) (tenure.State, string) {
 		return tenure.Unread, "events are waiting, but the application has stopped receiving them"
 	}
 	return tenure.Stalled, "events are waiting, but the partition is not moving"
+}
+
+// judged returns the status with a stall in it, unless the partition has just moved.
+func (p *progress) judged(s tenure.Status, limit time.Duration, now time.Time) tenure.Status {
+	if moved, waiting := p.judge(s, limit, now); p.stalled && !moved && waiting {
+		state, why := p.explain(s)
+		if s.State, s.Healthy = state, false; s.LastError == nil {
+			s.LastError = errors.New(why)
+		}
+	}
+	return s
 }

@@ -38,6 +38,10 @@ func (p *Processor) run() error {
 }
 
 func (p *Processor) join(group *records.Group, first bool) (member *ownership.Member) {
+	features := []records.Feature{records.Suspends}
+	if p.options.ResumeSource == nil {
+		features = append(features, records.Seeks)
+	}
 	p.board.post(func(n *notes) {
 		if first {
 			n.joined = time.Now()
@@ -46,7 +50,7 @@ func (p *Processor) join(group *records.Group, first bool) (member *ownership.Me
 		}
 		member = ownership.Join(n.ownerID, ownership.Config{
 			Group: group, Heartbeat: p.timings.Heartbeat, Lease: p.timings.Lease, ForeignExpiry: p.timings.ForeignExpiry,
-			Logger: p.log.With(zap.String("owner", n.ownerID)), Changed: p.wake, Spacing: p.spacing,
+			Logger: p.log.With(zap.String("owner", n.ownerID)), Changed: p.wake, Spacing: p.spacing, Features: features,
 		})
 		n.member = member
 	})

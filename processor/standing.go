@@ -90,7 +90,7 @@ func (s *standings) update(view ownership.View, now time.Time) (benched []benchi
 			continue
 		}
 		delete(s.peers, id)
-		if age := now.Sub(peer.seen); peer.late && age < s.timings.LongestWait() {
+		if age := now.Sub(peer.seen); peer.late && peer.state != records.Leaving && age < s.timings.LongestWait() {
 			s.deaths[nameOf(id)] = s.deaths[nameOf(id)].add(peer, now)
 			if age < s.timings.Infancy() && !peer.seen.Equal(s.first) {
 				s.deaths[anyName] = s.deaths[anyName].add(peer, now)
@@ -99,7 +99,9 @@ func (s *standings) update(view ownership.View, now time.Time) (benched []benchi
 	}
 	owns := map[string]int{}
 	for _, p := range view.Partitions {
-		owns[p.Owner]++
+		if !p.Suspension.Exists() {
+			owns[p.Owner]++
+		}
 	}
 	for id, member := range view.Members {
 		peer := s.peers[id]

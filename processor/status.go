@@ -2,7 +2,6 @@ package processor
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -29,6 +28,8 @@ type Status struct {
 	// Unowned lists the partitions that have had no live owner for a lease and a
 	// heartbeat. That need not be this instance's fault, so it does not fail readiness.
 	Unowned []string
+	// Suspended lists the partitions that an operator has suspended.
+	Suspended []string
 }
 
 // LeaseState says whether an instance may deliver events.
@@ -105,7 +106,8 @@ func (p *Processor) Status() Status {
 		status.Lease = LeaseJoining
 	}
 	_, health := p.broker.Known()
-	status.Unowned, status.Impaired = slices.Clone(n.unowned), unreachable(health, p.timings)
+	status.Unowned, status.Suspended = slices.Clone(n.idle.unowned), slices.Clone(n.idle.suspended)
+	status.Impaired = unreachable(health, p.timings)
 	if status.LastError = cmp.Or(status.LastError, health.Err); status.LastError == nil && n.aside.stands(time.Now()) {
 		status.LastError = errAside
 	}
@@ -121,7 +123,7 @@ func (p *Processor) Status() Status {
 // tenureStatus is that of the latest tenure, with any failure since.
 func (k kept) tenureStatus() tenure.Status {
 	s := tenure.Status{State: tenure.Starting, Healthy: true, Delivered: records.Beginning, Checkpoint: records.Beginning}
-	s.Marked = -1
+	s.Marked, s.Next = -1, -1
 	if k.control != nil {
 		s = k.control.Status()
 	}
@@ -132,13 +134,7 @@ func (k kept) tenureStatus() tenure.Status {
 }
 
 func (k kept) status(id string, t timing.Timings) PartitionStatus {
-	s := k.tenureStatus()
-	if moved, waiting := k.progress.judge(s, t.Stall(), time.Now()); k.progress.stalled && !moved && waiting {
-		state, why := k.progress.explain(s)
-		if s.State, s.Healthy = state, false; s.LastError == nil {
-			s.LastError = errors.New(why)
-		}
-	}
+	s := k.progress.judged(k.tenureStatus(), t.Stall(), time.Now())
 	return PartitionStatus{
 		ID: id, State: PartitionState(s.State), Healthy: s.Healthy, Epoch: s.Epoch,
 		Delivered: partitionclient.Position(s.Delivered), Checkpoint: partitionclient.Position(s.Checkpoint),

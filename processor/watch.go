@@ -73,10 +73,16 @@ func (p *Processor) observeKeepers(spacing *retry.Spacing) sighting {
 	for _, k := range p.keepers.all() {
 		s := k.read().tenureStatus()
 		seen.cutOff, seen.working = seen.cutOff || s.CutOff, seen.working || s.State == tenure.Receiving || s.State == tenure.Held
-		k.post(func(k *kept) { k.progress.observe(s, p.timings.Stall(), hub.ProbeRound(), time.Now()) })
+		k.post(func(state *kept) {
+			now := time.Now()
+			state.progress.observe(s, p.timings.Stall(), hub.ProbeRound(), now)
+			if state.trouble.observe(state.progress.judged(s, p.timings.Stall(), now), state.progress.since, p.timings, now) {
+				k.troubled.Raise()
+			}
+		})
 		if progress := k.read().progress; progress.stalled && spacing.Due(k.partition) {
 			state, message := progress.explain(s)
-			k.log.Warn(message, zap.String("state", string(state)), zap.Int64("sequence", s.Marked+1),
+			k.log.Warn(message, zap.String("state", string(state)), zap.Int64("sequence", s.Next),
 				zap.Duration("for", time.Since(progress.since).Round(time.Second)), zap.Error(s.LastError))
 		}
 	}

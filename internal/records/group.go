@@ -45,6 +45,7 @@ type Snapshot struct {
 	Members     map[string]Member
 	Ownerships  map[string]Ownership
 	Checkpoints map[string]Checkpoint
+	Suspensions map[string]Suspension
 }
 
 // List reads the whole group with one listing.
@@ -59,6 +60,7 @@ func (g *Group) List(ctx context.Context) (Snapshot, error) {
 	s := Snapshot{
 		Time:        listing.Time,
 		Members:     map[string]Member{},
+		Suspensions: map[string]Suspension{},
 		Ownerships:  make(map[string]Ownership, len(listing.Records)/2),
 		Checkpoints: make(map[string]Checkpoint, len(listing.Records)/2),
 	}
@@ -74,6 +76,8 @@ func (g *Group) List(ctx context.Context) (Snapshot, error) {
 			s.Ownerships[id] = parseOwnership(id, r)
 		case checkpointFolder:
 			s.Checkpoints[id] = parseCheckpoint(id, r)
+		case suspensionFolder:
+			s.Suspensions[id] = parseSuspension(id, r)
 		}
 	}
 	return s, nil
@@ -117,8 +121,12 @@ func (g *Group) PutCheckpoint(ctx context.Context, c Checkpoint) (_ Checkpoint, 
 
 // DeleteMember removes this version of a member record.
 func (g *Group) DeleteMember(ctx context.Context, m Member) (deleted bool, err error) {
-	err = g.call(ctx, memberFolder, m.ID, func(ctx context.Context, name string) (err error) {
-		deleted, err = g.store.Delete(ctx, name, m.ETag)
+	return g.delete(ctx, memberFolder, m.ID, m.ETag)
+}
+
+func (g *Group) delete(ctx context.Context, folder, id, etag string) (deleted bool, err error) {
+	err = g.call(ctx, folder, id, func(ctx context.Context, name string) (err error) {
+		deleted, err = g.store.Delete(ctx, name, etag)
 		return err
 	})
 	return deleted, err

@@ -49,7 +49,7 @@ func Locate(ctx context.Context, store checkpointstore.Store, path string, timeo
 			return "", err
 		}
 		if slices.ContainsFunc(names, func(name string) bool {
-			return name == memberFolder || name == ownershipFolder || name == checkpointFolder
+			return name == memberFolder || name == ownershipFolder || name == checkpointFolder || name == suspensionFolder
 		}) {
 			found = append(found, strings.TrimSuffix(prefix, "/"))
 		}

@@ -1,5 +1,5 @@
 // Package records gives meaning to what a consumer group keeps in the store:
-// members, ownerships and checkpoints. It is the one place that knows the stored
+// members, ownerships, checkpoints and suspensions. It is the one place that knows the stored
 // format, which every later release must still read.
 package records
 
@@ -18,19 +18,27 @@ const (
 	memberFolder     = "member"
 	ownershipFolder  = "ownership"
 	checkpointFolder = "checkpoint"
+	suspensionFolder = "suspension"
 
-	keyState      = "state"
-	keyLease      = "leasems"
-	keyBeat       = "beat"
-	keyYields     = "yields"
-	keyOwner      = "ownerid"
-	keyEpoch      = "epoch"
-	keyOffset     = "offset"
-	keySequence   = "sequencenumber"
-	keyStartTime  = "starttime"
-	keyFromZero   = "fromzero"
-	keyUnused     = "unused"
-	keyHubCreated = "hubcreated"
+	keyState        = "state"
+	keyLease        = "leasems"
+	keyBeat         = "beat"
+	keyYields       = "yields"
+	keyOwner        = "ownerid"
+	keyEpoch        = "epoch"
+	keyOffset       = "offset"
+	keySequence     = "sequencenumber"
+	keyStartTime    = "starttime"
+	keyFromZero     = "fromzero"
+	keyUnused       = "unused"
+	keyHubCreated   = "hubcreated"
+	keyFeatures     = "features"
+	keyReason       = "reason"
+	keyHolder       = "holder"
+	keyTrouble      = "trouble"
+	keyTroubleEvent = "troubleevent"
+	keyTroubleSince = "troublesince"
+	keyTroubleError = "troubleerror"
 )
 
 // ClockGrain is how far the store may round its times down.
@@ -45,6 +53,15 @@ const (
 	Waiting  State = "waiting"  // is under its quota and claims what is released at once
 	Leaving  State = "leaving"  // wants its partitions taken
 	Impaired State = "impaired" // cannot take a share now
+)
+
+// Feature is something that a member does, and a released one may not.
+type Feature string
+
+// The features.
+const (
+	Suspends Feature = "suspend" // it keeps off a suspended partition
+	Seeks    Feature = "seek"    // each tenure starts at the checkpoint, with no ResumeSource
 )
 
 // Version identifies a record as last read or written. It is zero for a record
@@ -65,7 +82,8 @@ type Member struct {
 	Lease time.Duration // zero if unreadable
 	Beat  int64         // rises with every write its instance attempts
 	// Yields asks all members to attach with owner level 0, for an official processor.
-	Yields bool
+	Yields   bool
+	Features []Feature
 }
 
 func (m Member) metadata() map[string]string {
@@ -76,6 +94,9 @@ func (m Member) metadata() map[string]string {
 	}
 	if m.Yields {
 		metadata[keyYields] = "true"
+	}
+	for _, feature := range m.Features {
+		metadata[keyFeatures] = strings.TrimPrefix(metadata[keyFeatures]+","+string(feature), ",")
 	}
 	return metadata
 }
@@ -88,6 +109,9 @@ func parseMember(id string, r checkpointstore.Record) Member {
 	if s := State(r.Metadata[keyState]); s == Waiting || s == Leaving || s == Impaired {
 		m.State = s
 	}
+	for feature := range strings.FieldsFuncSeq(r.Metadata[keyFeatures], func(r rune) bool { return r == ',' }) {
+		m.Features = append(m.Features, Feature(feature))
+	}
 	return m
 }
 
@@ -97,17 +121,37 @@ type Ownership struct {
 	Partition string
 	Owner     string // empty once released
 	Epoch     int64  // zero if an official SDK wrote the record
+	Trouble   Trouble
+}
+
+// Trouble is why a partition does not move, as its owner tells operators. It is in the
+// ownership record so that it ends with the ownership, whoever writes next.
+type Trouble struct {
+	State    string    // a partition's state; empty if there is no trouble
+	Sequence int64     // of the first unprocessed event; -1 if unknown
+	Since    time.Time // by the store's clock
+	Error    string
 }
 
 // Foreign reports whether an official processor owns the partition.
 func (o Ownership) Foreign() bool { return o.Owner != "" && o.Epoch == 0 }
 
 func (o Ownership) metadata() map[string]string {
-	return map[string]string{keyOwner: o.Owner, keyEpoch: strconv.FormatInt(o.Epoch, 10)}
+	metadata := map[string]string{keyOwner: o.Owner, keyEpoch: strconv.FormatInt(o.Epoch, 10)}
+	if t := o.Trouble; t.State != "" && o.Owner != "" {
+		metadata[keyTrouble], metadata[keyTroubleEvent] = t.State, strconv.FormatInt(t.Sequence, 10)
+		metadata[keyTroubleSince], metadata[keyTroubleError] = t.Since.UTC().Format(time.RFC3339), encodeText(t.Error)
+	}
+	return metadata
 }
 
 func parseOwnership(partition string, r checkpointstore.Record) Ownership {
-	return Ownership{Version: versionOf(r), Partition: partition, Owner: r.Metadata[keyOwner], Epoch: counter(r.Metadata[keyEpoch])}
+	o := Ownership{Version: versionOf(r), Partition: partition, Owner: r.Metadata[keyOwner], Epoch: counter(r.Metadata[keyEpoch])}
+	if state := r.Metadata[keyTrouble]; state != "" {
+		event, _ := ParsePosition("", r.Metadata[keyTroubleEvent]) // a garbled one is unknown
+		o.Trouble = Trouble{decodeText(state), event.SequenceNumber, timestamp(r.Metadata[keyTroubleSince]), decodeText(r.Metadata[keyTroubleError])}
+	}
+	return o
 }
 
 func versionOf(r checkpointstore.Record) Version { return Version{ETag: r.ETag, Modified: r.Modified} }

@@ -40,7 +40,7 @@ func New(meter metric.Meter, base ...attribute.KeyValue) (*Instruments, error) {
 	}
 	i := &Instruments{
 		base:        base,
-		tenureEnds:  counter("baton.tenure.ends", "{tenure}", "Tenures that ended, by reason: handoff, shutdown, lost, closed or failed."),
+		tenureEnds:  counter("baton.tenure.ends", "{tenure}", "Tenures that ended, by reason: handoff, suspended, shutdown, lost, closed or failed."),
 		recoveries:  counter("baton.link.recoveries", "{link}", "Links that were reopened, by reason."),
 		missed:      counter("baton.events.missed", "{event}", "Events that expired before they were read."),
 		deadLetters: counter("baton.events.dead_lettered", "{event}", "Events given to the dead-letter function."),
@@ -55,7 +55,7 @@ func New(meter metric.Meter, base ...attribute.KeyValue) (*Instruments, error) {
 		return nil, err
 	}
 	// A series that first appears with a count has not increased, and no alert fires.
-	for _, reason := range []string{"handoff", "shutdown", "lost", "closed", "failed"} {
+	for _, reason := range []string{"handoff", "suspended", "shutdown", "lost", "closed", "failed"} {
 		i.tenureEnds.Add(context.Background(), 0, i.With(attribute.String("reason", reason)))
 	}
 	return i, nil

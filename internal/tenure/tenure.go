@@ -110,7 +110,8 @@ type Status struct {
 
 // Activity is what the processor needs to judge whether a partition is moving.
 type Activity struct {
-	Marked int64
+	// Next is the first unprocessed event, or else the number that it would have.
+	Marked, Next int64
 	// Taken says that the application has the client. Handler is nil unless Process does.
 	Taken   bool
 	Handler *Handler

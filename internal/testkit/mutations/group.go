@@ -28,7 +28,7 @@ var groupMutations = []mutation{
 	{
 		name: "a partition with no owner is not listed",
 		edits: []edit{{"processor/loop.go",
-			"n.unowned = d.unowned",
+			"n.idle = d.idle",
 			""}},
 		test: "TestALostDeleteRightFailsReadinessAndIsSeldomLogged", complaint: "unowned: got 0",
 	},

@@ -1,0 +1,60 @@
+package processor
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/tenure"
+	"github.com/ehbaton/baton/internal/timing"
+)
+
+// trouble decides what a keeper tells operators about its partition.
+type trouble struct {
+	published records.Trouble
+	since     time.Time // when it was first seen unhealthy; zero while it is not
+}
+
+// observe takes a status, and when the partition last moved or had no reason to. It
+// reports whether the change is worth a write of its own. A new error text is not: it
+// may differ at each attempt, and goes with the next refresh.
+func (t *trouble) observe(s tenure.Status, moved time.Time, timings timing.Timings, now time.Time) bool {
+	was := t.published
+	switch {
+	case s.State == tenure.Stopping || s.State == tenure.Paused:
+		return false // neither says anything about the partition
+	case s.Healthy:
+		*t = trouble{}
+		return was.State != ""
+	case t.since.IsZero():
+		t.since = now
+	}
+	state, since := s.State, t.since
+	switch {
+	case state == tenure.Recovering && errors.Is(s.LastError, broker.ErrUndecodable) && !s.InHand && !s.Buffered:
+		state = tenure.Held
+	case state == tenure.Starting && was.State == string(tenure.Failed):
+		state = tenure.Failed // each tenure meets the same refusal
+	case state == tenure.Stalled || state == tenure.Unread:
+		since = moved
+	case state != tenure.Held && state != tenure.Failed && now.Sub(t.since) < timings.Call():
+		return false // a blip
+	}
+	if state == tenure.Held && was.State == string(state) && was.Sequence != s.Next {
+		t.since, since = now, now
+	}
+	t.published = records.Trouble{State: string(state), Sequence: s.Next, Since: since}
+	if s.LastError != nil {
+		t.published.Error = firstLine(s.LastError)
+	}
+	// A partition that moves but cannot save would otherwise write at each observation.
+	return was.State != t.published.State || state == tenure.Held && was.Sequence != s.Next
+}
+
+// firstLine leaves out the stack of a panic.
+func firstLine(err error) string {
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return line
+}
