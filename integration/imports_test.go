@@ -14,7 +14,7 @@ import (
 var layers = [][]string{
 	{"cmd/baton"},
 	{"postgres"},
-	{"admin", "cmd/baton/internal/admin"},
+	{"admin", "admin"},
 	{"processor"},
 	{"internal/dispatch"},
 	{"partitionclient"},
@@ -94,8 +94,8 @@ func TestEveryPackageHasALayerAndImportsOnlyDownward(t *testing.T) {
 
 func TestTheLayersRefuseImportsThatPointUp(t *testing.T) {
 	for _, c := range [][2]string{
-		{"cmd/baton/internal/admin", "cmd/baton/internal/settings"},
-		{"cmd/baton/internal/admin", "emulator"},
+		{"admin", "cmd/baton/internal/settings"},
+		{"admin", "emulator"},
 		{"admin", "postgres"},
 		{"internal/dispatch", "processor"},
 		{"internal/timing", "loadbalancer"},

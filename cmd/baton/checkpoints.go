@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/ehbaton/baton/cmd/baton/internal/admin"
+	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/cmd/baton/internal/backup"
 	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 )

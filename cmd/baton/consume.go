@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
+	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/checkpointstore"
-	"github.com/ehbaton/baton/cmd/baton/internal/admin"
 	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/retry"

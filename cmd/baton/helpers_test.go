@@ -14,8 +14,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
+	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/checkpointstore"
-	"github.com/ehbaton/baton/cmd/baton/internal/admin"
 	"github.com/ehbaton/baton/emulator"
 	"github.com/ehbaton/baton/internal/retry"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ehbaton/baton/cmd/baton/internal/admin"
+	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/cmd/baton/internal/backup"
 	"github.com/ehbaton/baton/internal/records"
 )

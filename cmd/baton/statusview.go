@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ehbaton/baton/cmd/baton/internal/admin"
+	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/internal/records"
 )
 

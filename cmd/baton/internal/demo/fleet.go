@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/ehbaton/baton/cmd/baton/internal/admin"
+	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/emulator"
 	"github.com/ehbaton/baton/internal/retry"
 )
