@@ -79,3 +79,25 @@ func TestEveryGoBlockInTheDocsCompiles(t *testing.T) {
 		t.Errorf("two wrong blocks gave %v:\n%s", err, output)
 	}
 }
+
+var codeLink = regexp.MustCompile("\\[`(?:(\\w+)\\.)?(\\w+)`\\]\\(\\.\\./([\\w/]+\\.go)\\)")
+
+func TestTheArchitecturesLinksLeadToWhatTheyName(t *testing.T) {
+	root := testrig.Root(t)
+	page, err := os.ReadFile(filepath.Join(root, "docs", "architecture.md"))
+	testrig.Check(t, err)
+	links := codeLink.FindAllStringSubmatch(string(page), -1)
+	if all := strings.Count(string(page), ".go)"); len(links) != all || all == 0 {
+		t.Errorf("%d of the %d links to code name a declaration", len(links), all)
+	}
+	for _, link := range links {
+		receiver, name, file := link[1], link[2], link[3]
+		declaration := `(?m)^(func|var|type) ` + name + `\b`
+		if receiver != "" {
+			declaration = `(?m)^func \(\w+ \*?` + receiver + `\b[^)]*\) ` + name + `\(`
+		}
+		if source, err := os.ReadFile(filepath.Join(root, file)); !regexp.MustCompile(declaration).Match(source) {
+			t.Errorf("%s is not declared there (%v)", link[0], err)
+		}
+	}
+}

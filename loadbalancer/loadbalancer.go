@@ -33,7 +33,7 @@ type Instance struct {
 	State State
 }
 
-// Partition is one partition and who holds it.
+// Partition is one partition and who owns it.
 type Partition struct {
 	ID string
 	// Owner is empty for a free partition. A partition whose owner is not among
@@ -81,18 +81,18 @@ func Decide(view View) Plan {
 	}
 	for _, s := range shares {
 		if s.State == Foreign {
-			loot = append(loot, s.held[len(s.held)-s.surplus():]...)
+			loot = append(loot, s.owned[len(s.owned)-s.surplus():]...)
 		}
 	}
 	claim := claims(shares, me, free, loot)
 	return Plan{
 		Claim:   claim,
 		Give:    gifts(shares, me, len(free)+len(loot)),
-		Balance: len(shares[me].held) + len(claim) - shares[me].quota,
+		Balance: len(shares[me].owned) + len(claim) - shares[me].quota,
 	}
 }
 
-// Short returns the instances that hold less than their quota, in order of id.
+// Short returns the instances that own less than their quota, in order of id.
 func Short(view View) []string {
 	var short []string
 	for _, s := range divide(view) {
@@ -142,7 +142,7 @@ func gifts(shares []*share, me, available int) []string {
 	count := min(need, shares[me].surplus())
 	var give []string
 	for _, stopping := range []bool{true, false} {
-		for _, p := range slices.Backward(shares[me].held) {
+		for _, p := range slices.Backward(shares[me].owned) {
 			if p.Stopping == stopping && len(give) < count {
 				give = append(give, p.ID)
 			}

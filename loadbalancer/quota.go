@@ -5,16 +5,16 @@ import (
 	"slices"
 )
 
-// share is what one instance holds and what it should hold.
+// share is what one instance owns and what it should own.
 type share struct {
 	Instance
-	held     []Partition
+	owned    []Partition
 	eligible bool
 	quota    int
 }
 
-func (s *share) lack() int    { return max(0, s.quota-len(s.held)) }
-func (s *share) surplus() int { return max(0, len(s.held)-s.quota) }
+func (s *share) lack() int    { return max(0, s.quota-len(s.owned)) }
+func (s *share) surplus() int { return max(0, len(s.owned)-s.quota) }
 
 // divide returns every instance's share, in order of id.
 func divide(view View) []*share {
@@ -29,7 +29,7 @@ func divide(view View) []*share {
 	slices.SortFunc(shares, func(a, b *share) int { return cmp.Compare(a.ID, b.ID) })
 	for _, p := range view.Partitions {
 		if s := byID[p.Owner]; s != nil {
-			s.held = append(s.held, p)
+			s.owned = append(s.owned, p)
 		}
 	}
 
@@ -54,12 +54,12 @@ func divide(view View) []*share {
 }
 
 // rank orders the instances for the partitions that do not divide evenly. Those
-// that already hold an extra keep it, which saves a move. Moving towards the
+// that already own an extra keep it, which saves a move. Moving towards the
 // quotas never changes who gets one, so nothing moves twice. A foreign owner is
 // the first to keep an extra, since taking it repeats events, and the last to be
 // offered one, since it may not come for it.
 func (s *share) rank(base int) int {
-	above, foreign := len(s.held) > base, s.State == Foreign
+	above, foreign := len(s.owned) > base, s.State == Foreign
 	switch {
 	case above && foreign:
 		return 0

@@ -32,7 +32,7 @@ func (l *linker) diagnose(end linkEnd) error {
 			l.update(func(h *health) { h.fenceUntil = time.Now().Add(l.Timings.Probe) })
 			return nil
 		}
-		reason, message = "stolen", "an outside reader holds the partition; backing off until it leaves"
+		reason, message = "stolen", "an outside reader has the partition; backing off until it leaves"
 		err = fmt.Errorf("this instance owns the partition, so the other reader is probably a tool or a second fleet on the same consumer group with another checkpoint container: %w", err)
 	case errors.Is(err, broker.ErrUndecodable) && end.link.Replay && !end.begun:
 		l.update(func(h *health) { h.cannotReplay = true }) // the position is at an event that was skipped

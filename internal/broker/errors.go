@@ -10,7 +10,7 @@ import (
 
 // The failures that callers act on. Any other error is a lost link or connection.
 var (
-	ErrStolen        = errors.New("a reader with a higher or equal epoch holds the partition")
+	ErrStolen        = errors.New("a reader with a higher or equal epoch has the partition")
 	ErrNotFound      = errors.New("the event hub or the consumer group does not exist")
 	ErrUnauthorized  = errors.New("the event hub refused the credentials")
 	ErrPosition      = errors.New("the event hub refused the position")
