@@ -17,6 +17,7 @@ const (
 
 // ConnectionString returns the Event Hubs connection string, which names no hub.
 // It has UseDevelopmentEmulator=true, which selects plain TCP, unless Options.TLS is set.
+// The same port serves AMQP over WebSockets, at the path /$servicebus/websocket.
 func (e *Emulator) ConnectionString() string {
 	s := "Endpoint=sb://" + e.namespace + ";SharedAccessKeyName=" + hubKeyName + ";SharedAccessKey=" + hubKey
 	if e.options.TLS {

@@ -30,7 +30,7 @@ type conn struct {
 	broker *Broker
 	id     int64
 	socket net.Conn
-	stream net.Conn // the socket, or TLS over it
+	stream net.Conn // the socket, under TLS and a WebSocket where those are used
 	done   chan struct{}
 
 	mu         sync.Mutex
@@ -77,7 +77,12 @@ func (c *conn) cut() { _ = c.socket.Close() }
 func (c *conn) serve() {
 	defer close(c.done)
 	defer c.hangUp()
-	frames := wire.NewReader(c.stream)
+	_ = c.socket.SetDeadline(time.Now().Add(handshakeTimeout))
+	in, err := c.chooseTransport()
+	if err != nil {
+		return
+	}
+	frames := wire.NewReader(in)
 	heartbeat, err := c.handshake(frames)
 	if err != nil {
 		return

@@ -21,7 +21,6 @@ var errHandshake = errors.New("the handshake was refused")
 // handshake runs SASL and the exchange of opens, and returns how often the
 // peer needs a heartbeat. No other goroutine uses the connection's state yet.
 func (c *conn) handshake(frames *wire.Reader) (time.Duration, error) {
-	_ = c.socket.SetDeadline(time.Now().Add(handshakeTimeout))
 	if err := c.exchangeHeaders(frames, wire.SASLHeader); err != nil {
 		return 0, err
 	}

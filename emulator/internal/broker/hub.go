@@ -73,6 +73,31 @@ func (b *Broker) Append(id string, bodies [][]byte) error {
 	return b.withPartition(id, func(p *partition) { p.append(contents) })
 }
 
+// AppendMessages stores encoded messages in a partition, or each by its key for "".
+func (b *Broker) AppendMessages(id string, messages [][]byte) error {
+	contents, keys := make([]eventlog.Content, len(messages)), make([]wire.Value, len(messages))
+	for i, encoded := range messages {
+		if len(encoded) > maxMessageSize {
+			return fmt.Errorf("emulator: event %d has %d bytes, which exceeds the limit of %d", i, len(encoded), maxMessageSize)
+		}
+		message, err := wire.ParseMessage(encoded)
+		if err == nil {
+			keys[i] = message.Annotations.Lookup(annotationKey)
+			contents[i], err = contentOf(message, keys[i])
+		}
+		if err != nil {
+			return fmt.Errorf("emulator: event %d: %w", i, err)
+		}
+	}
+	if id != "" {
+		return b.withPartition(id, func(p *partition) { p.append(contents) })
+	}
+	for i, key := range keys {
+		b.route(key).append(contents[i : i+1])
+	}
+	return nil
+}
+
 // AppendMarker uses up a sequence number.
 func (b *Broker) AppendMarker(id string) error {
 	return b.withPartition(id, func(p *partition) { p.append([]eventlog.Content{{Marker: true}}) })

@@ -56,7 +56,11 @@ func (p *producer) accept(format uint32, payload []byte) *wire.Error {
 	if err != nil {
 		return asRejection(err)
 	}
-	p.route(key).append(contents)
+	to := p.partition
+	if to == nil {
+		to = p.broker.route(key)
+	}
+	to.append(contents)
 	return nil
 }
 
@@ -80,11 +84,8 @@ func unpack(batch wire.Message, key wire.Value) ([]eventlog.Content, error) {
 	return contents, nil
 }
 
-func (p *producer) route(key wire.Value) *partition {
-	if p.partition != nil {
-		return p.partition
-	}
-	b := p.broker
+// route chooses the partition for a sender that names none.
+func (b *Broker) route(key wire.Value) *partition {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	if text, ok := key.Text(); ok {

@@ -1,0 +1,42 @@
+package emulator
+
+import (
+	"fmt"
+
+	"github.com/Azure/go-amqp"
+)
+
+// Event is an event for [Emulator.AppendEvents]. The values in its maps may have
+// any type that the Go SDK can send.
+type Event struct {
+	Body []byte
+	// Key is the partition key. Default: none.
+	Key string
+	// Properties are the application's properties.
+	Properties map[string]any
+	// Annotations reach a receiver as system properties. A Kafka producer's key is
+	// []byte under "x-opt-kafka-key", and an IoT Hub device's id is a string under
+	// "iothub-connection-device-id".
+	Annotations map[string]any
+}
+
+// AppendEvents stores events in a partition, without a client. For partition "",
+// each goes where the hub would put it: by its key, or else to the partitions in
+// turn. It copies the events, and stores all of them or none.
+func (e *Emulator) AppendEvents(partition string, events ...Event) error {
+	messages := make([][]byte, len(events))
+	for i, event := range events {
+		m := amqp.Message{Data: [][]byte{event.Body}, ApplicationProperties: event.Properties, Annotations: amqp.Annotations{}}
+		for name, value := range event.Annotations {
+			m.Annotations[name] = value
+		}
+		if event.Key != "" {
+			m.Annotations["x-opt-partition-key"] = event.Key
+		}
+		var err error
+		if messages[i], err = m.MarshalBinary(); err != nil {
+			return fmt.Errorf("emulator: encoding event %d: %w", i, err)
+		}
+	}
+	return e.broker.AppendMessages(partition, messages)
+}
