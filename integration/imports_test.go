@@ -121,7 +121,7 @@ func linked(t *testing.T, pattern string, packages ...string) []string {
 
 func TestTheLibraryLinksNoCommandExporterEmulatorOrTestCode(t *testing.T) {
 	t.Parallel()
-	const unwanted = `github.com/spf13/|github.com/prometheus/|go.opentelemetry.io/otel/(exporters|sdk)|` + module + `/(emulator|cmd|` + testkit + `)|testing$`
+	const unwanted = `github.com/spf13/|github.com/coder/websocket|github.com/prometheus/|go.opentelemetry.io/otel/(exporters|sdk)|` + module + `/(emulator|cmd|` + testkit + `)|testing$`
 	var library []string
 	for pkg := range importsByPackage(t) {
 		// Packages below these, such as storetest, are for tests.
@@ -133,7 +133,7 @@ func TestTheLibraryLinksNoCommandExporterEmulatorOrTestCode(t *testing.T) {
 		t.Errorf("the library links %q", found)
 	}
 	command := strings.Join(linked(t, unwanted, "./cmd/baton"), " ")
-	for _, want := range []string{"cobra", "exporters/prometheus", "/emulator", testkit} {
+	for _, want := range []string{"cobra", "websocket", "exporters/prometheus", "/emulator", testkit} {
 		if !strings.Contains(command, want) {
 			t.Errorf("the pattern does not find %s in the command, so it proves nothing of the library", want)
 		}

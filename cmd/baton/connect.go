@@ -10,6 +10,7 @@ import (
 	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 	"github.com/ehbaton/baton/cmd/baton/internal/settings"
+	"github.com/ehbaton/baton/cmd/baton/internal/transport"
 	"github.com/ehbaton/baton/internal/blobversion"
 	"github.com/ehbaton/baton/internal/broker"
 )
@@ -20,11 +21,16 @@ type endpoints struct {
 	container  *container.Client
 	store      checkpointstore.Store
 	credential *preflight.Credential
+	getenv     func(string) string
+}
+
+func (p *process) access(credential *preflight.Credential) settings.Access {
+	return settings.Access{Credential: credential, TLS: p.tls, Getenv: p.getenv}
 }
 
 func (p *process) endpoints(flags groupFlags) (endpoints, error) {
-	e := endpoints{credential: preflight.NewCredential(p.signIn)}
-	access := settings.Access{Credential: e.credential, TLS: p.tls}
+	e := endpoints{credential: preflight.NewCredential(p.signIn), getenv: p.getenv}
+	access := p.access(e.credential)
 	var hubErr, storeErr error
 	e.target, hubErr = flags.hub.Target(access)
 	e.container, storeErr = flags.storage.Client(access)
@@ -42,7 +48,7 @@ func (e endpoints) reach(ctx context.Context, b broker.Broker) (hub broker.Hub, 
 	stored := make(chan error, 1)
 	go func() { stored <- preflight.Store(ctx, e.store, e.container, e.credential) }()
 	hub, hubErr = preflight.Hub(ctx, b, e.target, e.credential)
-	return hub, hubErr, <-stored
+	return hub, transport.Explain(hubErr, e.target, e.getenv), <-stored
 }
 
 func (e endpoints) createContainer(ctx context.Context) error {

@@ -97,6 +97,7 @@ func (p *process) advertise(e *emulator.Emulator, o emulator.Options) error {
 	if o.BrokerRoundTrip > 0 || o.StoreRoundTrip > 0 {
 		p.notef("# a round trip takes %v to the event hub and %v to the storage account", o.BrokerRoundTrip, o.StoreRoundTrip)
 	}
+	p.notef("# the hub's port serves WebSockets too: use --transport websockets, or add ;TransportType=AmqpWebSockets to the connection string")
 	p.notef("# event hub %q with %s at %s; Ctrl-C stops it and drops its data", e.HubName(), count(o.Partitions, "partition"), e.Namespace())
 	<-p.stop.Done()
 	return nil

@@ -19,12 +19,15 @@ type variable struct {
 	flag, name, usage string
 }
 
+// choices are what a shell completes for a variable's flag.
+var choices = map[string][]string{"transport": {"amqp", "websockets"}}
+
 func (p *process) addVariables(cmd *cobra.Command, variables ...variable) {
 	cmd.Flags().SortFlags = false
 	for _, v := range variables {
 		cmd.Flags().StringVar(v.value, v.flag, "", v.usage+" ($"+v.name+")")
 		*v.value = p.getenv(v.name)
-		suggest(cmd, v.flag)
+		suggest(cmd, v.flag, choices[v.flag]...)
 	}
 }
 
@@ -33,6 +36,7 @@ func (p *process) addHubFlags(cmd *cobra.Command, hub *settings.Hub) {
 		variable{&hub.ConnectionString, "connection-string", "EVENTHUB_CONNECTION_STRING", "Event Hubs connection string"},
 		variable{&hub.Namespace, "namespace", "EVENTHUB_NAMESPACE", "namespace's `host`, to sign in with an Azure identity"},
 		variable{&hub.Name, "hub", "EVENTHUB_NAME", "event hub's `name`"},
+		variable{&hub.Transport, "transport", "EVENTHUB_TRANSPORT", "`protocol` to the hub: amqp, or websockets for port 443 and HTTPS_PROXY"},
 	)
 }
 

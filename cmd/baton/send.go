@@ -14,6 +14,7 @@ import (
 	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 	"github.com/ehbaton/baton/cmd/baton/internal/sender"
 	"github.com/ehbaton/baton/cmd/baton/internal/settings"
+	"github.com/ehbaton/baton/cmd/baton/internal/transport"
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/clean"
 )
@@ -54,7 +55,7 @@ spreads the batches over its partitions.`,
 
 func (p *process) send(hub settings.Hub, route azeventhubs.EventDataBatchOptions, name string) error {
 	credential := preflight.NewCredential(p.signIn)
-	target, err := hub.Target(settings.Access{Credential: credential, TLS: p.tls})
+	target, err := hub.Target(p.access(credential))
 	if err != nil {
 		return err
 	}
@@ -101,7 +102,7 @@ func (p *process) checkRoute(target broker.Target, credential *preflight.Credent
 	defer hangUp(b)
 	hub, err := preflight.Hub(p.stop, b, target, credential)
 	if err != nil || partition == nil {
-		return err
+		return transport.Explain(err, target, p.getenv)
 	}
 	return admin.CheckPartition(hub, *partition)
 }

@@ -2,11 +2,9 @@ package preflight
 
 import (
 	"context"
-	"crypto/tls"
 	"io"
-	"net"
-	"strings"
 
+	"github.com/ehbaton/baton/cmd/baton/internal/transport"
 	"github.com/ehbaton/baton/internal/broker"
 )
 
@@ -17,19 +15,7 @@ const saslHeader = "AMQP\x03\x01\x00\x00"
 // round trips, where the first request takes dozens, so it tells an endpoint that
 // is slow from one that is silent.
 func speaksAMQP(ctx context.Context, target broker.Target) bool {
-	secure := &tls.Dialer{}
-	if target.ClientOptions != nil {
-		secure.Config = target.ClientOptions.TLSConfig
-	}
-	dial, port := secure.DialContext, "5671"
-	if strings.HasSuffix(target.ConnectionString, ";UseDevelopmentEmulator=true") {
-		dial, port = new(net.Dialer).DialContext, "5672"
-	}
-	address := target.Namespace
-	if _, _, err := net.SplitHostPort(address); err != nil {
-		address += ":" + port
-	}
-	conn, err := dial(ctx, "tcp", address)
+	conn, err := transport.Dial(ctx, target)
 	if err != nil {
 		return false
 	}

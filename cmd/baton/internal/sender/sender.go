@@ -47,7 +47,7 @@ func New(target broker.Target, route azeventhubs.EventDataBatchOptions) (*Sender
 		RetryOptions: azeventhubs.RetryOptions{MaxRetries: 5, RetryDelay: 200 * time.Millisecond, MaxRetryDelay: 5 * time.Second},
 	}
 	if target.ClientOptions != nil {
-		options.TLSConfig = target.ClientOptions.TLSConfig
+		options.TLSConfig, options.NewWebSocketConn = target.ClientOptions.TLSConfig, target.ClientOptions.NewWebSocketConn
 	}
 	s := &Sender{route: route}
 	var err error
