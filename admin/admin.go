@@ -1,14 +1,17 @@
-// Package admin looks at a consumer group from outside, and moves the
-// checkpoints of one that has stopped.
+// Package admin operates a consumer group from outside, on any checkpoint store:
+// it shows the group, suspends partitions, moves checkpoints and reads events.
+//
+// It does not make a member obey. A call that changes a running group refuses with
+// an [*IncapableError] while an official processor or an older Baton is in it, and
+// one of those that joins later reads a suspended partition like any other.
 package admin
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -17,55 +20,126 @@ import (
 	"github.com/ehbaton/baton/internal/clean"
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/timing"
+	"github.com/ehbaton/baton/processor"
 )
 
 // parallel bounds the partitions worked on at once.
 const parallel = 16
 
-// Config names a consumer group.
-type Config struct {
-	Store checkpointstore.Store
-	// Broker may be nil for [Group.Checkpoints].
-	Broker *broker.Monitor
-	// Path is "namespace/hub/group" as given, and Spelling, if set, the letter
-	// case to use in the store.
-	Path, Spelling string
-	// ForeignExpiry is the age at which an official processor's ownership is
-	// void. The default is two minutes.
-	ForeignExpiry time.Duration
+// Options configures a [Group]. A zero field means its default.
+type Options struct {
+	// GroupPath is "namespace/hub/group" in the letter case to use in the store.
+	// The default is the spelling that already has state, or else lower case.
+	GroupPath string
+	// Timings should be the fleet's. They say how long to wait for an owner, how soon
+	// the suspensions of a call that dies expire, and when an official processor is gone.
+	Timings processor.Timings
+	// Notify is told, in a sentence for people, what a call waits for and what it
+	// notices on the way. It runs on the caller's goroutine. The default is silence.
+	Notify func(note string)
 }
 
-// Group is a consumer group's state in the store, and its hub.
+// Group is a consumer group's state in the store, and its hub. It is safe for
+// concurrent use.
 type Group struct {
-	config  Config
+	target  broker.Target
+	dial    broker.Dialer
+	broker  *broker.Monitor
 	records *records.Group
+	timing  timing.Timings
+	notify  func(note string)
 }
 
-// Open finds the group in the store. It writes nothing.
-func Open(ctx context.Context, config Config) (*Group, error) {
-	config.ForeignExpiry = cmp.Or(config.ForeignExpiry, timing.Default.ForeignExpiry)
+// Open finds the group in the store. It writes nothing, and does not reach the hub
+// yet. Nil options mean the defaults. End the group with [Group.Close].
+func Open(ctx context.Context, hub processor.Hub, store checkpointstore.Store, options *Options) (*Group, error) {
+	if store == nil {
+		return nil, errors.New("the checkpoint store is nil: use the one that the group's processors have")
+	}
+	o := orZero(options)
+	target, err := broker.Target(hub).Resolve()
+	if err != nil {
+		return nil, err
+	}
+	timings, err := resolveTimings(timing.Timings(o.Timings))
+	if err != nil {
+		return nil, err
+	}
 	var path string
-	var err error
-	if spelling := clean.Value(config.Spelling); spelling != "" {
-		path, err = records.CheckSpelling(spelling, config.Path)
+	if spelling := clean.Value(o.GroupPath); spelling != "" {
+		path, err = records.CheckSpelling(spelling, target.Path())
 	} else {
-		path, err = records.Locate(ctx, config.Store, config.Path, timing.Default.Call())
+		path, err = records.Locate(ctx, store, target.Path(), timings.Call())
 	}
 	if err != nil {
 		return nil, err
 	}
-	return &Group{config: config, records: records.NewGroup(config.Store, path, timing.Default.Call())}, nil
+	dial := broker.DialerFrom(ctx)
+	return &Group{
+		target: target, dial: dial, broker: broker.NewMonitor(dial(target)),
+		records: records.NewGroup(store, path, timings.Call()), timing: timings, notify: o.Notify,
+	}, nil
 }
 
-// Path returns the spelling under which the group is stored.
+// resolveTimings takes any foreign expiry: an operator has no ownerships to refresh within it.
+func resolveTimings(t timing.Timings) (timing.Timings, error) {
+	expiry := cmp.Or(t.ForeignExpiry, timing.Default.ForeignExpiry)
+	if expiry < 0 {
+		return t, fmt.Errorf("the foreign expiry must not be negative, but is %s", expiry)
+	}
+	t.ForeignExpiry, t.OwnershipRefresh = 0, 0
+	t, err := t.Resolve()
+	t.ForeignExpiry = expiry
+	return t, err
+}
+
+func orZero[T any](options *T) (value T) {
+	if options != nil {
+		value = *options
+	}
+	return value
+}
+
+// Close ends the connection to the hub. The store stays open.
+func (g *Group) Close() { g.broker.Close() }
+
+// Path returns "namespace/hub/group" as the store spells it.
 func (g *Group) Path() string { return g.records.Path() }
 
-// Checkpoints returns the stored checkpoints in order. It does not use the broker.
-func (g *Group) Checkpoints(ctx context.Context) ([]records.Checkpoint, error) {
-	snapshot, err := g.records.List(ctx)
-	return slices.SortedFunc(maps.Values(snapshot.Checkpoints), func(a, b records.Checkpoint) int {
-		return records.ComparePartitions(a.Partition, b.Partition)
-	}), err
+func (g *Group) timings() timing.Timings { return g.timing }
+
+func (g *Group) notef(format string, args ...any) {
+	if g.notify != nil {
+		g.notify(fmt.Sprintf(format, args...))
+	}
+}
+
+// choose describes the hub and returns the partitions named, once each and in order,
+// or all of them for nil.
+func (g *Group) choose(ctx context.Context, named []string) (broker.Hub, []string, error) {
+	hub, err := g.broker.Hub(ctx)
+	if err != nil || named == nil {
+		return hub, hub.Partitions, err
+	}
+	partitions, err := tidy(named)
+	for _, id := range partitions {
+		err = errors.Join(err, hub.CheckPartition(id))
+	}
+	return hub, partitions, err
+}
+
+// tidy refuses an empty list that is not nil: a filter that matched nothing must not
+// widen a call to every partition.
+func tidy(named []string) ([]string, error) {
+	if len(named) == 0 {
+		return nil, errors.New("the list of partitions is empty: use nil for all of them")
+	}
+	partitions := make([]string, len(named))
+	for i, id := range named {
+		partitions[i] = clean.Value(id)
+	}
+	slices.SortFunc(partitions, records.ComparePartitions)
+	return slices.Compact(partitions), nil
 }
 
 // ends reads the partitions' properties at the monitor's pace. It stops at the
@@ -73,7 +147,7 @@ func (g *Group) Checkpoints(ctx context.Context) ([]records.Checkpoint, error) {
 func (g *Group) ends(ctx context.Context, partitions []string) ([]*broker.Partition, error) {
 	ends := make([]*broker.Partition, len(partitions))
 	return ends, each(ctx, partitions, func(ctx context.Context, i int) error {
-		end, err := g.config.Broker.Partition(ctx, partitions[i])
+		end, err := g.broker.Partition(ctx, partitions[i])
 		if err == nil {
 			ends[i] = &end
 		}

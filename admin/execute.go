@@ -17,38 +17,45 @@ const (
 
 var errTakenOver = errors.New("another instance has taken the partition")
 
-// Execute carries out a plan and notes in it what was written. It joins the
+// execute carries out a plan and notes in it what was written. It joins the
 // group, and owns every partition of the plan before it writes any checkpoint.
 // Once it has begun to write, the end of ctx no longer stops it.
-func (g *Group) Execute(ctx context.Context, plan *Plan) (err error) {
-	if plan.Live != nil {
-		return plan.Live
+func (g *Group) execute(ctx context.Context, plan *plan) (err error) {
+	if plan.Refusal != nil {
+		return plan.Refusal
 	}
-	partitions := make([]string, len(plan.Changes))
-	for i, change := range plan.Changes {
-		partitions[i] = change.To.Partition
-	}
-	v := g.join(partitions)
+	partitions := plan.partitions()
+	v := g.join(partitions, plan.Live, "a reset is under way")
 	defer func() { err = errors.Join(err, v.leave(context.WithoutCancel(ctx))) }()
 	if err := v.claim(ctx); err != nil {
 		return err
 	}
+	if plan.Live {
+		// The owners read on until they let go, so "latest" has moved.
+		snapshot, err := g.list(ctx)
+		if err == nil {
+			err = g.draft(ctx, plan, snapshot)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	err = each(ctx, partitions, func(ctx context.Context, i int) error {
-		plan.Changes[i].To.Epoch = v.epochs[i]
-		return g.resolve(ctx, &plan.Changes[i])
+		plan.Steps[i].To.Epoch = v.epochs[i]
+		return g.resolve(ctx, &plan.Steps[i])
 	})
 	if err != nil {
 		return err
 	}
 	// An official processor that has started meanwhile respects no fence.
-	if err := v.checkAlone(ctx); err != nil {
+	if err := v.checkMembers(ctx); err != nil {
 		return err
 	}
 	plan.Begun = true
 	// One failure stops no other write, so each outcome is known.
 	errs := make([]error, len(partitions))
 	_ = each(context.WithoutCancel(ctx), partitions, func(ctx context.Context, i int) error {
-		if err := v.write(ctx, &plan.Changes[i]); err != nil {
+		if err := v.write(ctx, &plan.Steps[i]); err != nil {
 			errs[i] = fmt.Errorf("partition %s: %w", partitions[i], err)
 		}
 		return nil
@@ -58,7 +65,7 @@ func (g *Group) Execute(ctx context.Context, plan *Plan) (err error) {
 
 // write stores the new checkpoint by compare-and-swap. Its epoch is above every
 // earlier owner's, so a late write of theirs fails and is not repeated.
-func (v *visit) write(ctx context.Context, change *Change) error {
+func (v *visit) write(ctx context.Context, change *step) error {
 	failure := errors.New("another writer keeps changing the checkpoint")
 	for attempt := 0; ; attempt++ {
 		stored, err := v.records.Checkpoint(ctx, change.To.Partition)
@@ -80,6 +87,9 @@ func (v *visit) write(ctx context.Context, change *Change) error {
 			return failure
 		}
 		change.From, change.To.Version = stored, stored.Version
+		if !stored.Exists() {
+			change.From = records.Checkpoint{}
+		}
 		var written records.Checkpoint
 		if written, change.Written, err = v.records.PutCheckpoint(ctx, change.To); change.Written {
 			change.To = written

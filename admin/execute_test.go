@@ -28,7 +28,7 @@ func (w *world) before(operation simulation.Operation, kind string, do func()) {
 	})
 }
 
-func (w *world) wantUnchanged(plan *Plan) {
+func (w *world) wantUnchanged(plan *plan) {
 	w.Helper()
 	if plan.Begun {
 		w.Error("the plan has begun")
@@ -38,8 +38,8 @@ func (w *world) wantUnchanged(plan *Plan) {
 
 func TestExecuteMovesOnlyThePlansPartitionsUnderANewEpoch(t *testing.T) {
 	inWorld(t, func(w *world) {
-		plan := w.plan(Move{Partition: "1", Place: &Place{Kind: AtSequence, Sequence: 3}})
-		w.check(w.group.Execute(w.Context(), plan))
+		plan := w.plan(move{Partition: "1", Place: &Place{Kind: AtSequence, Sequence: 3}})
+		w.check(w.group.execute(w.Context(), plan))
 		w.wantCheckpoints(stoppedAt, 2, stoppedAt)
 		w.wantWritten(plan, true)
 		w.wantGone()
@@ -51,15 +51,15 @@ func TestExecuteMovesOnlyThePlansPartitionsUnderANewEpoch(t *testing.T) {
 }
 
 func TestExecuteCompletesAPositionFromItsEvent(t *testing.T) {
-	imported := func(offsetOf, sequence int64) Move {
+	imported := func(offsetOf, sequence int64) move {
 		position := records.Position{SequenceNumber: sequence}
 		if offsetOf >= 0 {
 			position.Offset = simulation.Offset(0, offsetOf)
 		}
-		return Move{Checkpoint: records.Checkpoint{Position: position}}
+		return move{Checkpoint: records.Checkpoint{Position: position}}
 	}
 	for name, c := range map[string]struct {
-		move      Move
+		move      move
 		want      int64
 		disagreed bool
 	}{
@@ -68,7 +68,7 @@ func TestExecuteCompletesAPositionFromItsEvent(t *testing.T) {
 		"both":                  {imported(4, 4), 4, false},
 		"an earlier offset":     {imported(2, 4), 2, true},
 		"an earlier number":     {imported(4, 2), 2, true},
-		"a time between events": {Move{Place: &Place{Kind: AtTime}}, sent - 1, false},
+		"a time between events": {move{Place: &Place{Kind: AtTime}}, sent - 1, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
@@ -78,9 +78,9 @@ func TestExecuteCompletesAPositionFromItsEvent(t *testing.T) {
 				time.Sleep(time.Minute)
 				w.hub.Send(0, "")
 				plan := w.plan(c.move)
-				w.check(w.group.Execute(w.Context(), plan))
+				w.check(w.group.execute(w.Context(), plan))
 				w.wantCheckpoints(c.want)
-				if disagreed := plan.Changes[0].Disagreed != nil; disagreed != c.disagreed {
+				if disagreed := plan.Steps[0].Disagreed != nil; disagreed != c.disagreed {
 					w.Errorf("disagreed is %v", disagreed)
 				}
 			})
@@ -109,7 +109,7 @@ func TestALiveGroupIsRefusedWithNoWrite(t *testing.T) {
 			inWorld(t, func(w *world) {
 				owner.add(w, "0")
 				time.Sleep(owner.life - time.Second)
-				w.wantLive(w.group.Execute(w.Context(), w.planRewind()), id)
+				w.wantLive(w.group.execute(w.Context(), w.planRewind()), id)
 				if n := w.writes.Load(); n > 0 {
 					w.Errorf("%d writes landed", n)
 				}
@@ -124,7 +124,7 @@ func TestAnOwnerThatStartsAfterThePlanIsLeftAlone(t *testing.T) {
 			inWorld(t, func(w *world) {
 				plan := w.planRewind()
 				owner.add(w, "0")
-				w.wantLive(w.group.Execute(w.Context(), plan), id)
+				w.wantLive(w.group.execute(w.Context(), plan), id)
 				w.wantUnchanged(plan)
 				if got := w.stored().Ownerships["0"].Owner; got != id {
 					w.Errorf("partition 0 belongs to %q", got)
@@ -136,9 +136,9 @@ func TestAnOwnerThatStartsAfterThePlanIsLeftAlone(t *testing.T) {
 
 func TestAnOfficialProcessorThatStartsAfterTheClaimsStopsTheWrites(t *testing.T) {
 	inWorld(t, func(w *world) {
-		plan := w.plan(Move{Partition: "1", Place: &Place{Kind: Latest}})
+		plan := w.plan(move{Partition: "1", Place: &Place{Kind: Latest}})
 		w.before(simulation.Put, "ownership", func() { w.addOfficial("0") })
-		w.wantLive(w.group.Execute(w.Context(), plan), "official")
+		w.wantLive(w.group.execute(w.Context(), plan), "official")
 		w.wantUnchanged(plan)
 	})
 }
@@ -149,7 +149,7 @@ func TestAnExpiredOwnerIsRemoved(t *testing.T) {
 			inWorld(t, func(w *world) {
 				owner.add(w, "0")
 				time.Sleep(owner.life + 2*time.Second)
-				w.check(w.group.Execute(w.Context(), w.planRewind()))
+				w.check(w.group.execute(w.Context(), w.planRewind()))
 				w.wantCheckpoints(2, 2, 2)
 				w.wantGone()
 			})
@@ -179,7 +179,7 @@ func TestExecuteOutlastsAPassingFault(t *testing.T) {
 			inWorld(t, func(w *world) {
 				plan := w.planRewind()
 				w.fail(c.operation, c.kind, 2, c.fault)
-				w.check(w.group.Execute(w.Context(), plan))
+				w.check(w.group.execute(w.Context(), plan))
 				w.wantCheckpoints(2, 2, 2)
 				w.wantWritten(plan, true, true, true)
 				w.wantGone()
@@ -205,7 +205,7 @@ func TestAFaultBeforeTheWritesChangesNothing(t *testing.T) {
 				plan := w.planRewind()
 				c.cause(w)
 				began := time.Now()
-				if err := w.group.Execute(w.Context(), plan); !errors.Is(err, c.want) || time.Since(began) > c.within {
+				if err := w.group.execute(w.Context(), plan); !errors.Is(err, c.want) || time.Since(began) > c.within {
 					w.Errorf("got %v after %s; want %v within %s", err, time.Since(began), c.want, c.within)
 				}
 				w.wantUnchanged(plan)
@@ -224,7 +224,7 @@ func TestOnePartitionsFailureStopsNoOtherWrite(t *testing.T) {
 			}
 			return simulation.Fault{}
 		})
-		if err := w.group.Execute(w.Context(), plan); !errors.Is(err, simulation.ErrUnavailable) || !strings.Contains(err.Error(), "partition 1") {
+		if err := w.group.execute(w.Context(), plan); !errors.Is(err, simulation.ErrUnavailable) || !strings.Contains(err.Error(), "partition 1") {
 			w.Errorf("got %v", err)
 		}
 		w.wantCheckpoints(2, stoppedAt, 2)
@@ -245,7 +245,7 @@ func TestAStoreThatFailsInTheMiddleIsReportedAndASecondRunFinishes(t *testing.T)
 			}
 			return simulation.Fault{}
 		})
-		err := w.group.Execute(w.Context(), plan)
+		err := w.group.execute(w.Context(), plan)
 		if err == nil || !plan.Begun || !strings.Contains(err.Error(), "may or may not be written") || !strings.Contains(err.Error(), "could not leave") {
 			w.Errorf("got %v, and begun is %v", err, plan.Begun)
 		}
@@ -253,7 +253,7 @@ func TestAStoreThatFailsInTheMiddleIsReportedAndASecondRunFinishes(t *testing.T)
 
 		w.operator.Store.Intercept(nil)
 		time.Sleep(timing.Default.Lease + 2*time.Second)
-		w.check(w.group.Execute(w.Context(), w.planRewind()))
+		w.check(w.group.execute(w.Context(), w.planRewind()))
 		w.wantCheckpoints(2, 2, 2)
 		w.wantGone()
 	})
@@ -272,7 +272,7 @@ func TestExecuteWritesNothingOnALapsedLease(t *testing.T) {
 			}
 			return simulation.Fault{}
 		})
-		if err := w.group.Execute(w.Context(), plan); !errors.Is(err, errLapsed) {
+		if err := w.group.execute(w.Context(), plan); !errors.Is(err, errLapsed) {
 			w.Errorf("got %v", err)
 		}
 		w.wantCheckpoints(stoppedAt, stoppedAt, stoppedAt)
@@ -290,9 +290,9 @@ func TestExecuteYieldsOnlyToALaterEpochsCheckpoint(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
 				plan := w.planRewind()
-				plan.Changes = plan.Changes[:1]
+				plan.Steps, plan.moves = plan.Steps[:1], plan.moves[:1]
 				w.before(simulation.Put, "checkpoint", func() { w.save(records.Checkpoint{Partition: "0", Position: at(0, 8), Epoch: c.epoch}) })
-				if err := w.group.Execute(w.Context(), plan); !errors.Is(err, c.err) {
+				if err := w.group.execute(w.Context(), plan); !errors.Is(err, c.err) {
 					w.Errorf("got %v; want %v", err, c.err)
 				}
 				w.wantCheckpoints(c.want)
@@ -312,7 +312,7 @@ func TestAnInterruptStopsExecuteOnlyBeforeItsFirstWrite(t *testing.T) {
 				ctx, interrupt := context.WithCancel(w.Context())
 				defer interrupt()
 				w.before(simulation.Put, kind, interrupt)
-				if err := w.group.Execute(ctx, plan); !errors.Is(err, want.err) {
+				if err := w.group.execute(ctx, plan); !errors.Is(err, want.err) {
 					w.Errorf("got %v; want %v", err, want.err)
 				}
 				w.wantCheckpoints(want.sequence, want.sequence, want.sequence)

@@ -1,13 +1,11 @@
 package admin
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/ehbaton/baton/internal/records"
-	"github.com/ehbaton/baton/internal/timing"
 )
 
 // The kinds of member, and the state of one that has fallen silent.
@@ -68,38 +66,4 @@ func (g *Group) members(snapshot records.Snapshot) []Member {
 func (g *Group) owned(snapshot records.Snapshot, o records.Ownership) bool {
 	life, _ := snapshot.OwnerLife(o, g.timings())
 	return !life.Expired()
-}
-
-func (g *Group) timings() timing.Timings {
-	t := timing.Default
-	t.ForeignExpiry = g.config.ForeignExpiry
-	return t
-}
-
-// LiveError refuses to move the checkpoints of a group that is being read.
-type LiveError struct{ Members []Member }
-
-func (e *LiveError) Error() string {
-	const named = 5
-	var names []string
-	var longest time.Duration
-	for i, m := range e.Members {
-		if longest = max(longest, m.life.Remaining); i < named {
-			names = append(names, fmt.Sprintf("%.80q (%s)", m.ID, m.Kind))
-		}
-	}
-	if len(e.Members) > named {
-		names = append(names, fmt.Sprintf("and %d more", len(e.Members)-named))
-	}
-	return fmt.Sprintf("the consumer group is live: stop %s first; if they have crashed, try again in %s",
-		strings.Join(names, ", "), longest.Round(time.Second)+time.Second)
-}
-
-// checkStopped returns a [LiveError] if any member but self is alive.
-func (g *Group) checkStopped(snapshot records.Snapshot, self string) error {
-	live := slices.DeleteFunc(g.members(snapshot), func(m Member) bool { return !m.live() || m.ID == self })
-	if len(live) > 0 {
-		return &LiveError{Members: live}
-	}
-	return nil
 }

@@ -1,50 +1,158 @@
 package admin
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/clean"
 	"github.com/ehbaton/baton/internal/records"
-	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/internal/tenure"
 )
 
 const (
-	// peekTimeout outlasts a throttled link's first event. Only time tells such a
-	// link from one that has nothing but a transaction's markers ahead of it.
-	peekTimeout  = 15 * time.Second
-	peekAttempts = 3
+	defaultPeekEvents = 10
+	peekPrefetch      = 300
 )
 
-// peeker reads single events of a partition that is owned under epoch.
-type peeker struct {
-	broker    broker.Broker
-	partition string
-	epoch     int64
-	end       broker.Partition
+// PeekOptions configures [Group.Peek].
+type PeekOptions struct {
+	// From is the first event to return. The default is the event that holds the
+	// partition, or else the first after the checkpoint.
+	From *Place
+	// MaxEvents defaults to 10.
+	MaxEvents int
+	// Via is another consumer group of the same hub to read through. The checkpoint
+	// is still this group's.
+	Via string
 }
 
-// first returns the position of the first event that a link from start delivers.
-// After the partition's last offset, that is the next sequence number. It reports
-// false, with no error, if the event cannot be decoded or none comes.
-func (p peeker) first(ctx context.Context, start broker.Link) (records.Position, bool, error) {
-	if start.Offset != "" && start.Offset == p.end.LastOffset {
-		return records.Position{SequenceNumber: p.end.Last + 1}, true, nil
+// Peek returns a partition's events, and stops at its end. It writes nothing and takes no
+// reader's place, so it fails with [ErrBeingRead] while the consumer group that it reads
+// through has an owner on the partition. With an error it returns the events before that.
+func (g *Group) Peek(ctx context.Context, partition string, options *PeekOptions) ([]*azeventhubs.ReceivedEventData, error) {
+	o := orZero(options)
+	if o.MaxEvents < 0 {
+		return nil, fmt.Errorf("the most events to peek at must not be negative, but is %d", o.MaxEvents)
 	}
-	start.Partition, start.OwnerLevel = p.partition, p.epoch
-	waiting, cancel := context.WithTimeout(ctx, peekTimeout)
-	defer cancel()
-	for attempt := 1; ; attempt++ {
-		event, err := broker.Peek(waiting, p.broker, start)
-		if event != nil {
-			return records.Position{Offset: event.Offset, SequenceNumber: event.SequenceNumber}, true, nil
+	if err := orZero(o.From).check(); err != nil {
+		return nil, err
+	}
+	via := g.target
+	via.ConsumerGroup = cmp.Or(clean.Value(o.Via), via.ConsumerGroup)
+	via, err := via.Resolve()
+	if err != nil {
+		return nil, err
+	}
+	s, err := g.survey(ctx, partition)
+	if err != nil {
+		return nil, err
+	}
+	p := peeker{broker: g.broker, partition: s.partition, end: s.end}
+	if via.ConsumerGroup != g.target.ConsumerGroup {
+		p.broker = g.dial(via)
+		defer p.broker.Close()
+	}
+	var events []*broker.Event
+	start, err := s.peekStart(ctx, p, o.From)
+	if err == nil {
+		events, err = p.read(ctx, start, cmp.Or(o.MaxEvents, defaultPeekEvents))
+	}
+	switch {
+	case err == nil:
+		return events, nil
+	case errors.Is(err, errNoEvent):
+		g.notef("no further event came: the sequence numbers up to %d may be unused, as a transaction's markers are", s.end.Last)
+		return events, nil
+	case errors.Is(err, broker.ErrStolen):
+		err = fmt.Errorf("%w, %s", ErrBeingRead, via.ConsumerGroup)
+	case errors.Is(err, broker.ErrUndecodable):
+		if len(events) > 0 {
+			start = broker.Link{Sequence: events[len(events)-1].SequenceNumber}
 		}
-		if err == nil || waiting.Err() != nil {
-			return records.Beginning, false, context.Cause(ctx)
+		if n, unknown := p.number(ctx, start); unknown == nil {
+			return events, fmt.Errorf("partition %s, event %d: %w (%w); to see those after it, start at sequence:%d", s.partition, n, ErrUndecodable, cause(err), n+1)
 		}
-		if attempt == peekAttempts || broker.IsSetup(err) || !retry.Sleep(waiting, retryDelay) {
-			return records.Beginning, false, fmt.Errorf("reading an event to find its position: %w", err)
+		err = fmt.Errorf("%w (%w)", ErrUndecodable, cause(err))
+	default:
+		if broker.IsSetup(err) {
+			err = fmt.Errorf("reading through consumer group %s: %w", via.ConsumerGroup, err)
 		}
 	}
+	return events, fmt.Errorf("partition %s: %w", s.partition, err)
+}
+
+// cause returns the SDK's own part of an error that the broker package has classified.
+func cause(err error) error {
+	if both, ok := err.(interface{ Unwrap() []error }); ok {
+		return both.Unwrap()[len(both.Unwrap())-1]
+	}
+	return err
+}
+
+// survey is one partition as the store and the hub show it.
+type survey struct {
+	partition  string
+	hub        broker.Hub
+	snapshot   records.Snapshot
+	checkpoint records.Checkpoint // at the beginning if there is none
+	end        broker.Partition
+	// owned says that it has a live owner, and trouble is what that one publishes.
+	owned   bool
+	trouble records.Trouble
+}
+
+// survey reads the end last, so that no sound checkpoint is past it.
+func (g *Group) survey(ctx context.Context, partition string) (survey, error) {
+	hub, chosen, err := g.choose(ctx, []string{partition})
+	if err != nil {
+		return survey{}, err
+	}
+	s := survey{partition: chosen[0], hub: hub}
+	if s.snapshot, err = g.list(ctx); err != nil {
+		return s, err
+	}
+	if s.checkpoint = s.snapshot.Checkpoints[s.partition]; !s.checkpoint.Exists() {
+		s.checkpoint.Position = records.Beginning
+	}
+	if o := s.snapshot.Ownerships[s.partition]; g.owned(s.snapshot, o) {
+		s.owned, s.trouble = true, o.Trouble
+	}
+	s.end, err = g.broker.Partition(ctx, s.partition)
+	return s, err
+}
+
+// held returns the event that holds the partition. The checkpoint may be seconds behind it.
+func (s survey) held() (int64, bool) {
+	return s.trouble.Sequence, s.trouble.State == string(tenure.Held) && s.trouble.Sequence > s.checkpoint.SequenceNumber
+}
+
+// checkCheckpoint refuses one that names no place in this hub.
+func (s survey) checkCheckpoint() error {
+	if s.checkpoint.Unreadable != nil {
+		return fmt.Errorf("the checkpoint is unreadable (%w): reset the partition", s.checkpoint.Unreadable)
+	}
+	if fromAnotherHub(s.checkpoint, s.hub, s.end) {
+		return errors.New("the checkpoint is past the partition's end, or from an earlier hub of this name: reset the partition")
+	}
+	return nil
+}
+
+func (s survey) peekStart(ctx context.Context, p peeker, from *Place) (broker.Link, error) {
+	if from != nil {
+		place := from.at(s.snapshot.Time)
+		c, err := move{Place: &place}.draft(s.hub, s.end, s.snapshot.Time)
+		return broker.Link{Sequence: c.SequenceNumber, Time: c.StartTime}, err
+	}
+	if event, held := s.held(); held {
+		return broker.Link{Sequence: event - 1}, nil
+	}
+	if err := s.checkCheckpoint(); err != nil {
+		return broker.Link{}, fmt.Errorf("%w, or give a place to start from", err)
+	}
+	return p.after(ctx, s.checkpoint)
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/ehbaton/baton/internal/retry"
 )
 
-// Move asks for a partition's checkpoint to be replaced.
-type Move struct {
+// move asks for a partition's checkpoint to be replaced.
+type move struct {
 	Partition string
 	// Place, if not nil, is the first event to deliver. Otherwise Checkpoint gives
 	// the position, the start time and the hub that they are from.
@@ -24,20 +24,23 @@ type Move struct {
 	Source string
 }
 
-// Plan is a list of moves that have been checked against the hub.
-type Plan struct {
-	Hub     broker.Hub
-	Changes []Change // in order of partition
-	// Live is a [LiveError] if the group was being read, and otherwise nil.
-	Live error
+// plan is a list of moves that have been checked against the hub.
+type plan struct {
+	Hub   broker.Hub
+	Steps []step // in order of partition
+	// Live says that members may be running, and Refusal why they rule the plan out.
+	Live    bool
+	Refusal error
 	// New is set if the store has no state for the group, as when its name is mistyped.
 	New bool
-	// Begun is set once [Group.Execute] has tried to write a checkpoint.
+	// Begun is set once execute has tried to write a checkpoint.
 	Begun bool
+
+	moves []move // by index in Steps
 }
 
-// Change is one partition's part of a [Plan].
-type Change struct {
+// step is one partition's part of a plan.
+type step struct {
 	// From may not exist. Until it is written, To may lack what only a receiver can find.
 	From, To records.Checkpoint
 	End      broker.Partition
@@ -49,19 +52,17 @@ type Change struct {
 
 // NeedsBaton reports whether an official processor, which resumes by offset,
 // would start before the place that To names.
-func (c Change) NeedsBaton() bool {
+func (c step) NeedsBaton() bool {
 	return c.To.Offset == "" && (!c.To.StartTime.IsZero() || c.End.After(c.To.SequenceNumber) < c.End.After(-1))
 }
 
-// Plan checks every move, and reports all that are wrong. It writes nothing and
+// plan checks every move, and reports all that are wrong. It writes nothing and
 // attaches no receiver.
-func (g *Group) Plan(ctx context.Context, hub broker.Hub, moves []Move) (*Plan, error) {
-	moves = slices.SortedFunc(slices.Values(moves), func(a, b Move) int { return records.ComparePartitions(a.Partition, b.Partition) })
-	partitions := make([]string, len(moves))
+func (g *Group) plan(ctx context.Context, hub broker.Hub, moves []move, live bool) (*plan, error) {
+	moves = slices.SortedFunc(slices.Values(moves), func(a, b move) int { return records.ComparePartitions(a.Partition, b.Partition) })
 	var errs []error
-	for i, move := range moves {
-		partitions[i] = move.Partition
-		errs = append(errs, move.blame(CheckPartition(hub, move.Partition)))
+	for _, move := range moves {
+		errs = append(errs, move.blame(hub.CheckPartition(move.Partition)))
 	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
@@ -70,29 +71,52 @@ func (g *Group) Plan(ctx context.Context, hub broker.Hub, moves []Move) (*Plan, 
 	if err != nil {
 		return nil, err
 	}
-	now := outwaitGrain(ctx, snapshot.Time, moves)
-	ends, err := g.ends(ctx, partitions)
-	if err != nil {
+	p := &plan{Hub: hub, Live: live, Refusal: g.admit(snapshot, "", live), New: isBlank(snapshot), moves: moves}
+	if live && p.Refusal == nil {
+		p.Refusal = g.checkIdle(snapshot, p.partitions())
+	}
+	for i, move := range moves {
+		if move.Place != nil {
+			moves[i].Place = new(move.Place.at(snapshot.Time))
+		}
+	}
+	if err := g.draft(ctx, p, snapshot); err != nil {
 		return nil, err
 	}
-	plan := &Plan{Hub: hub, Live: g.checkStopped(snapshot, ""), New: isBlank(snapshot)}
-	for i, move := range moves {
-		to, err := move.draft(hub, *ends[i], now)
+	return p, nil
+}
+
+func (p *plan) partitions() []string {
+	partitions := make([]string, len(p.moves))
+	for i, move := range p.moves {
+		partitions[i] = move.Partition
+	}
+	return partitions
+}
+
+// draft gives a plan its steps, from the partitions as they are at this moment.
+func (g *Group) draft(ctx context.Context, p *plan, snapshot records.Snapshot) error {
+	now := outwaitGrain(ctx, snapshot.Time, p.moves)
+	ends, err := g.ends(ctx, p.partitions())
+	if err != nil {
+		return err
+	}
+	var errs []error
+	p.Steps = nil
+	for i, move := range p.moves {
+		to, err := move.draft(p.Hub, *ends[i], now)
 		if err != nil {
 			errs = append(errs, move.blame(fmt.Errorf("partition %s: %w", move.Partition, err)))
 		}
-		to.Partition, to.HubCreated = move.Partition, hub.Created
-		plan.Changes = append(plan.Changes, Change{From: snapshot.Checkpoints[move.Partition], To: to, End: *ends[i]})
+		to.Partition, to.HubCreated = move.Partition, p.Hub.Created
+		p.Steps = append(p.Steps, step{From: snapshot.Checkpoints[move.Partition], To: to, End: *ends[i]})
 	}
-	if err := errors.Join(errs...); err != nil {
-		return nil, err
-	}
-	return plan, nil
+	return errors.Join(errs...)
 }
 
 // outwaitGrain returns a time that has surely passed. The store rounds its clock
 // down, so a time of "just now" may look like the future, and is waited for.
-func outwaitGrain(ctx context.Context, now time.Time, moves []Move) time.Time {
+func outwaitGrain(ctx context.Context, now time.Time, moves []move) time.Time {
 	passed := now
 	for _, move := range moves {
 		if p := move.Place; p != nil && p.Time.After(passed) && p.Time.Sub(now) <= records.ClockGrain {
@@ -103,7 +127,7 @@ func outwaitGrain(ctx context.Context, now time.Time, moves []Move) time.Time {
 	return passed
 }
 
-func (m Move) blame(err error) error {
+func (m move) blame(err error) error {
 	if err == nil || m.Source == "" {
 		return err
 	}
@@ -111,7 +135,7 @@ func (m Move) blame(err error) error {
 }
 
 // draft gives as much of the new checkpoint as the partition's properties tell.
-func (m Move) draft(hub broker.Hub, end broker.Partition, now time.Time) (records.Checkpoint, error) {
+func (m move) draft(hub broker.Hub, end broker.Partition, now time.Time) (records.Checkpoint, error) {
 	switch c := m.Checkpoint; {
 	case m.Place == nil && !c.StartTime.IsZero():
 		return draftTime(c.StartTime, end, now), nil
@@ -127,7 +151,7 @@ func (m Move) draft(hub broker.Hub, end broker.Partition, now time.Time) (record
 		next = end.Last + 1
 	case AtSequence:
 		next = m.Place.Sequence
-	case Earliest:
+	case Earliest, Ago: // a plan has turned an age into a time
 	}
 	switch {
 	case next > end.Last+1:
@@ -170,12 +194,4 @@ func draftImported(c records.Checkpoint, hub broker.Hub, end broker.Partition) (
 		c.Position = end.End()
 	}
 	return records.Checkpoint{Position: c.Position}, nil
-}
-
-// CheckPartition refuses an id that the hub does not have.
-func CheckPartition(hub broker.Hub, partition string) error {
-	if slices.Contains(hub.Partitions, partition) {
-		return nil
-	}
-	return fmt.Errorf("the event hub has no partition %.40q: it has %s to %s", partition, hub.Partitions[0], hub.Partitions[len(hub.Partitions)-1])
 }

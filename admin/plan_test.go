@@ -34,8 +34,8 @@ func TestPlanDraftsEachPlaceWithNoWriteAndNoLink(t *testing.T) {
 			{place: Place{Kind: AtTime, Time: sentAt.Add(time.Second)}, position: at(0, sent-1)},
 			{place: Place{Kind: AtTime, Time: future}, position: records.Beginning, start: future},
 		} {
-			plan := w.plan(Move{Partition: "0", Place: &c.place})
-			if got := plan.Changes[0]; got.From.Position != at(0, stoppedAt) || got.To.Position != c.position || !got.To.StartTime.Equal(c.start) || plan.Live != nil || plan.New {
+			plan := w.plan(move{Partition: "0", Place: &c.place})
+			if got := plan.Steps[0]; got.From.Position != at(0, stoppedAt) || got.To.Position != c.position || !got.To.StartTime.Equal(c.start) || plan.Refusal != nil || plan.New {
 				w.Errorf("%s: got %+v", c.place, plan)
 			}
 		}
@@ -48,17 +48,17 @@ func TestPlanReportsEveryWrongMove(t *testing.T) {
 		w.hub.Expire(0, 2)
 		elsewhere := records.Checkpoint{Position: at(2, 1), HubCreated: w.described.Created.Add(-time.Hour)}
 		for _, c := range []struct {
-			moves []Move
+			moves []move
 			want  []string
 		}{
-			{[]Move{{Partition: "3"}, {Partition: "x", Source: "line 2"}}, []string{`no partition "3"`, `line 2: the event hub has no partition "x"`}},
-			{[]Move{
+			{[]move{{Partition: "3"}, {Partition: "x", Source: "line 2"}}, []string{`no partition "3"`, `line 2: the event hub has no partition "x"`}},
+			{[]move{
 				{Partition: "0", Place: &Place{Kind: AtSequence, Sequence: 1}},
 				{Partition: "1", Place: &Place{Kind: AtSequence, Sequence: sent + 1}},
 				{Partition: "2", Checkpoint: elsewhere},
 			}, []string{"partition 0: event 1 has expired", "partition 1: sequence number 11 is past the end", "partition 2: the checkpoint is from another event hub"}},
 		} {
-			plan, err := w.group.Plan(w.Context(), w.described, c.moves)
+			plan, err := w.group.plan(w.Context(), w.described, c.moves, false)
 			for _, want := range c.want {
 				if plan != nil || err == nil || !strings.Contains(err.Error(), want) {
 					w.Errorf("got %v; want %q and no plan", err, want)
@@ -70,11 +70,9 @@ func TestPlanReportsEveryWrongMove(t *testing.T) {
 
 func TestAGroupWithNoStateIsPointedOut(t *testing.T) {
 	inWorld(t, func(w *world) {
-		config := w.group.config
-		config.Path += "-mistyped"
-		var err error
-		w.group, err = Open(w.Context(), config)
-		w.check(err)
+		mistyped := testHub
+		mistyped.ConsumerGroup = "mistyped"
+		w.group = w.open(w.operator, mistyped)
 		if plan, notes := w.planRewind(), w.status().Notes; !plan.New || len(notes) != 1 || !strings.Contains(notes[0], "no state") {
 			w.Errorf("new is %v, and the notes are %q", plan.New, notes)
 		}

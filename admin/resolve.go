@@ -15,9 +15,9 @@ import (
 // can do with any one of an offset, a sequence number and a time, so an event that
 // cannot be read only leaves the checkpoint less complete. The caller owns the
 // partition under the new checkpoint's epoch.
-func (g *Group) resolve(ctx context.Context, change *Change) error {
+func (g *Group) resolve(ctx context.Context, change *step) error {
 	c, end := &change.To, change.End
-	p := peeker{broker: g.config.Broker, partition: c.Partition, epoch: c.Epoch, end: end}
+	p := peeker{broker: g.broker, partition: c.Partition, epoch: c.Epoch, end: end}
 	switch {
 	case end.After(-1) == 0, !c.StartTime.IsZero() && !reaches(end, c.StartTime), c.Position == end.End():
 		return nil
@@ -44,7 +44,7 @@ func (g *Group) resolve(ctx context.Context, change *Change) error {
 
 // reconcile makes an imported offset and sequence number name one event: the
 // earlier, which repeats events where the later would skip them.
-func (p peeker) reconcile(ctx context.Context, change *Change) error {
+func (p peeker) reconcile(ctx context.Context, change *step) error {
 	c := &change.To
 	given := c.Position
 	// bySequence is the number's own event, or the next if that one is gone.

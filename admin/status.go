@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -53,10 +54,13 @@ type End struct {
 }
 
 // Status reads the store and then the partitions' ends, so that no sound
-// checkpoint is past its end. It writes nothing and attaches no receiver. A zero
-// hub leaves the broker alone. If only the broker fails, the error comes with a
-// status that has what is known.
-func (g *Group) Status(ctx context.Context, hub broker.Hub) (*Status, error) {
+// checkpoint is past its end. It writes nothing and attaches no receiver. If only
+// the hub fails, the error comes with a status that has what is known.
+func (g *Group) Status(ctx context.Context) (*Status, error) {
+	hub, hubErr := g.broker.Hub(ctx)
+	if hubErr != nil {
+		hub = broker.Hub{}
+	}
 	snapshot, err := g.records.List(ctx)
 	if err != nil {
 		return nil, err
@@ -93,7 +97,7 @@ func (g *Group) Status(ctx context.Context, hub broker.Hub) (*Status, error) {
 		}
 		status.Partitions = append(status.Partitions, p)
 	}
-	return status, err
+	return status, errors.Join(hubErr, err)
 }
 
 func (p *Partition) measure(checkpoint records.Checkpoint, hub broker.Hub, end broker.Partition) {
@@ -101,7 +105,7 @@ func (p *Partition) measure(checkpoint records.Checkpoint, hub broker.Hub, end b
 	if end.Last >= 0 {
 		p.End.Enqueued = end.LastEnqueued.UTC()
 	}
-	lag, exact := Lag(checkpoint, hub, end)
+	lag, exact := lagOf(checkpoint, hub, end)
 	p.Lag, p.LagIsBound = &lag, !exact
 	expired := end.Last - checkpoint.Unused.Past(checkpoint.SequenceNumber) - lag
 	switch {
@@ -125,9 +129,9 @@ func fromAnotherHub(checkpoint records.Checkpoint, hub broker.Hub, end broker.Pa
 	return checkpoint.Position != records.Beginning && (hub.Replaces(checkpoint.Created()) || checkpoint.SequenceNumber > end.Last)
 }
 
-// Lag counts the retained events after a checkpoint, which need not exist. Where
+// lagOf counts the retained events after a checkpoint, which need not exist. Where
 // only a receiver could tell, it counts all that are retained and reports false.
-func Lag(checkpoint records.Checkpoint, hub broker.Hub, end broker.Partition) (lag int64, exact bool) {
+func lagOf(checkpoint records.Checkpoint, hub broker.Hub, end broker.Partition) (lag int64, exact bool) {
 	retained := end.After(-1)
 	switch {
 	case retained == 0, checkpoint.Partition == "", fromAnotherHub(checkpoint, hub, end):
@@ -148,7 +152,7 @@ func (g *Group) notes(snapshot records.Snapshot) []string {
 	}
 	// KEDA lower-cases the group, and keeps the namespace and the hub as it was given them.
 	storedHub, storedGroup := splitGroup(g.Path())
-	givenHub, _ := splitGroup(g.config.Path)
+	givenHub, _ := splitGroup(g.target.Path())
 	switch {
 	case storedGroup != strings.ToLower(storedGroup):
 		return []string{fmt.Sprintf("KEDA's blobMetadata strategy cannot see these checkpoints: it looks under %q, but they are under %q. It counts every retained event as backlog.",

@@ -15,7 +15,7 @@ import (
 
 func (w *world) status() *Status {
 	w.Helper()
-	status, err := w.group.Status(w.Context(), w.described)
+	status, err := w.group.Status(w.Context())
 	w.check(err)
 	return status
 }
@@ -81,7 +81,7 @@ func TestStatusCountsLagAndNamesProblems(t *testing.T) {
 func TestStatusGivesTheStoresPartWhenTheBrokerFails(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.operator.Broker.Fail(simulation.ErrUnreachable)
-		status, err := w.group.Status(w.Context(), w.described)
+		status, err := w.group.Status(w.Context())
 		if !errors.Is(err, simulation.ErrUnreachable) || status == nil {
 			w.Fatalf("got %+v and %v", status, err)
 		}
@@ -94,7 +94,7 @@ func TestStatusGivesTheStoresPartWhenTheBrokerFails(t *testing.T) {
 func TestStatusFailsWithTheStore(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.operator.Store.Intercept(func(simulation.Call) simulation.Fault { return unavailable })
-		if status, err := w.group.Status(w.Context(), w.described); status != nil || !errors.Is(err, simulation.ErrUnavailable) {
+		if status, err := w.group.Status(w.Context()); status != nil || !errors.Is(err, simulation.ErrUnavailable) {
 			w.Errorf("got %+v and %v", status, err)
 		}
 	})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -12,10 +13,11 @@ import (
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/testkit/simulation"
 	"github.com/ehbaton/baton/internal/timing"
+	"github.com/ehbaton/baton/processor"
 )
 
 const (
-	groupPath = "namespace/hub/group"
+	groupPath = "ns.example/events/$default"
 	// Each partition starts with this many events, and a checkpoint at stoppedAt.
 	sent      = 10
 	stoppedAt = 6
@@ -32,6 +34,9 @@ type world struct {
 	group     *Group
 	described broker.Hub
 	writes    atomic.Int64 // the operator's that landed
+
+	mu    sync.Mutex
+	notes []string
 }
 
 func inWorld(t *testing.T, test func(w *world)) {
@@ -48,10 +53,22 @@ func inWorld(t *testing.T, test func(w *world)) {
 		var err error
 		w.described, err = w.operator.Broker.Hub(t.Context())
 		w.check(err)
-		w.group, err = Open(t.Context(), Config{Store: w.operator.Store, Broker: broker.NewMonitor(w.operator.Broker), Path: groupPath})
-		w.check(err)
+		w.group = w.open(w.operator, testHub)
 		test(w)
 	})
+}
+
+var testHub = processor.Hub{ConnectionString: "Endpoint=sb://ns.example/;SharedAccessKeyName=name;SharedAccessKey=key", Name: "events"}
+
+func (w *world) open(m *simulation.Machine, hub processor.Hub) *Group {
+	w.Helper()
+	group, err := Open(broker.WithDialer(w.Context(), m.Broker.Dial), hub, m.Store, &Options{Notify: func(note string) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.notes = append(w.notes, note)
+	}})
+	w.check(err)
+	return group
 }
 
 func at(partition int, sequence int64) records.Position {
@@ -104,19 +121,19 @@ func (w *world) fail(operation simulation.Operation, kind string, times int64, f
 	})
 }
 
-func (w *world) plan(moves ...Move) *Plan {
+func (w *world) plan(moves ...move) *plan {
 	w.Helper()
-	plan, err := w.group.Plan(w.Context(), w.described, moves)
+	plan, err := w.group.plan(w.Context(), w.described, moves, false)
 	w.check(err)
 	return plan
 }
 
 // planRewind moves every partition's checkpoint to event 2.
-func (w *world) planRewind() *Plan {
+func (w *world) planRewind() *plan {
 	w.Helper()
-	var moves []Move
+	var moves []move
 	for _, id := range w.described.Partitions {
-		moves = append(moves, Move{Partition: id, Place: &Place{Kind: AtSequence, Sequence: 3}})
+		moves = append(moves, move{Partition: id, Place: &Place{Kind: AtSequence, Sequence: 3}})
 	}
 	return w.plan(moves...)
 }
@@ -130,10 +147,10 @@ func (w *world) wantCheckpoints(sequences ...int64) {
 	}
 }
 
-func (w *world) wantWritten(plan *Plan, want ...bool) {
+func (w *world) wantWritten(plan *plan, want ...bool) {
 	w.Helper()
 	var got []bool
-	for _, change := range plan.Changes {
+	for _, change := range plan.Steps {
 		got = append(got, change.Written)
 	}
 	if !slices.Equal(got, want) {

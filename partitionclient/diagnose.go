@@ -1,13 +1,11 @@
 package partitionclient
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/ehbaton/baton/internal/broker"
-	"github.com/ehbaton/baton/internal/records"
 )
 
 // diagnose reports a link's failure and prepares the next attempt. It returns an
@@ -112,20 +110,10 @@ func (l *linker) nameUndecodable(cause error) error {
 // findTime bisects the partition for the last event before a link's start time,
 // and moves the terminus there.
 func (l *linker) findTime(link broker.Link, end broker.Partition) (int64, error) {
-	last := records.Beginning
-	for low, high := end.First, end.Last; low <= high; {
-		middle := low + (high-low)/2
-		ctx, cancel := context.WithTimeout(l.gate.live, l.Timings.FirstEvent())
-		event, err := broker.Peek(ctx, l.Broker, broker.Link{Partition: l.Partition, Sequence: middle - 1, OwnerLevel: l.fencingLevel()})
-		cancel()
-		if err != nil {
-			return 0, err
-		}
-		if event == nil || !broker.Precedes(event, link.Time) {
-			high = middle - 1
-		} else {
-			last, low = positionOf(event), event.SequenceNumber+1
-		}
+	link.Partition, link.OwnerLevel = l.Partition, l.fencingLevel()
+	last, err := broker.LastBefore(l.gate.live, l.Broker, link, end, l.Timings.FirstEvent())
+	if err != nil {
+		return 0, err
 	}
 	l.buffer.update(func(t *terminus) { t.noteLastEarly(last) })
 	return last.SequenceNumber, nil

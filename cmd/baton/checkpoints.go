@@ -1,10 +1,11 @@
 package main
 
 import (
+	"bytes"
+	"errors"
+
 	"github.com/spf13/cobra"
 
-	"github.com/ehbaton/baton/admin"
-	"github.com/ehbaton/baton/cmd/baton/internal/backup"
 	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 )
 
@@ -40,16 +41,15 @@ func (p *process) export(f groupFlags) error {
 	if err := preflight.Store(p.stop, e.store, e.container, e.credential); err != nil {
 		return err
 	}
-	group, err := admin.Open(p.stop, e.adminConfig(f, nil))
+	group, err := e.group(p.stop, f, nil, nil)
 	if err != nil {
 		return err
 	}
-	checkpoints, err := group.Checkpoints(p.stop)
-	if err != nil {
-		return err
-	}
-	if len(checkpoints) == 0 {
+	var export bytes.Buffer
+	n, err := group.Export(p.stop, &export)
+	if err == nil && n == 0 {
 		p.notef("the container has no checkpoints for %s", printable(group.Path()))
 	}
-	return backup.Write(p.stdout, group.Path(), checkpoints)
+	_, writeErr := export.WriteTo(p.stdout)
+	return errors.Join(writeErr, err)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/ehbaton/baton/cmd/baton/internal/transport"
 	"github.com/ehbaton/baton/internal/blobversion"
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/processor"
 )
 
 // endpoints are a group's hub and store, checked for form but not yet reached.
@@ -58,6 +59,48 @@ func (e endpoints) createContainer(ctx context.Context) error {
 // hangUp does not wait: closing a connection that never answered can take long.
 func hangUp(b broker.Broker) { go b.Close() }
 
-func (e endpoints) adminConfig(flags groupFlags, b *broker.Monitor) admin.Config {
-	return admin.Config{Store: e.store, Broker: b, Path: e.target.Path(), Spelling: flags.path, ForeignExpiry: flags.foreignExpiry}
+// reached is a broker whose hub has been tried. It keeps the answer, so that a hub
+// that is down is waited for once.
+type reached struct {
+	broker.Broker
+	hub broker.Hub
+	err error
 }
+
+func (r reached) Hub(context.Context) (broker.Hub, error) { return r.hub, r.err }
+
+// group opens the consumer group on b, which stays the caller's to close. With a nil b,
+// only the store may be used.
+func (e endpoints) group(ctx context.Context, flags groupFlags, b broker.Broker, notify func(string)) (*admin.Group, error) {
+	ctx = broker.WithDialer(ctx, func(target broker.Target) broker.Broker {
+		if target.ConsumerGroup == e.target.ConsumerGroup {
+			return b
+		}
+		return broker.New(target)
+	})
+	timings := processor.Timings{ForeignExpiry: flags.foreignExpiry, DrainTimeout: flags.drainTimeout}
+	return admin.Open(ctx, processor.Hub(e.target), e.store, &admin.Options{GroupPath: flags.path, Timings: timings, Notify: notify})
+}
+
+// operate calls do with the group, once both services have answered.
+func (p *process) operate(flags groupFlags, do func(*admin.Group) error) error {
+	e, err := p.endpoints(flags)
+	if err != nil {
+		return err
+	}
+	b := broker.New(e.target)
+	defer hangUp(b)
+	hub, hubErr, storeErr := e.reach(p.stop, b)
+	if storeErr != nil {
+		return errors.Join(hubErr, storeErr)
+	}
+	// The group reports the hub's error if it needs the hub.
+	group, err := e.group(p.stop, flags, reached{b, hub, hubErr}, p.note)
+	if err != nil {
+		return err
+	}
+	return do(group)
+}
+
+// note passes on what package admin says, which may quote stored text.
+func (p *process) note(text string) { p.notef("%s", printable(text)) }

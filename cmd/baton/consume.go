@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"runtime"
+	"time"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -14,8 +15,10 @@ import (
 	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/telemetry"
+	"github.com/ehbaton/baton/internal/timing"
 	"github.com/ehbaton/baton/processor"
 )
 
@@ -54,7 +57,7 @@ second signal skips the wait.`,
 	}
 	flags, o, t := cmd.Flags(), &f.options, &f.options.Timings
 	flags.StringVar(&o.Name, "name", "", "instance's `name`, which starts its owner id (default: the host's)")
-	addPlace(cmd, &f.start, "start", "where to start without a checkpoint: earliest (default), latest, a time or sequence:N")
+	addPlace(cmd, &f.start, "start", "where to start without a checkpoint: earliest (default), latest, a time, an age such as -1h, or sequence:N")
 	flags.Int64Var(&f.maxEvents, "max-events", 0, "stop after `N` events (default: no limit)")
 	flags.StringVar(&f.listen, "listen", "", "serve /healthz, /livez, /readyz and /metrics at `address`, such as :8080")
 	p.addGroupFlags(cmd, &f.group)
@@ -88,7 +91,7 @@ func (p *process) consume(f consumeFlags) error {
 		return err
 	}
 	options := f.options
-	options.Logger, options.GroupPath, options.Start = log, f.group.path, startPosition(f.start.Place)
+	options.Logger, options.GroupPath, options.Start = log, f.group.path, e.startPosition(p.stop, f.start.Place)
 
 	var server *monitoring
 	var metrics *telemetry.Instruments
@@ -165,15 +168,29 @@ func (p *process) prepare(e endpoints, flags groupFlags, log *zap.Logger) error 
 	return nil
 }
 
-func startPosition(place admin.Place) processor.StartPosition {
+func (e endpoints) startPosition(ctx context.Context, place admin.Place) processor.StartPosition {
 	switch place.Kind {
 	case admin.Latest:
 		return processor.Latest()
 	case admin.AtTime:
 		return processor.AtTime(place.Time)
+	case admin.Ago:
+		if start := e.now(ctx).Add(-place.Age); start.Unix() > 0 {
+			return processor.AtTime(start)
+		}
+		return processor.Earliest()
 	case admin.AtSequence:
 		return processor.AtSequence(place.Sequence)
 	default:
 		return processor.Earliest()
 	}
+}
+
+// now is the store's time, or this machine's while there is no container to ask.
+func (e endpoints) now(ctx context.Context) time.Time {
+	snapshot, err := records.NewGroup(e.store, e.target.Path(), timing.Default.Call()).List(ctx)
+	if err != nil {
+		return time.Now()
+	}
+	return snapshot.Time
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -45,8 +46,8 @@ type groupFlags struct {
 	hub     settings.Hub
 	storage settings.Storage
 	path    string
-	// foreignExpiry is zero unless the command adds its flag and it is set.
-	foreignExpiry time.Duration
+	// These are zero unless the command adds their flags and they are set.
+	foreignExpiry, drainTimeout time.Duration
 }
 
 func (p *process) addGroupFlags(cmd *cobra.Command, g *groupFlags) {
@@ -87,7 +88,7 @@ func (i *interval) Set(text string) error {
 	return nil
 }
 
-// place is a flag for earliest, latest, a time or sequence:N.
+// place is a flag for earliest, latest, a time, an age such as -1h, or sequence:N.
 type place struct {
 	admin.Place
 	given bool
@@ -116,3 +117,34 @@ func (p *place) Set(text string) (err error) {
 func addForeignExpiry(cmd *cobra.Command, value *time.Duration) {
 	addInterval(cmd, value, "foreign-expiry", "age at which an official processor's ownership is void (default 2m)")
 }
+
+func addDrainTimeout(cmd *cobra.Command, value *time.Duration) {
+	addInterval(cmd, value, "drain-timeout", "how long an owner may wait for work in hand, if the fleet allows more than 15s")
+}
+
+func addPartitions(cmd *cobra.Command, ids *[]string) {
+	cmd.Flags().StringSliceVar(ids, "partition", nil, "`ids` of the partitions to "+cmd.Name()+", with commas between (default: all)")
+	suggest(cmd, "partition")
+}
+
+// checkPartitions keeps an unset shell variable from widening a command to every partition.
+func checkPartitions(cmd *cobra.Command, ids []string) error {
+	if cmd.Flags().Changed("partition") && len(ids) == 0 {
+		return fmt.Errorf("--partition is empty: leave it out to %s every partition", cmd.Name())
+	}
+	return nil
+}
+
+// addPartition adds a --partition that takes one id, and refuses to drop an earlier one.
+func addPartition(cmd *cobra.Command, id *string) {
+	cmd.Flags().Func("partition", "the partition's `id`", func(value string) error {
+		if *id != "" || strings.Contains(value, ",") {
+			return errors.New("give one partition")
+		}
+		*id = clean.Value(value)
+		return nil
+	})
+	suggest(cmd, "partition")
+}
+
+var errNoPartition = errors.New("--partition is missing: give the partition's id, which `baton status` shows")

@@ -2,14 +2,10 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ehbaton/baton/admin"
-	"github.com/ehbaton/baton/cmd/baton/internal/backup"
-	"github.com/ehbaton/baton/internal/broker"
 )
 
 func (p *process) importCommand() *cobra.Command {
@@ -41,75 +37,39 @@ func (p *process) importFiles(f moveFlags, names []string) error {
 		}
 		names = []string{standardInput}
 	}
-	var entries []backup.Entry
-	var errs []error
-	for _, name := range names {
-		found, err := p.readEntries(name)
-		entries, errs = append(entries, found...), append(errs, err)
+	backups, errs := make([]admin.Backup, len(names)), make([]error, len(names))
+	for i, name := range names {
+		backups[i], errs[i] = p.readBackup(name)
 	}
-	errs = append(errs, p.checkOrigins(entries, e.target))
-	entries, err = backup.Merge(entries)
-	if err = errors.Join(append(errs, err)...); err != nil {
+	if err := errors.Join(errs...); err != nil {
 		return unchanged(err)
 	}
-
-	var moves []admin.Move
-	for _, entry := range entries {
-		move := admin.Move{Partition: entry.Partition, Checkpoint: entry.Checkpoint, Source: entry.Source}
-		switch entry.Kind {
-		case backup.Unset:
-			p.notef("%s", printable(fmt.Sprintf("%s: partition %.40s has no position, and is left as it is", entry.Source, entry.Partition)))
-			continue
-		case backup.Latest:
-			p.notef("%s", printable(fmt.Sprintf("%s: partition %.40s is at @latest, which is taken as its end now", entry.Source, entry.Partition)))
-			move.Place = &admin.Place{Kind: admin.Latest}
-		case backup.Stored:
-		}
-		moves = append(moves, move)
-	}
-	if len(moves) == 0 {
-		return errors.New("the input has no checkpoint to import")
-	}
-	return p.move(f, e, func(broker.Hub) []admin.Move { return moves })
+	return p.move(f, e, func(group *admin.Group, preview bool) (*admin.Result, error) {
+		return group.Import(p.stop, backups, &admin.ImportOptions{Preview: preview})
+	})
 }
 
-// readEntries gives up on a signal, which a read of a pipe would outlast.
-func (p *process) readEntries(name string) ([]backup.Entry, error) {
+// readBackup gives up on a signal, which a read of a pipe would outlast.
+func (p *process) readBackup(name string) (admin.Backup, error) {
 	input, closeInput, err := p.open(name)
 	if err != nil {
-		return nil, err
+		return admin.Backup{}, err
 	}
 	defer closeInput()
 	if name == standardInput {
 		name = "standard input"
 	}
-	var entries []backup.Entry
+	var read admin.Backup
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		entries, err = backup.Read(name, input)
+		read, err = admin.ReadBackup(name, input)
 		done <- err
 	}()
 	select {
 	case err := <-done:
-		return entries, err
+		return read, err
 	case <-p.stop.Done():
-		return nil, errInterrupted
+		return admin.Backup{}, errInterrupted
 	}
-}
-
-// checkOrigins refuses another hub's export. Another namespace may be an alias of
-// this one, so there the hub's creation time decides.
-func (p *process) checkOrigins(entries []backup.Entry, target broker.Target) error {
-	warned := false
-	for _, entry := range entries {
-		if entry.Hub != "" && !strings.EqualFold(entry.Hub, target.Name) {
-			return fmt.Errorf("%s: the export is of event hub %.80q, not %q, and positions do not carry over between hubs", entry.Source, entry.Hub, target.Name)
-		}
-		if !warned && entry.Namespace != "" && !strings.EqualFold(entry.Namespace, target.Namespace) {
-			p.notef("the export is from namespace %.80q, not %q: its positions hold only if that is the same event hub", entry.Namespace, target.Namespace)
-			warned = true
-		}
-	}
-	return nil
 }

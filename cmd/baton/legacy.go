@@ -3,11 +3,10 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/ehbaton/baton/admin"
-	"github.com/ehbaton/baton/cmd/baton/internal/backup"
+	"github.com/ehbaton/baton/internal/backup"
 	"github.com/ehbaton/baton/internal/records"
 )
 
@@ -31,13 +30,18 @@ func (e endpoints) legacyAdvice(ctx context.Context) string {
 func (e endpoints) adviseNewGroup(ctx context.Context, flags groupFlags) string {
 	ctx, cancel := context.WithTimeout(ctx, legacyTimeout)
 	defer cancel()
-	group, err := admin.Open(ctx, e.adminConfig(flags, nil))
+	group, err := e.group(ctx, flags, nil, nil)
 	if err != nil {
 		return ""
 	}
-	checkpoints, err := group.Checkpoints(ctx)
-	if err != nil || slices.ContainsFunc(checkpoints, func(c records.Checkpoint) bool { return c.Position != records.Beginning }) {
+	snapshot, err := records.NewGroup(e.store, group.Path(), legacyTimeout).List(ctx)
+	if err != nil {
 		return ""
+	}
+	for _, c := range snapshot.Checkpoints {
+		if c.Position != records.Beginning {
+			return ""
+		}
 	}
 	return e.legacyAdvice(ctx)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,6 +20,7 @@ import (
 type moveFlags struct {
 	group   groupFlags
 	execute bool
+	live    bool // only reset has the flag
 }
 
 func (p *process) addMoveFlags(cmd *cobra.Command, f *moveFlags) {
@@ -27,93 +29,90 @@ func (p *process) addMoveFlags(cmd *cobra.Command, f *moveFlags) {
 	addForeignExpiry(cmd, &f.group.foreignExpiry)
 }
 
-// move previews or executes the moves that choose makes for the hub.
-func (p *process) move(f moveFlags, e endpoints, choose func(broker.Hub) []admin.Move) error {
-	b := broker.NewMonitor(broker.New(e.target))
+// move previews or executes a reset or an import.
+func (p *process) move(f moveFlags, e endpoints, do func(group *admin.Group, preview bool) (*admin.Result, error)) error {
+	b := broker.New(e.target)
 	defer hangUp(b)
 	hub, hubErr, storeErr := e.reach(p.stop, b)
-	config := e.adminConfig(f.group, b)
-	// A missing container is created only once the whole plan is known to be sound.
-	missing := errors.Is(storeErr, checkpointstore.ErrNoContainer)
+	// A missing container is created only once a preview has shown the whole plan to be sound.
+	first, missing := e, errors.Is(storeErr, checkpointstore.ErrNoContainer)
 	if missing {
-		config.Store, storeErr = checkpointstore.NewMemory(), nil
+		first.store, storeErr = checkpointstore.NewMemory(), nil
 	}
 	if err := errors.Join(hubErr, storeErr); err != nil {
 		return err
 	}
-	group, err := admin.Open(p.stop, config)
+	note := p.noteOnce()
+	group, err := first.group(p.stop, f.group, reached{Broker: b, hub: hub}, note)
 	if err != nil {
 		return err
 	}
-	plan, err := group.Plan(p.stop, hub, choose(hub))
-	if err != nil {
-		return unchanged(err)
-	}
-	if plan.New && !missing {
-		p.notef("the container has no state for this group yet; if it has run before, check the container's and the group's names")
-	}
-	if !f.execute {
-		if missing {
-			p.notef("container %s does not exist; --execute creates it", preflight.Address(e.container))
-		}
-		if plan.Live != nil {
-			return errors.Join(p.showPlan(group, plan, false, "This is a preview."), plan.Live)
-		}
-		return p.showPlan(group, plan, false, "This is a preview. Add --execute to write it.")
-	}
-	if missing {
+	result, err := do(group, missing || !f.execute)
+	switch {
+	case result == nil:
+	case missing && f.execute:
 		if err := e.createContainer(p.stop); err != nil {
 			return err
 		}
 		p.notef("created container %s", preflight.Address(e.container))
-		if group, err = admin.Open(p.stop, e.adminConfig(f.group, b)); err != nil {
+		if group, err = e.group(p.stop, f.group, reached{Broker: b, hub: hub}, note); err != nil {
 			return err
 		}
+		result, err = do(group, false)
+	case missing:
+		p.notef("container %s does not exist; --execute creates it", preflight.Address(e.container))
+	case result.New:
+		p.notef("the container has no state for this group yet; if it has run before, check the container's and the group's names")
 	}
-	return p.execute(group, plan)
-}
-
-func (p *process) execute(group *admin.Group, plan *admin.Plan) error {
-	err := group.Execute(p.stop, plan)
-	if !plan.Begun {
+	if result == nil {
 		return unchanged(err)
 	}
+	return errors.Join(p.showResult(group, result, f.execute, summarize(result, f, err)), err)
+}
+
+// noteOnce is note for a plan that may be made twice.
+func (p *process) noteOnce() func(string) {
+	said := map[string]bool{}
+	return func(text string) {
+		if !said[text] {
+			said[text] = true
+			p.note(text)
+		}
+	}
+}
+
+func summarize(result *admin.Result, f moveFlags, err error) string {
 	written := 0
-	for _, change := range plan.Changes {
+	for _, change := range result.Changes {
 		if change.Written {
 			written++
 		}
-		if given := change.Disagreed; given != nil && change.Written {
-			p.notef("partition %s: offset %s and sequence number %d name different events; the checkpoint is the earlier, event %d",
-				change.To.Partition, given.Offset, given.SequenceNumber, change.To.SequenceNumber)
-		}
 	}
-	summary := "Wrote " + count(written, "checkpoint") + "."
-	if written < len(plan.Changes) {
-		summary = fmt.Sprintf("Wrote %d of %s. Run the command again before starting the workers.", written, count(len(plan.Changes), "checkpoint"))
+	switch {
+	case !f.execute && err != nil:
+		return "This is a preview."
+	case !f.execute:
+		return "This is a preview. Add --execute to write it."
+	case written < len(result.Changes) && f.live:
+		return fmt.Sprintf("Wrote %d of %s. Run the command again for the partitions that failed.", written, count(len(result.Changes), "checkpoint"))
+	case written < len(result.Changes):
+		return fmt.Sprintf("Wrote %d of %s. Run the command again before starting the workers.", written, count(len(result.Changes), "checkpoint"))
 	}
-	return errors.Join(p.showPlan(group, plan, true, summary), err)
+	return "Wrote " + count(written, "checkpoint") + "."
 }
 
 func unchanged(err error) error { return fmt.Errorf("%w\nNo checkpoint was changed", err) }
 
-func (p *process) showPlan(group *admin.Group, plan *admin.Plan, executed bool, summary string) error {
+func (p *process) showResult(group *admin.Group, result *admin.Result, executed bool, summary string) error {
 	var rows [][]string
 	var batonOnly []string
-	for _, c := range plan.Changes {
-		var from string
-		if c.From.Unreadable != nil {
-			from = "unreadable"
-		} else if c.From.Exists() {
-			from = describePosition(c.From.Position, c.From.StartTime)
-		}
-		lag := func(checkpoint records.Checkpoint) string { return describeLag(admin.Lag(checkpoint, plan.Hub, c.End)) }
-		row := []string{c.To.Partition, from, lag(c.From), describePosition(c.To.Position, c.To.StartTime), lag(c.To)}
+	for _, c := range result.Changes {
+		row := slices.Concat([]string{c.Partition}, positionCells(c.From), positionCells(c.To))
 		if executed && !c.Written {
 			row[3], row[4] = "failed", ""
 		}
-		if c.Written && c.NeedsBaton() {
-			batonOnly = append(batonOnly, c.To.Partition)
+		if c.NeedsBaton {
+			batonOnly = append(batonOnly, c.Partition)
 		}
 		rows = append(rows, row)
 	}
@@ -123,4 +122,14 @@ func (p *process) showPlan(group *admin.Group, plan *admin.Plan, executed bool, 
 	_, err := io.WriteString(p.stdout, "Group "+printable(group.Path())+"\n\n"+
 		table([]string{"PARTITION", "CHECKPOINT", "LAG", "NEW CHECKPOINT", "NEW LAG"}, rows)+"\n"+summary+"\n")
 	return err
+}
+
+func positionCells(p admin.Position) []string {
+	var checkpoint string
+	if c := p.Checkpoint; c != nil {
+		checkpoint = describePosition(records.Position{Offset: c.Offset, SequenceNumber: c.Sequence}, c.StartTime)
+	} else if p.Unreadable {
+		checkpoint = "unreadable"
+	}
+	return []string{checkpoint, describeLag(p.Lag, !p.LagIsBound)}
 }

@@ -2,13 +2,11 @@ package main
 
 import (
 	"errors"
-	"slices"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ehbaton/baton/admin"
-	"github.com/ehbaton/baton/internal/broker"
-	"github.com/ehbaton/baton/internal/clean"
 )
 
 func (p *process) resetCommand() *cobra.Command {
@@ -16,44 +14,39 @@ func (p *process) resetCommand() *cobra.Command {
 	var to place
 	var partitions []string
 	cmd := &cobra.Command{
-		Use:   "reset --to earliest|latest|TIME|sequence:N",
-		Short: "Move a stopped group's checkpoints, to replay or to skip events",
-		Long: `Reset moves a stopped group's checkpoints, so that the event that --to names is
-the first one delivered. It shows a preview unless given --execute, and refuses a
-group that is being read.`,
-		Example: "  baton reset --to 2026-01-31T09:00:00Z\n  baton reset --to sequence:1200 --partition 3 --execute",
+		Use:   "reset --to earliest|latest|TIME|-AGE|sequence:N",
+		Short: "Move a group's checkpoints, to replay or to skip events",
+		Long: `Reset moves a group's checkpoints, so that the event that --to names is the first
+one delivered. It shows a preview unless given --execute.
+
+It refuses a group that is being read, unless given --live. Then it suspends the
+partitions, resets them and resumes them, and the others do not pause.`,
+		Example: "  baton reset --to 2026-01-31T09:00:00Z\n  baton reset --to sequence:1200 --partition 3 --execute\n  baton reset --to -1h --live --execute",
 		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !to.given {
-				return errors.New("--to is missing: give earliest, latest, a time or sequence:N")
+				return errors.New("--to is missing: give earliest, latest, a time, an age such as -1h, or sequence:N")
 			}
-			// An unset shell variable must not widen the reset to every partition.
-			if cmd.Flags().Changed("partition") && len(partitions) == 0 {
-				return errors.New("--partition is empty: leave it out to reset every partition")
+			if err := checkPartitions(cmd, partitions); err != nil {
+				return err
 			}
 			e, err := p.endpoints(f.group)
 			if err != nil {
 				return err
 			}
-			return p.move(f, e, func(hub broker.Hub) []admin.Move { return resetMoves(hub, partitions, to) })
+			return p.move(f, e, func(group *admin.Group, preview bool) (*admin.Result, error) {
+				result, err := group.Reset(p.stop, to.Place, &admin.ResetOptions{Partitions: partitions, Live: f.live, Preview: preview})
+				if _, running := errors.AsType[*admin.LiveError](err); running {
+					err = fmt.Errorf("%w; to reset it while it runs, add --live", err)
+				}
+				return result, err
+			})
 		},
 	}
-	addPlace(cmd, &to, "to", "first event to deliver: earliest, latest, a time or sequence:N")
-	cmd.Flags().StringSliceVar(&partitions, "partition", nil, "`ids` of the partitions to reset, with commas between (default: all)")
-	suggest(cmd, "partition")
+	addPlace(cmd, &to, "to", "first event to deliver: earliest, latest, a time, an age such as -1h, or sequence:N")
+	addPartitions(cmd, &partitions)
+	cmd.Flags().BoolVar(&f.live, "live", false, "allow a running group, by suspending the partitions for a few seconds")
 	p.addMoveFlags(cmd, &f)
+	addDrainTimeout(cmd, &f.group.drainTimeout)
 	return cmd
-}
-
-func resetMoves(hub broker.Hub, partitions []string, to place) []admin.Move {
-	if len(partitions) == 0 {
-		partitions = hub.Partitions
-	}
-	var moves []admin.Move
-	for _, id := range partitions {
-		if move := (admin.Move{Partition: clean.Value(id), Place: &to.Place}); !slices.Contains(moves, move) {
-			moves = append(moves, move)
-		}
-	}
-	return moves
 }

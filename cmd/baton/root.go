@@ -27,7 +27,8 @@ Start with "baton demo", which needs no Azure account.`,
 		return fmt.Errorf("%w\nSee \"%s --help\"", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		p.consumeCommand(), p.sendCommand(), p.statusCommand(), p.resetCommand(), p.checkpointsCommand(),
+		p.consumeCommand(), p.sendCommand(), p.statusCommand(), p.peekCommand(),
+		p.suspendCommand(), p.resumeCommand(), p.skipCommand(), p.resetCommand(), p.checkpointsCommand(),
 		p.emulatorCommand(), p.demoCommand(), p.versionCommand(),
 	)
 	root.InitDefaultCompletionCmd()

@@ -10,7 +10,6 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 	"github.com/ehbaton/baton/cmd/baton/internal/sender"
 	"github.com/ehbaton/baton/cmd/baton/internal/settings"
@@ -104,7 +103,7 @@ func (p *process) checkRoute(target broker.Target, credential *preflight.Credent
 	if err != nil || partition == nil {
 		return transport.Explain(err, target, p.getenv)
 	}
-	return admin.CheckPartition(hub, *partition)
+	return hub.CheckPartition(*partition)
 }
 
 func describeUnfinished(progress sender.Progress) string {

@@ -85,20 +85,17 @@ func (p *process) look(e endpoints, flags groupFlags, b *broker.Monitor) (*admin
 	if storeErr != nil || broker.IsSetup(hubErr) {
 		return nil, errors.Join(hubErr, storeErr)
 	}
-	if hubErr != nil {
-		hub = broker.Hub{}
-	}
-	group, err := admin.Open(p.stop, e.adminConfig(flags, b))
+	group, err := e.group(p.stop, flags, reached{b, hub, hubErr}, nil)
 	if err != nil {
 		return nil, err
 	}
-	status, err := group.Status(p.stop, hub)
+	status, err := group.Status(p.stop)
 	if status != nil && !slices.ContainsFunc(status.Partitions, hasPosition) {
 		if advice := e.legacyAdvice(p.stop); advice != "" {
 			status.Notes = append(status.Notes, advice)
 		}
 	}
-	return status, errors.Join(hubErr, err)
+	return status, err
 }
 
 func (p *process) showStatus(f statusFlags, status *admin.Status, first bool) error {

@@ -4,6 +4,8 @@ package broker
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -27,6 +29,14 @@ type Hub struct {
 // that answers, so it proves nothing.
 func (h Hub) Replaces(created time.Time) bool {
 	return !h.GeoReplicated && !created.IsZero() && h.Created.After(created)
+}
+
+// CheckPartition refuses an id that the hub does not have.
+func (h Hub) CheckPartition(id string) error {
+	if slices.Contains(h.Partitions, id) {
+		return nil
+	}
+	return fmt.Errorf("the event hub has no partition %.40q: it has %s to %s", id, h.Partitions[0], h.Partitions[len(h.Partitions)-1])
 }
 
 // ProbeRound is how long one probe of each partition takes at a [Monitor]'s pace.
@@ -70,7 +80,10 @@ type Link struct {
 	// Replay starts at the event that Offset or Sequence names, and not after it.
 	Replay     bool
 	OwnerLevel int64
-	Prefetch   int
+	// Plain attaches with no owner level. Such a link takes no other reader's place,
+	// and fails with [ErrStolen] while one with a level is in its consumer group.
+	Plain    bool
+	Prefetch int
 	// Open, if set, is told when the link has attached, which may be long after it
 	// was asked for, and when it is detached and attaches again.
 	Open func(open bool)

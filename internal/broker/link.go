@@ -72,7 +72,7 @@ func (r *receiver) run(c *connection, yield func()) error {
 	r.setAttaching(true)
 	client, err := c.client.NewPartitionClient(r.link.Partition, &azeventhubs.PartitionClientOptions{
 		StartPosition: r.link.start(),
-		OwnerLevel:    &r.link.OwnerLevel,
+		OwnerLevel:    r.link.ownerLevel(),
 		Prefetch:      int32(r.link.Prefetch),
 	})
 	if err != nil {
@@ -137,6 +137,13 @@ func (r *receiver) receive(ctx context.Context, client *azeventhubs.PartitionCli
 		defer cancel()
 	}
 	return client.ReceiveEvents(watch(ctx, r), count, nil)
+}
+
+func (l Link) ownerLevel() *int64 {
+	if l.Plain {
+		return nil
+	}
+	return &l.OwnerLevel
 }
 
 func (l Link) start() azeventhubs.StartPosition {

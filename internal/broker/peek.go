@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/ehbaton/baton/internal/records"
 )
 
 // Precedes reports whether an event was enqueued before start. Enqueue times are whole milliseconds.
@@ -30,4 +32,25 @@ func Peek(ctx context.Context, b Broker, link Link) (*Event, error) {
 		return nil, nil
 	}
 	return nil, err
+}
+
+// LastBefore bisects a partition for the last event before a link's start time, and
+// waits at most patience for each event. One that cannot be read counts as not before.
+func LastBefore(ctx context.Context, b Broker, link Link, end Partition, patience time.Duration) (records.Position, error) {
+	last := records.Beginning
+	for low, high := end.First, end.Last; low <= high; {
+		middle := low + (high-low)/2
+		waiting, cancel := context.WithTimeout(ctx, patience)
+		event, err := Peek(waiting, b, Link{Partition: link.Partition, Sequence: middle - 1, OwnerLevel: link.OwnerLevel, Plain: link.Plain})
+		cancel()
+		if err != nil {
+			return last, err
+		}
+		if event == nil || !Precedes(event, link.Time) {
+			high = middle - 1
+		} else {
+			last, low = records.Position{Offset: event.Offset, SequenceNumber: event.SequenceNumber}, event.SequenceNumber+1
+		}
+	}
+	return last, nil
 }

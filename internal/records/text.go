@@ -10,7 +10,7 @@ import (
 const MaxText = 400
 
 // encodeText makes free text fit for an HTTP header, which has only ASCII.
-func encodeText(text string) string { return url.QueryEscape(boundText(text)) }
+func encodeText(text string) string { return url.QueryEscape(BoundText(text)) }
 
 // decodeText returns valid UTF-8, but control characters stay: whoever shows the text
 // must escape them.
@@ -18,10 +18,11 @@ func decodeText(stored string) string {
 	if text, err := url.QueryUnescape(stored); err == nil {
 		stored = text
 	}
-	return boundText(stored)
+	return BoundText(stored)
 }
 
-func boundText(text string) string {
+// BoundText returns text as it will be read back.
+func BoundText(text string) string {
 	const ellipsis = "…"
 	if text = strings.ToValidUTF8(text, "?"); len(text) > MaxText {
 		return strings.ToValidUTF8(text[:MaxText-len(ellipsis)], "") + ellipsis

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ehbaton/baton/internal/broker"
@@ -77,6 +78,7 @@ func (c *Connection) drop(err error) {
 			if p.link != nil && p.link.connection == c {
 				p.end(err)
 			}
+			p.endPlain(err, func(l *link) bool { return l.connection == c })
 		}
 	})
 }
@@ -130,6 +132,10 @@ func (c *Connection) Partition(ctx context.Context, id string) (end broker.Parti
 // Stream implements broker.Broker. Like the SDK, it goes on delivering what it
 // has prefetched after its link has been taken.
 func (c *Connection) Stream(ctx context.Context, request broker.Link, sink broker.Sink) error {
+	return c.stream(ctx, request, sink, false)
+}
+
+func (c *Connection) stream(ctx context.Context, request broker.Link, sink broker.Sink, otherGroup bool) error {
 	c.hub.locked(func() { c.hub.attaches++ })
 	if trip := c.trip(); trip > 0 && c.attaching.Acquire(ctx, 1) == nil {
 		retry.Sleep(ctx, (attachTrips-1)*trip)
@@ -138,7 +144,7 @@ func (c *Connection) Stream(ctx context.Context, request broker.Link, sink broke
 	if err := c.reach(ctx, &c.linkOnly); err != nil {
 		return err
 	}
-	p, l, err := c.hub.attach(c, request)
+	p, l, err := c.hub.attach(c, request, otherGroup)
 	if err != nil {
 		return err
 	}
@@ -146,6 +152,7 @@ func (c *Connection) Stream(ctx context.Context, request broker.Link, sink broke
 		if p.link == l {
 			p.link = nil
 		}
+		delete(p.plain, l)
 	})
 	if request.Open != nil {
 		request.Open(true)
@@ -183,3 +190,19 @@ func (c *Connection) Stream(ctx context.Context, request broker.Link, sink broke
 
 // Close implements broker.Broker.
 func (c *Connection) Close() { c.Fail(errors.New("the connection is closed")) }
+
+// Dial is a broker.Dialer on this connection. Closing what it returns leaves that open.
+func (c *Connection) Dial(target broker.Target) broker.Broker {
+	return dialed{c, target.ConsumerGroup != azeventhubs.DefaultConsumerGroup}
+}
+
+type dialed struct {
+	*Connection
+	otherGroup bool
+}
+
+func (d dialed) Stream(ctx context.Context, request broker.Link, sink broker.Sink) error {
+	return d.stream(ctx, request, sink, d.otherGroup)
+}
+
+func (dialed) Close() {}

@@ -22,7 +22,8 @@ var (
 	rawMessage  = &azeventhubs.AMQPAnnotatedMessage{}
 )
 
-// Hub is an event hub with one consumer group. Partitions are numbered from 0.
+// Hub is an event hub whose consumer group is $Default; in any other, links never compete.
+// Partitions are numbered from 0.
 type Hub struct {
 	mu         sync.Mutex
 	created    time.Time
@@ -41,6 +42,8 @@ type partition struct {
 	first  int64
 	cuts   []int64 // the log's length at each failover
 	link   *link
+	// plain are the links with no owner level, and true for those in the hub's own group.
+	plain map[*link]bool
 }
 
 type link struct {
@@ -70,7 +73,7 @@ func (h *Hub) locked(do func()) {
 func (h *Hub) AddPartitions(n int) {
 	h.locked(func() {
 		for range n {
-			h.partitions = append(h.partitions, &partition{})
+			h.partitions = append(h.partitions, &partition{plain: map[*link]bool{}})
 		}
 	})
 }
@@ -105,6 +108,9 @@ func (h *Hub) append(id int, event *broker.Event) {
 		p.events = append(p.events, event)
 		if p.link != nil {
 			p.link.changed.Raise()
+		}
+		for l := range p.plain {
+			l.changed.Raise()
 		}
 	})
 }
@@ -212,8 +218,18 @@ func (p *partition) end(err error) {
 	}
 }
 
+// endPlain fails the plain links that match.
+func (p *partition) endPlain(err error, match func(*link) bool) {
+	for l := range p.plain {
+		if match(l) {
+			l.err = err
+			l.changed.Raise()
+		}
+	}
+}
+
 // attach applies the service's rules on positions and epochs.
-func (h *Hub) attach(c *Connection, request broker.Link) (*partition, *link, error) {
+func (h *Hub) attach(c *Connection, request broker.Link, otherGroup bool) (*partition, *link, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	id, _ := strconv.Atoi(request.Partition)
@@ -225,12 +241,18 @@ func (h *Hub) attach(c *Connection, request broker.Link) (*partition, *link, err
 	if next > int64(len(p.events)) {
 		return nil, nil, broker.ErrPosition
 	}
-	if p.link != nil && request.OwnerLevel < p.link.level {
+	l := &link{connection: c, level: request.OwnerLevel, next: next, warm: time.Now().Add(h.firstDelay), changed: retry.NewSignal()}
+	switch {
+	case !otherGroup && p.link != nil && (request.Plain || request.OwnerLevel < p.link.level):
 		return nil, nil, broker.ErrStolen
+	case otherGroup || request.Plain:
+		p.plain[l] = !otherGroup
+	default:
+		p.end(broker.ErrStolen)
+		p.endPlain(broker.ErrStolen, func(l *link) bool { return p.plain[l] })
+		p.link = l
 	}
-	p.end(broker.ErrStolen)
-	p.link = &link{connection: c, level: request.OwnerLevel, next: next, warm: time.Now().Add(h.firstDelay), changed: retry.NewSignal()}
-	return p, p.link, nil
+	return p, l, nil
 }
 
 // resolve returns the sequence number that a link starts at. An offset in a tail

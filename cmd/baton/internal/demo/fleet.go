@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
-	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/emulator"
+	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/internal/timing"
 )
 
 // fleet is the workers. Only the script's goroutine uses it.
@@ -51,13 +53,10 @@ func (f *fleet) crash(ctx context.Context, name string) (map[int]int64, error) {
 	if err != nil {
 		return nil, err
 	}
-	group, err := admin.Open(ctx, admin.Config{Store: store, Path: f.hub.Namespace() + "/" + f.hub.HubName() + "/$Default"})
-	if err != nil {
-		return nil, err
-	}
-	stored, err := group.Checkpoints(ctx)
+	path := strings.ToLower(f.hub.Namespace() + "/" + f.hub.HubName() + "/$Default")
+	stored, err := records.NewGroup(store, path, timing.Default.Call()).List(ctx)
 	checkpoints := map[int]int64{}
-	for _, c := range stored {
+	for _, c := range stored.Checkpoints {
 		if partition, _ := strconv.Atoi(c.Partition); slices.Contains(partitions, partition) {
 			checkpoints[partition] = c.SequenceNumber
 		}

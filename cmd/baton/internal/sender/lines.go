@@ -8,7 +8,7 @@ import (
 	"io"
 	"iter"
 
-	"github.com/ehbaton/baton/cmd/baton/internal/textfile"
+	"github.com/ehbaton/baton/internal/textfile"
 )
 
 // maxLine bounds memory. It is above the event size limit of every tier.

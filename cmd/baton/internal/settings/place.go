@@ -11,7 +11,7 @@ import (
 	"github.com/ehbaton/baton/internal/clean"
 )
 
-// ParsePlace reads "earliest", "latest", "sequence:N" or a time.
+// ParsePlace reads "earliest", "latest", "sequence:N", an age such as "-1h", or a time.
 func ParsePlace(text string) (admin.Place, error) {
 	text = clean.Value(strings.TrimRight(clean.Value(text), ";"))
 	word := strings.ToLower(text)
@@ -28,38 +28,34 @@ func ParsePlace(text string) (admin.Place, error) {
 		}
 		return admin.Place{Kind: admin.AtSequence, Sequence: n}, nil
 	}
-	t, err := ParseTime(text)
+	if age, relative := strings.CutPrefix(strings.ReplaceAll(strings.Replace(word, "\u2212", "-", 1), " ", ""), "-"); relative {
+		d, ok := parseAge(age)
+		if !ok {
+			return admin.Place{}, fmt.Errorf("%.40q is not an age: use one above zero with a unit, such as -90s, -15m, -1h30m or -2d", text)
+		}
+		return admin.Place{Kind: admin.Ago, Age: d}, nil
+	}
+	if _, ok := parseAge(word); ok {
+		return admin.Place{}, fmt.Errorf("%.40q has no minus sign: for that long ago, write -%.40s", text, strings.TrimPrefix(word, "+"))
+	}
+	t, err := clean.Time(text)
 	if err == nil && t.Unix() <= 0 {
 		err = fmt.Errorf("%q is before any event: use earliest", text)
-	} else if errors.Is(err, errNoTime) {
-		err = fmt.Errorf("%w, nor earliest, latest or sequence:N", err)
+	} else if errors.Is(err, clean.ErrNoTime) {
+		err = fmt.Errorf("%w, nor earliest, latest or sequence:N, nor an age such as -1h", err)
 	}
 	return admin.Place{Kind: admin.AtTime, Time: t.UTC()}, err
 }
 
-var errNoTime = errors.New("not a valid time such as 2026-01-31T09:00:00Z")
-
-// ParseTime reads a time in RFC 3339 or close to it, or a date, which means its
-// start in UTC. It refuses a time of day without a zone: a wrong guess would skip
-// or repeat hours of events.
-func ParseTime(text string) (time.Time, error) {
-	compact := strings.ToUpper(strings.Join(strings.Fields(text), " "))
-	if len(compact) > len(time.DateOnly) && compact[len(time.DateOnly)] == ' ' {
-		compact = strings.Replace(compact, " ", "T", 1)
-	}
-	compact = strings.NewReplacer(" ", "", "UTC", "Z", "GMT", "Z").Replace(strings.Replace(compact, "+0000 UTC", "Z", 1))
-	if t, err := time.Parse(time.DateOnly, compact); err == nil {
-		return t, nil
-	}
-	for _, layout := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04"} {
-		for _, zone := range []string{"Z07:00", "Z0700", "Z07"} {
-			if t, err := time.Parse(layout+zone, compact); err == nil {
-				return t, nil
-			}
+// parseAge reads a Go duration, which may start with whole days of 24 hours.
+func parseAge(text string) (time.Duration, bool) {
+	if count, rest, ok := strings.Cut(text, "d"); ok {
+		days, err := strconv.ParseUint(count, 10, 16)
+		if err != nil || strings.HasPrefix(rest, ".") {
+			return 0, false
 		}
-		if _, err := time.Parse(layout, compact); err == nil {
-			return time.Time{}, fmt.Errorf("%q has no time zone: write %sZ for UTC, or add an offset such as +02:00", text, compact)
-		}
+		text = strconv.FormatUint(24*days, 10) + "h" + rest
 	}
-	return time.Time{}, fmt.Errorf("%.60q is %w", text, errNoTime)
+	d, err := time.ParseDuration(text)
+	return d, err == nil && d > 0
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
-	"github.com/ehbaton/baton/cmd/baton/internal/textfile"
+	"github.com/ehbaton/baton/internal/textfile"
 )
 
 // These bound a search in a container that also holds other things.

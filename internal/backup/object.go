@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ehbaton/baton/cmd/baton/internal/settings"
+	"github.com/ehbaton/baton/internal/clean"
 	"github.com/ehbaton/baton/internal/records"
 )
 
@@ -83,7 +83,7 @@ func (o *object) partition(key string) string {
 
 func (o *object) time(key string) time.Time {
 	text := o.text(key)
-	t, err := settings.ParseTime(text)
+	t, err := clean.Time(text)
 	if err != nil && text != "" {
 		o.fail(fmt.Errorf("%q: %w", key, err))
 	}

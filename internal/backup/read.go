@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/ehbaton/baton/cmd/baton/internal/textfile"
 	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/textfile"
 )
 
 // Each bound is far above the export of the largest hub.

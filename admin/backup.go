@@ -1,0 +1,104 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ehbaton/baton/internal/backup"
+	"github.com/ehbaton/baton/internal/records"
+)
+
+// Export writes the group's checkpoints as JSON, and returns how many the store has.
+// It reads only the store, and the group may be running. It leaves out those that are
+// unreadable, and then fails naming them.
+func (g *Group) Export(ctx context.Context, w io.Writer) (int, error) {
+	snapshot, err := g.records.List(ctx)
+	if err != nil {
+		return 0, err
+	}
+	checkpoints := slices.SortedFunc(maps.Values(snapshot.Checkpoints), func(a, b records.Checkpoint) int {
+		return records.ComparePartitions(a.Partition, b.Partition)
+	})
+	return len(checkpoints), backup.Write(w, g.Path(), checkpoints)
+}
+
+// Backup is a file of checkpoints that has been read, for [Group.Import].
+type Backup struct{ entries []backup.Entry }
+
+// ReadBackup reads what [Group.Export] wrote, or the lease blobs of EventProcessorHost,
+// of Azure Functions before extension 5, of azure-event-hubs-go v3 or of older Dapr.
+// The name is for errors, which give the line.
+func ReadBackup(name string, r io.Reader) (Backup, error) {
+	entries, err := backup.Read(name, r)
+	if err != nil {
+		return Backup{}, err
+	}
+	return Backup{entries}, nil
+}
+
+// ImportOptions configures [Group.Import].
+type ImportOptions struct {
+	// Preview checks the call and says what it would do, but writes nothing.
+	Preview bool
+}
+
+// Import sets a stopped group's checkpoints, and writes none if any is wrong for the
+// hub. It returns what [Group.Reset] does.
+func (g *Group) Import(ctx context.Context, backups []Backup, options *ImportOptions) (*Result, error) {
+	var entries []backup.Entry
+	for _, b := range backups {
+		entries = append(entries, b.entries...)
+	}
+	originErr := g.checkOrigins(entries)
+	entries, err := backup.Merge(entries)
+	if err := errors.Join(originErr, err); err != nil {
+		return nil, err
+	}
+	var moves []move
+	for _, entry := range entries {
+		m := move{Partition: entry.Partition, Checkpoint: entry.Checkpoint, Source: entry.Source}
+		switch entry.Kind {
+		case backup.Unset:
+			g.notef("%s: partition %.40s has no position, and is left as it is", entry.Source, entry.Partition)
+			continue
+		case backup.Latest:
+			g.notef("%s: partition %.40s is at @latest, which is taken as its end now", entry.Source, entry.Partition)
+			m.Place = &Place{Kind: Latest}
+		case backup.Stored:
+		}
+		moves = append(moves, m)
+	}
+	if len(moves) == 0 {
+		return nil, errors.New("the input has no checkpoint to import")
+	}
+	hub, err := g.broker.Hub(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p, err := g.plan(ctx, hub, moves, false)
+	if err != nil {
+		return nil, err
+	}
+	return g.conclude(ctx, p, orZero(options).Preview)
+}
+
+// checkOrigins refuses another hub's export. Another namespace may be an alias of
+// this one, so there the hub's creation time decides.
+func (g *Group) checkOrigins(entries []backup.Entry) error {
+	warned := false
+	for _, entry := range entries {
+		if entry.Hub != "" && !strings.EqualFold(entry.Hub, g.target.Name) {
+			return fmt.Errorf("%s: the export is of event hub %.80q, not %q, and positions do not carry over between hubs", entry.Source, entry.Hub, g.target.Name)
+		}
+		if !warned && entry.Namespace != "" && !strings.EqualFold(entry.Namespace, g.target.Namespace) {
+			g.notef("the export is from namespace %.80q, not %q: its positions hold only if that is the same event hub", entry.Namespace, g.target.Namespace)
+			warned = true
+		}
+	}
+	return nil
+}

@@ -1,0 +1,76 @@
+package admin
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+)
+
+var (
+	// ErrBusy refuses a partition that another reset or skip is working on. That ends
+	// within seconds, or within a lease if it was killed.
+	ErrBusy = errors.New("another command is working on the partition")
+	// ErrBeingRead is the broker's refusal of [Group.Peek] while the partition has a
+	// reader in the same consumer group. Set PeekOptions.Via, or suspend the partition.
+	ErrBeingRead = errors.New("the event hub allows no second reader while an owner reads in the same consumer group")
+	// ErrUndecodable is an event that the Azure SDK cannot decode. [Group.Skip] passes it.
+	ErrUndecodable = errors.New("the Azure SDK cannot decode the event")
+)
+
+// LiveError refuses a call that needs a stopped group.
+type LiveError struct{ Members []Member }
+
+func (e *LiveError) Error() string {
+	names := listSome(e.Members, func(m Member) string { return fmt.Sprintf("%.80q (%s)", m.ID, m.Kind) })
+	return fmt.Sprintf("the consumer group is live: stop %s first; if they have crashed, try again in %s", names, outlive(e.Members))
+}
+
+// IncapableError refuses to change a running group that has members that would not obey.
+type IncapableError struct {
+	Members []Member
+
+	causes map[string]string // by member id
+}
+
+func (e *IncapableError) Error() string {
+	names := listSome(e.Members, func(m Member) string { return fmt.Sprintf("%.80q (%s)", m.ID, e.causes[m.ID]) })
+	return fmt.Sprintf("the consumer group has members that would not obey: %s; stop or replace them first; if they have crashed, try again in %s",
+		names, outlive(e.Members))
+}
+
+// NotNextError refuses to skip an event that is not the next unprocessed one.
+type NotNextError struct {
+	Partition string
+	// Sequence is the event that was asked for. Next is the next unprocessed one as far
+	// as is known, or -1.
+	Sequence, Next int64
+
+	detail string
+}
+
+func (e *NotNextError) Error() string {
+	return fmt.Sprintf("event %d is not the next unprocessed event of partition %s: %s", e.Sequence, e.Partition, e.detail)
+}
+
+// outlive returns how long until the members have surely expired, if they are dead.
+func outlive(members []Member) time.Duration {
+	var longest time.Duration
+	for _, m := range members {
+		longest = max(longest, m.life.Remaining)
+	}
+	return longest.Round(time.Second) + time.Second
+}
+
+// listSome names the first few items, and counts the rest.
+func listSome[T any](items []T, name func(T) string) string {
+	const named = 5
+	var names []string
+	for _, item := range items[:min(named, len(items))] {
+		names = append(names, name(item))
+	}
+	if len(items) > named {
+		names = append(names, fmt.Sprintf("and %d more", len(items)-named))
+	}
+	return strings.Join(names, ", ")
+}

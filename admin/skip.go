@@ -1,0 +1,173 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+
+	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/records"
+)
+
+// SkipOptions configures [Group.Skip].
+type SkipOptions struct {
+	// Preview checks the call as far as it can without disturbing a reader, and writes nothing.
+	Preview bool
+}
+
+// SkipResult is what a skip did, or would do.
+type SkipResult struct {
+	// Event is nil if it is Undecodable, or in a preview while the partition is being read.
+	Event       *azeventhubs.ReceivedEventData
+	Undecodable bool
+	Written     bool
+}
+
+// Skip passes exactly one event, in a running or a stopped group. It suspends the
+// partition for the call, and refuses with a [*NotNextError] unless the event is the next
+// unprocessed one. A partition with no checkpoint is taken to be at its earliest event.
+//
+// With a nil result, the checkpoint was not changed. Once it has begun to write, the end
+// of ctx does not stop it. A partition that [Group.Suspend] has suspended stays so.
+func (g *Group) Skip(ctx context.Context, partition string, sequence int64, options *SkipOptions) (*SkipResult, error) {
+	if err := (Place{Kind: AtSequence, Sequence: sequence}).check(); err != nil {
+		return nil, err
+	}
+	s, err := g.survey(ctx, partition)
+	if err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(g.checkCapable(s.snapshot, toMove), g.checkIdle(s.snapshot, []string{s.partition}), s.checkPlausible(sequence)); err != nil {
+		return nil, err
+	}
+	result := &SkipResult{}
+	if !s.owned {
+		// A member may have taken the partition since, and then the final check decides.
+		if found, err := s.find(ctx, peeker{broker: g.broker, partition: s.partition, end: s.end}, sequence); err == nil {
+			result = found
+		} else if !errors.Is(err, broker.ErrStolen) {
+			return nil, err
+		}
+	}
+	if orZero(options).Preview {
+		return result, nil
+	}
+	return g.skip(ctx, s.partition, sequence)
+}
+
+// skip makes the final check as the partition's owner, when its checkpoint cannot move.
+func (g *Group) skip(ctx context.Context, partition string, sequence int64) (_ *SkipResult, err error) {
+	v := g.join([]string{partition}, true, fmt.Sprintf("event %d is being skipped", sequence))
+	defer func() { err = errors.Join(err, v.leave(context.WithoutCancel(ctx))) }()
+	if err := v.claim(ctx); err != nil {
+		return nil, err
+	}
+	s, err := g.survey(ctx, partition)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.checkRange(sequence); err != nil {
+		return nil, err
+	}
+	result, err := s.find(ctx, peeker{broker: g.broker, partition: partition, epoch: v.epochs[0], end: s.end}, sequence)
+	if err != nil {
+		return nil, err
+	}
+	if err := v.checkMembers(ctx); err != nil {
+		return nil, err
+	}
+	change := step{End: s.end, To: records.Checkpoint{
+		Partition: partition, Position: records.Position{SequenceNumber: sequence}, Epoch: v.epochs[0], HubCreated: s.hub.Created,
+	}}
+	if result.Event != nil {
+		change.To.Offset = result.Event.Offset
+	} else if sequence == s.end.Last {
+		change.To.Position = s.end.End()
+	}
+	if err = v.write(context.WithoutCancel(ctx), &change); err != nil {
+		return result, fmt.Errorf("partition %s: %w", partition, err)
+	}
+	if result.Written = true; change.NeedsBaton() {
+		g.notef("the event has no offset to save, so until Baton has checkpointed a later one, an official processor would start partition %s at the earliest", partition)
+	}
+	return result, nil
+}
+
+func (s survey) notNext(sequence, next int64, format string, args ...any) error {
+	return &NotNextError{Partition: s.partition, Sequence: sequence, Next: next, detail: fmt.Sprintf(format, args...)}
+}
+
+// checkRange refuses an event that the partition does not have after its checkpoint.
+func (s survey) checkRange(sequence int64) error {
+	if err := s.checkCheckpoint(); err != nil {
+		return fmt.Errorf("partition %s: %w", s.partition, err)
+	}
+	next, held := s.held()
+	if !held {
+		next = -1
+	}
+	switch {
+	case sequence > s.end.Last && s.end.Last < 0:
+		return s.notNext(sequence, next, "the partition has no event yet")
+	case sequence > s.end.Last:
+		return s.notNext(sequence, next, "the partition ends at %d", s.end.Last)
+	case sequence <= s.checkpoint.SequenceNumber:
+		return s.notNext(sequence, next, "the checkpoint is already at %d", s.checkpoint.SequenceNumber)
+	case s.end.Empty || sequence < s.end.First:
+		return s.notNext(sequence, next, "it has expired")
+	}
+	return nil
+}
+
+// checkPlausible refuses, with nothing suspended, an event that the owner is plainly not at.
+func (s survey) checkPlausible(sequence int64) error {
+	if event, held := s.held(); held && event != sequence {
+		return s.notNext(sequence, event, "the partition is held at event %d", event)
+	}
+	if err := s.checkRange(sequence); err != nil {
+		return err
+	}
+	c := s.checkpoint
+	if !s.owned || c.SequenceNumber < 0 && (c.Offset != "" || !c.StartTime.IsZero()) {
+		return nil // only reading can tell
+	}
+	next := max(c.Unused.Past(c.SequenceNumber)+1, s.end.First)
+	if s.trouble.State != "" {
+		next = max(next, s.trouble.Sequence)
+	}
+	if sequence > next {
+		return s.notNext(sequence, next, "the partition is not held, and was last known to be at event %d; if it has only just stopped, try again, or suspend it first", next)
+	}
+	return nil
+}
+
+// find reads the first event after the checkpoint, and refuses unless it is the one named.
+func (s survey) find(ctx context.Context, p peeker, sequence int64) (*SkipResult, error) {
+	var event *broker.Event
+	start, err := p.after(ctx, s.checkpoint)
+	if err == nil {
+		event, err = p.next(ctx, start)
+	}
+	if errors.Is(err, broker.ErrUndecodable) {
+		var next int64
+		if next, err = p.number(ctx, start); err == nil {
+			// A later number could have good events before it, unless it follows unused ones.
+			if sequence < next || sequence > max(next, s.checkpoint.Unused.Past(next-1)+1) {
+				return nil, s.notNext(sequence, next, "the next one cannot be decoded, and is %d unless that number is unused; skip %[1]d first", next)
+			}
+			return &SkipResult{Undecodable: true}, nil
+		}
+	}
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("partition %s: reading the event after the checkpoint: %w", s.partition, err)
+	case event == nil:
+		return nil, s.notNext(sequence, -1, "no event follows the checkpoint")
+	case event.SequenceNumber != sequence:
+		return nil, s.notNext(sequence, event.SequenceNumber, "that is event %d", event.SequenceNumber)
+	}
+	return &SkipResult{Event: event}, nil
+}

@@ -1,0 +1,205 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ehbaton/baton/internal/records"
+)
+
+// SuspendOptions configures [Group.Suspend].
+type SuspendOptions struct {
+	// Partitions are the ids to suspend. Nil means all that the hub has.
+	Partitions []string
+	// Reason is shown by [Group.Status], up to 400 bytes of it. Without one, a
+	// partition that is suspended already keeps its own.
+	Reason string
+}
+
+// Suspend takes partitions out of the group until [Group.Resume], through restarts.
+// Once it returns nil, their owners have saved their checkpoints and nothing more is
+// delivered. Other partitions do not pause.
+//
+// It returns the partitions that are suspended. With an error their suspensions stand
+// all the same, but they may still be being read: call Suspend again, or Resume.
+func (g *Group) Suspend(ctx context.Context, options *SuspendOptions) ([]string, error) {
+	o := orZero(options)
+	_, partitions, err := g.choose(ctx, o.Partitions)
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := g.list(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := g.checkCapable(snapshot, toSuspend); err != nil {
+		return nil, err
+	}
+	if isBlank(snapshot) {
+		g.notef("the store has no state for this group yet; if it has run before, check the store's and the group's names")
+	}
+	suspended, err := eachThat(ctx, partitions, func(ctx context.Context, id string) (bool, error) {
+		err := g.stand(ctx, id, o.Reason)
+		return err == nil, err
+	})
+	if err != nil {
+		return suspended, err
+	}
+	w := g.newWait(toSuspend)
+	return suspended, w.until(ctx, func(ctx context.Context) (bool, error) {
+		snapshot, clear, err := w.look(ctx, partitions)
+		if err != nil {
+			return false, err
+		}
+		if err := g.checkStanding(ctx, snapshot, partitions); err != nil || !clear {
+			return false, err
+		}
+		return g.free(ctx, snapshot, partitions)
+	})
+}
+
+// stand writes a suspension with no holder, in place of any other.
+func (g *Group) stand(ctx context.Context, partition, reason string) error {
+	unsure := false
+	err := persist(ctx, func() (bool, error) {
+		s, err := g.records.Suspension(ctx, partition)
+		if err != nil {
+			return false, err
+		}
+		if s.Exists() && s.Holder == "" && (reason == "" || s.Reason == records.BoundText(reason)) {
+			return true, nil
+		}
+		s.Holder, s.Reason = "", reason
+		_, written, err := g.records.PutSuspension(ctx, s)
+		unsure = unsure || err != nil && !final(err)
+		return written, err
+	})
+	if err != nil && unsure {
+		return fmt.Errorf("it may or may not be suspended: %w", err)
+	}
+	return err
+}
+
+func (g *Group) checkStanding(ctx context.Context, snapshot records.Snapshot, partitions []string) error {
+	return each(ctx, partitions, func(ctx context.Context, i int) (err error) {
+		s := snapshot.Suspensions[partitions[i]]
+		if !s.Exists() || s.Holder != "" {
+			s, err = g.records.Suspension(ctx, partitions[i])
+		}
+		if err == nil && (!s.Exists() || s.Holder != "") {
+			return errResumed
+		}
+		return err
+	})
+}
+
+// free reads the ownerships themselves, which a listing may show as they were before
+// the suspensions landed. Whoever claims after this read sees the suspension.
+func (g *Group) free(ctx context.Context, snapshot records.Snapshot, partitions []string) (bool, error) {
+	owned, err := eachThat(ctx, partitions, func(ctx context.Context, id string) (bool, error) {
+		o, err := g.records.Ownership(ctx, id)
+		if err != nil || o.Owner == "" || o.Foreign() {
+			return g.owned(snapshot, o), err
+		}
+		owner, err := g.records.Member(ctx, o.Owner)
+		return owner.Exists(), err
+	})
+	return err == nil && len(owned) == 0, err
+}
+
+// ResumeOptions configures [Group.Resume].
+type ResumeOptions struct {
+	// Partitions are the ids to resume. Nil means all that are suspended.
+	Partitions []string
+}
+
+// Resume ends suspensions, and returns the partitions that had one. Members take them
+// at their next look, and go on from the checkpoints. It refuses with [ErrBusy], and
+// resumes nothing, if a reset or a skip that is under way has suspended one of them.
+func (g *Group) Resume(ctx context.Context, options *ResumeOptions) ([]string, error) {
+	snapshot, err := g.list(ctx)
+	if err != nil {
+		return nil, err
+	}
+	partitions := slices.SortedFunc(maps.Keys(snapshot.Suspensions), records.ComparePartitions)
+	if named := orZero(options).Partitions; named != nil {
+		if partitions, err = tidy(named); err != nil {
+			return nil, err
+		}
+		// The hub is asked only about a partition that may be mistyped.
+		if others := slices.DeleteFunc(slices.Clone(partitions), func(id string) bool { return snapshot.Suspensions[id].Exists() }); len(others) > 0 {
+			if _, _, err := g.choose(ctx, others); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if err := g.checkIdle(snapshot, partitions); err != nil {
+		return nil, err
+	}
+	return eachThat(ctx, partitions, func(ctx context.Context, id string) (bool, error) {
+		existed := false
+		err := persist(ctx, func() (bool, error) {
+			s, err := g.records.Suspension(ctx, id)
+			if err != nil || !s.Exists() {
+				return err == nil, err
+			}
+			if err := g.checkHolder(ctx, s, snapshot.Time); err != nil {
+				return false, err
+			}
+			existed = true
+			return g.records.DeleteSuspension(ctx, s)
+		})
+		return existed && err == nil, err
+	})
+}
+
+// checkIdle refuses partitions that a listing shows a live command to have suspended.
+func (g *Group) checkIdle(snapshot records.Snapshot, partitions []string) error {
+	for _, id := range partitions {
+		if err := g.busy(snapshot.Members[snapshot.Suspensions[id].Holder], snapshot.Time); err != nil {
+			return fmt.Errorf("partition %s: %w", id, err)
+		}
+	}
+	return nil
+}
+
+// checkHolder refuses a suspension whose holder is alive. An expired one need not be
+// expelled first: what keeps two commands apart in the end is the claim.
+func (g *Group) checkHolder(ctx context.Context, s records.Suspension, now time.Time) error {
+	if s.Holder == "" {
+		return nil
+	}
+	holder, err := g.records.Member(ctx, s.Holder)
+	if err != nil {
+		return err
+	}
+	return g.busy(holder, now)
+}
+
+func (g *Group) busy(command records.Member, now time.Time) error {
+	if life := command.Life(now, g.timings()); command.Exists() && !life.Expired() {
+		return fmt.Errorf("%w, as %.80q: try again when it has ended, or in %s if it was killed", ErrBusy, command.ID, outlive([]Member{{life: life}}))
+	}
+	return nil
+}
+
+// eachThat returns the partitions for which do reports true. One failure stops no
+// other call, so each outcome is known.
+func eachThat(ctx context.Context, partitions []string, do func(ctx context.Context, id string) (bool, error)) ([]string, error) {
+	chosen, errs := make([]string, len(partitions)), make([]error, len(partitions))
+	stopped := each(ctx, partitions, func(ctx context.Context, i int) error {
+		yes, err := do(ctx, partitions[i])
+		if err != nil {
+			errs[i] = fmt.Errorf("partition %s: %w", partitions[i], err)
+		} else if yes {
+			chosen[i] = partitions[i]
+		}
+		return nil
+	})
+	return slices.DeleteFunc(chosen, func(id string) bool { return id == "" }), cmp.Or(errors.Join(errs...), stopped)
+}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ehbaton/baton/admin"
+	"github.com/ehbaton/baton/cmd/baton/internal/eventjson"
+	"github.com/ehbaton/baton/internal/broker"
+)
+
+func (p *process) peekCommand() *cobra.Command {
+	var f groupFlags
+	var partition string
+	var from place
+	var options admin.PeekOptions
+	cmd := &cobra.Command{
+		Use:   "peek --partition P",
+		Short: "Write a partition's next events as JSON lines, without consuming them",
+		Long: `Peek writes a partition's events as consume does, and stops at its end. It starts
+at the event that holds the partition, or else after the checkpoint. It changes
+nothing and disturbs no reader.
+
+The event hub refuses it while an owner reads the partition in the same consumer
+group. Then read through another with --via, or suspend the partition first.`,
+		Example: "  baton peek --partition 3 --via debug\n  baton peek --partition 3 --from -15m --max-events 100",
+		Args:    noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if partition == "" {
+				return errNoPartition
+			}
+			if cmd.Flags().Changed("max-events") && options.MaxEvents < 1 {
+				return fmt.Errorf("--max-events must be at least 1, but is %d", options.MaxEvents)
+			}
+			if from.given {
+				options.From = &from.Place
+			}
+			return p.operate(f, func(group *admin.Group) error { return p.peek(group, partition, options) })
+		},
+	}
+	addPartition(cmd, &partition)
+	addPlace(cmd, &from, "from", "first event to write: earliest, a time, an age such as -1h, or sequence:N (default: the next unprocessed)")
+	cmd.Flags().IntVar(&options.MaxEvents, "max-events", 0, "stop after `N` events (default 10)")
+	cmd.Flags().StringVar(&options.Via, "via", "", "read through this other consumer `group` of the hub")
+	suggest(cmd, "via")
+	p.addGroupFlags(cmd, &f)
+	return cmd
+}
+
+func (p *process) peek(group *admin.Group, partition string, options admin.PeekOptions) error {
+	events, err := group.Peek(p.stop, partition, &options)
+	switch {
+	case errors.Is(err, admin.ErrBeingRead) && options.Via != "":
+		err = fmt.Errorf("%w\nGive --via a consumer group that no processor reads", err)
+	case errors.Is(err, admin.ErrBeingRead):
+		err = fmt.Errorf("%w\nRead through another with --via GROUP, or first run `baton suspend --partition %s`", err, partition)
+	case err == nil && len(events) == 0 && options.From == nil:
+		p.notef("partition %s has no event after its checkpoint; for earlier ones, give --from", partition)
+	case err == nil && len(events) == 0:
+		p.notef("partition %s has no event from %s on", partition, options.From)
+	}
+	return errors.Join(p.printEvents(partition, events), err)
+}
+
+// printEvents writes the lines that consume would.
+func (p *process) printEvents(partition string, events []*broker.Event) error {
+	for _, event := range events {
+		line := string(eventjson.Append(nil, partition, event))
+		if writesToTerminal(p.stdout) {
+			line = escapeControls(line)
+		}
+		if _, err := io.WriteString(p.stdout, line); err != nil {
+			return err
+		}
+	}
+	return nil
+}

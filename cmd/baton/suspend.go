@@ -1,0 +1,87 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ehbaton/baton/admin"
+)
+
+func (p *process) suspendCommand() *cobra.Command {
+	var f groupFlags
+	var options admin.SuspendOptions
+	cmd := &cobra.Command{
+		Use:   "suspend",
+		Short: "Stop the reading of partitions until they are resumed",
+		Long: `Suspend takes partitions out of the group until "baton resume", through deploys
+and restarts. Once it returns, their checkpoints are saved and nothing more is
+delivered. Other partitions do not pause.`,
+		Example: `  baton suspend --partition 3 --reason "the sink is down"`,
+		Args:    noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := checkPartitions(cmd, options.Partitions); err != nil {
+				return err
+			}
+			return p.operate(f, func(group *admin.Group) error {
+				suspended, err := group.Suspend(p.stop, &options)
+				if err != nil && len(suspended) > 0 {
+					return fmt.Errorf("%w\nThe suspension of %s stands, but reading may not have stopped: run this again, or undo it with `baton resume`", err, namePartitions(suspended))
+				} else if err != nil {
+					return err
+				}
+				_, err = fmt.Fprintf(p.stdout, "Suspended %s.\n", namePartitions(suspended))
+				return err
+			})
+		},
+	}
+	addPartitions(cmd, &options.Partitions)
+	cmd.Flags().StringVar(&options.Reason, "reason", "", "`text` for status to show")
+	suggest(cmd, "reason")
+	p.addGroupFlags(cmd, &f)
+	addForeignExpiry(cmd, &f.foreignExpiry)
+	addDrainTimeout(cmd, &f.drainTimeout)
+	return cmd
+}
+
+func (p *process) resumeCommand() *cobra.Command {
+	var f groupFlags
+	var options admin.ResumeOptions
+	cmd := &cobra.Command{
+		Use:   "resume",
+		Short: "Let suspended partitions be read again",
+		Long: `Resume ends the suspension of partitions. The workers take them within a few
+seconds, and go on from the checkpoints.`,
+		Example: "  baton resume --partition 3",
+		Args:    noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := checkPartitions(cmd, options.Partitions); err != nil {
+				return err
+			}
+			return p.operate(f, func(group *admin.Group) error {
+				resumed, err := group.Resume(p.stop, &options)
+				summary := "Resumed " + namePartitions(resumed) + "."
+				if len(resumed) == 0 && err != nil {
+					return err
+				} else if len(resumed) == 0 {
+					summary = "There was no suspension to end in " + printable(group.Path()) + "."
+				}
+				_, writeErr := fmt.Fprintln(p.stdout, summary)
+				return errors.Join(err, writeErr)
+			})
+		},
+	}
+	addPartitions(cmd, &options.Partitions)
+	p.addGroupFlags(cmd, &f)
+	return cmd
+}
+
+func namePartitions(ids []string) string {
+	noun := "partitions "
+	if len(ids) == 1 {
+		noun = "partition "
+	}
+	return noun + printable(strings.Join(ids, ", "))
+}
