@@ -14,6 +14,7 @@ import (
 
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/tenure"
 )
 
 // conflictRounds bounds how often one save is repeated after a conflict.
@@ -235,6 +236,9 @@ func (c *checkpointer) reconcile(ctx context.Context) (bool, error) {
 	}
 	if found.Epoch > c.Epoch {
 		return false, c.gate.lose("the checkpoint has a higher epoch")
+	}
+	if c.buffer.place().commits() && !c.explains(found) {
+		return false, c.abandon(tenure.ErrMoved)
 	}
 	// The same epoch is a write of ours whose reply was lost. Any other is an
 	// official processor's, or the record was deleted.

@@ -22,6 +22,7 @@ func (x control) AwaitLease() bool                   { return x.c.gate.await(x.c
 func (x control) Report(err error)                   { x.c.env.report(err) }
 func (x control) Hold(delta int)                     { x.c.holds.Add(int64(delta)) }
 func (x control) Unmark(why error)                   { x.c.checkpointer.unmark(why) }
+func (x control) Joint() tenure.Joint                { return joint{x.c.checkpointer} }
 
 func (x control) Doubt() {
 	x.c.linker.raiseDoubt()

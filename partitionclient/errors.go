@@ -24,8 +24,9 @@ var (
 	// partition. Nothing more is saved.
 	ErrOwnershipLost = fmt.Errorf("%w: the partition's ownership was lost", ErrDisconnected)
 	// ErrClosed means that the client was closed, by the application, with a
-	// [CheckpointError], or because a geo failover made sequence numbers go back. The
-	// processor issues a new client for the partition.
+	// [CheckpointError], because a geo failover made sequence numbers go back, or because
+	// a transaction left the position in doubt. The processor issues a new client for
+	// the partition.
 	ErrClosed = fmt.Errorf("%w: the partition client is closed", ErrDisconnected)
 )
 

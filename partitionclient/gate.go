@@ -21,7 +21,7 @@ const (
 	draining              // delivery has stopped, and work in hand is waited for
 	overdue               // that wait has run out, and a handler gets a moment to return
 	saving                // the work is done or given up, and the final checkpoint is written
-	lost                  // another member may own the partition
+	lost                  // another member may own the partition, or only the store knows the position
 	over                  // the ownership may be released
 )
 

@@ -140,6 +140,9 @@ func (c *Client) saveOnTimer() {
 		handler := c.buffer.place().handler
 		flushing := c.gate.live.Err() != nil && handler != nil && handler.Flushes
 		if c.env.Lease.Held() && !flushing {
+			if c.buffer.place().commits() {
+				c.checkpointer.verify(c.gate.work)
+			}
 			_ = c.checkpointer.save(c.gate.work, everything) // save reports it, and the next tick tries again
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 
 	"github.com/ehbaton/baton/internal/dispatch"
+	"github.com/ehbaton/baton/internal/tenure"
 )
 
 // Partition tells a handler where its events are from.
@@ -21,7 +22,7 @@ type Partition struct {
 	Epoch int64
 }
 
-// Handler is an [EventHandler] or a [BatchHandler].
+// Handler is an [EventHandler], a [BatchHandler] or the handler of a postgres.Store.
 //
 // Returning nil says that the events are done with for good. An error, a panic or
 // runtime.Goexit is a failure, and is retried. The context ends when the partition
@@ -142,6 +143,9 @@ func (o ProcessOptions) resolve(handler Handler) (ProcessOptions, error) {
 		if h == nil {
 			handler = nil
 		}
+		o.MaxBatchSize = cmp.Or(o.MaxBatchSize, 100)
+		perCall = product(2, o.MaxBatchSize)
+	case tenure.Committer:
 		o.MaxBatchSize = cmp.Or(o.MaxBatchSize, 100)
 		perCall = product(2, o.MaxBatchSize)
 	default:

@@ -2,9 +2,12 @@ package processor
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/ehbaton/baton/internal/dispatch"
+	"github.com/ehbaton/baton/internal/tenure"
 )
 
 // Process runs the processor and gives every event to handler. It takes the place
@@ -23,11 +26,17 @@ func (p *Processor) Process(ctx context.Context, handler Handler, options *Proce
 	if err != nil {
 		return err
 	}
+	committer, commits := handler.(tenure.Committer)
+	if commits {
+		if err := p.admit(committer, resolved); err != nil {
+			return err
+		}
+	}
 	if run, err := p.begin(); !run {
 		return err
 	}
 	d := dispatch.New(dispatch.Config[Partition]{
-		Options: dispatch.Options[Partition](resolved), Handle: handler.handle, FitWindow: options.Window == 0,
+		Options: dispatch.Options[Partition](resolved), Handle: handler.handle, FitWindow: options.Window == 0, Commits: commits,
 		Permanent: isPermanent, Timings: p.timings, Log: p.log, Metrics: p.metrics,
 		Stopping: func() bool { return p.leaving.Err() != nil || p.life.Err() != nil },
 		Stop:     func() { p.stop(nil) },
@@ -51,4 +60,20 @@ func (p *Processor) Process(ctx context.Context, handler Handler, options *Proce
 	own.Wait()
 	d.Wait()
 	return d.Result(runErr, p.Shutdown(context.WithoutCancel(ctx)))
+}
+
+// admit refuses whatever would part a handler's writes from the checkpoint.
+func (p *Processor) admit(handler tenure.Committer, options ProcessOptions) error {
+	const subject = "a handler that commits with the checkpoint"
+	var errs []error
+	if handler.CommitsTo() != p.given {
+		errs = append(errs, errors.New(subject+" must come from the very store that processor.New was given"))
+	}
+	if options.Concurrency > 1 {
+		errs = append(errs, fmt.Errorf("%s cannot have a Concurrency of %d, since one position cannot say which events are done: use larger batches or more partitions", subject, options.Concurrency))
+	}
+	if p.options.ResumeSource != nil {
+		errs = append(errs, errors.New(subject+" cannot have a ResumeSource, since only the checkpoint says which events are done"))
+	}
+	return errors.Join(errs...)
 }

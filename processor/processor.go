@@ -41,7 +41,8 @@ type Processor struct {
 	options  Options
 	timings  timing.Timings
 	path     string // namespace/hub/group, as given
-	store    checkpointstore.Store
+	given    checkpointstore.Store
+	store    checkpointstore.Store // given, with metrics
 	broker   *broker.Monitor
 	log      *zap.Logger
 	logWatch logWatch
@@ -108,7 +109,7 @@ func newProcessor(target broker.Target, b broker.Broker, store checkpointstore.S
 	if err := p.instrument(target); err != nil {
 		return nil, fmt.Errorf("creating the metrics: %w", err)
 	}
-	p.store = p.metrics.Store(store)
+	p.given, p.store = store, p.metrics.Store(store)
 	return p, nil
 }
 

@@ -58,6 +58,8 @@ type Config[P any] struct {
 	Handle  func(ctx context.Context, partition P, events []*broker.Event) error
 	// FitWindow keeps each key's events in the window few enough to finish in a handoff.
 	FitWindow bool
+	// Commits says that the handler is a tenure.Committer.
+	Commits bool
 	// Permanent reports whether no retry can mend a failure.
 	Permanent func(err error) bool
 	// Stop begins a shutdown. Stopping reports whether that or a drain has begun.
@@ -92,8 +94,11 @@ func New[P any](config Config[P]) *Dispatcher[P] {
 func (d *Dispatcher[P]) Start(ctx context.Context, partition P, client Client, control tenure.Control) {
 	// A client that has already stopped has delivered nothing, and any fault
 	// of its checkpoint is in the logs and the status.
-	if !control.Attend(tenure.Handler{BatchWait: d.config.Options.MaxBatchWait, Flushes: d.config.Options.OnEnd != nil}) {
+	if !control.Attend(tenure.Handler{BatchWait: d.config.Options.MaxBatchWait, Flushes: d.config.Options.OnEnd != nil, Commits: d.config.Commits}) {
 		return
+	}
+	if d.config.Commits {
+		ctx = tenure.WithJoint(ctx, control.Joint())
 	}
 	id := client.PartitionID()
 	if d.partitions[id] == nil {

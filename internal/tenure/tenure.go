@@ -130,6 +130,8 @@ type Handler struct {
 	BatchWait time.Duration
 	// Flushes says that the last marks count only if the client is closed in time.
 	Flushes bool
+	// Commits says that it is a [Committer].
+	Commits bool
 }
 
 // Control is the processor's side of a client.
@@ -164,4 +166,6 @@ type Control interface {
 	Hold(delta int)
 	// Unmark gives up the marks that are not yet saved, and reports them as unsaved.
 	Unmark(why error)
+	// Joint is for a handler that commits with the checkpoint.
+	Joint() Joint
 }
