@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"log/slog"
+	"strconv"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
@@ -97,6 +99,42 @@ func Example_batchingSink() {
 	// inserted 3 rows
 	// inserted 3 rows
 	// partition 0 ends; shutdown: true
+}
+
+// A worker gives up only the events that can never be handled, and keeps them in
+// another hub. Any other failure, such as an outage of the sink, holds and heals.
+func ExampleProcessor_DeadLetterTo() {
+	hub, closeHub := exampleHub("1", "two", "3")
+	defer closeHub()
+	deadLetters, closeDeadLetters := exampleHub()
+	defer closeDeadLetters()
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+
+	producer, err := azeventhubs.NewProducerClientFromConnectionString(deadLetters.ConnectionString, deadLetters.Name, nil)
+	check(err)
+	defer func() { check(producer.Close(context.Background())) }()
+	p, err := processor.New(hub, checkpointstore.NewMemory(), &processor.Options{Slog: slog.New(slog.DiscardHandler)})
+	check(err)
+	defer func() { check(p.Close(context.Background())) }()
+
+	check(p.Process(ctx, processor.EventHandler(func(_ context.Context, _ processor.Partition, event *azeventhubs.ReceivedEventData) error {
+		order, err := strconv.Atoi(string(event.Body))
+		if err != nil {
+			return processor.Permanent(err)
+		}
+		if fmt.Println("order", order); order == 3 {
+			stop()
+		}
+		return nil
+	}), &processor.ProcessOptions{
+		HandlerTimeout: 10 * time.Second,
+		DeadLetter:     p.DeadLetterTo(producer),
+		DeadLetterIf:   processor.IsPermanent,
+	}))
+	// Output:
+	// order 1
+	// order 3
 }
 
 // A test of a worker runs it on the emulator, breaks the connection midway and

@@ -58,6 +58,12 @@ type ProcessOptions struct {
 	// default is no wait: a batch is what is ready.
 	MaxBatchWait time.Duration
 
+	// HandlerTimeout ends the context of each call of the handler or of DeadLetter
+	// after this long. An error is then a failure that matches
+	// context.DeadlineExceeded, and nil is still a success. The call is always waited
+	// for, so order is kept. One that goes on for the drain timeout more fails
+	// liveness until it returns. It does not cover OnStart or OnEnd. The default is none.
+	HandlerTimeout time.Duration
 	// MaxAttempts is how often a batch is tried before it is halved, and an event
 	// on its own before it goes to DeadLetter. The default is 5.
 	MaxAttempts int
@@ -73,14 +79,19 @@ type ProcessOptions struct {
 	// itself unhealthy. Unless the error is permanent the event is still tried
 	// every MaxRetryDelay, so a partition heals when its sink does.
 	DeadLetter func(ctx context.Context, partition Partition, event *azeventhubs.ReceivedEventData, cause error) error
+	// DeadLetterIf chooses the failures that go to DeadLetter; [IsPermanent] suits
+	// most programs. One that it declines, or panics on, holds the partition as if there
+	// were no DeadLetter, and it is asked again about each later failure. The default
+	// chooses all, so an outage of the sink dead-letters good events.
+	DeadLetterIf func(cause error) bool
 
 	// Concurrency is how many handler calls may run at once in one partition.
 	// Events with the same key stay in order, and the checkpoint stays below the
 	// lowest unfinished event. The default is 1.
 	Concurrency int
-	// Key returns an event's key. The default is its partition key, so events
-	// that have none stay in order. If it panics, the event has failed, and is
-	// retried and dead-lettered like any other.
+	// Key returns an event's key. The default is its partition key, or else its
+	// Kafka key, or else its IoT Hub device. Events that have none stay in order. If
+	// it panics, the event has failed, and is retried and dead-lettered like any other.
 	Key func(event *azeventhubs.ReceivedEventData) string
 	// Window bounds how far concurrent work runs ahead of the lowest unfinished
 	// event. A handoff finishes the window. The default is Concurrency times 8
@@ -118,7 +129,8 @@ type permanentError struct{ error }
 
 func (e permanentError) Unwrap() error { return e.error }
 
-func isPermanent(err error) bool {
+// IsPermanent reports whether err is or wraps an error marked by [Permanent].
+func IsPermanent(err error) bool {
 	_, permanent := errors.AsType[permanentError](err)
 	return permanent
 }
@@ -160,10 +172,13 @@ func (o ProcessOptions) resolve(handler Handler) (ProcessOptions, error) {
 	o.Concurrency = cmp.Or(o.Concurrency, 1)
 	o.Window = cmp.Or(o.Window, product(o.Concurrency, perCall))
 	if o.Key == nil {
-		o.Key = partitionKey
+		o.Key = defaultKey
+	}
+	if o.DeadLetterIf != nil && o.DeadLetter == nil {
+		errs = append(errs, errors.New("DeadLetterIf needs a DeadLetter to take the events that it chooses"))
 	}
 	switch {
-	case min(o.MaxBatchSize, o.MaxAttempts, o.Concurrency, o.Window) < 0 || min(o.MaxBatchWait, o.RetryDelay, o.MaxRetryDelay) < 0:
+	case min(o.MaxBatchSize, o.MaxAttempts, o.Concurrency, o.Window) < 0 || min(o.MaxBatchWait, o.HandlerTimeout, o.RetryDelay, o.MaxRetryDelay) < 0:
 		errs = append(errs, errors.New("no size, count or delay in ProcessOptions may be negative"))
 	case o.MaxRetryDelay < o.RetryDelay:
 		errs = append(errs, fmt.Errorf("MaxRetryDelay (%s) must be at least RetryDelay (%s)", o.MaxRetryDelay, o.RetryDelay))
@@ -171,6 +186,7 @@ func (o ProcessOptions) resolve(handler Handler) (ProcessOptions, error) {
 		errs = append(errs, fmt.Errorf("the Window (%d) must be at least the Concurrency (%d) and MaxBatchSize (%d)", o.Window, o.Concurrency, o.MaxBatchSize))
 	}
 	o.MaxBatchWait, o.RetryDelay, o.MaxRetryDelay = min(o.MaxBatchWait, forever), min(o.RetryDelay, forever), min(o.MaxRetryDelay, forever)
+	o.HandlerTimeout = min(o.HandlerTimeout, forever)
 	return o, errors.Join(errs...)
 }
 
@@ -180,11 +196,4 @@ func product(a, b int) int {
 		return math.MaxInt
 	}
 	return a * b
-}
-
-func partitionKey(event *azeventhubs.ReceivedEventData) string {
-	if event.PartitionKey == nil {
-		return ""
-	}
-	return *event.PartitionKey
 }

@@ -10,8 +10,8 @@ import (
 var errAside = errors.New("the instance could read none of its partitions, and stands aside")
 
 // Liveness answers 200 unless restarting the process could help: it answers 503
-// if Run has failed, or its loop or its logger is stuck. An outage of the store or the event hub
-// does not fail it.
+// if Run has failed, its loop or its logger is stuck, or a call ignores
+// [ProcessOptions.HandlerTimeout]. An outage of the store or the event hub does not fail it.
 func (p *Processor) Liveness() http.Handler { return check(p.live) }
 
 // Readiness answers 200 while the instance has a valid lease, can do its part in
@@ -42,7 +42,7 @@ func (p *Processor) live() error {
 	if silent := time.Since(n.looped); !n.began.IsZero() && p.life.Err() == nil && silent > p.timings.Stuck() {
 		return fmt.Errorf("the processor's loop has been stuck for %s", silent.Round(time.Second))
 	}
-	return nil
+	return p.overruns.Err()
 }
 
 func (p *Processor) ready() error {

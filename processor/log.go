@@ -1,6 +1,7 @@
 package processor
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
@@ -12,15 +13,27 @@ import (
 	"go.uber.org/zap/zapcore"
 )
 
-// slogCore is the logger of a program that gave none: warnings and errors go to
-// whatever slog.Default is at the time.
-type slogCore struct{ fields []zap.Field }
+// slogCore writes to a slog logger. With none, warnings and errors go to whatever
+// slog.Default is at the time.
+type slogCore struct {
+	logger *slog.Logger
+	fields []zap.Field
+}
 
-func (slogCore) Enabled(level zapcore.Level) bool { return level >= zap.WarnLevel }
-func (slogCore) Sync() error                      { return nil }
+// slogLevel relies on both packages having info at 0, and slog's levels being 4 apart.
+func slogLevel(level zapcore.Level) slog.Level { return 4 * slog.Level(min(level, zap.ErrorLevel)) }
+
+func (c slogCore) Enabled(level zapcore.Level) bool {
+	if c.logger == nil {
+		return level >= zap.WarnLevel
+	}
+	return c.logger.Enabled(context.Background(), slogLevel(level))
+}
+
+func (slogCore) Sync() error { return nil }
 
 func (c slogCore) With(fields []zap.Field) zapcore.Core {
-	return slogCore{slices.Concat(c.fields, fields)}
+	return slogCore{c.logger, slices.Concat(c.fields, fields)}
 }
 
 func (c slogCore) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
@@ -39,11 +52,7 @@ func (c slogCore) Write(entry zapcore.Entry, fields []zap.Field) error {
 	for _, key := range slices.Sorted(maps.Keys(values.Fields)) {
 		attrs = append(attrs, slog.Any(key, values.Fields[key]))
 	}
-	level := slog.LevelWarn
-	if entry.Level > zap.WarnLevel {
-		level = slog.LevelError
-	}
-	slog.Default().LogAttrs(context.Background(), level, "baton: "+entry.Message, attrs...)
+	cmp.Or(c.logger, slog.Default()).LogAttrs(context.Background(), slogLevel(entry.Level), "baton: "+entry.Message, attrs...)
 	return nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"os"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
 
 	"github.com/ehbaton/baton/internal/clean"
@@ -47,8 +49,13 @@ type Options struct {
 	// Logger receives the processor's logs. Without one, warnings and errors go to
 	// slog.Default; zap.NewNop silences them. A logger that blocks fails liveness.
 	Logger *zap.Logger
+	// Slog takes the place of Logger, and receives every level that it enables.
+	Slog *slog.Logger
 	// MeterProvider receives its metrics. The default is none.
 	MeterProvider metric.MeterProvider
+	// TracerProvider receives a span for each handler call of [Processor.Process],
+	// linked to the traces that sent its events. The default is none.
+	TracerProvider trace.TracerProvider
 
 	// Start is where a partition with no checkpoint is read from. The default is
 	// [Earliest].
@@ -124,6 +131,12 @@ const (
 // with them. path is the group's "namespace/hub/group".
 func (o Options) resolve(path string) (Options, error) {
 	var errs []error
+	if o.Slog != nil {
+		if o.Logger != nil {
+			errs = append(errs, errors.New("both Logger and Slog are set: give one of them"))
+		}
+		o.Logger = zap.New(slogCore{logger: o.Slog})
+	}
 	if o.Name = clean.Value(o.Name); o.Name == "" {
 		host, _ := os.Hostname()
 		o.Name = cmp.Or(strings.Map(nameRune, host[:min(len(host), maxNameLength)]), "baton")

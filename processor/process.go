@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/ehbaton/baton/internal/dispatch"
+	"github.com/ehbaton/baton/internal/telemetry"
 	"github.com/ehbaton/baton/internal/tenure"
 )
 
@@ -35,14 +36,18 @@ func (p *Processor) Process(ctx context.Context, handler Handler, options *Proce
 	if run, err := p.begin(); !run {
 		return err
 	}
+	keys := newKeyWatch(resolved.Key)
+	resolved.Key = keys.key
 	d := dispatch.New(dispatch.Config[Partition]{
 		Options: dispatch.Options[Partition](resolved), Handle: handler.handle, FitWindow: options.Window == 0, Commits: commits,
-		Permanent: isPermanent, Timings: p.timings, Log: p.log, Metrics: p.metrics,
+		Permanent: IsPermanent, Timings: p.timings, Log: p.log, Metrics: p.metrics, Overruns: &p.overruns,
+		Tracer:   telemetry.NewTracer(p.options.TracerProvider, p.source.namespace, p.source.hub, p.source.group),
 		Stopping: func() bool { return p.leaving.Err() != nil || p.life.Err() != nil },
 		Stop:     func() { p.stop(nil) },
 	})
 
 	var own sync.WaitGroup
+	own.Go(func() { p.warnOfNoKeys(keys) })
 	own.Go(func() {
 		select {
 		case <-ctx.Done():

@@ -28,6 +28,7 @@ import (
 
 	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/dispatch"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/telemetry"
 	"github.com/ehbaton/baton/internal/timing"
@@ -43,6 +44,7 @@ type Processor struct {
 	path     string // namespace/hub/group, as given
 	given    checkpointstore.Store
 	store    checkpointstore.Store // given, with metrics
+	source   source
 	broker   *broker.Monitor
 	log      *zap.Logger
 	logWatch logWatch
@@ -70,7 +72,12 @@ type Processor struct {
 	proven  atomic.Bool // an event has arrived, so the settings are right
 	board   board
 	keepers keepers
+
+	overruns dispatch.Overruns
 }
+
+// source is what a processor reads.
+type source struct{ namespace, hub, group string }
 
 // New checks its arguments and returns a processor. It makes no request. Nil
 // options mean the defaults.
@@ -102,6 +109,7 @@ func newProcessor(target broker.Target, b broker.Broker, store checkpointstore.S
 	p.board.value.ownerID, p.keepers.value = newOwnerID(resolved.Name), map[string]*keeper{}
 	p.log = resolved.Logger.WithOptions(zap.WrapCore(p.logWatch.wrap)).
 		With(zap.String("hub", target.Name), zap.String("consumer_group", target.ConsumerGroup))
+	p.source = source{target.Namespace, target.Name, target.ConsumerGroup}
 	p.life, p.endLife = context.WithCancelCause(context.Background())
 	p.patience, p.endPatience = context.WithCancel(context.Background())
 	p.leaving, p.leave = context.WithCancel(context.Background())

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -22,9 +23,27 @@ type task struct {
 	source source          // nil unless later events can be under way
 	// relentless is tried again even after a permanent error.
 	relentless bool
+	stacks     stacks
 }
 
+// blame returns the task under the name of the code that err came from.
+func (t task) blame(err error) task {
+	if declined, ok := errors.AsType[declinedError](err); ok {
+		t.name = declined.culprit
+	}
+	return t
+}
+
+// declinedError is a failure that stays with its event instead of going to DeadLetter.
+type declinedError struct {
+	error
+	culprit string
+}
+
+func (e declinedError) Unwrap() error { return e.error }
+
 func (t task) failure(err error) error {
+	t, err = t.blame(err), withoutStack(err)
 	switch len(t.events) {
 	case 0:
 		return fmt.Errorf("%s: %w", t.name, err)
@@ -39,7 +58,7 @@ func (t task) failure(err error) error {
 func (t task) overtaken() bool { return t.source != nil && t.source.overtaken(t.events[0]) }
 
 func (w *worker[P]) handling(from source, events []*broker.Event) task {
-	return task{name: "the handler", events: events, source: from, call: func() error { return w.handle(events) }}
+	return task{name: "the handler", events: events, source: from, stacks: stacks{}, call: func() error { return w.handle(events) }}
 }
 
 // try makes one attempt.
@@ -72,11 +91,14 @@ func (w *worker[P]) judge(err error) error {
 // A batch that keeps failing is halved. Each part gets one attempt, until an event
 // is alone and gets them all. So an outage of the sink, in which every part fails,
 // costs one call and no delay for each halving, and ends at the first event.
-func (w *worker[P]) overcome(from source, events []*broker.Event, attempts int, err error) bool {
-	t := w.handling(from, events)
+func (w *worker[P]) overcome(t task, attempts int, err error) bool {
+	from, events := t.source, t.events
 	if len(events) == 1 {
 		if !w.settle(t, err) {
 			return false
+		}
+		if err != nil {
+			clear(t.stacks) // a later panic in the batch is another event's
 		}
 		from.finish(1)
 		return true
@@ -88,11 +110,12 @@ func (w *worker[P]) overcome(from source, events []*broker.Event, attempts int, 
 	if errors.Is(err, errAbandoned) {
 		return false
 	}
-	w.control.Report(t.failure(err))
+	w.report(t, err)
 	middle := len(events) / 2
 	for _, half := range [][]*broker.Event{events[:middle], events[middle:]} {
 		part := w.handling(from, half)
-		if w.control.Stopped().Err() != nil && !part.overtaken() || !w.overcome(from, half, 1, w.try(part)) {
+		part.stacks = t.stacks
+		if w.control.Stopped().Err() != nil && !part.overtaken() || !w.overcome(part, 1, w.try(part)) {
 			return false
 		}
 	}
@@ -104,8 +127,8 @@ func (w *worker[P]) overcome(from source, events []*broker.Event, attempts int, 
 func (w *worker[P]) repeat(t task, attempts int, err error) error {
 	backoff := w.backoff()
 	for attempt := 1; attempt < attempts && err != nil && !errors.Is(err, errAbandoned) && !w.Permanent(err); attempt++ {
-		w.control.Report(t.failure(err))
-		w.log.Warn(t.name+" failed; retrying", zap.Int64("sequence", t.events[0].SequenceNumber), zap.Int("attempt", attempt), zap.Error(err))
+		w.report(t, err)
+		w.log.Warn(t.name+" failed; retrying", zap.Int64("sequence", t.events[0].SequenceNumber), zap.Int("attempt", attempt), zap.Error(withoutStack(err)))
 		due := time.Now().Add(backoff.Next())
 		if !retry.Sleep(w.control.Stopped(), time.Until(due)) && (!t.overtaken() || !retry.Sleep(w.client.Context(), time.Until(due))) {
 			return errAbandoned
@@ -118,6 +141,9 @@ func (w *worker[P]) repeat(t task, attempts int, err error) error {
 // settle goes on from a first attempt for one event, and reports whether the task
 // succeeded in the end or the event was dead-lettered.
 func (w *worker[P]) settle(t task, err error) bool {
+	if t.stacks == nil {
+		t.stacks = stacks{}
+	}
 	err = w.repeat(t, w.Options.MaxAttempts, err)
 	if err == nil || errors.Is(err, errAbandoned) || w.Options.DeadLetter == nil {
 		return w.insist(t, retry.Backoff{First: w.Options.MaxRetryDelay, Max: w.Options.MaxRetryDelay}, err)
@@ -128,11 +154,12 @@ func (w *worker[P]) settle(t task, err error) bool {
 
 // deadLettering is relentless because DeadLetter's errors often wrap their cause.
 // One refusal may be a passing fault of its own. After a second, the failed task
-// goes first each time, so that an event which can be handled by now is.
+// goes first each time, so that an event which can be handled by now is. It also
+// goes first after a failure that DeadLetterIf declined.
 func (w *worker[P]) deadLettering(failed task, cause error) task {
-	event, calls := failed.events[0], 0
-	return task{name: "DeadLetter", events: failed.events, source: failed.source, relentless: true, call: func() error {
-		if calls++; calls > 2 && !w.Permanent(cause) {
+	event, calls, declined := failed.events[0], 0, error(nil)
+	return task{name: "DeadLetter", events: failed.events, source: failed.source, stacks: failed.stacks, relentless: true, call: func() error {
+		if (declined != nil || calls >= 2) && !w.Permanent(cause) {
 			if cause = w.try(failed); cause == nil || errors.Is(cause, errAbandoned) {
 				return cause
 			}
@@ -140,14 +167,36 @@ func (w *worker[P]) deadLettering(failed task, cause error) task {
 				return errAbandoned
 			}
 		}
-		if err := w.Options.DeadLetter(w.ctx, w.partition, event, cause); err != nil {
+		w.logStack(failed, cause)
+		if declined = w.decline(failed, cause); declined != nil {
+			return declined
+		}
+		calls++
+		err := w.limit(w.ctx, "DeadLetter", event, func(ctx context.Context) error { return w.Options.DeadLetter(ctx, w.partition, event, cause) })
+		if errors.Is(err, cause) {
+			return withoutStack(err)
+		} else if err != nil {
 			return err
 		}
 		w.Metrics.DeadLettered(w.client.PartitionID())
 		w.control.Report(failed.failure(cause))
-		w.log.Warn("an event was dead-lettered", zap.Int64("sequence", event.SequenceNumber), zap.Error(cause))
+		w.log.Warn("an event was dead-lettered", zap.Int64("sequence", event.SequenceNumber), zap.Error(withoutStack(cause)))
 		return nil
 	}}
+}
+
+// decline returns why an event that failed with cause must not go to DeadLetter, or nil.
+func (w *worker[P]) decline(failed task, cause error) error {
+	chosen := w.Options.DeadLetterIf == nil
+	if !chosen {
+		if err := Guard(func() error { chosen = w.Options.DeadLetterIf(cause); return nil }); err != nil {
+			return declinedError{fmt.Errorf("asked about %q: %w", withoutStack(cause), err), "DeadLetterIf"}
+		}
+	}
+	if chosen {
+		return nil
+	}
+	return declinedError{fmt.Errorf("DeadLetterIf declined the error: %w", cause), failed.name}
 }
 
 // insist goes on from an attempt whose result was err. It keeps the partition held
@@ -156,14 +205,14 @@ func (w *worker[P]) insist(t task, backoff retry.Backoff, err error) bool {
 	if err == nil || errors.Is(err, errAbandoned) {
 		return err == nil
 	}
-	w.log.Error("the partition is held: "+t.name+" keeps failing, and nothing is skipped; mend the cause, or pass the event with DeadLetter or `baton reset`", zap.Error(t.failure(err)))
+	w.log.Error("the partition is held: "+t.blame(err).name+" keeps failing, and nothing is skipped; mend the cause, or pass the event with DeadLetter or `baton reset`", zap.Error(t.failure(err)))
 	w.control.Hold(1)
 	began, stopping := time.Now(), false
 	for ; err != nil; err = w.try(t) {
 		if errors.Is(err, errAbandoned) {
 			return false
 		}
-		w.control.Report(t.failure(err))
+		w.report(t, err)
 		if w.Permanent(err) && !t.relentless {
 			return false
 		}

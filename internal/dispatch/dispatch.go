@@ -42,9 +42,11 @@ type Client interface {
 type Options[P any] struct {
 	MaxBatchSize              int
 	MaxBatchWait              time.Duration
+	HandlerTimeout            time.Duration
 	MaxAttempts               int
 	RetryDelay, MaxRetryDelay time.Duration
 	DeadLetter                func(ctx context.Context, partition P, event *broker.Event, cause error) error
+	DeadLetterIf              func(cause error) bool
 	Concurrency               int
 	Key                       func(event *broker.Event) string
 	Window                    int
@@ -68,6 +70,8 @@ type Config[P any] struct {
 	Timings  timing.Timings
 	Log      *zap.Logger
 	Metrics  *telemetry.Instruments
+	Tracer   *telemetry.Tracer // nil for none
+	Overruns *Overruns
 }
 
 // Dispatcher gives each tenure a worker.

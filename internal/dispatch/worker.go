@@ -77,7 +77,7 @@ func (w *worker[P]) start() bool {
 	if w.Options.OnStart == nil {
 		return true
 	}
-	t := task{name: "OnStart", call: func() error { return w.Options.OnStart(w.ctx, w.partition) }}
+	t := task{name: "OnStart", stacks: stacks{}, call: func() error { return w.Options.OnStart(w.ctx, w.partition) }}
 	return w.insist(t, w.backoff(), w.try(t))
 }
 
@@ -135,14 +135,18 @@ func (w *worker[P]) serve(from source) {
 		return nil
 	}
 	for err := isolate(untilFailure); err != nil; err = isolate(untilFailure) {
-		w.overcome(from, events, w.Options.MaxAttempts, w.judge(err))
+		w.overcome(w.handling(from, events), w.Options.MaxAttempts, w.judge(err))
 	}
 }
 
 func (w *worker[P]) handle(events []*broker.Event) error {
 	began, err := w.Metrics.Now(), errGoexit // a call that never returns counts as failed
 	defer func() { w.Metrics.Handled(began, err) }()
-	err = w.Handle(w.ctx, w.partition, events)
+	if w.Tracer == nil {
+		err = w.timed(w.ctx, events)
+	} else {
+		err = w.traced(events)
+	}
 	return err
 }
 

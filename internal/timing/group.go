@@ -97,5 +97,8 @@ func (t Timings) Observation() time.Duration { return min(t.Probe/2, t.Retry()) 
 // Reminder is the first pause between warnings of one fault. It outlasts the routine that meets it. 10 s.
 func (t Timings) Reminder() time.Duration { return max(t.Probe, t.Heartbeat) }
 
+// Overrun is how long a call may go on after its HandlerTimeout before liveness fails: what any work in hand gets. 15 s.
+func (t Timings) Overrun() time.Duration { return t.DrainTimeout }
+
 // Stuck is the longest honest turn. Every call has a deadline, and at start the hub may take its own twice. 60 s.
 func (t Timings) Stuck() time.Duration { return 2*t.Lease + 30*time.Second }

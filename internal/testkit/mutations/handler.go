@@ -19,6 +19,20 @@ var handlerMutations = []mutation{
 		test: "TestSimulation", complaint: simulation.FalseAlarm,
 	},
 	{
+		name: "a declined error is dead-lettered",
+		edits: []edit{{"internal/dispatch/attempt.go",
+			"declined = w.decline(failed, cause); declined != nil",
+			"declined = w.decline(failed, cause); false"}},
+		test: "TestAnOutageDeadLettersNoEventThatDeadLetterIfDeclines", complaint: "dead letters during the outage",
+	},
+	{
+		name: "a call is left behind at its timeout",
+		edits: []edit{{"internal/dispatch/call.go",
+			"err := call(ctx)",
+			"result := make(chan error, 1); go func() { result <- call(ctx) }(); var err error; select { case err = <-result: case <-ctx.Done(): err = ctx.Err() }"}},
+		test: "TestACallThatIgnoresItsTimeoutFailsLivenessAndKeepsItsPlace", complaint: "calls beside the one that is stuck",
+	},
+	{
 		name: "a failed OnEnd is saved",
 		edits: []edit{{"internal/dispatch/worker.go",
 			"w.control.Unmark(err)",

@@ -1,0 +1,46 @@
+package dispatch
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"go.opentelemetry.io/otel/metric/noop"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+
+	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/telemetry"
+	"github.com/ehbaton/baton/internal/timing"
+)
+
+// oneCall returns a worker's call of a handler that does nothing.
+func oneCall(timeout time.Duration, tracer *telemetry.Tracer) func() {
+	metrics, _ := telemetry.New(noop.Meter{})
+	w := &worker[string]{ctx: context.Background(), client: &fake{}, Config: &Config[string]{
+		Options: Options[string]{HandlerTimeout: timeout}, Tracer: tracer, Metrics: metrics, Timings: timing.Default,
+		Handle: func(context.Context, string, []*broker.Event) error { return nil },
+	}}
+	events := []*broker.Event{{}}
+	return func() { _ = w.handle(events) }
+}
+
+func TestACallWithNoTimeoutAndNoTracerAllocatesNothing(t *testing.T) {
+	if allocations := testing.AllocsPerRun(100, oneCall(0, nil)); allocations > 0 {
+		t.Errorf("a call makes %v allocations", allocations)
+	}
+}
+
+func BenchmarkCall(b *testing.B) {
+	for name, call := range map[string]func(){
+		"plain":   oneCall(0, nil),
+		"timeout": oneCall(time.Minute, nil),
+		"traced":  oneCall(0, telemetry.NewTracer(sdktrace.NewTracerProvider(), "ns", "hub", "group")),
+	} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				call()
+			}
+		})
+	}
+}

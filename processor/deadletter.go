@@ -1,0 +1,153 @@
+package processor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"unicode/utf8"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+	"go.uber.org/zap"
+)
+
+const (
+	deadLetterPrefix = "baton-dead-letter-"
+	maxCauseBytes    = 1024
+	maxKeyLength     = 128 // the service's limit for a partition key
+)
+
+// stamps are the annotations that a hub puts on each event that it stores.
+var stamps = []string{"x-opt-sequence-number", "x-opt-sequence-number-epoch", "x-opt-offset", "x-opt-enqueued-time", "x-opt-partition-key"}
+
+// DeadLetterTo returns a function for [ProcessOptions.DeadLetter] that copies an
+// event to the producer's hub, with its body, key, properties and annotations. Close
+// the producer after Process has returned.
+//
+// The copy gains properties whose names are "baton-dead-letter-" and then namespace,
+// hub, consumer-group, partition, sequence-number, offset, enqueued-time, cause (1 KB
+// at most) and count. They replace those of an earlier time, and the count rises.
+// A copy that would be too large goes without the cause, or else without all of them,
+// and a warning has what was left out.
+//
+// It fails, so that the partition holds, if the event alone is too large or the
+// producer's hub is the one that p reads.
+func (p *Processor) DeadLetterTo(producer *azeventhubs.ProducerClient) func(ctx context.Context, partition Partition, event *azeventhubs.ReceivedEventData, cause error) error {
+	return (&deadLetterHub{processor: p, producer: producer}).send
+}
+
+type deadLetterHub struct {
+	processor *Processor
+	producer  *azeventhubs.ProducerClient
+	distinct  atomic.Bool // it is known not to be the source
+}
+
+func (h *deadLetterHub) send(ctx context.Context, partition Partition, event *azeventhubs.ReceivedEventData, cause error) error {
+	if h.producer == nil {
+		return errors.New("the producer given to DeadLetterTo is nil")
+	}
+	if err := h.checkDistinct(ctx, partition, event); err != nil {
+		return err
+	}
+	var options azeventhubs.EventDataBatchOptions
+	// A Kafka key that cannot be a partition key still travels as an annotation.
+	if key := defaultKey(event); key != "" && utf8.ValidString(key) && utf8.RuneCountInString(key) <= maxKeyLength {
+		options.PartitionKey = &key
+	}
+	batch, err := h.producer.NewEventDataBatch(ctx, &options)
+	if err != nil {
+		return fmt.Errorf("reaching the dead-letter hub: %w", err)
+	}
+	origin := h.processor.source.origin(partition, event)
+	whole := maps.Clone(origin)
+	whole["cause"] = boundedText(cause)
+	for _, notes := range []map[string]any{whole, origin, nil} {
+		if err := batch.AddAMQPAnnotatedMessage(deadLetterCopy(event, notes), nil); errors.Is(err, azeventhubs.ErrEventDataTooLarge) {
+			continue
+		} else if err != nil {
+			return fmt.Errorf("encoding the event for the dead-letter hub: %w", err)
+		}
+		if err := h.producer.SendEventDataBatch(ctx, batch, nil); err != nil {
+			return fmt.Errorf("sending to the dead-letter hub: %w", err)
+		}
+		if len(notes) < len(whole) {
+			h.processor.log.Warn("a dead-lettered event left no room for its cause", zap.String("partition", partition.ID), zap.Int64("sequence", event.SequenceNumber),
+				zap.Bool("has_origin", notes != nil), zap.String("cause", boundedText(cause)))
+		}
+		return nil
+	}
+	return fmt.Errorf("the event is too large for the dead-letter hub even with nothing added: use a hub with a higher limit, or keep the event with `baton peek` and pass it with `baton skip`: %w", azeventhubs.ErrEventDataTooLarge)
+}
+
+// checkDistinct refuses the source, where a bad event would come round for ever. A
+// producer does not tell its namespace, so the hub is known by its name, by when it
+// was created, and by having got as far as the event.
+func (h *deadLetterHub) checkDistinct(ctx context.Context, partition Partition, event *azeventhubs.ReceivedEventData) error {
+	if h.distinct.Load() {
+		return nil
+	}
+	target, err := h.producer.GetEventHubProperties(ctx, nil)
+	if err != nil {
+		return fmt.Errorf("reaching the dead-letter hub: %w", err)
+	}
+	if strings.EqualFold(target.Name, h.processor.source.hub) && slices.Contains(target.PartitionIDs, partition.ID) {
+		own, ownErr := h.processor.broker.Hub(ctx)
+		end, err := h.producer.GetPartitionProperties(ctx, partition.ID, nil)
+		if err := errors.Join(ownErr, err); err != nil {
+			return fmt.Errorf("comparing the dead-letter hub with the source: %w", err)
+		}
+		if own.Created.Equal(target.CreatedOn) && end.LastEnqueuedSequenceNumber >= event.SequenceNumber {
+			return fmt.Errorf("the dead-letter hub %q is the hub being read, so the event would come back for ever: give DeadLetterTo a producer for another hub", target.Name)
+		}
+	}
+	h.distinct.Store(true)
+	return nil
+}
+
+// origin says where an event is from, under names that lack deadLetterPrefix.
+func (s source) origin(partition Partition, event *azeventhubs.ReceivedEventData) map[string]any {
+	earlier, _ := event.Properties[deadLetterPrefix+"count"].(int64)
+	origin := map[string]any{
+		"namespace": s.namespace, "hub": s.hub, "consumer-group": s.group, "partition": partition.ID,
+		"sequence-number": event.SequenceNumber, "offset": event.Offset, "count": earlier + 1,
+	}
+	if event.EnqueuedTime != nil {
+		origin["enqueued-time"] = *event.EnqueuedTime
+	}
+	return origin
+}
+
+func boundedText(err error) string {
+	text := fmt.Sprint(err)
+	return strings.ToValidUTF8(text[:min(len(text), maxCauseBytes)], "")
+}
+
+// deadLetterCopy starts from the message as it arrived, which has every kind of body,
+// and none of what a handler has since assigned to the event's fields.
+func deadLetterCopy(event *azeventhubs.ReceivedEventData, notes map[string]any) *azeventhubs.AMQPAnnotatedMessage {
+	message := azeventhubs.AMQPAnnotatedMessage{ApplicationProperties: event.Properties, Body: azeventhubs.AMQPAnnotatedMessageBody{Data: [][]byte{event.Body}}}
+	if event.RawAMQPMessage != nil {
+		message = *event.RawAMQPMessage
+	}
+	message.DeliveryAnnotations, message.DeliveryTag = nil, nil
+	message.MessageAnnotations = maps.Clone(message.MessageAnnotations)
+	for _, stamp := range stamps {
+		delete(message.MessageAnnotations, stamp)
+	}
+	properties := map[string]any{}
+	for name, value := range message.ApplicationProperties {
+		if !strings.HasPrefix(name, deadLetterPrefix) {
+			properties[name] = value
+		}
+	}
+	for name, value := range notes {
+		properties[deadLetterPrefix+name] = value
+	}
+	if message.ApplicationProperties = properties; len(properties) == 0 {
+		message.ApplicationProperties = nil
+	}
+	return &message
+}
