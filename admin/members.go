@@ -15,12 +15,19 @@ const (
 	StateExpired = "expired"
 )
 
+// joiningBeats is the most writes of a newcomer that waits on a live namesake: its
+// first, the one that says that it waits, and two heartbeats.
+const joiningBeats = 4
+
 // Member is a Baton instance, or an official processor that owns a partition.
 type Member struct {
 	ID   string `json:"id"`
 	Kind string `json:"kind"`
 	// State is active, waiting, leaving, impaired or expired.
 	State string `json:"state"`
+	// Joining says that it is impaired only so soon after its start that this is no
+	// sign of a fault: a newcomer waits to learn whether a namesake is alive.
+	Joining bool `json:"joining,omitempty"`
 	// Seen is its last write, by the store's clock.
 	Seen       time.Time `json:"last_seen"`
 	Partitions []string  `json:"partitions"`
@@ -54,6 +61,7 @@ func (g *Group) members(snapshot records.Snapshot) []Member {
 		if m.life.Expired() {
 			m.State = StateExpired
 		}
+		m.Joining = m.State == string(records.Impaired) && len(m.Partitions) == 0 && len(byID) > 1 && snapshot.Members[m.ID].Beat <= joiningBeats
 		m.Partitions = append([]string{}, m.Partitions...)
 		slices.SortFunc(m.Partitions, records.ComparePartitions)
 		members = append(members, m)

@@ -33,8 +33,38 @@ type Partition struct {
 	End *End   `json:"end"`
 	Lag *int64 `json:"lag"`
 	// LagIsBound says that the true lag may be lower.
-	LagIsBound bool   `json:"lag_is_bound,omitempty"`
-	Problem    string `json:"problem,omitempty"`
+	LagIsBound bool `json:"lag_is_bound,omitempty"`
+	// Problem says what is wrong with the checkpoint.
+	Problem string `json:"problem,omitempty"`
+	// The oldest unprocessed event is between MinLagSeconds and MaxLagSeconds old.
+	// Each is nil if it is not known.
+	MinLagSeconds *int64 `json:"min_lag_seconds"`
+	MaxLagSeconds *int64 `json:"max_lag_seconds"`
+
+	// State is one of these, or another trouble that a later release reports:
+	//   - "receiving": its owner reports no trouble.
+	//   - "unknown": its owner is an official processor or an older Baton, which cannot report any.
+	//   - "unowned": no live member owns it.
+	//   - "suspended": an operator has stopped it. It is "suspending" until its owner has let go.
+	//   - "unsaved": its owner delivers events, but cannot save the checkpoint.
+	//   - "held", "failed", "stalled", "unread", "recovering" or "starting": its owner
+	//     reports that state of package processor, and that it is unhealthy.
+	State string `json:"state"`
+	// Since is when a trouble or a suspension began, or the last owner was last heard
+	// of, by the store's clock.
+	Since time.Time `json:"since,omitzero"`
+	// Event is the sequence number of the first unprocessed event of a partition that
+	// is in trouble, unowned or suspended, if that is known.
+	Event *int64 `json:"event,omitempty"`
+	// Reason is the owner's error, or the reason given for a suspension. Like every id
+	// here it is stored text, which may have control characters.
+	Reason string `json:"reason,omitempty"`
+	// SuspendedBy is the member id of the running command that a suspension will end
+	// with. It is empty for one that stands until it is resumed.
+	SuspendedBy string `json:"suspended_by,omitempty"`
+	// IgnoredBy lists the live members that do not obey the partition's suspension.
+	// If one of them owns it, State is "unknown".
+	IgnoredBy []string `json:"ignored_by,omitempty"`
 }
 
 // Checkpoint is a stored position.
@@ -73,6 +103,9 @@ func (g *Group) Status(ctx context.Context) (*Status, error) {
 	for id := range snapshot.Ownerships {
 		endOf[id] = nil
 	}
+	for id := range snapshot.Suspensions {
+		endOf[id] = nil
+	}
 	for i, id := range hub.Partitions {
 		endOf[id] = ends[i]
 	}
@@ -95,6 +128,8 @@ func (g *Group) Status(ctx context.Context) (*Status, error) {
 		case checkpoint.Unreadable != nil:
 			p.Problem = unreadable(checkpoint)
 		}
+		p.judge(snapshot, status.Members)
+		p.measureTime(snapshot)
 		status.Partitions = append(status.Partitions, p)
 	}
 	return status, errors.Join(hubErr, err)
@@ -164,7 +199,7 @@ func (g *Group) notes(snapshot records.Snapshot) []string {
 }
 
 func isBlank(snapshot records.Snapshot) bool {
-	return len(snapshot.Members)+len(snapshot.Ownerships)+len(snapshot.Checkpoints) == 0
+	return len(snapshot.Members)+len(snapshot.Ownerships)+len(snapshot.Checkpoints)+len(snapshot.Suspensions) == 0
 }
 
 func splitGroup(path string) (hub, group string) {

@@ -24,6 +24,8 @@ type terminus struct {
 type place struct {
 	start, marked, delivered, received records.Position
 
+	// enqueued is that of the event that the application marked last.
+	enqueued records.Enqueued
 	// startTime drops earlier events while there is no position.
 	startTime time.Time
 	// fromZero says that, while there is no position, event 0 comes next.
@@ -163,6 +165,9 @@ func (t *terminus) mark(event *broker.Event) bool {
 	position, delivered := t.unmarked.settle(event)
 	if delivered {
 		t.marked, t.worked = position, true
+		if event.EnqueuedTime != nil {
+			t.enqueued = records.Enqueued{Sequence: position.SequenceNumber, Time: *event.EnqueuedTime}
+		}
 	}
 	return delivered
 }

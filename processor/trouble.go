@@ -46,6 +46,9 @@ func (t *trouble) observe(s tenure.Status, moved time.Time, timings timing.Timin
 		t.since, since = now, now
 	}
 	t.published = records.Trouble{State: string(state), Sequence: s.Next, Since: since}
+	if s.InHand || s.Buffered {
+		t.published.Enqueued = now.Add(-s.LagTime)
+	}
 	if s.LastError != nil {
 		t.published.Error = firstLine(s.LastError)
 	}

@@ -2,9 +2,11 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,25 +18,33 @@ import (
 
 const (
 	defaultWatchInterval = 2 * time.Second
-	clearScreen          = "\x1b[H\x1b[2J"
+	// resizePoll stands in for a signal that not every system has.
+	resizePoll = 200 * time.Millisecond
 )
 
 type statusFlags struct {
 	group       groupFlags
 	watch, json bool
 	interval    time.Duration
+	paste       paster
 }
 
 func (p *process) statusCommand() *cobra.Command {
 	var f statusFlags
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show the group's members, and each partition's owner and lag",
+		Short: "Show the group's members, and each partition's owner, lag and trouble",
 		Long: `Status shows a consumer group's members, and each partition's owner, checkpoint,
-end and lag. The fleet may run Baton or any official SDK. It writes nothing and
-attaches no receiver.`,
+end and lag. For a partition that is held, stalled, unowned or suspended it says
+why, since when and what would mend it. The fleet may run Baton or any official
+SDK. It writes nothing and attaches no receiver.
+
+On a terminal, --watch is a live view with rates and the time to catch up.`,
 		Args: noArguments,
-		RunE: func(*cobra.Command, []string) error { return p.status(f) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			f.paste = newPaster(cmd)
+			return p.status(f)
+		},
 	}
 	cmd.Flags().BoolVar(&f.json, "json", false, "write JSON; with --watch, one object a line")
 	cmd.Flags().BoolVar(&f.watch, "watch", false, "look again and again, until a signal")
@@ -55,6 +65,9 @@ func (p *process) status(f statusFlags) error {
 		status, lookErr := p.look(e, f.group, b)
 		if p.stop.Err() != nil {
 			break
+		}
+		if f.watch && !f.json && lookErr == nil && writesToTerminal(p.stdout) && p.getenv("TERM") != "dumb" {
+			return p.watchLive(f, status, func() (*admin.Status, error) { return p.look(e, f.group, b) })
 		}
 		if status != nil {
 			if err := p.showStatus(f, status, first); err != nil {
@@ -106,13 +119,58 @@ func (p *process) showStatus(f statusFlags, status *admin.Status, first bool) er
 		if text, err = statusJSON(status, !f.watch); err != nil {
 			return err
 		}
-	case f.watch && writesToTerminal(p.stdout):
-		text = clearScreen + statusText(status)
 	case first:
-		text = statusText(status)
+		text = statusText(status, f.paste, writesToTerminal(p.stdout))
 	default:
-		text = "\n" + statusText(status)
+		text = "\n" + statusText(status, f.paste, writesToTerminal(p.stdout))
 	}
 	_, err := io.WriteString(p.stdout, text)
 	return err
+}
+
+// watchLive paints the terminal until a signal. It looks in the background, so that
+// it follows a resize while a service keeps it waiting.
+func (p *process) watchLive(f statusFlags, first *admin.Status, look func() (*admin.Status, error)) error {
+	type result struct {
+		status *admin.Status
+		err    error
+	}
+	ctx, cancel := context.WithCancel(p.stop)
+	var looking sync.WaitGroup
+	defer looking.Wait()
+	defer cancel()
+	results := make(chan result)
+	looking.Go(func() {
+		for retry.Sleep(ctx, cmp.Or(f.interval, defaultWatchInterval)) {
+			status, err := look()
+			select {
+			case results <- result{status, err}:
+			case <-ctx.Done():
+			}
+		}
+	})
+
+	view := liveView{paste: f.paste}
+	view.observe(first, nil, time.Now())
+	resize := time.NewTicker(resizePoll)
+	defer resize.Stop()
+	var painted screenSize // zero when there is news
+	for p.stop.Err() == nil {
+		if size := sizeOf(p.stdout); size != painted {
+			painted = size
+			if _, err := io.WriteString(p.stdout, size.paint(view.lines(size), p.getenv("NO_COLOR") == "")); err != nil {
+				return err
+			}
+		}
+		select {
+		case r := <-results:
+			if painted = (screenSize{}); r.err != nil {
+				r.err = errors.New(p.notes.redact(r.err.Error()))
+			}
+			view.observe(r.status, r.err, time.Now())
+		case <-resize.C:
+		case <-p.stop.Done():
+		}
+	}
+	return nil
 }

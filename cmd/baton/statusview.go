@@ -11,12 +11,14 @@ import (
 	"github.com/ehbaton/baton/internal/records"
 )
 
-func statusText(s *admin.Status) string {
+// statusText has the further columns only if wide. Scripts count the fields of a
+// row from either end, so a pipe gets what is new on lines of its own.
+func statusText(s *admin.Status, paste paster, wide bool) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "Group %s at %s\n\n", printable(s.Group), s.Time.Format(time.RFC3339))
 	var rows [][]string
 	for _, m := range s.Members {
-		rows = append(rows, []string{m.ID, m.Kind, m.State, strconv.Itoa(len(m.Partitions)), age(s.Time, m.Seen)})
+		rows = append(rows, []string{m.ID, m.Kind, memberState(m), strconv.Itoa(len(m.Partitions)), age(s.Time, m.Seen)})
 	}
 	if len(rows) == 0 {
 		out.WriteString("No members.\n")
@@ -25,36 +27,104 @@ func statusText(s *admin.Status) string {
 	}
 
 	rows = nil
-	var notes []string
-	var total int64
-	exact, known := true, len(s.Partitions) > 0
+	header := []string{"PARTITION", "OWNER", "CHECKPOINT", "SAVED", "END", "LAG"}
+	if wide {
+		header = append(header, "OLDEST", "STATE")
+	}
 	for _, p := range s.Partitions {
-		var checkpoint, saved, end, lag string
+		var checkpoint, saved, end string
 		if c := p.Checkpoint; c != nil {
 			checkpoint = describePosition(records.Position{Offset: c.Offset, SequenceNumber: c.Sequence}, c.StartTime)
 			saved = age(s.Time, c.Modified)
 		}
-		if p.End != nil && p.End.Sequence >= 0 {
+		if p.Lag == nil {
+			end = "?"
+		} else if p.End != nil && p.End.Sequence >= 0 {
 			end = strconv.FormatInt(p.End.Sequence, 10)
 		}
-		if p.Lag == nil {
-			end, lag, known = "?", "?", false
-		} else {
-			lag, total, exact = describeLag(*p.Lag, !p.LagIsBound), total+*p.Lag, exact && !p.LagIsBound
-		}
-		rows = append(rows, []string{p.ID, p.Owner, checkpoint, saved, end, lag})
-		if p.Problem != "" {
-			notes = append(notes, "Partition "+p.ID+": "+p.Problem+".")
+		rows = append(rows, []string{p.ID, p.Owner, checkpoint, saved, end, partitionLag(p), describeLagTime(lagTimeOf(p)), p.State}[:len(header)])
+	}
+	out.WriteString("\n" + table(header, rows))
+	if total := totalLag(s); total != "" {
+		fmt.Fprintf(&out, "\nTotal lag: %s\n", total)
+		if total != "0" {
+			fmt.Fprintf(&out, "Age of the oldest unprocessed event: %s\n", describeLagTime(lagTimeOf(s.Partitions...)))
 		}
 	}
-	out.WriteString("\n" + table([]string{"PARTITION", "OWNER", "CHECKPOINT", "SAVED", "END", "LAG"}, rows))
-	if known {
-		fmt.Fprintf(&out, "\nTotal lag: %s\n", describeLag(total, exact))
-	}
-	for _, note := range append(notes, s.Notes...) {
+	for _, note := range statusNotes(s, paste) {
 		out.WriteString(printable(note) + "\n")
 	}
 	return out.String()
+}
+
+func memberState(m admin.Member) string {
+	if m.Joining {
+		return "joining"
+	}
+	return m.State
+}
+
+func partitionLag(p admin.Partition) string {
+	if p.Lag == nil {
+		return "?"
+	}
+	return describeLag(*p.Lag, !p.LagIsBound)
+}
+
+// totalLag is empty unless every partition's lag is known.
+func totalLag(s *admin.Status) string {
+	var total int64
+	exact := true
+	for _, p := range s.Partitions {
+		if p.Lag == nil {
+			return ""
+		}
+		total, exact = total+*p.Lag, exact && !p.LagIsBound
+	}
+	if len(s.Partitions) == 0 {
+		return ""
+	}
+	return describeLag(total, exact)
+}
+
+// lagTimeOf bounds the age of the oldest event that waits in any of the partitions.
+func lagTimeOf(partitions ...admin.Partition) (least, most time.Duration, bounded bool) {
+	bounded = len(partitions) > 0
+	for _, p := range partitions {
+		if p.MinLagSeconds != nil {
+			least = max(least, time.Duration(*p.MinLagSeconds)*time.Second)
+		}
+		if p.MaxLagSeconds == nil {
+			bounded = false
+		} else {
+			most = max(most, time.Duration(*p.MaxLagSeconds)*time.Second)
+		}
+	}
+	return least, most, bounded
+}
+
+func describeLagTime(least, most time.Duration, bounded bool) string {
+	switch {
+	case bounded && brief(least) == brief(most):
+		return brief(most)
+	case bounded:
+		return "<=" + brief(most)
+	case least > 0:
+		return ">=" + brief(least)
+	}
+	return "?"
+}
+
+// brief writes a duration in its two largest units.
+func brief(d time.Duration) string {
+	const day = 24 * time.Hour
+	switch {
+	case d < time.Hour:
+		return d.Truncate(time.Second).String()
+	case d < 2*day:
+		return fmt.Sprintf("%dh%dm", d/time.Hour, d%time.Hour/time.Minute)
+	}
+	return fmt.Sprintf("%dd%dh", d/day, d%day/time.Hour)
 }
 
 func describePosition(p records.Position, startTime time.Time) string {

@@ -34,6 +34,21 @@ func (u Unused) Past(sequence int64) int64 {
 	return sequence
 }
 
+// Enqueued is when the hub took an event. It names the event, so that it cannot be
+// taken for the time of another once a checkpoint has moved.
+type Enqueued struct {
+	Sequence int64
+	Time     time.Time
+}
+
+// Of returns the time if it is that of this sequence number, or else zero.
+func (e Enqueued) Of(sequence int64) time.Time {
+	if e.Sequence != sequence {
+		return time.Time{}
+	}
+	return e.Time
+}
+
 // ParsePosition reads a position as any SDK writes it, placeholders for an absent
 // value included. It fails if a part is garbled and the other cannot stand in.
 func ParsePosition(offset, sequence string) (Position, error) {
@@ -84,6 +99,8 @@ type Checkpoint struct {
 	// zero if unknown.
 	HubCreated time.Time
 	Unused     Unused
+	// Enqueued only tells operators the lag in time.
+	Enqueued Enqueued
 	// Unreadable says why the stored position makes no sense, if it does not.
 	Unreadable error
 }
@@ -119,6 +136,9 @@ func (c Checkpoint) metadata() map[string]string {
 	if !c.HubCreated.IsZero() {
 		m[keyHubCreated] = c.HubCreated.UTC().Format(time.RFC3339Nano)
 	}
+	if t := c.Enqueued.Of(c.SequenceNumber); !t.IsZero() {
+		m[keyEnqueued] = m[keySequence] + "@" + t.UTC().Format(time.RFC3339Nano)
+	}
 	return m
 }
 
@@ -128,6 +148,9 @@ func parseCheckpoint(partition string, r checkpointstore.Record) Checkpoint {
 	c.HubCreated = timestamp(r.Metadata[keyHubCreated])
 	if count := counter(r.Metadata[keyUnused]); count > 0 {
 		c.Unused = Unused{After: c.SequenceNumber, Through: c.SequenceNumber + count}
+	}
+	if sequence, t, found := strings.Cut(r.Metadata[keyEnqueued], "@"); found && sequence == r.Metadata[keySequence] {
+		c.Enqueued = Enqueued{c.SequenceNumber, timestamp(t)}
 	}
 	if c.Position == Beginning {
 		c.StartTime, c.FromZero = timestamp(r.Metadata[keyStartTime]), r.Metadata[keyFromZero] == "true"

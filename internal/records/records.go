@@ -20,25 +20,27 @@ const (
 	checkpointFolder = "checkpoint"
 	suspensionFolder = "suspension"
 
-	keyState        = "state"
-	keyLease        = "leasems"
-	keyBeat         = "beat"
-	keyYields       = "yields"
-	keyOwner        = "ownerid"
-	keyEpoch        = "epoch"
-	keyOffset       = "offset"
-	keySequence     = "sequencenumber"
-	keyStartTime    = "starttime"
-	keyFromZero     = "fromzero"
-	keyUnused       = "unused"
-	keyHubCreated   = "hubcreated"
-	keyFeatures     = "features"
-	keyReason       = "reason"
-	keyHolder       = "holder"
-	keyTrouble      = "trouble"
-	keyTroubleEvent = "troubleevent"
-	keyTroubleSince = "troublesince"
-	keyTroubleError = "troubleerror"
+	keyState           = "state"
+	keyLease           = "leasems"
+	keyBeat            = "beat"
+	keyYields          = "yields"
+	keyOwner           = "ownerid"
+	keyEpoch           = "epoch"
+	keyOffset          = "offset"
+	keySequence        = "sequencenumber"
+	keyStartTime       = "starttime"
+	keyFromZero        = "fromzero"
+	keyUnused          = "unused"
+	keyHubCreated      = "hubcreated"
+	keyEnqueued        = "enqueued"
+	keyFeatures        = "features"
+	keyReason          = "reason"
+	keyHolder          = "holder"
+	keyTrouble         = "trouble"
+	keyTroubleEvent    = "troubleevent"
+	keyTroubleSince    = "troublesince"
+	keyTroubleEnqueued = "troubleenqueued"
+	keyTroubleError    = "troubleerror"
 )
 
 // ClockGrain is how far the store may round its times down.
@@ -131,6 +133,7 @@ type Trouble struct {
 	Sequence int64     // of the first unprocessed event; -1 if unknown
 	Since    time.Time // by the store's clock
 	Error    string
+	Enqueued time.Time // of that event, by the hub's clock; zero if unknown
 }
 
 // Foreign reports whether an official processor owns the partition.
@@ -141,6 +144,9 @@ func (o Ownership) metadata() map[string]string {
 	if t := o.Trouble; t.State != "" && o.Owner != "" {
 		metadata[keyTrouble], metadata[keyTroubleEvent] = t.State, strconv.FormatInt(t.Sequence, 10)
 		metadata[keyTroubleSince], metadata[keyTroubleError] = t.Since.UTC().Format(time.RFC3339), encodeText(t.Error)
+		if !t.Enqueued.IsZero() {
+			metadata[keyTroubleEnqueued] = t.Enqueued.UTC().Format(time.RFC3339)
+		}
 	}
 	return metadata
 }
@@ -149,7 +155,10 @@ func parseOwnership(partition string, r checkpointstore.Record) Ownership {
 	o := Ownership{Version: versionOf(r), Partition: partition, Owner: r.Metadata[keyOwner], Epoch: counter(r.Metadata[keyEpoch])}
 	if state := r.Metadata[keyTrouble]; state != "" {
 		event, _ := ParsePosition("", r.Metadata[keyTroubleEvent]) // a garbled one is unknown
-		o.Trouble = Trouble{decodeText(state), event.SequenceNumber, timestamp(r.Metadata[keyTroubleSince]), decodeText(r.Metadata[keyTroubleError])}
+		o.Trouble = Trouble{
+			State: decodeText(state), Sequence: event.SequenceNumber, Since: timestamp(r.Metadata[keyTroubleSince]),
+			Error: decodeText(r.Metadata[keyTroubleError]), Enqueued: timestamp(r.Metadata[keyTroubleEnqueued]),
+		}
 	}
 	return o
 }

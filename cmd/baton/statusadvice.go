@@ -1,0 +1,161 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ehbaton/baton/admin"
+)
+
+// finding is what status says of one partition, or of several in the same plight.
+type finding struct {
+	admin.Partition // the first, with the earliest Since
+	ids             []string
+}
+
+// findings returns the partitions that are not known to be well, the worst first.
+func findings(s *admin.Status) []finding {
+	var found []finding
+	for _, p := range worstFirst(s.Partitions) {
+		if p.State == "receiving" {
+			continue
+		}
+		i := slices.IndexFunc(found, func(f finding) bool { return alike(f.Partition, p) })
+		if i < 0 {
+			found = append(found, finding{p, []string{p.ID}})
+			continue
+		}
+		f := &found[i]
+		if f.ids, f.Event = append(f.ids, p.ID), nil; f.Since.IsZero() || !p.Since.IsZero() && p.Since.Before(f.Since) {
+			f.Since = p.Since
+		}
+	}
+	return found
+}
+
+// alike reports whether one line does for both. An owner's trouble always gets its own.
+func alike(a, b admin.Partition) bool {
+	return a.State == b.State && !troubled(a) && a.Reason == b.Reason && a.SuspendedBy == b.SuspendedBy &&
+		slices.Equal(a.IgnoredBy, b.IgnoredBy) && (a.State != "unknown" || len(a.IgnoredBy) == 0 || a.Owner == b.Owner)
+}
+
+// troubled reports whether the state is one that an owner has complained of.
+func troubled(p admin.Partition) bool {
+	return !slices.Contains([]string{"receiving", "unknown", "unowned", "suspended", "suspending"}, p.State)
+}
+
+// The degrees of concern about a partition.
+const (
+	fine = iota
+	notable
+	alarming
+)
+
+func concern(p admin.Partition) int {
+	switch {
+	case troubled(p) || len(p.IgnoredBy) > 0 || p.Problem != "":
+		return alarming
+	case p.State == "receiving" || p.State == "unknown":
+		return fine
+	}
+	return notable
+}
+
+func worstFirst(partitions []admin.Partition) []admin.Partition {
+	return slices.SortedStableFunc(slices.Values(partitions), func(a, b admin.Partition) int { return concern(b) - concern(a) })
+}
+
+// statusNotes returns the lines under the tables. They have stored text, as it is.
+func statusNotes(s *admin.Status, paste paster) []string {
+	var lines []string
+	held := 0
+	for _, f := range findings(s) {
+		lines = append(lines, f.headline(s.Time))
+		for _, line := range f.advice(s, paste) {
+			lines = append(lines, "  "+line)
+		}
+		if f.State == "held" {
+			held++
+		}
+	}
+	if held > 1 {
+		lines = slices.Insert(lines, 0, fmt.Sprintf("Held partitions: %d. If a sink is down, skip nothing: they go on once it is back.", held))
+	}
+	if len(paste.secrets) > 0 && slices.ContainsFunc(lines, func(line string) bool { return strings.HasSuffix(line, paste.flags) }) {
+		lines = append(lines, "Secrets are not shown: set "+strings.Join(paste.secrets, " and ")+" in your shell to what you gave.")
+	}
+	for _, p := range s.Partitions {
+		if p.Problem != "" {
+			lines = append(lines, "Partition "+p.ID+": "+p.Problem+".")
+		}
+	}
+	return append(lines, s.Notes...)
+}
+
+func (f finding) headline(now time.Time) string {
+	line := "Partition " + f.ids[0] + " is "
+	if len(f.ids) > 1 {
+		line = "Partitions " + strings.Join(f.ids, ",") + " are "
+	}
+	switch {
+	case f.State != "unknown":
+		line += f.State
+	case len(f.IgnoredBy) == 0:
+		return line + "in an unknown state: official processors and older releases of Baton report no trouble."
+	default:
+		line += "still read by " + f.Owner + ", although suspended"
+	}
+	if f.Event != nil {
+		line += fmt.Sprintf(" at event %d", *f.Event)
+	}
+	if !f.Since.IsZero() {
+		line += fmt.Sprintf(" since %s (%s)", f.Since.UTC().Format(time.RFC3339), age(now, f.Since))
+	}
+	if f.Reason == "" {
+		return line + "."
+	}
+	return line + ": " + f.Reason
+}
+
+func (f finding) advice(s *admin.Status, paste paster) []string {
+	command := func(verb string, args ...string) string { return paste.command(verb, f.ids, args...) }
+	if len(f.IgnoredBy) > 0 {
+		return []string{
+			"The suspension is not obeyed by " + strings.Join(f.IgnoredBy, ", ") + ": stop or upgrade every such member.",
+			"To lift it: " + command("resume"),
+		}
+	}
+	switch f.State {
+	case "held":
+		if f.Event == nil {
+			return []string{"Read the log of " + f.Owner + "."}
+		}
+		event := strconv.FormatInt(*f.Event, 10)
+		return []string{
+			"To skip the event: " + command("skip", "--sequence", event, "--execute"),
+			"To see it first: " + command("suspend") + " && " + command("peek", "--from", "sequence:"+event, "--max-events", "1") + "; " + command("resume"),
+		}
+	case "failed":
+		return []string{"To preview a new start: " + command("reset", "--live", "--to", "earliest")}
+	case "stalled", "unread":
+		return []string{"Look for a stuck handler in " + f.Owner + ". To start the partition afresh: " + command("suspend") + " && " + command("resume")}
+	case "unsaved":
+		return []string{"Events are delivered, but would repeat after a crash. Check that " + f.Owner + " can write to the store."}
+	case "suspended", "suspending":
+		if f.SuspendedBy != "" {
+			return []string{"That ends with the running command " + f.SuspendedBy + "."}
+		}
+		return []string{"To read on: " + command("resume")}
+	case "unowned":
+		if !slices.ContainsFunc(s.Members, func(m admin.Member) bool { return m.State != admin.StateExpired }) {
+			return []string{"No member is alive: start the workers."}
+		}
+		return []string{"That is usual for some seconds in a handoff or after a crash. If it lasts, read the members' logs."}
+	case "unknown":
+		return nil
+	}
+	return []string{f.Owner + " keeps trying. If it lasts, read its log."}
+}
