@@ -181,8 +181,7 @@ func TestNoContentStopsTheStream(t *testing.T) {
 	output := w.run("consume", "--max-events", "8").succeeds().out.String()
 	parseEvents(t, output)
 	for line := range strings.Lines(output) {
-		_, rest, _ := strings.Cut(line, `Z",`)
-		got = append(got, rest)
+		got = append(got, regexp.MustCompile(`^.*"message_id":"[^"]*",|"(amqp_body|types)":.*\},`).ReplaceAllString(line, ""))
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

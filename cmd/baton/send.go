@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
@@ -20,39 +20,51 @@ import (
 
 func (p *process) sendCommand() *cobra.Command {
 	var hub settings.Hub
-	var key, partition string
+	var key, partition, format string
 	cmd := &cobra.Command{
 		Use:   "send [FILE]",
-		Short: "Send lines of text as events",
+		Short: "Send lines of text or JSON as events",
 		Long: `Send sends each line of FILE, or of standard input, as one event. It skips empty
 lines. With --key or --partition the events stay in order; with neither, the hub
-spreads the batches over its partitions.`,
-		Example: "  seq 100 | baton send --partition 0\n  baton send --key customer-7 orders.jsonl",
+spreads the batches over its partitions.
+
+With --format json, each line is a whole event as consume and peek write it, or
+as short as {"body":"text"}. Events with the same key stay in order.`,
+		Example: "  seq 100 | baton send --partition 0\n  baton send --key customer-7 orders.jsonl\n  baton send --format json saved-events.jsonl",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			var route azeventhubs.EventDataBatchOptions
+			var o sender.Options
+			switch strings.ToLower(clean.Value(format)) {
+			case "text":
+			case "json":
+				o.Format = sender.JSON
+			default:
+				return fmt.Errorf("--format must be text or json, but is %.40q", format)
+			}
 			if cmd.Flags().Changed("key") {
-				route.PartitionKey = &key
+				o.Key = &key
 			}
 			if cmd.Flags().Changed("partition") {
-				route.PartitionID = new(clean.Value(partition))
+				o.Partition = new(clean.Value(partition))
 			}
 			switch {
-			case route.PartitionKey != nil && route.PartitionID != nil:
+			case o.Key != nil && o.Partition != nil:
 				return errors.New("give --key or --partition, not both: a key chooses the partition")
-			case route.PartitionKey != nil && key == "":
+			case o.Key != nil && key == "":
 				return errors.New("--key is empty")
 			}
-			return p.send(hub, route, append(args, standardInput)[0])
+			return p.send(hub, o, append(args, standardInput)[0])
 		},
 	}
+	cmd.Flags().StringVar(&format, "format", "text", "`form` of a line: text for a body, or json for a whole event")
+	suggest(cmd, "format", "text", "json")
 	cmd.Flags().StringVar(&key, "key", "", "partition `key` of every event")
 	cmd.Flags().StringVar(&partition, "partition", "", "`id` of the partition to send to")
 	p.addHubFlags(cmd, &hub)
 	return cmd
 }
 
-func (p *process) send(hub settings.Hub, route azeventhubs.EventDataBatchOptions, name string) error {
+func (p *process) send(hub settings.Hub, o sender.Options, name string) error {
 	credential := preflight.NewCredential(p.signIn)
 	target, err := hub.Target(p.access(credential))
 	if err != nil {
@@ -63,10 +75,10 @@ func (p *process) send(hub settings.Hub, route azeventhubs.EventDataBatchOptions
 		return err
 	}
 	defer closeInput()
-	if err := p.checkRoute(target, credential, route.PartitionID); err != nil {
+	if o.Partitions, err = p.checkRoute(target, credential, o.Partition); err != nil {
 		return err
 	}
-	s, err := sender.New(target, route)
+	s, err := sender.New(target, o)
 	if err != nil {
 		return err
 	}
@@ -96,14 +108,15 @@ func (p *process) send(hub settings.Hub, route azeventhubs.EventDataBatchOptions
 	return nil
 }
 
-func (p *process) checkRoute(target broker.Target, credential *preflight.Credential, partition *string) error {
+// checkRoute returns the hub's partitions.
+func (p *process) checkRoute(target broker.Target, credential *preflight.Credential, partition *string) ([]string, error) {
 	b := broker.New(target)
 	defer hangUp(b)
 	hub, err := preflight.Hub(p.stop, b, target, credential)
 	if err != nil || partition == nil {
-		return transport.Explain(err, target, p.getenv)
+		return hub.Partitions, transport.Explain(err, target, p.getenv)
 	}
-	return hub.CheckPartition(*partition)
+	return hub.Partitions, hub.CheckPartition(*partition)
 }
 
 func describeUnfinished(progress sender.Progress) string {

@@ -1,4 +1,4 @@
-// Package sender sends lines of text to an event hub, one event each, in order.
+// Package sender sends lines to an event hub, one event each, in order within a key.
 package sender
 
 import (
@@ -14,8 +14,6 @@ import (
 )
 
 const (
-	// linger is how long the first line of a batch waits for others.
-	linger = 20 * time.Millisecond
 	// callTimeout covers a call and the SDK's retries of it.
 	callTimeout = time.Minute
 	// readAhead is how many lines may wait for a batch.
@@ -25,7 +23,16 @@ const (
 // Sender sends to one hub. It is not safe for concurrent use.
 type Sender struct {
 	producer *azeventhubs.ProducerClient
-	route    azeventhubs.EventDataBatchOptions
+	options  Options
+}
+
+// Options say what the lines are, and where they go.
+type Options struct {
+	Format Format
+	// Key replaces the key of every event, and Partition takes them all. At most one is set.
+	Key, Partition *string
+	// Partitions are the hub's, in order.
+	Partitions []string
 }
 
 // Progress says what a call of [Sender.Send] has sent.
@@ -33,7 +40,7 @@ type Progress struct {
 	// Events counts those that the hub has acknowledged, and Through is the line
 	// of the last.
 	Events, Through int
-	// Unsure, if not zero, is the last line of a batch that was not acknowledged
+	// Unsure, if not zero, is the last line of those that were not all acknowledged
 	// but may have arrived.
 	Unsure int
 	// Empty counts the lines skipped for being empty.
@@ -41,7 +48,7 @@ type Progress struct {
 }
 
 // New returns a sender for a resolved target. It makes no request.
-func New(target broker.Target, route azeventhubs.EventDataBatchOptions) (*Sender, error) {
+func New(target broker.Target, o Options) (*Sender, error) {
 	// A throttled sender is told to wait four seconds.
 	options := &azeventhubs.ProducerClientOptions{
 		RetryOptions: azeventhubs.RetryOptions{MaxRetries: 5, RetryDelay: 200 * time.Millisecond, MaxRetryDelay: 5 * time.Second},
@@ -49,7 +56,7 @@ func New(target broker.Target, route azeventhubs.EventDataBatchOptions) (*Sender
 	if target.ClientOptions != nil {
 		options.TLSConfig, options.NewWebSocketConn = target.ClientOptions.TLSConfig, target.ClientOptions.NewWebSocketConn
 	}
-	s := &Sender{route: route}
+	s := &Sender{options: o}
 	var err error
 	if target.ConnectionString != "" {
 		s.producer, err = azeventhubs.NewProducerClientFromConnectionString(target.ConnectionString, target.Name, options)
@@ -62,19 +69,20 @@ func New(target broker.Target, route azeventhubs.EventDataBatchOptions) (*Sender
 // Close closes the connection.
 func (s *Sender) Close(ctx context.Context) error { return s.producer.Close(ctx) }
 
-// Check reads all of r and reports the first line that is too large. It sends nothing.
+// Check reads all of r and reports the first line that Send would refuse. It sends nothing.
 func (s *Sender) Check(ctx context.Context, r io.Reader) error {
 	longest := 0
-	for l, err := range lines(r) {
+	for e, err := range s.options.Format.events(r) {
 		if err != nil {
 			return err
 		}
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if len(l.body) > longest {
-			longest = len(l.body)
-			if _, err := s.begin(ctx, l); err != nil {
+		// Only for text does a line's length tell its event's size.
+		if e.Message != nil && (s.options.Format != Text || e.size > longest) {
+			longest = e.size
+			if _, err := s.begin(ctx, e); err != nil {
 				return err
 			}
 		}
@@ -88,32 +96,32 @@ func (s *Sender) Check(ctx context.Context, r io.Reader) error {
 func (s *Sender) Send(ctx context.Context, stop <-chan struct{}, r io.Reader) (Progress, error) {
 	done := make(chan struct{})
 	defer close(done)
-	queue := make(chan line, readAhead)
+	queue := make(chan event, readAhead)
 	var readErr error // set before queue is closed
 	go func() {
 		defer close(queue)
-		for l, err := range lines(r) {
+		for e, err := range s.options.Format.events(r) {
 			if readErr = err; err != nil {
 				return
 			}
 			select {
-			case queue <- l:
+			case queue <- e:
 			case <-done:
 				return
 			}
 		}
 	}()
 
-	b := batcher{Sender: s}
+	b := round{Sender: s}
 	for {
 		var err error
 		select {
-		case l, more := <-queue:
+		case e, more := <-queue:
 			if !more {
 				err = errors.Join(readErr, b.flush(ctx))
 				return b.progress, err
 			}
-			err = b.add(ctx, l)
+			err = b.add(ctx, e)
 		case <-b.due:
 			err = b.flush(ctx)
 		case <-stop:
@@ -125,63 +133,20 @@ func (s *Sender) Send(ctx context.Context, stop <-chan struct{}, r io.Reader) (P
 	}
 }
 
-// begin returns a new batch that holds l.
-func (s *Sender) begin(ctx context.Context, l line) (*azeventhubs.EventDataBatch, error) {
+// begin returns a new batch that holds e.
+func (s *Sender) begin(ctx context.Context, e event) (*azeventhubs.EventDataBatch, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	batch, err := s.producer.NewEventDataBatch(ctx, &s.route)
+	to := s.options.route(e)
+	batch, err := s.producer.NewEventDataBatch(ctx, to.batchOptions())
 	if err != nil {
 		return nil, fmt.Errorf("opening a link to send: %w", broker.Classify(err))
 	}
-	err = batch.AddEventData(&azeventhubs.EventData{Body: l.body}, nil)
-	if errors.Is(err, azeventhubs.ErrEventDataTooLarge) {
-		err = fmt.Errorf("line %d is too large for an event: its %d bytes and their envelope exceed the event hub's limit", l.number, len(l.body))
+	switch err := to.add(batch, e); {
+	case errors.Is(err, azeventhubs.ErrEventDataTooLarge):
+		return nil, fmt.Errorf("line %d is too large for an event: its %d bytes and their envelope exceed the event hub's limit", e.number, e.size)
+	case err != nil:
+		return nil, fmt.Errorf("line %d: %w", e.number, err)
 	}
-	return batch, err
-}
-
-// batcher holds the one batch that is being filled. Sending one at a time keeps
-// the order.
-type batcher struct {
-	*Sender
-	progress Progress
-	batch    *azeventhubs.EventDataBatch
-	last     int              // the batch's last line
-	due      <-chan time.Time // nil without a batch
-}
-
-func (b *batcher) add(ctx context.Context, l line) error {
-	if len(l.body) == 0 {
-		b.progress.Empty++
-		return nil
-	}
-	if b.batch == nil || b.batch.AddEventData(&azeventhubs.EventData{Body: l.body}, nil) != nil {
-		if err := b.flush(ctx); err != nil {
-			return err
-		}
-		batch, err := b.begin(ctx, l)
-		if err != nil {
-			return err
-		}
-		b.batch, b.due = batch, time.After(linger)
-	}
-	b.last = l.number
-	return nil
-}
-
-func (b *batcher) flush(ctx context.Context) error {
-	batch := b.batch
-	if batch == nil {
-		return nil
-	}
-	b.batch, b.due = nil, nil
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	if err := b.producer.SendEventDataBatch(ctx, batch, nil); err != nil {
-		b.progress.Unsure = b.last
-		return fmt.Errorf("sending failed: %w", broker.Classify(err))
-	}
-	b.progress.Events += int(batch.NumEvents())
-	b.progress.Through = b.last
-	return nil
+	return batch, nil
 }
