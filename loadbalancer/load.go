@@ -1,0 +1,177 @@
+package loadbalancer
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+const (
+	// tolerance is how far above the bound the busiest instance may be, and leastGain
+	// what it must shed for partitions to move. Together they keep noise from moving any.
+	tolerance = 1.15
+	leastGain = 0.05
+)
+
+// Loads is what sharing by load needs besides a [View].
+type Loads struct {
+	// Partitions has each partition's load, in events a second or the like. One that
+	// is missing is idle.
+	Partitions map[string]float64
+	// Capacities has each instance's capacity. One that is missing is 1.
+	Capacities map[string]float64
+	// Heirs names the instance that a free or stopping partition was given up for.
+	Heirs map[string]string
+}
+
+// Assign returns, by partition, the instance that should own it when partitions are
+// shared by load. It does not depend on view.Self, so instances with one view agree.
+// It leaves out partitions whose owner is not among the instances, and all of them if
+// no instance can take any. The view must have no [Foreign] instance.
+//
+// No instance can do better than the bound: the mean load for each unit of capacity,
+// or the heaviest partition. While the busiest is over 15% above that, or an instance
+// has nothing, the busiest makes the moves or swaps that relieve it most, if they
+// gain 5%. Each round lowers a peak, so under a steady load moves end.
+func Assign(view View, loads Loads) map[string]string {
+	var carriers []*carrier
+	byID := map[string]*carrier{}
+	for _, s := range divide(view) {
+		if byID[s.ID] = nil; s.eligible {
+			byID[s.ID] = &carrier{id: s.ID, capacity: cmp.Or(loads.Capacities[s.ID], 1)}
+			carriers = append(carriers, byID[s.ID])
+		}
+	}
+	if len(carriers) == 0 {
+		return nil
+	}
+
+	var homeless []cargo
+	base := baseLoad(view, loads)
+	for _, p := range view.Partitions {
+		c := cargo{id: p.ID, load: base + loads.Partitions[p.ID]}
+		owner, known := byID[p.Owner]
+		switch heir := byID[loads.Heirs[p.ID]]; {
+		case heir != nil && (p.Owner == "" || p.Stopping):
+			c.promised = true
+			heir.add(c)
+		case owner != nil:
+			owner.add(c)
+		case known || p.Owner == "" || p.Owner == Suspended: // a suspended one keeps a place, so no other moves
+			homeless = append(homeless, c)
+		}
+	}
+	slices.SortStableFunc(homeless, func(a, b cargo) int { return cmp.Compare(b.load, a.load) })
+	for _, c := range homeless {
+		slices.MinFunc(carriers, func(a, b *carrier) int { return cmp.Compare(a.level(c.load), b.level(c.load)) }).add(c)
+	}
+	return relieve(carriers)
+}
+
+// baseLoad is added to each partition's, so that idle ones stay spread and the noise
+// of a few events counts for little.
+func baseLoad(view View, loads Loads) float64 {
+	total := 0.0
+	for _, p := range view.Partitions {
+		total += loads.Partitions[p.ID]
+	}
+	return 1 + total/float64(len(view.Partitions))/20
+}
+
+// cargo is a partition. One that is promised to an heir stays with it.
+type cargo struct {
+	id       string
+	load     float64
+	promised bool
+}
+
+// carrier is an instance that can take partitions.
+type carrier struct {
+	id             string
+	capacity, load float64
+	cargo          []cargo
+}
+
+// level is the load for each unit of capacity, with some more or less.
+func (c *carrier) level(more float64) float64 { return (c.load + more) / c.capacity }
+
+func (c *carrier) add(added cargo) { c.cargo, c.load = append(c.cargo, added), c.load+added.load }
+
+func (c *carrier) give(given cargo, to *carrier) {
+	c.cargo, c.load = slices.DeleteFunc(c.cargo, func(other cargo) bool { return other == given }), c.load-given.load
+	to.add(given)
+}
+
+// relieve works on the busiest carrier, round after round, and returns the owners as
+// of the last round that gained enough. A round may take many small partitions.
+func relieve(carriers []*carrier) map[string]string {
+	owners := map[string]string{}
+	var total, capacity, heaviest, largest float64
+	for _, c := range carriers {
+		total, capacity, largest = total+c.load, capacity+c.capacity, max(largest, c.capacity)
+		for _, p := range c.cargo {
+			owners[p.id], heaviest = c.id, max(heaviest, p.load)
+		}
+	}
+	limit := tolerance * max(total/capacity, heaviest/largest)
+	for {
+		busiest := slices.MaxFunc(carriers, func(a, b *carrier) int { return cmp.Compare(a.level(0), b.level(0)) })
+		if busiest.level(0) <= limit && !slices.ContainsFunc(carriers, func(c *carrier) bool { return len(c.cargo) == 0 }) {
+			return owners
+		}
+		moved, goal := map[string]string{}, busiest.level(0)*(1-leastGain)
+		for first := true; first || busiest.level(0) > goal; first = false {
+			best, found := bestTrade(busiest, carriers, goal)
+			if !found {
+				return owners
+			}
+			busiest.give(best.given, best.with)
+			if moved[best.given.id] = best.with.id; best.taken.id != "" {
+				best.with.give(best.taken, busiest)
+				moved[best.taken.id] = busiest.id
+			}
+		}
+		maps.Copy(owners, moved)
+	}
+}
+
+// trade is a move, or a swap if something is taken in return. peak is the higher of
+// the two carriers' levels after it.
+type trade struct {
+	with         *carrier
+	given, taken cargo
+	peak         float64
+}
+
+// bestTrade returns the trade that leaves the lowest peak, of those that lift nobody
+// above the goal. A swap costs two handoffs, so it must beat a move by the least gain.
+func bestTrade(busiest *carrier, carriers []*carrier, goal float64) (best trade, found bool) {
+	best.peak = busiest.level(0)
+	consider := func(t trade, penalty float64) {
+		shed := t.given.load - t.taken.load
+		t.peak = max(busiest.level(-shed), t.with.level(shed)) + penalty
+		better := t.peak < best.peak || found && t.peak == best.peak && t.with.level(0) < best.with.level(0)
+		if better && t.with != busiest && !t.given.promised && !t.taken.promised && t.with.level(shed) <= goal {
+			best, found = t, true
+		}
+	}
+	heaviest := 0.0
+	for _, given := range busiest.cargo {
+		heaviest = max(heaviest, given.load)
+		for _, other := range carriers {
+			consider(trade{with: other, given: given}, 0)
+		}
+	}
+	if found && best.peak == busiest.level(-heaviest) {
+		return best, true // no swap sheds more
+	}
+	penalty := busiest.level(0) * leastGain
+	for _, given := range busiest.cargo {
+		for _, other := range carriers {
+			for _, taken := range other.cargo {
+				consider(trade{with: other, given: given, taken: taken}, penalty)
+			}
+		}
+	}
+	return best, found
+}
