@@ -30,6 +30,7 @@ func (v *visit) claimSuspended(ctx context.Context) error {
 			if s := snapshot.Suspensions[wanted[i]]; s.Exists() && (s.Holder == "" || s.Holder == v.member.ID()) {
 				return nil
 			}
+			defer v.member.Hint()
 			return v.suspend(ctx, wanted[i], snapshot.Time)
 		})
 		if err != nil || !clear {

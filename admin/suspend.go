@@ -47,7 +47,7 @@ func (g *Group) Suspend(ctx context.Context, options *SuspendOptions) ([]string,
 		err := g.stand(ctx, id, o.Reason)
 		return err == nil, err
 	})
-	if err != nil {
+	if g.hint(ctx, suspended); err != nil {
 		return suspended, err
 	}
 	w := g.newWait(toSuspend)
@@ -141,7 +141,7 @@ func (g *Group) Resume(ctx context.Context, options *ResumeOptions) ([]string, e
 	if err := g.checkIdle(snapshot, partitions); err != nil {
 		return nil, err
 	}
-	return eachThat(ctx, partitions, func(ctx context.Context, id string) (bool, error) {
+	resumed, err := eachThat(ctx, partitions, func(ctx context.Context, id string) (bool, error) {
 		existed := false
 		err := persist(ctx, func() (bool, error) {
 			s, err := g.records.Suspension(ctx, id)
@@ -156,6 +156,21 @@ func (g *Group) Resume(ctx context.Context, options *ResumeOptions) ([]string, e
 		})
 		return existed && err == nil, err
 	})
+	g.hint(ctx, resumed)
+	return resumed, err
+}
+
+// hint asks the members to look, if some partitions have changed.
+func (g *Group) hint(ctx context.Context, changed []string) {
+	if len(changed) == 0 {
+		return
+	}
+	if err := persist(ctx, func() (bool, error) {
+		err := g.records.Touch(ctx)
+		return err == nil, err
+	}); err != nil {
+		g.notef("could not tell the members, which may take %s to see it: %v", g.timings().Rest(), err)
+	}
 }
 
 // checkIdle refuses partitions that a listing shows a live command to have suspended.

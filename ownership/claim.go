@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -17,7 +18,8 @@ type Claim struct {
 	calls  *semaphore.Weighted // one at a time for the record
 	record records.Ownership   // guarded by calls
 	// skew is how far the store's clock was ahead of ours at the claim.
-	skew time.Duration
+	skew  time.Duration
+	notes atomic.Pointer[records.Ownership]
 }
 
 // Claim takes a partition as a look saw it, and returns the claim and its epoch.
@@ -51,13 +53,11 @@ func (c *Claim) Refresh(ctx context.Context) (bool, error) {
 	return c.alone(ctx, func() (bool, error) { return c.write(ctx, c.member.id) })
 }
 
-// Publish is Refresh with the partition's trouble, whose Since is by our own clock.
-func (c *Claim) Publish(ctx context.Context, trouble records.Trouble) (bool, error) {
-	return c.alone(ctx, func() (bool, error) {
-		trouble.Since = trouble.Since.Add(c.skew)
-		c.record.Trouble = trouble
-		return c.write(ctx, c.member.id)
-	})
+// Annotate sets what later writes of the record say: the partition's trouble, whose
+// Since is by our own clock, its load, and the member that a release is for.
+func (c *Claim) Annotate(trouble records.Trouble, load float64, heir string) {
+	trouble.Since = trouble.Since.Add(c.skew)
+	c.notes.Store(&records.Ownership{Trouble: trouble, Load: load, Heir: heir})
 }
 
 // Renew moves the ownership to a new epoch, for a new tenure. It returns zero if
@@ -125,7 +125,10 @@ func (c *Claim) write(ctx context.Context, owner string) (bool, error) {
 			return false, nil
 		}
 		want := c.record
-		want.Owner = owner
+		want.Owner, want.Heir = owner, ""
+		if notes := c.notes.Load(); notes != nil {
+			want.Trouble, want.Load, want.Heir = notes.Trouble, notes.Load, notes.Heir
+		}
 		got, written, err := c.member.config.Group.PutOwnership(ctx, want)
 		if err != nil {
 			return false, err

@@ -15,8 +15,9 @@ import (
 // whole group to attach with level 0 until the guest has its share. The lease and
 // the checkpoint's fence keep members apart meanwhile.
 type guests struct {
-	ours  map[string]time.Time // by partition: when a member was last seen to own it
-	until time.Time
+	ours   map[string]time.Time // by partition: when a member was last seen to own it
+	until  time.Time
+	looked time.Time
 }
 
 // watch takes a look. It returns whether this member asks the group to yield, and
@@ -33,9 +34,10 @@ func (g *guests) watch(view View, t timing.Timings, now time.Time) (inviting, yi
 		case record.Owner != "":
 			g.ours[p.ID] = now
 		case record.Exists() && record.Epoch == 0:
-			knocked = knocked || now.Sub(g.ours[p.ID]) < t.Lease
+			knocked = knocked || !g.ours[p.ID].IsZero() && g.looked.Sub(g.ours[p.ID]) < t.Lease
 		}
 	}
+	g.looked = now
 	was := now.Before(g.until)
 	for _, peer := range view.Peers {
 		knocked = knocked || was && peer.State == loadbalancer.Foreign && owned[peer.ID] < len(view.Partitions)/(len(view.Peers)+1)

@@ -28,6 +28,8 @@ type View struct {
 	Time    time.Time
 	// Trouble is why a silent member could not be checked or expelled.
 	Trouble error
+	// Hinted says that the hint was touched since the last look, so all members look.
+	Hinted bool
 
 	run int
 }
@@ -39,6 +41,9 @@ type Partition struct {
 	Neglected bool
 	// Suspension exists while one stands.
 	Suspension records.Suspension
+	// Load and Heir are as in its record.
+	Load float64
+	Heir string
 
 	record     records.Ownership
 	epochFloor int64
@@ -74,6 +79,7 @@ func (m *Member) Look(ctx context.Context, partitions []string) (View, error) {
 	}
 	view := m.roster.judge(snapshot, partitions, time.Now())
 	view.Again, view.Trouble, view.run = again, trouble, run
+	view.Hinted, m.listed = snapshot.Changed != m.listed, snapshot.Changed
 	m.remember(snapshot, view)
 	for _, s := range snapshot.Suspensions {
 		if m.roster.gone[s.Holder] {
@@ -117,7 +123,7 @@ func (m *Member) settle(ctx context.Context, member records.Member) (records.Mem
 	return m.config.Group.Member(ctx, member.ID)
 }
 
-// remember keeps what a look means for later claims, links and heartbeats.
+// remember keeps what a look means for later claims, links, heartbeats and hints.
 func (m *Member) remember(snapshot records.Snapshot, view View) {
 	inviting, yields := m.guests.watch(view, m.timings, time.Now())
 	if m.yields.Swap(yields) != yields {
@@ -129,6 +135,7 @@ func (m *Member) remember(snapshot records.Snapshot, view View) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.seen = neighboursOf(m.id, snapshot, time.Now())
 	if m.inviting != inviting {
 		m.inviting = inviting
 		m.beatNow.Raise()

@@ -28,7 +28,7 @@ var (
 	errContended = errors.New("the record kept changing under the write")
 )
 
-// Config is what a [Member] needs. Every field must be set, but for the last two.
+// Config is what a [Member] needs. Every field must be set, but for the last three.
 type Config struct {
 	Group         *records.Group
 	Heartbeat     time.Duration
@@ -38,24 +38,26 @@ type Config struct {
 	// Changed is raised when the member has a reason to look at the group.
 	Changed retry.Signal
 	Spacing *retry.Spacing
-	// Features are listed in its record, and State is what it says first.
+	// Features and Capacity are listed in its record, and State is what it says first.
 	Features []records.Feature
+	Capacity float64
 	State    records.State
 }
 
 // Member is one joining of a group, under an owner id that is never used again.
 // Its ownerships last for as long as its member record exists.
 type Member struct {
-	id      string
-	config  Config
-	timings timing.Timings
-	log     *zap.Logger
-	born    time.Time
-	alive   context.Context
-	end     context.CancelCauseFunc
-	beatNow retry.Signal
-	stop    context.CancelFunc // ends the heartbeats
-	stopped chan struct{}
+	id         string
+	config     Config
+	timings    timing.Timings
+	log        *zap.Logger
+	born       time.Time
+	alive      context.Context
+	end        context.CancelCauseFunc
+	beatNow    retry.Signal
+	hintNow    retry.Signal
+	stop       context.CancelFunc // ends the goroutines
+	goroutines sync.WaitGroup
 
 	// deliverUntil is when delivery must pause, as time since born; zero while
 	// paused. It is written under mu and read on the path of every event.
@@ -67,12 +69,15 @@ type Member struct {
 
 	record records.Member // the heartbeat goroutine's, then Leave's
 	roster roster         // Look's
+	listed string         // Look's: the hint's ETag
+	heard  string         // listen's
 	guests guests         // Look's
 
 	mu       sync.Mutex
 	state    records.State
 	inviting bool // it asks the group to yield
 	beatErr  error
+	seen     *neighbours
 	lease    lease
 	outage   outage
 	epochs   map[string]int64 // the highest seen or tried, by partition
@@ -85,8 +90,8 @@ func Join(id string, config Config) *Member {
 	timings := timing.Timings{Heartbeat: config.Heartbeat, Lease: config.Lease, ForeignExpiry: config.ForeignExpiry}
 	m := &Member{
 		id: id, config: config, timings: timings, log: config.Logger, born: time.Now(),
-		beatNow: retry.NewSignal(), stopped: make(chan struct{}),
-		record: records.Member{ID: id, Lease: config.Lease, Features: config.Features},
+		beatNow: retry.NewSignal(), hintNow: retry.NewSignal(), seen: &neighbours{},
+		record: records.Member{ID: id, Lease: config.Lease, Features: config.Features, Capacity: config.Capacity},
 		roster: roster{self: id, timings: timings},
 		state:  cmp.Or(config.State, records.Active),
 		epochs: map[string]int64{}, unsure: map[string]bool{},
@@ -95,7 +100,9 @@ func Join(id string, config Config) *Member {
 	m.lease = pausedLease()
 	var beating context.Context
 	beating, m.stop = context.WithCancel(m.alive)
-	go m.heartbeat(beating)
+	m.goroutines.Go(func() { m.heartbeat(beating) })
+	m.goroutines.Go(func() { m.sendHints(beating) })
+	m.goroutines.Go(func() { m.listen(beating) })
 	return m
 }
 
@@ -123,7 +130,7 @@ func (m *Member) Say(state records.State) {
 }
 
 func (m *Member) heartbeat(ctx context.Context) {
-	defer close(m.stopped)
+	var hinted records.Member
 	for attempt := int64(1); ; attempt++ {
 		sent := time.Now()
 		written, err := m.beat(ctx, attempt)
@@ -141,6 +148,11 @@ func (m *Member) heartbeat(ctx context.Context) {
 			next = m.timings.Retry()
 		case written:
 			m.renewed(sent)
+			// Nobody acts on a member that has stopped waiting.
+			if now := m.record; now.Yields != hinted.Yields || now.State != hinted.State && (hinted.State != records.Waiting || now.State != records.Active) {
+				m.Hint()
+			}
+			hinted = m.record
 		default:
 			continue
 		}
@@ -182,7 +194,7 @@ func (m *Member) beat(ctx context.Context, attempt int64) (bool, error) {
 	if !stored.Exists() || stored.Beat <= m.record.Beat {
 		return false, errExpelled
 	}
-	m.record.Version, m.record.Beat = stored.Version, stored.Beat
+	m.record.Version, m.record.Beat, m.record.State, m.record.Yields = stored.Version, stored.Beat, stored.State, stored.Yields
 	if stored.Beat == attempt {
 		return true, nil
 	}
@@ -213,12 +225,20 @@ func (m *Member) finish(cause error) {
 // names this member. Delivery must have stopped.
 func (m *Member) Leave(ctx context.Context) error {
 	m.stop()
-	<-m.stopped
+	m.goroutines.Wait()
 	expelled := m.alive.Err() != nil
 	m.finish(context.Canceled)
 	if expelled {
 		return nil
 	}
+	err := m.deleteRecord(ctx)
+	if err == nil && m.record.Exists() {
+		_ = m.config.Group.Touch(ctx) // its watchers would notice too
+	}
+	return err
+}
+
+func (m *Member) deleteRecord(ctx context.Context) error {
 	record := m.record
 	for range conflictRounds {
 		if record.Exists() {

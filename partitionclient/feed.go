@@ -43,6 +43,9 @@ func (f *feed) attached(again bool) error {
 
 // accept is the link's broker.Sink.
 func (f *feed) accept(events []*broker.Event) (int64, bool) {
+	if f.Weigh != nil {
+		f.Weigh(events)
+	}
 	following := f.buffer.fill(f.ctx, events, &f.advanced, func(event *broker.Event) {
 		if err := f.examine(event, f.short && event == events[0]); err != nil {
 			f.drop(err)

@@ -21,7 +21,7 @@ var (
 func (l *linker) probe(ctx context.Context) (broker.Partition, error) {
 	end, err := l.Broker.Partition(ctx, l.Partition)
 	if err == nil {
-		l.buffer.update(func(t *terminus) { t.noteEnd(end) })
+		l.buffer.update(func(t *terminus) { t.noteEnd(end, time.Now()) })
 	}
 	return end, err
 }

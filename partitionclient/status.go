@@ -56,7 +56,8 @@ func (x situation) describe(s *tenure.Status, t timing.Timings, now time.Time) {
 
 // describe fills in the positions, and the lag once the start is known.
 func (t *terminus) describe(s *tenure.Status, started bool, now time.Time) {
-	s.Delivered, s.Marked, s.Handler, s.Probed = t.delivered, t.marked.SequenceNumber, t.handler, t.probed
+	s.Delivered, s.Marked, s.Handler = t.delivered, t.marked.SequenceNumber, t.handler
+	s.End = tenure.End{Sequence: t.end.Last, At: t.probed}
 	if s.Next = -1; !started {
 		return
 	}

@@ -41,7 +41,7 @@ type place struct {
 	fenced  records.Position // the checkpoint that the tenure found
 	created time.Time        // of the hub that the position belongs to; zero if unknown
 	end     broker.Partition // at the latest probe
-	probed  bool
+	probed  time.Time
 	unused  records.Unused
 	// cut is the position received, if the latest probe did not find it in the log.
 	// cutShort says that the log ended before it.
@@ -100,11 +100,11 @@ func (t *terminus) begin(start records.Position, checkpoint records.Checkpoint) 
 	}
 }
 
-func (p *place) noteUnused(run records.Unused)   { p.unused = run }
-func (t *terminus) noteEnd(end broker.Partition) { t.end, t.probed = end, true }
-func (t *terminus) noteHub(created time.Time)    { t.created = created }
-func (t *terminus) abandonOffset()               { t.bySequence = true }
-func (t *terminus) unmark()                      { t.marked = t.start }
+func (p *place) noteUnused(run records.Unused)                  { p.unused = run }
+func (t *terminus) noteEnd(end broker.Partition, now time.Time) { t.end, t.probed = end, now }
+func (t *terminus) noteHub(created time.Time)                   { t.created = created }
+func (t *terminus) abandonOffset()                              { t.bySequence = true }
+func (t *terminus) unmark()                                     { t.marked = t.start }
 
 // noteLastEarly takes the last event from before the start time.
 func (t *terminus) noteLastEarly(last records.Position) {

@@ -35,8 +35,10 @@ type notes struct {
 	ownerID string
 	member  *ownership.Member
 
-	looped       time.Time // when the loop last turned
-	trouble      error     // what keeps the loop from its work
+	looped       time.Time     // when the loop last turned
+	rest         time.Duration // how long it then meant to wait
+	byLoad       bool
+	trouble      error // what keeps the loop from its work
 	troubleSince time.Time
 	idle         idle
 	aside        aside

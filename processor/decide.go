@@ -32,11 +32,13 @@ type facts struct {
 	stopping    map[string]bool
 	claimed     []string
 	claimFailed time.Time
+	heirs       map[string]string // of the keepers that are giving to one
 
 	// valid says that the lease allows delivery, and mended that it is paused although
 	// heartbeats land again.
 	valid, mended bool
 	leaving       bool
+	yields        bool // links attach with owner level 0, for an official processor
 	aside         aside
 }
 
@@ -81,13 +83,19 @@ type decision struct {
 	say   records.State
 	claim []ownership.Partition
 	give  []string
+	heirs map[string]string
 	again time.Duration // how soon to look
+	// hint asks resting peers to look.
+	hint bool
 	// askHub asks for fresh news of the hub, and drained ends a Drain.
 	askHub, drained bool
 
 	// For the operator.
 	idle    idle
 	benched []benching
+	// byLoad says that the group shares by load. If it should, obstacle is the peer that does not.
+	byLoad   bool
+	obstacle string
 }
 
 // idle are the partitions that nobody reads.
@@ -98,9 +106,13 @@ type idle struct {
 	forgettable []string
 }
 
+// commandAtWork reports whether a command is about to resume what it has suspended.
+func (i idle) commandAtWork() bool { return len(i.suspended) > len(i.forgettable) }
+
 // planner decides for one member, and remembers what it must between looks.
 type planner struct {
 	timings   timing.Timings
+	balance   Balance
 	standings standings
 
 	impaired  map[string]time.Time // when each impaired peer was first seen so
@@ -109,10 +121,13 @@ type planner struct {
 	// last is the previous group, and moved is when it last differed.
 	last  loadbalancer.View
 	moved time.Time
+	// The previous decision found partitions moving, or the group at rest.
+	moving, resting bool
+	obstacle        string
 }
 
-func newPlanner(name string, timings timing.Timings) *planner {
-	return &planner{timings: timings, standings: newStandings(name, timings)}
+func newPlanner(name string, balance Balance, timings timing.Timings) *planner {
+	return &planner{timings: timings, balance: balance, standings: newStandings(name, timings)}
 }
 
 func (p *planner) decide(f facts) decision {
@@ -121,6 +136,10 @@ func (p *planner) decide(f facts) decision {
 	if !f.blind {
 		d.benched = p.standings.update(f.view, f.now)
 		p.watchIdle(f)
+		p.obstacle = lacking(f, records.Loads)
+	}
+	if p.balance.ByLoad {
+		d.byLoad, d.obstacle = p.obstacle == "", p.obstacle
 	}
 	probation := p.standings.onProbation(f.now)
 	self := loadbalancer.Active
@@ -145,7 +164,11 @@ func (p *planner) decide(f facts) decision {
 		if able := p.provedAble(f, &d); !probation && (able || self != loadbalancer.Active) {
 			moving = p.share(f, group, &d)
 		}
-		d.again = p.pace(f, moving)
+		resting := !moving && d.say == records.Active && p.mayRest(f)
+		// What this member has found out by itself, the others may not know.
+		d.hint = !f.view.Hinted && (p.resting && !resting || !p.moving && moving)
+		p.moving, p.resting = moving, resting
+		d.again = p.pace(f)
 		d.drained = f.leaving && (len(f.stopping) == 0 || f.view.Takers == 0)
 	}
 	return d
@@ -193,14 +216,15 @@ func (p *planner) provedAble(f facts, d *decision) bool {
 
 // share adds what to claim, give and ask for, and reports whether partitions are moving.
 func (p *planner) share(f facts, group loadbalancer.View, d *decision) bool {
-	plan := loadbalancer.Decide(group)
-	free := slices.ContainsFunc(group.Partitions, func(p loadbalancer.Partition) bool { return p.Owner == "" })
-	var short []string
-	if free || len(plan.Give) > 0 {
-		short = loadbalancer.Short(group)
+	var plan shareOut
+	if d.byLoad {
+		plan = byLoad(f, group, p.balance.Capacity)
+	} else {
+		plan = byCount(group)
 	}
-	d.benched = append(d.benched, p.standings.charge(short, free, f.took, f.now)...)
-	d.give = p.standings.ration(plan.Give, short, free)
+	free := anyFree(group)
+	d.benched = append(d.benched, p.standings.charge(plan.owed, f.took, f.now)...)
+	d.give, d.heirs = p.standings.ration(plan.Give, plan.short, free), plan.heirs
 	for _, partition := range f.view.Partitions {
 		if slices.Contains(plan.Claim, partition.ID) && records.HasPartition(f.known, partition.ID) && !unreachable(f.hub, p.timings) {
 			d.claim = append(d.claim, partition)
@@ -211,19 +235,28 @@ func (p *planner) share(f facts, group loadbalancer.View, d *decision) bool {
 	if d.say == records.Active && plan.Balance < 0 && !f.aside.cutOff && f.now.Sub(f.claimFailed) > p.timings.Heartbeat {
 		d.say = records.Waiting
 	}
-	return plan.Balance != 0 || free || slices.ContainsFunc(group.Partitions, func(p loadbalancer.Partition) bool { return p.Stopping })
+	return plan.Balance != 0 || len(plan.short) > 0 || free || slices.ContainsFunc(group.Partitions, func(p loadbalancer.Partition) bool { return p.Stopping })
+}
+
+// mayRest reports whether hints and the watch on neighbours can stand in for listings:
+// every peer gives hints, all is well, and nothing has changed for a lease.
+func (p *planner) mayRest(f facts) bool {
+	return lacking(f, records.Hints) == "" && p.standings.allWell(f.now) && f.now.Sub(p.moved) >= p.timings.Lease &&
+		f.view.Trouble == nil && !f.yields && !f.aside.cutOff && len(p.neglected)+len(p.idle.suspended) == 0
 }
 
 // pace returns how soon to look again.
-func (p *planner) pace(f facts, moving bool) time.Duration {
+func (p *planner) pace(f facts) time.Duration {
+	if p.resting {
+		return p.timings.Rest()
+	}
 	wait := f.view.Again
 	// An official processor that takes a partition cannot attach until we see that and let go.
 	foreign := slices.ContainsFunc(f.view.Peers, func(i loadbalancer.Instance) bool { return i.State == loadbalancer.Foreign })
-	if foreign || p.standings.expectsNewcomer(f.now) {
+	if foreign {
 		wait = min(wait, p.timings.Retry())
 	}
-	// A command is about to resume what it has suspended.
-	if moving || len(p.idle.suspended) > len(p.idle.forgettable) {
+	if p.moving || p.idle.commandAtWork() || p.standings.expectsNewcomer(f.now) {
 		wait = min(wait, p.timings.Poll(len(f.view.Partitions), f.now.Sub(p.moved)))
 	}
 	return max(wait, p.timings.HandoffPoll)

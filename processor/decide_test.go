@@ -140,7 +140,7 @@ func TestDecisions(t *testing.T) {
 		"nobody owns a partition":       {[]facts{seeing(".", "", paused), seeing(".", "", paused, after(20*second))}, "active; unowned 0; 5s"},
 	} {
 		var got decision
-		p := newPlanner("me", timing.Default)
+		p := newPlanner("me", Balance{}, timing.Default)
 		for _, f := range c.looks {
 			got = p.decide(f)
 		}

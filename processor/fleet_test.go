@@ -431,17 +431,20 @@ func TestAForeignOwnerKeepsItsQuotaUntilItExpires(t *testing.T) {
 
 func TestAFleetAtRestMakesFewStoreCalls(t *testing.T) {
 	inWorld(t, 32, func(w *world) {
-		var calls, checkpoints atomic.Int64
+		var calls, lists, checkpoints atomic.Int64
 		fleet := w.fleet(4)
 		w.sendToAll(3)
 		pass(heartbeat + time.Second)
 		for partition := range 32 {
 			want(w, "checkpoint saved by the timer", w.checkpoint(partition), 2)
 		}
+		pass(lease + heartbeat)
 		for _, i := range fleet {
 			want(w, "lag", i.Status().Partitions[0].Lag, 0)
 			i.Store.Intercept(func(call simulation.Call) simulation.Fault {
-				calls.Add(1)
+				if calls.Add(1); isList(call) {
+					lists.Add(1)
+				}
 				if strings.Contains(call.Name, "/checkpoint/") {
 					checkpoints.Add(1)
 				}
@@ -449,11 +452,15 @@ func TestAFleetAtRestMakesFewStoreCalls(t *testing.T) {
 			})
 		}
 		_, probes := w.hub.Counts()
-		pass(100 * time.Second)
-		want(w, "store calls in 100 s", calls.Load(), 320)
+		pass(120 * time.Second)
+		want(w, "listings in two minutes", lists.Load(), 8)
+		// 96 heartbeats, 192 refreshes, 384 reads of the hint, and those of two neighbours each.
+		if reads := calls.Load() - 8 - 96 - 192 - 384; reads < 60 || reads > 100 {
+			t.Errorf("%d reads of neighbours in two minutes", reads)
+		}
 		want(w, "calls for unchanged checkpoints", checkpoints.Load(), 0)
-		if _, now := w.hub.Counts(); now-probes > 330 {
-			t.Errorf("%d partition requests in 100 s, want one for each partition in 10 s", now-probes)
+		if _, now := w.hub.Counts(); now-probes > 396 {
+			t.Errorf("%d partition requests in two minutes, want one for each partition in 10 s", now-probes)
 		}
 	})
 }

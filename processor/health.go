@@ -39,7 +39,7 @@ func (p *Processor) live() error {
 	if blocked := p.logWatch.blockedFor(); blocked > p.timings.Lease {
 		return fmt.Errorf("the logger has been blocked for %s", blocked.Round(time.Second))
 	}
-	if silent := time.Since(n.looped); !n.began.IsZero() && p.life.Err() == nil && silent > p.timings.Stuck() {
+	if silent := time.Since(n.looped); !n.began.IsZero() && p.life.Err() == nil && silent > n.rest+p.timings.Stuck() {
 		return fmt.Errorf("the processor's loop has been stuck for %s", silent.Round(time.Second))
 	}
 	return p.overruns.Err()

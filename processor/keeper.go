@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/tenure"
 	"github.com/ehbaton/baton/internal/timing"
@@ -36,6 +37,8 @@ type keeper struct {
 	stop      context.CancelCauseFunc
 	troubled  retry.Signal // the trouble to publish has changed
 
+	weights scale
+
 	shared[kept]
 }
 
@@ -46,6 +49,8 @@ type kept struct {
 	lastErr  error          // between tenures
 	progress progress
 	trouble  trouble
+	meter    meter
+	heir     string // whom it gives the partition to, by load
 	// releasedLast says that the release began after the processor had stopped.
 	releasedLast bool
 }
@@ -97,7 +102,7 @@ func (k *keeper) keep(p ownership.Partition) {
 		k.finish(broken)
 		return
 	}
-	k.post(func(s *kept) { s.phase = owning })
+	k.post(func(s *kept) { s.phase, s.meter = owning, newMeter(p.Load) })
 	var refresher sync.WaitGroup
 	refreshing, stopRefreshing := context.WithCancel(context.Background())
 	refresher.Go(func() { k.refresh(refreshing, claim) })
@@ -117,6 +122,7 @@ func (k *keeper) keep(p ownership.Partition) {
 	k.stop(partitionclient.ErrClosed)
 	stopRefreshing()
 	refresher.Wait()
+	k.annotate(claim)
 	k.release(claim)
 }
 
@@ -139,10 +145,14 @@ func (k *keeper) serve(claim *ownership.Claim, epoch int64, previous tenure.Outc
 	log.Info("claimed the partition")
 	p.metrics.Claimed(k.partition)
 
-	client, control := partitionclient.Open(k.ctx, tenure.Config{
+	config := tenure.Config{
 		Settings: k.settings, Partition: k.partition, Epoch: epoch,
 		Lease: k.member, Confirm: claim.Confirm, Previous: previous, Logger: log,
-	})
+	}
+	if weight := p.options.Balance.Weight; weight != nil {
+		config.Weigh = func(events []*broker.Event) { k.weights.weigh(events, weight) }
+	}
+	client, control := partitionclient.Open(k.ctx, config)
 	k.post(func(s *kept) { s.control, s.lastErr, s.progress.began = control, nil, time.Now() })
 
 	select {
@@ -169,8 +179,9 @@ func (k *keeper) serve(claim *ownership.Claim, epoch int64, previous tenure.Outc
 func (k *keeper) refresh(ctx context.Context, claim *ownership.Claim) {
 	interval := k.p.timings.OwnershipRefresh
 	for wait := interval; retry.SleepOrWake(ctx, wait, k.troubled); {
+		k.annotate(claim)
 		// A refresh is not abandoned in flight, so that the release has its ETag.
-		owned, err := claim.Publish(context.WithoutCancel(ctx), k.read().trouble.published)
+		owned, err := claim.Refresh(context.WithoutCancel(ctx))
 		wait = interval
 		if err != nil {
 			k.log.Debug("could not refresh the ownership", zap.Error(err))
@@ -183,6 +194,11 @@ func (k *keeper) refresh(ctx context.Context, claim *ownership.Claim) {
 			return
 		}
 	}
+}
+
+func (k *keeper) annotate(claim *ownership.Claim) {
+	s := k.read()
+	claim.Annotate(s.trouble.published, s.meter.load(), s.heir)
 }
 
 // release gives the partition up, and ends the keeper. A stray has no claim.

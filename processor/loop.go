@@ -81,11 +81,13 @@ func (l *loop) turn() time.Duration {
 func (l *loop) gather(f facts) facts {
 	f.now, f.claimFailed, f.aside = time.Now(), l.claimFailed, l.p.board.read().aside
 	_, f.hub = l.p.broker.Known()
-	f.valid = l.member.Held()
+	f.valid, f.yields = l.member.Held(), l.member.Yields()
 	f.mended = !f.valid && l.member.Joined() && l.member.Err() == nil
-	f.stopping = map[string]bool{}
+	f.stopping, f.heirs = map[string]bool{}, map[string]string{}
 	for id, k := range l.p.keepers.all() {
-		f.stopping[id] = k.stopping()
+		if f.stopping[id] = k.stopping(); f.stopping[id] {
+			f.heirs[id] = k.read().heir
+		}
 	}
 	return f
 }
@@ -128,12 +130,16 @@ func (l *loop) repair(r repairs, view ownership.View) {
 func (l *loop) carryOut(d decision) {
 	p, keepers := l.p, l.p.keepers.all()
 	for _, id := range d.give {
+		keepers[id].post(func(s *kept) { s.heir = d.heirs[id] })
 		keepers[id].stop(partitionclient.ErrHandedOver)
 	}
 	for _, partition := range d.claim {
 		l.launch(partition.ID, func(k *keeper) { k.keep(partition) })
 	}
 	l.member.Say(d.say)
+	if d.hint {
+		l.member.Hint()
+	}
 	if d.askHub {
 		p.broker.Trouble.Raise()
 	}
@@ -141,7 +147,10 @@ func (l *loop) carryOut(d decision) {
 		p.endDrain()
 	}
 
-	p.board.post(func(n *notes) { n.idle = d.idle })
+	p.board.post(func(n *notes) { n.idle, n.byLoad, n.rest = d.idle, d.byLoad, d.again })
+	if d.obstacle != "" {
+		p.spacing.Warn(p.log, "", "partitions are shared by count, since a peer does not share by load", zap.String("member", d.obstacle))
+	}
 	l.warnOf(d.idle.unowned, "partitions have no live owner")
 	l.warnOf(d.idle.forgettable, "partitions are suspended; nobody reads them until `baton resume`")
 	for _, b := range d.benched {

@@ -35,6 +35,7 @@ func (p *Processor) instrument(target broker.Target) error {
 		owned      = gauge("baton.partitions.owned", "{partition}", "Partitions that the instance owns.")
 		unowned    = gauge("baton.partitions.unowned", "{partition}", "Partitions that have long had no live owner.")
 		suspended  = gauge("baton.partitions.suspended", "{partition}", "Partitions that an operator has suspended.")
+		byLoad     = gauge("baton.balance.by_load", "", "1 while the group shares partitions by load.")
 		state      = gauge("baton.partition.state", "", "1, with the partition's state.")
 		healthy    = gauge("baton.partition.healthy", "", "0 while something keeps the partition from progressing.")
 		epoch      = gauge("baton.partition.epoch", "", "The tenure's epoch.")
@@ -43,7 +44,9 @@ func (p *Processor) instrument(target broker.Target) error {
 		lag        = gauge("baton.partition.lag", "{event}", "Events not yet processed.")
 	)
 	lagTime, err := meter.Float64ObservableGauge("baton.partition.lag_time", metric.WithUnit("s"), metric.WithDescription("Age of the oldest event not yet processed."))
-	if err := errors.Join(append(errs, err)...); err != nil {
+	load, loadErr := meter.Float64ObservableGauge("baton.partition.load", metric.WithDescription("Events that arrive in a second, times their weight."))
+	total, totalErr := meter.Float64ObservableGauge("baton.load", metric.WithDescription("The sum of the loads of the instance's partitions."))
+	if err := errors.Join(append(errs, err, loadErr, totalErr)...); err != nil {
 		return err
 	}
 	p.metrics = metrics
@@ -56,6 +59,8 @@ func (p *Processor) instrument(target broker.Target) error {
 		o.ObserveInt64(owned, int64(len(s.Partitions)), metrics.With())
 		o.ObserveInt64(unowned, int64(len(s.Unowned)), metrics.With())
 		o.ObserveInt64(suspended, int64(len(s.Suspended)), metrics.With())
+		o.ObserveInt64(byLoad, bit(s.ByLoad), metrics.With())
+		sum := 0.0
 		for _, partition := range s.Partitions {
 			id := attribute.String("partition", partition.ID)
 			of := metrics.With(id)
@@ -66,9 +71,12 @@ func (p *Processor) instrument(target broker.Target) error {
 			o.ObserveInt64(checkpoint, partition.Checkpoint.SequenceNumber, of)
 			o.ObserveInt64(lag, partition.Lag, of)
 			o.ObserveFloat64(lagTime, partition.LagTime.Seconds(), of)
+			o.ObserveFloat64(load, partition.Load, of)
+			sum += partition.Load
 		}
+		o.ObserveFloat64(total, sum, metrics.With())
 		return nil
-	}, append(all, lagTime)...)
+	}, append(all, lagTime, load, total)...)
 	if err != nil {
 		return err
 	}

@@ -84,6 +84,9 @@ type Options struct {
 	// The default is the spelling that already has state, or else lower case.
 	GroupPath string
 
+	// Balance says how partitions are shared. The default is by count.
+	Balance Balance
+
 	// Timings tunes the protocol.
 	Timings Timings
 }
@@ -158,6 +161,11 @@ func (o Options) resolve(path string) (Options, error) {
 		var err error
 		o.GroupPath, err = records.CheckSpelling(o.GroupPath, path)
 		errs = append(errs, err)
+	}
+	if c := cmp.Or(o.Balance.Capacity, 1); !(c >= 0.001 && c <= 1000) {
+		errs = append(errs, fmt.Errorf("the capacity must be from 0.001 to 1000, not %g", c))
+	} else if c != 1 && !o.Balance.ByLoad {
+		errs = append(errs, errors.New("a capacity counts only when partitions are shared by load"))
 	}
 	errs = append(errs, o.Start.err)
 	o.PartitionStarts = maps.Clone(o.PartitionStarts)

@@ -35,7 +35,7 @@ func (p *progress) relapsed() bool { return p.unmarked > 1 }
 // like, so delivery counts too, unless short tenures keep delivering the same events.
 func (p *progress) judge(s tenure.Status, limit time.Duration, now time.Time) (moved, waiting bool) {
 	if p.relapsed() && (now.Sub(p.began) < limit || s.State == tenure.Stopping) {
-		return s.Marked > p.marked, !s.Taken || !s.Probed || s.Undelivered || s.InHand
+		return s.Marked > p.marked, !s.Taken || s.End.At.IsZero() || s.Undelivered || s.InHand
 	}
 	moved, waiting = s.Marked != p.marked, !s.Taken || s.Undelivered
 	if s.Handler != nil {

@@ -29,7 +29,7 @@ func (p *Processor) run() error {
 		watcher.Go(p.watchProgress)
 		settings := p.tenureSettings(group)
 		for first := true; p.life.Err() == nil; first = false {
-			l := loop{p: p, settings: settings, member: p.join(group, first), planner: newPlanner(p.options.Name, p.timings), everLooked: !first}
+			l := loop{p: p, settings: settings, member: p.join(group, first), planner: newPlanner(p.options.Name, p.options.Balance, p.timings), everLooked: !first}
 			l.serve()
 		}
 	}
@@ -38,7 +38,10 @@ func (p *Processor) run() error {
 }
 
 func (p *Processor) join(group *records.Group, first bool) (member *ownership.Member) {
-	features := []records.Feature{records.Suspends}
+	features := []records.Feature{records.Suspends, records.Hints}
+	if p.options.Balance.ByLoad {
+		features = append(features, records.Loads)
+	}
 	if p.options.ResumeSource == nil {
 		features = append(features, records.Seeks)
 	}
@@ -50,7 +53,7 @@ func (p *Processor) join(group *records.Group, first bool) (member *ownership.Me
 		}
 		member = ownership.Join(n.ownerID, ownership.Config{
 			Group: group, Heartbeat: p.timings.Heartbeat, Lease: p.timings.Lease, ForeignExpiry: p.timings.ForeignExpiry,
-			Logger: p.log.With(zap.String("owner", n.ownerID)), Changed: p.wake, Spacing: p.spacing, Features: features,
+			Logger: p.log.With(zap.String("owner", n.ownerID)), Changed: p.wake, Spacing: p.spacing, Features: features, Capacity: p.options.Balance.Capacity,
 		})
 		n.member = member
 	})

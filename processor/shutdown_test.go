@@ -217,7 +217,7 @@ func TestReleaseCarriesTheStoredETagAndKeepsTheRecord(t *testing.T) {
 			metadata := w.record(fmt.Sprint("ownership/", partition)).Metadata
 			want(w, "released record", fmt.Sprint(metadata), fmt.Sprintf("map[epoch:%d ownerid:]", client.Epoch()))
 		}
-		writes := w.written()
+		writes := slices.DeleteFunc(w.written(), isHint)
 		want(w, "the last write deletes the member record", writes[len(writes)-1].Is(simulation.Delete, "member"), true)
 		want(w, "member record", w.record("member/"+a.OwnerID()).ETag, "")
 	})

@@ -22,11 +22,14 @@ func (s *scenario) inject() {
 	}
 	w := serving[s.dice.intN(len(serving))]
 	length, partition := s.dice.between(time.Second, longestFault), s.dice.intN(s.partitions)
+	if s.byLoad && s.dice.chance(0.3) {
+		s.shiftLoad()
+	}
 	if s.large {
 		length /= 2
 	}
 
-	const others = 15
+	const others = 16
 	switch roll := s.dice.intN(others + len(outages)); roll {
 	case 0, 1, 2, 3:
 		s.join()
@@ -58,9 +61,26 @@ func (s *scenario) inject() {
 		if !s.large {
 			s.crashLoop(s.longFault())
 		}
+	case 15:
+		w.diesAtHint.Store(true)
+		s.join()
 	default:
 		s.beginOutage(outage(roll-others), w, length)
 	}
+}
+
+// shiftLoad chooses anew which partitions get ten times the others' events.
+func (s *scenario) shiftLoad() {
+	cold := uint32(s.dice.intN(1<<30) | s.dice.intN(1<<30))
+	s.cold.Store(cold)
+	s.ledger.Note(fmt.Sprintf("FAULT the load shifts: the cold partitions are %b", cold))
+}
+
+func (s *scenario) rate(partition int) float64 {
+	if s.cold.Load()>>partition&1 == 1 {
+		return 0.1
+	}
+	return 1
 }
 
 // longFault returns a length that may exceed every bound of the watch.

@@ -28,6 +28,7 @@ const (
 	deletesFail
 	attachesFail
 	probesFail
+	hintsFail
 )
 
 const (
@@ -60,6 +61,7 @@ var outages = [...]struct {
 	deletesFail:     {name: "deletes fail", narrow: true, sighted: true},
 	attachesFail:    {name: "attaches fail", narrow: true, sighted: true},
 	probesFail:      {name: "probes fail", narrow: true, sighted: true},
+	hintsFail:       {name: "hints fail", narrow: true, sighted: true, lingers: heartbeat},
 }
 
 // suffer begins or ends an outage. Outages of one kind may overlap.
@@ -90,11 +92,16 @@ func (w *worker) chooseFault(call simulation.Call) simulation.Fault {
 	on := func(o outage, p float64) bool { return w.outages[o].Load() > 0 && w.dice.chance(p) }
 	write := call.Operation == simulation.Put || call.Operation == simulation.Delete
 	fault := simulation.Fault{Delay: w.dice.between(2*time.Millisecond, 40*time.Millisecond)}
+	if isHint(call) && time.Now().Before(w.scenario.newFaultsEnd) && w.diesAtHint.CompareAndSwap(true, false) {
+		w.scenario.remove(w, "crash between a change and its hint").crash()
+		return unavailable
+	}
 	switch {
 	case on(storeDown, 1), on(storeErrs, 0.3),
 		on(listsFail, 1) && call.Operation == simulation.List,
 		on(claimsFail, 1) && isClaim(call),
 		on(checkpointsFail, 1) && isCheckpointWrite(call),
+		on(hintsFail, 1) && isHint(call),
 		on(deletesFail, 1) && call.Operation == simulation.Delete:
 		fault.Err = simulation.ErrUnavailable
 	case on(storeHangs, 1):

@@ -34,6 +34,8 @@ const (
 	longestFault = 40 * time.Second
 	// officialShare is how much longer an official processor needs to steal its share.
 	officialShare = 60 * time.Second
+	// loadShift is how much longer it may take to measure a load and act on it.
+	loadShift     = 60 * time.Second
 	checkInterval = 2 * time.Second
 )
 
@@ -82,17 +84,20 @@ type scenario struct {
 	// no warning.
 	roundTrip, firstDelay time.Duration
 	latest                bool // the group starts at the latest event of a hub that has some
+	byLoad                bool // most instances share by load, which is skewed
 	mixed                 bool // an official processor comes and goes
 
-	hub       *simulation.Hub
-	store     *simulation.Store
-	ledger    *simulation.Ledger
-	watch     *simulation.Watch
-	faultsEnd time.Time
-	pending   sync.WaitGroup // faults that have yet to end
-	official  *official      // nil unless one is running
-	officials int
-	calm      atomic.Bool // applications fail and close nothing any more
+	hub    *simulation.Hub
+	store  *simulation.Store
+	ledger *simulation.Ledger
+	watch  *simulation.Watch
+	// Faults begin until newFaultsEnd, and are over by faultsEnd.
+	newFaultsEnd, faultsEnd time.Time
+	cold                    atomic.Uint32  // a bit for each partition
+	pending                 sync.WaitGroup // faults that have yet to end
+	official                *official      // nil unless one is running
+	officials               int
+	calm                    atomic.Bool // applications fail and close nothing any more
 
 	mu      sync.Mutex // a crash loop adds workers too
 	serving []*worker  // neither crashed nor told to stop
@@ -113,6 +118,9 @@ func (s *scenario) chooseSetting() {
 	// An official processor knows nothing of a start that Baton has yet to save.
 	s.mixed = s.dice.chance(0.15)
 	s.latest = !s.mixed && s.dice.chance(0.25)
+	if s.byLoad = s.dice.chance(0.25); s.byLoad {
+		s.shiftLoad()
+	}
 }
 
 // bounds are those that docs/guarantees.md states.
@@ -130,7 +138,7 @@ func (s *scenario) bounds() simulation.Bounds {
 func (s *scenario) run(instances int, faulty time.Duration) {
 	s.setUp()
 	end := time.Now().Add(faulty)
-	s.faultsEnd = end.Add(longestFault)
+	s.newFaultsEnd, s.faultsEnd = end, end.Add(longestFault)
 	s.ledger.Note(fmt.Sprintf("%d instances, %d partitions, the store's clock is off by %s, round trip %s, first delivery after %s, latest %t",
 		instances, s.partitions, s.store.Offset, s.roundTrip, s.firstDelay, s.latest))
 	for range instances {
@@ -155,6 +163,9 @@ func (s *scenario) run(instances int, faulty time.Duration) {
 	if s.officials > 0 {
 		healed += officialShare
 	}
+	if s.byLoad {
+		healed += loadShift
+	}
 	// The last event may be the first that a mute link fails to bring.
 	quiet := max(stillFor, muteBound(s.partitions)+heartbeat)
 	time.Sleep(healed - quiet)
@@ -162,11 +173,15 @@ func (s *scenario) run(instances int, faulty time.Duration) {
 	for limit := time.Now().Add(healedPhase); time.Now().Before(limit) && slices.ContainsFunc(s.workers(&s.serving), (*worker).unready); {
 		time.Sleep(heartbeat)
 	}
+	byLoad := s.official == nil && !slices.ContainsFunc(s.workers(&s.serving), func(w *worker) bool { return !w.byLoad })
+	if byLoad {
+		s.ledger.CheckLoads(s.machines(), s.partitions, s.rate)
+	}
 	stopTraffic()
 	time.Sleep(quiet)
 	stopChecks()
 	s.pending.Wait()
-	s.judge()
+	s.judge(!byLoad)
 }
 
 func (s *scenario) setUp() {
@@ -184,16 +199,21 @@ func (s *scenario) setUp() {
 	}
 }
 
-// judge makes the last checks, and stops everything.
-func (s *scenario) judge() {
-	var machines []string
-	for _, w := range s.serving {
+func (s *scenario) machines() (machines []string) {
+	for _, w := range s.workers(&s.serving) {
 		machines = append(machines, w.Name)
 	}
 	if s.official != nil {
 		machines = append(machines, s.official.Name)
 	}
-	s.ledger.CheckShares(machines, s.partitions, stillFor/2)
+	return machines
+}
+
+// judge makes the last checks, and stops everything.
+func (s *scenario) judge(byCount bool) {
+	if byCount {
+		s.ledger.CheckShares(s.machines(), s.partitions, stillFor/2)
+	}
 	s.ledger.CheckEvents(s.hub.Sent())
 	for _, w := range s.serving {
 		w.retire(false)
@@ -214,7 +234,9 @@ func (s *scenario) judge() {
 func (s *scenario) send(dice *dice) {
 	for partition := range s.hub.Sent() {
 		for range dice.intN(4) {
-			s.hub.Send(partition, strconv.Itoa(dice.intN(5)))
+			if dice.chance(s.rate(partition)) {
+				s.hub.Send(partition, strconv.Itoa(dice.intN(5)))
+			}
 		}
 	}
 }

@@ -30,10 +30,11 @@ type worker struct {
 	goroutines sync.WaitGroup
 	pace       time.Duration // the longest ordinary handler call
 
-	keyed, flushes, deadLetters bool
+	keyed, flushes, deadLetters, byLoad bool
 
 	outages     [len(outages)]atomic.Int32
-	suffered    atomic.Bool  // it has had an outage or a freeze
+	suffered    atomic.Bool // it has had an outage or a freeze
+	diesAtHint  atomic.Bool
 	stall       atomic.Int64 // how long the next handler call takes
 	firstCutOff atomic.Pointer[time.Time]
 	lastListing atomic.Pointer[checkpointstore.Listing]
@@ -48,6 +49,9 @@ func startWorker(s *scenario, machine, name string, dice *dice) *worker {
 	options := &processor.Options{Name: name, Prefetch: []int{1, 5, 300}[dice.intN(3)], Logger: zap.New(traceCore{w: w, LevelEnabler: zap.WarnLevel})}
 	if s.latest {
 		options.Start = processor.Latest()
+	}
+	if w.byLoad = s.byLoad && dice.chance(0.9); w.byLoad {
+		options.Balance = processor.Balance{ByLoad: true, Weight: func(*event) float64 { return 100 }}
 	}
 	var err error
 	if w.processor, err = processor.NewWithBroker(w.Broker, w.Store, options); err != nil {

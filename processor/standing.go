@@ -151,6 +151,16 @@ func (s *standings) onProbation(now time.Time) bool {
 	return !s.admitted
 }
 
+// allWell reports whether every peer is punctual, wants nothing and waits out nothing.
+func (s *standings) allWell(now time.Time) bool {
+	for _, peer := range s.peers {
+		if peer.late || peer.state != records.Active || now.Before(peer.benched) {
+			return false
+		}
+	}
+	return true
+}
+
 // expectsNewcomer reports whether a peer may be about to end its probation.
 func (s *standings) expectsNewcomer(now time.Time) bool {
 	for _, peer := range s.peers {
@@ -185,14 +195,14 @@ func (s *standings) exclude(group loadbalancer.View, now time.Time) loadbalancer
 	return group
 }
 
-// charge benches the peers that have been short of their quota for too long while
-// partitions were free. took is how long the look took, which stands for theirs.
-func (s *standings) charge(short []string, free bool, took time.Duration, now time.Time) (benched []benching) {
+// charge benches the peers that have been owed a free partition for too
+// long. took is how long the look took, which stands for theirs.
+func (s *standings) charge(owing []string, took time.Duration, now time.Time) (benched []benching) {
 	// A long gap between two looks says little about the time between.
 	elapsed := min(now.Sub(s.last), s.timings.Heartbeat)
 	s.last = now
 	for id, peer := range s.peers {
-		owed := free && peer.able && !now.Before(peer.benched) && slices.Contains(short, id)
+		owed := peer.able && !now.Before(peer.benched) && slices.Contains(owing, id)
 		if owed && peer.owed {
 			peer.idle += elapsed
 		} else {

@@ -30,6 +30,8 @@ type Status struct {
 	Unowned []string
 	// Suspended lists the partitions that an operator has suspended.
 	Suspended []string
+	// ByLoad is set while the group shares partitions by load.
+	ByLoad bool
 }
 
 // LeaseState says whether an instance may deliver events.
@@ -59,6 +61,9 @@ type PartitionStatus struct {
 	Lag int64
 	// LagTime is the age of the oldest of them that is known.
 	LagTime time.Duration
+	// Load is the rate at which events have lately arrived, a second, times their
+	// weight if [Balance] gives one.
+	Load float64
 	// LastError is the latest failure in this tenure. It stays after recovery.
 	LastError error
 }
@@ -107,7 +112,7 @@ func (p *Processor) Status() Status {
 	}
 	_, health := p.broker.Known()
 	status.Unowned, status.Suspended = slices.Clone(n.idle.unowned), slices.Clone(n.idle.suspended)
-	status.Impaired = unreachable(health, p.timings)
+	status.ByLoad, status.Impaired = n.byLoad, unreachable(health, p.timings)
 	if status.LastError = cmp.Or(status.LastError, health.Err); status.LastError == nil && n.aside.stands(time.Now()) {
 		status.LastError = errAside
 	}
@@ -138,6 +143,6 @@ func (k kept) status(id string, t timing.Timings) PartitionStatus {
 	return PartitionStatus{
 		ID: id, State: PartitionState(s.State), Healthy: s.Healthy, Epoch: s.Epoch,
 		Delivered: partitionclient.Position(s.Delivered), Checkpoint: partitionclient.Position(s.Checkpoint),
-		Lag: s.Lag, LagTime: s.LagTime, LastError: s.LastError,
+		Lag: s.Lag, LagTime: s.LagTime, Load: k.meter.load(), LastError: s.LastError,
 	}
 }

@@ -51,7 +51,8 @@ func TestSuspendingAndResumingMovesNoOtherPartition(t *testing.T) {
 			for _, partition := range suspended {
 				w.erase(fmt.Sprint("suspension/", partition))
 			}
-			w.settled(heartbeat+time.Second, fleet...)
+			w.plant("changed")
+			w.settled(2*time.Second, fleet...)
 			for partition, epoch := range w.epochs() {
 				want(w, fmt.Sprint("a new tenure of partition ", partition), epoch != before[partition], slices.Contains(suspended, partition))
 			}

@@ -56,6 +56,9 @@ func (p *Processor) watchProgress() {
 		seen, now := p.observeKeepers(spacing), time.Now()
 		next := was.observe(seen, p.timings, now)
 		p.board.post(func(n *notes) { n.aside = next })
+		if was.cutOff != next.cutOff {
+			p.wake.Raise()
+		}
 		if was.stands(now) != next.stands(now) {
 			if p.wake.Raise(); next.stands(now) {
 				p.log.Error("none of this instance's partitions can be read; peers that can will take them", zap.Duration("for", next.wait))
@@ -75,6 +78,7 @@ func (p *Processor) observeKeepers(spacing *retry.Spacing) sighting {
 		seen.cutOff, seen.working = seen.cutOff || s.CutOff, seen.working || s.State == tenure.Receiving || s.State == tenure.Held
 		k.post(func(state *kept) {
 			now := time.Now()
+			state.meter.observe(s.End, p.timings.LoadSample(), &k.weights)
 			state.progress.observe(s, p.timings.Stall(), hub.ProbeRound(), now)
 			if state.trouble.observe(state.progress.judged(s, p.timings.Stall(), now), state.progress.since, p.timings, now) {
 				k.troubled.Raise()

@@ -367,6 +367,10 @@ var unavailable = simulation.Fault{Err: simulation.ErrUnavailable}
 
 func anyCall(simulation.Call) bool { return true }
 
+func isHint(c simulation.Call) bool {
+	return c.Operation == simulation.Put && c.Name == groupPath+"/changed"
+}
+
 func isList(c simulation.Call) bool { return c.Operation == simulation.List }
 
 func isDelete(c simulation.Call) bool { return c.Operation == simulation.Delete }

@@ -14,7 +14,7 @@ import (
 )
 
 // partitionCalls bounds the requests in flight for partitions' records. Members'
-// records and listings do not queue behind them, so the lease is never delayed.
+// records, the hint and listings do not queue behind them, so the lease is never delayed.
 const partitionCalls = 64
 
 // Group reads and writes the records of one consumer group. Every call has a
@@ -46,6 +46,7 @@ type Snapshot struct {
 	Ownerships  map[string]Ownership
 	Checkpoints map[string]Checkpoint
 	Suspensions map[string]Suspension
+	Changed     string // the hint's ETag
 }
 
 // List reads the whole group with one listing.
@@ -66,6 +67,9 @@ func (g *Group) List(ctx context.Context) (Snapshot, error) {
 	}
 	for _, r := range listing.Records {
 		folder, id, _ := strings.Cut(strings.TrimPrefix(r.Name, prefix), "/")
+		if r.Name == prefix+changedRecord {
+			s.Changed = r.ETag
+		}
 		if id == "" || strings.Contains(id, "/") {
 			continue
 		}
@@ -176,11 +180,11 @@ func (g *Group) put(ctx context.Context, folder, id string, metadata map[string]
 func (g *Group) call(ctx context.Context, folder, id string, do func(ctx context.Context, name string) error) error {
 	ctx, cancel := context.WithTimeout(ctx, g.timeout)
 	defer cancel()
-	if folder != memberFolder {
+	if folder != memberFolder && folder != "" {
 		if err := g.slots.Acquire(ctx, 1); err != nil {
 			return err
 		}
 		defer g.slots.Release(1)
 	}
-	return do(ctx, g.path+"/"+folder+"/"+id)
+	return do(ctx, g.path+"/"+strings.TrimPrefix(folder+"/"+id, "/"))
 }

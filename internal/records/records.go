@@ -41,6 +41,9 @@ const (
 	keyTroubleSince    = "troublesince"
 	keyTroubleEnqueued = "troubleenqueued"
 	keyTroubleError    = "troubleerror"
+	keyCapacity        = "capacity"
+	keyLoad            = "load"
+	keyHeir            = "heir"
 )
 
 // ClockGrain is how far the store may round its times down.
@@ -64,6 +67,8 @@ type Feature string
 const (
 	Suspends Feature = "suspend" // it keeps off a suspended partition
 	Seeks    Feature = "seek"    // each tenure starts at the checkpoint, with no ResumeSource
+	Hints    Feature = "hint"    // it touches the hint after a change, and watches its neighbours
+	Loads    Feature = "load"    // it shares by load if all do
 )
 
 // Version identifies a record as last read or written. It is zero for a record
@@ -86,6 +91,7 @@ type Member struct {
 	// Yields asks all members to attach with owner level 0, for an official processor.
 	Yields   bool
 	Features []Feature
+	Capacity float64 // zero unless stated
 }
 
 func (m Member) metadata() map[string]string {
@@ -97,6 +103,7 @@ func (m Member) metadata() map[string]string {
 	if m.Yields {
 		metadata[keyYields] = "true"
 	}
+	putAmount(metadata, keyCapacity, m.Capacity)
 	for _, feature := range m.Features {
 		metadata[keyFeatures] = strings.TrimPrefix(metadata[keyFeatures]+","+string(feature), ",")
 	}
@@ -111,6 +118,7 @@ func parseMember(id string, r checkpointstore.Record) Member {
 	if s := State(r.Metadata[keyState]); s == Waiting || s == Leaving || s == Impaired {
 		m.State = s
 	}
+	m.Capacity = amount(r.Metadata[keyCapacity])
 	for feature := range strings.FieldsFuncSeq(r.Metadata[keyFeatures], func(r rune) bool { return r == ',' }) {
 		m.Features = append(m.Features, Feature(feature))
 	}
@@ -124,6 +132,9 @@ type Ownership struct {
 	Owner     string // empty once released
 	Epoch     int64  // zero if an official SDK wrote the record
 	Trouble   Trouble
+	// Load is the latest that an owner measured, and Heir the member that a release was for.
+	Load float64
+	Heir string
 }
 
 // Trouble is why a partition does not move, as its owner tells operators. It is in the
@@ -141,6 +152,9 @@ func (o Ownership) Foreign() bool { return o.Owner != "" && o.Epoch == 0 }
 
 func (o Ownership) metadata() map[string]string {
 	metadata := map[string]string{keyOwner: o.Owner, keyEpoch: strconv.FormatInt(o.Epoch, 10)}
+	if putAmount(metadata, keyLoad, o.Load); o.Heir != "" && o.Owner == "" {
+		metadata[keyHeir] = o.Heir
+	}
 	if t := o.Trouble; t.State != "" && o.Owner != "" {
 		metadata[keyTrouble], metadata[keyTroubleEvent] = t.State, strconv.FormatInt(t.Sequence, 10)
 		metadata[keyTroubleSince], metadata[keyTroubleError] = t.Since.UTC().Format(time.RFC3339), encodeText(t.Error)
@@ -153,6 +167,7 @@ func (o Ownership) metadata() map[string]string {
 
 func parseOwnership(partition string, r checkpointstore.Record) Ownership {
 	o := Ownership{Version: versionOf(r), Partition: partition, Owner: r.Metadata[keyOwner], Epoch: counter(r.Metadata[keyEpoch])}
+	o.Load, o.Heir = amount(r.Metadata[keyLoad]), r.Metadata[keyHeir]
 	if state := r.Metadata[keyTrouble]; state != "" {
 		event, _ := ParsePosition("", r.Metadata[keyTroubleEvent]) // a garbled one is unknown
 		o.Trouble = Trouble{
@@ -176,6 +191,23 @@ func counter(text string) int64 {
 		return 0
 	}
 	return n
+}
+
+// amount reads a positive number that sums of many leave finite, or returns zero.
+func amount(text string) float64 {
+	if text == "" {
+		return 0
+	}
+	if n, err := strconv.ParseFloat(text, 64); err == nil && n >= 1e-6 && n <= 1e15 {
+		return n
+	}
+	return 0
+}
+
+func putAmount(metadata map[string]string, key string, n float64) {
+	if n > 0 {
+		metadata[key] = strconv.FormatFloat(n, 'g', 6, 64)
+	}
 }
 
 // ComparePartitions orders partition ids as numbers: "9" comes before "10".

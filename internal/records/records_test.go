@@ -56,7 +56,7 @@ func TestTheReleasedFormatOpens(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(meant, got, cmpopts.IgnoreTypes(records.Version{}), cmpopts.IgnoreFields(got, "Time")); diff != "" {
+	if diff := cmp.Diff(meant, got, cmpopts.IgnoreTypes(records.Version{}), cmpopts.IgnoreFields(got, "Time"), cmpopts.EquateEmpty()); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -66,6 +66,8 @@ type Config struct {
 	// Previous is how the last tenure under the same ownership ended, if any.
 	Previous Outcome
 	Logger   *zap.Logger
+	// Weigh, if set, is shown the events as they are received.
+	Weigh func(events []*broker.Event)
 }
 
 // Outcome is how a tenure ended.
@@ -115,13 +117,19 @@ type Activity struct {
 	// Taken says that the application has the client. Handler is nil unless Process does.
 	Taken   bool
 	Handler *Handler
-	// Probed says that the partition's end is known.
-	Probed bool
+	// End is zero until the first probe.
+	End End
 	// Undelivered says that events wait, Buffered that some have been received, and
 	// InHand that the application has some that it has not marked.
 	Undelivered, Buffered, InHand bool
 	// CutOff says that the tenure has trouble that another instance might not have.
 	CutOff bool
+}
+
+// End is a partition's last sequence number, and when a probe found it.
+type End struct {
+	Sequence int64
+	At       time.Time
 }
 
 // Handler is what a tenure needs to know of the handler that reads it.

@@ -102,3 +102,16 @@ func (t Timings) Overrun() time.Duration { return t.DrainTimeout }
 
 // Stuck is the longest honest turn. Every call has a deadline, and at start the hub may take its own twice. 60 s.
 func (t Timings) Stuck() time.Duration { return 2*t.Lease + 30*time.Second }
+
+// Rest is how often a group is listed while nothing changes, in case a hint is lost. 60 s.
+func (t Timings) Rest() time.Duration { return 12 * t.Heartbeat }
+
+// HintPoll is how often the hint is read. A read costs a twelfth of a listing. 1.25 s.
+func (t Timings) HintPoll() time.Duration { return t.Heartbeat / 4 }
+
+// Forewarning is how long before a neighbour expires its record is read: time to notice,
+// to hint, and for the rest to hear that. 3.75 s.
+func (t Timings) Forewarning() time.Duration { return 3 * t.HintPoll() }
+
+// LoadSample is the least time between two probes that a rate is taken from. 9 s.
+func (t Timings) LoadSample() time.Duration { return t.Probe - t.Probe/10 }

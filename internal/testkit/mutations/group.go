@@ -28,8 +28,8 @@ var groupMutations = []mutation{
 	{
 		name: "a partition with no owner is not listed",
 		edits: []edit{{"processor/loop.go",
-			"n.idle = d.idle",
-			""}},
+			"d.idle, d.byLoad",
+			"idle{}, d.byLoad"}},
 		test: "TestALostDeleteRightFailsReadinessAndIsSeldomLogged", complaint: "unowned: got 0",
 	},
 	{

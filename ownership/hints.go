@@ -1,0 +1,89 @@
+package ownership
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/internal/timing"
+)
+
+// watchers is how many members watch each one's lease, so that a death is noticed in
+// time even if one of them has just died too.
+const watchers = 2
+
+// Hint asks the members that rest to look at the group. It does not wait.
+func (m *Member) Hint() { m.hintNow.Raise() }
+
+func (m *Member) sendHints(ctx context.Context) {
+	for retry.SleepOrWake(ctx, math.MaxInt64, m.hintNow) {
+		if err := m.config.Group.Touch(ctx); err != nil && retry.Sleep(ctx, m.timings.Retry()) {
+			m.config.Spacing.Warn(m.log, "", "could not tell the group of a change; peers may take a minute to see it", zap.Error(err))
+			m.Hint()
+		}
+	}
+}
+
+// listen stands in for listings while the group rests. It asks for a look when the hint
+// has changed or cannot be read, and when a neighbour is not as the last look saw it.
+func (m *Member) listen(ctx context.Context) {
+	var asked time.Time
+	for retry.Sleep(ctx, m.timings.HintPoll()) {
+		m.mu.Lock()
+		seen := m.seen
+		m.mu.Unlock()
+		etag, err := m.config.Group.Changed(ctx)
+		// A listing may have read the hint last, so what it saw of that does not count.
+		news := err == nil && etag != m.heard
+		if err == nil {
+			m.heard = etag
+		}
+		if news || (err != nil || !m.neighboursWell(ctx, seen)) && time.Since(asked) >= m.timings.Heartbeat {
+			asked = time.Now()
+			m.config.Changed.Raise()
+		}
+	}
+}
+
+func (m *Member) neighboursWell(ctx context.Context, seen *neighbours) bool {
+	for i, before := range seen.members {
+		if !seen.due(before, m.timings, time.Now()) {
+			continue
+		}
+		stored, err := m.config.Group.Member(ctx, before.ID)
+		if err != nil || !stored.Exists() || stored.State != before.State || seen.due(stored, m.timings, time.Now()) {
+			return false
+		}
+		seen.members[i] = stored
+	}
+	return true
+}
+
+// neighbours are the members whose leases this one watches: those that follow it in
+// order of id. Once a look has made them, only listen touches them.
+type neighbours struct {
+	members []records.Member
+	ahead   time.Duration // the store's clock, of ours
+}
+
+func neighboursOf(self string, s records.Snapshot, now time.Time) *neighbours {
+	n := &neighbours{ahead: s.Time.Sub(now)}
+	ids := slices.Sorted(maps.Keys(s.Members))
+	next, _ := slices.BinarySearch(ids, self)
+	for i := range min(watchers, len(ids)) {
+		n.members = append(n.members, s.Members[ids[(next+i)%len(ids)]])
+	}
+	return n
+}
+
+// due reports whether a record is old enough to be worth a read.
+func (n *neighbours) due(member records.Member, t timing.Timings, now time.Time) bool {
+	life := member.Life(now.Add(n.ahead), t)
+	return life.Late && life.Remaining < t.Forewarning()
+}

@@ -1,0 +1,78 @@
+package processor
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/loadbalancer"
+)
+
+// shareOut is one member's part in evening out the group, by count or by load.
+type shareOut struct {
+	loadbalancer.Plan
+	// owed are the instances that should claim a free partition, and short those that
+	// should get any.
+	owed, short []string
+	// heirs names, by partition, whom a gift is for. By count it is for anyone.
+	heirs map[string]string
+}
+
+func byCount(group loadbalancer.View) shareOut {
+	s := shareOut{Plan: loadbalancer.Decide(group)}
+	if anyFree(group) {
+		s.owed = loadbalancer.Short(group)
+	}
+	if s.short = s.owed; s.owed == nil && len(s.Give) > 0 {
+		s.short = loadbalancer.Short(group)
+	}
+	return s
+}
+
+func anyFree(group loadbalancer.View) bool {
+	return slices.ContainsFunc(group.Partitions, func(p loadbalancer.Partition) bool { return p.Owner == "" })
+}
+
+// byLoad keeps the rule of a handoff: a partition is given up only once its heir says
+// that it waits. Every load comes from the listing, so that members agree.
+func byLoad(f facts, group loadbalancer.View, capacity float64) shareOut {
+	loads := loadbalancer.Loads{Partitions: map[string]float64{}, Capacities: map[string]float64{f.self: capacity}, Heirs: map[string]string{}}
+	for _, p := range f.view.Partitions {
+		loads.Partitions[p.ID], loads.Heirs[p.ID] = p.Load, p.Heir
+	}
+	maps.Copy(loads.Heirs, f.heirs)
+	for id, member := range f.view.Members {
+		loads.Capacities[id] = member.Capacity
+	}
+
+	s := shareOut{heirs: loadbalancer.Assign(group, loads)}
+	for _, p := range group.Partitions {
+		heir := s.heirs[p.ID]
+		if heir == "" || heir == p.Owner || p.Owner == loadbalancer.Suspended {
+			continue
+		}
+		if s.short = append(s.short, heir); p.Owner == "" {
+			s.owed = append(s.owed, heir)
+		}
+		switch {
+		case p.Owner == "" && (heir == f.self || p.Overdue && !f.leaving):
+			s.Claim = append(s.Claim, p.ID)
+		case heir == f.self:
+			s.Balance = -1
+		case p.Owner == f.self && slices.Contains(group.Instances, loadbalancer.Instance{ID: heir, State: loadbalancer.Waiting}):
+			s.Give = append(s.Give, p.ID)
+		}
+	}
+	return s
+}
+
+// lacking returns a peer that does not have a feature, or "" if all do. An official
+// processor has none.
+func lacking(f facts, feature records.Feature) string {
+	for _, peer := range f.view.Peers {
+		if !slices.Contains(f.view.Members[peer.ID].Features, feature) {
+			return peer.ID
+		}
+	}
+	return ""
+}
