@@ -196,7 +196,7 @@ func (c *checkpointer) notSaved(cause error) error {
 }
 
 func (c *checkpointer) write(ctx context.Context, sequence int64) error {
-	// A write in flight must not hold up the end of the tenure.
+	// A write in flight must not delay the end of the tenure.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.gate.owned, cancel)()

@@ -11,8 +11,8 @@ import (
 // errRewound ends a tenure, so that sequence numbers only ever rise within one.
 var errRewound = fmt.Errorf("%w: the partition's sequence numbers went back, as after a forced geo failover", ErrClosed)
 
-// checkStart compares where a link began, which is after the sequence number began,
-// with where it should have. If the two disagree, reading starts at the earlier.
+// checkStart compares where a link began, after the number began and with event first,
+// with where it should have. If offset and number disagree, reading starts at the earlier.
 func (t *terminus) checkStart(link broker.Link, first, began int64) (disagree bool, drop error) {
 	switch want := link.Sequence; {
 	case link.Offset == "":

@@ -30,7 +30,7 @@ type Position records.Position
 // Client is one tenure of one partition. It is safe for concurrent use.
 type Client struct {
 	// Each part guards its own state. Locks are taken in this order, and the first
-	// two are never held together.
+	// two never together.
 	linker       *linker
 	checkpointer *checkpointer
 	buffer       *buffer

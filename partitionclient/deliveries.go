@@ -23,7 +23,7 @@ var addressSeed = maphash.MakeSeed()
 type deliveries struct {
 	recent queue[delivery]
 	// older has those that left recent for its size, for as long as the
-	// application may hold them. forgotten is the last of them.
+	// application may keep them. forgotten is the last of them.
 	older     []olderDelivery
 	pruneAt   int
 	forgotten int64

@@ -13,7 +13,7 @@ import (
 var (
 	// errNotYet is a start that no instance could make now.
 	errNotYet = errors.New("the partition cannot be read yet")
-	// errEarlierHub ends a tenure, and vet then holds the next one.
+	// errEarlierHub ends a tenure, and vet then keeps the next one from starting.
 	errEarlierHub = fmt.Errorf("%w: an earlier hub than the checkpoint's answers", ErrClosed)
 )
 

@@ -62,7 +62,7 @@ func (l *linker) noteTrouble(message string, err error, cutOff bool) {
 // works, or readiness would flap with each attempt.
 func (l *linker) resetTrouble() { l.update(func(h *health) { h.trouble = l.previousRefusal() }) }
 
-// raiseDoubt holds back the application, and takes back the buffer and the link,
+// raiseDoubt shuts out the application, and takes back the buffer and the link,
 // until the store confirms the ownership.
 func (l *linker) raiseDoubt() {
 	l.gate.raiseDoubt()
