@@ -36,9 +36,6 @@ func NewGroup(store checkpointstore.Store, path string, timeout time.Duration) *
 // Path returns the spelling under which the group is stored.
 func (g *Group) Path() string { return g.path }
 
-// Timeout returns the deadline of one store call.
-func (g *Group) Timeout() time.Duration { return g.timeout }
-
 // Snapshot is one listing of a group. It is not atomic.
 type Snapshot struct {
 	Time        time.Time // by the store's clock
