@@ -188,10 +188,9 @@ func newRecord(name string, metadata map[string]*string, etag *azcore.ETag, modi
 // last saw it. A conditional write to a missing blob gives 404 or 412, depending
 // on the server.
 func unlessRaced(op operation, name string, err error) error {
-	if bloberror.HasCode(err, bloberror.ConditionNotMet, bloberror.BlobAlreadyExists, bloberror.BlobNotFound) {
-		return nil
-	}
-	if reply, ok := errors.AsType[*azcore.ResponseError](err); ok && reply.ErrorCode == "" && reply.StatusCode == http.StatusPreconditionFailed {
+	reply, answered := errors.AsType[*azcore.ResponseError](err)
+	uncoded := answered && reply.ErrorCode == "" && reply.StatusCode == http.StatusPreconditionFailed
+	if uncoded || bloberror.HasCode(err, bloberror.ConditionNotMet, bloberror.BlobAlreadyExists, bloberror.BlobNotFound) {
 		return nil
 	}
 	return describe(op, name, err)

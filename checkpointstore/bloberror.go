@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
+	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/bloberror"
@@ -50,12 +52,92 @@ func describe(op operation, name string, err error) error {
 		}
 		detail = err.Error()
 	}
-	action := op.verb
-	if name != "" {
-		action += " " + name
-	}
+	action := strings.TrimSuffix(op.verb+" "+name, " ")
 	if kind == nil {
 		return &blobError{fmt.Sprintf("checkpoint store: %s: %s", action, detail), []error{err}}
 	}
 	return &blobError{fmt.Sprintf("%v: %s: %s", kind, action, detail), []error{kind, err}}
+}
+
+// maxClockSkew is how far from its own time the service lets a request's be.
+const maxClockSkew = 15 * time.Minute
+
+// operation is a kind of request, and the right that it needs. A signature
+// spells a right by its first letter.
+type operation struct{ verb, right string }
+
+var (
+	opList   = operation{"list", "list"}
+	opRead   = operation{"read", "read"}
+	opCreate = operation{"create", "write"}
+	opUpdate = operation{"update", "write"}
+	opDelete = operation{"delete", "delete"}
+)
+
+// explainDenial says what to mend after status 401 or 403. It does not use the
+// reply's body, since a reply to HEAD has none.
+func explainDenial(op operation, reply *azcore.ResponseError) string {
+	response := reply.RawResponse
+	if response == nil || response.Request == nil {
+		return "check the credentials"
+	}
+	signed := response.Request.URL.Query().Has("sig")
+	switch reply.ErrorCode {
+	case "AuthorizationPermissionMismatch":
+		if signed {
+			return "the signature lacks the " + op.right + " right (" + op.right[:1] + " in sp): a processor needs sp=rwdl"
+		}
+		return "the identity lacks the " + op.right + " right: grant it Storage Blob Data Contributor"
+	case "AuthorizationResourceTypeMismatch", "AuthorizationServiceMismatch":
+		return "the account signature does not cover blobs and their container: it needs ss=b and srt=co"
+	case "AuthorizationSourceIPMismatch":
+		return "the signature does not allow this machine's address (sip)"
+	case "AuthorizationProtocolMismatch":
+		return "the signature allows only https"
+	case "KeyBasedAuthenticationNotPermitted":
+		return "the account has access by key turned off: sign in with an Azure identity"
+	case "AccountIsDisabled":
+		return "the storage account is disabled"
+	case "AuthorizationFailure":
+		// Azurite gives this code to bad credentials too, and says so in the status line.
+		if !strings.Contains(response.Status, "authenticate") {
+			return "the account's firewall or private endpoint probably shuts this machine out: check its network rules"
+		}
+	}
+	// A reply without a date leaves this machine's clock to judge by.
+	now, err := http.ParseTime(response.Header.Get("Date"))
+	if err != nil {
+		now = time.Now()
+	}
+	switch {
+	case signed:
+		return explainSignature(response.Request, now)
+	case strings.HasPrefix(response.Request.Header.Get("Authorization"), "Bearer "):
+		return "the identity's token is refused: check that it is from the account's tenant"
+	case response.Request.Header.Get("Authorization") == "":
+		return "the client has no credentials: give it a key, a signature or an Azure identity"
+	case time.Since(now).Abs() > maxClockSkew:
+		return "this machine's clock is " + time.Since(now).Abs().Round(time.Minute).String() + " off the service's: set it"
+	}
+	return "the account's name or key is wrong, or the key has been replaced"
+}
+
+func explainSignature(request *http.Request, now time.Time) string {
+	query := request.URL.Query()
+	if expiry, ok := signatureTime(query.Get("se")); ok && !now.Before(expiry) {
+		return "the signature expired at " + expiry.Format(time.RFC3339) + ": make a new one"
+	}
+	if start, ok := signatureTime(query.Get("st")); ok && now.Before(start) {
+		return "the signature is not valid until " + start.Format(time.RFC3339)
+	}
+	return "the signature is wrong: it is garbled, revoked or for another container, or its key has been replaced"
+}
+
+func signatureTime(text string) (time.Time, bool) {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", time.DateOnly} {
+		if t, err := time.Parse(layout, text); err == nil {
+			return t.UTC(), true
+		}
+	}
+	return time.Time{}, false
 }

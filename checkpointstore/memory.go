@@ -79,13 +79,12 @@ func (m *Memory) Put(ctx context.Context, name string, metadata map[string]strin
 	case !found || m.records[i].ETag != etag:
 		return Record{}, false, nil
 	}
-	m.writes++
-	m.records[i] = Record{
-		Name:     name,
-		Metadata: lowerKeys(metadata),
-		ETag:     strconv.FormatUint(m.writes, 10),
-		Modified: time.Now().UTC(),
+	lowered := make(map[string]string, len(metadata))
+	for key, value := range metadata {
+		lowered[strings.ToLower(key)] = value
 	}
+	m.writes++
+	m.records[i] = Record{Name: name, Metadata: lowered, ETag: strconv.FormatUint(m.writes, 10), Modified: time.Now().UTC()}
 	return detached(m.records[i]), true, nil
 }
 
@@ -126,12 +125,4 @@ func (m *Memory) under(prefix string) []Record {
 func detached(record Record) Record {
 	record.Metadata = maps.Clone(record.Metadata)
 	return record
-}
-
-func lowerKeys(metadata map[string]string) map[string]string {
-	lowered := make(map[string]string, len(metadata))
-	for key, value := range metadata {
-		lowered[strings.ToLower(key)] = value
-	}
-	return lowered
 }

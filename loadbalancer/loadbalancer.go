@@ -5,9 +5,7 @@
 // with the same view reach plans that fit together.
 package loadbalancer
 
-import (
-	"slices"
-)
+import "slices"
 
 // State is an instance's part in the group.
 type State int

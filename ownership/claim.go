@@ -1,6 +1,7 @@
 package ownership
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -28,9 +29,7 @@ func (m *Member) Claim(ctx context.Context, p Partition) (*Claim, int64, error) 
 		// The write may have landed with its reply lost.
 		var readErr error
 		got, readErr = m.config.Group.Ownership(ctx, p.ID)
-		if err == nil {
-			err = readErr
-		}
+		err = cmp.Or(err, readErr)
 		if readErr != nil || got.Owner != m.id || got.Epoch != want.Epoch {
 			if err != nil || got.Owner == m.id {
 				m.setUnsure(p.ID, true)

@@ -22,9 +22,6 @@ type guests struct {
 // watch takes a look. It returns whether this member asks the group to yield, and
 // whether any does.
 func (g *guests) watch(view View, t timing.Timings, now time.Time) (inviting, yields bool) {
-	if g.ours == nil {
-		g.ours = map[string]time.Time{}
-	}
 	owned, knocked := map[string]int{}, false
 	for _, p := range view.Partitions {
 		switch record := p.record; {

@@ -2,6 +2,7 @@ package ownership
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/ehbaton/baton/internal/timing"
@@ -124,11 +125,8 @@ func (o *outage) note(from, now time.Time, t timing.Timings) {
 
 // patientUntil returns the time before which a member expels nobody.
 func (o outage) patientUntil(joined time.Time, t timing.Timings) time.Time {
-	until := joined.Add(t.NewcomerGrace())
-	if after := o.to.Add(t.OutageGrace(o.to.Sub(o.from))); after.After(until) {
-		return after
-	}
-	return until
+	graces := []time.Time{joined.Add(t.NewcomerGrace()), o.to.Add(t.OutageGrace(o.to.Sub(o.from)))}
+	return slices.MaxFunc(graces, time.Time.Compare)
 }
 
 func (m *Member) patience() patience {

@@ -95,12 +95,12 @@ func (m *Member) settleAll(ctx context.Context, snapshot records.Snapshot, suspe
 	return calls.Wait()
 }
 
-// settle expels a member if given a version of its record, and returns what the
+// settle deletes a member's record if given a version of it, and returns what the
 // store has afterwards. A heartbeat that lands first changes the ETag and wins.
 func (m *Member) settle(ctx context.Context, member records.Member) (records.Member, error) {
 	if member.Exists() {
 		deleted, err := m.config.Group.DeleteMember(ctx, member)
-		if deleted {
+		if deleted && member.ID != m.id {
 			m.log.Info("expelled a member whose lease ran out", zap.String("member", member.ID))
 		}
 		if deleted || err != nil {

@@ -51,7 +51,7 @@ type Member struct {
 	end     context.CancelCauseFunc
 	beatNow retry.Signal
 	stop    context.CancelFunc // ends the heartbeats
-	stopped chan struct{}
+	beating sync.WaitGroup
 
 	// deliverUntil is when delivery must pause, as time since born; zero while
 	// paused. It is written under mu and read on the path of every event.
@@ -81,17 +81,18 @@ func Join(id string, config Config) *Member {
 	timings := timing.Timings{Heartbeat: config.Heartbeat, Lease: config.Lease, ForeignExpiry: config.ForeignExpiry}
 	m := &Member{
 		id: id, config: config, timings: timings, log: config.Logger, born: time.Now(),
-		beatNow: retry.NewSignal(), stopped: make(chan struct{}),
-		record: records.Member{ID: id, Lease: config.Lease},
-		roster: roster{self: id, timings: timings},
-		state:  records.Active,
-		epochs: map[string]int64{}, unsure: map[string]bool{},
+		beatNow: retry.NewSignal(),
+		record:  records.Member{ID: id, Lease: config.Lease},
+		roster:  roster{self: id, timings: timings},
+		guests:  guests{ours: map[string]time.Time{}},
+		state:   records.Active,
+		epochs:  map[string]int64{}, unsure: map[string]bool{},
 	}
 	m.alive, m.end = context.WithCancelCause(context.Background())
 	m.lease = pausedLease()
 	var beating context.Context
 	beating, m.stop = context.WithCancel(m.alive)
-	go m.heartbeat(beating)
+	m.beating.Go(func() { m.heartbeat(beating) })
 	return m
 }
 
@@ -119,7 +120,6 @@ func (m *Member) Say(state records.State) {
 }
 
 func (m *Member) heartbeat(ctx context.Context) {
-	defer close(m.stopped)
 	for attempt := int64(1); ; attempt++ {
 		sent := time.Now()
 		written, err := m.beat(ctx, attempt)
@@ -179,10 +179,7 @@ func (m *Member) beat(ctx context.Context, attempt int64) (bool, error) {
 		return false, errExpelled
 	}
 	m.record.Version, m.record.Beat = stored.Version, stored.Beat
-	if stored.Beat == attempt {
-		return true, nil
-	}
-	return false, nil
+	return stored.Beat == attempt, nil
 }
 
 func (m *Member) beatFailed(sent time.Time, err error) {
@@ -207,9 +204,9 @@ func (m *Member) finish(cause error) {
 
 // Leave ends the lease and deletes the member record, which frees whatever still
 // names this member. Delivery must have stopped.
-func (m *Member) Leave(ctx context.Context) error {
+func (m *Member) Leave(ctx context.Context) (err error) {
 	m.stop()
-	<-m.stopped
+	m.beating.Wait()
 	expelled := m.alive.Err() != nil
 	m.finish(context.Canceled)
 	if expelled {
@@ -217,13 +214,7 @@ func (m *Member) Leave(ctx context.Context) error {
 	}
 	record := m.record
 	for range conflictRounds {
-		if record.Exists() {
-			if deleted, err := m.config.Group.DeleteMember(ctx, record); deleted || err != nil {
-				return err
-			}
-		}
-		var err error
-		if record, err = m.config.Group.Member(ctx, m.id); err != nil || !record.Exists() {
+		if record, err = m.settle(ctx, record); err != nil || !record.Exists() {
 			return err
 		}
 	}

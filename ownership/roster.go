@@ -1,6 +1,7 @@
 package ownership
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -154,12 +155,8 @@ func (r *roster) partitions(s records.Snapshot, asked []string, now time.Time) [
 		p.Neglected = p.Owner == "" || known && life.Expired() || record.Foreign() && life.Late
 		if p.Owner == "" {
 			version := id + "/" + record.ETag
-			since, seen := r.free[version]
-			if !seen {
-				since = now
-			}
-			free[version] = since
-			p.Overdue = now.Sub(since) >= r.timings.Lease
+			free[version] = cmp.Or(r.free[version], now)
+			p.Overdue = now.Sub(free[version]) >= r.timings.Lease
 			if !record.Exists() && fenced != 0 && len(s.Members) > 0 && !p.Overdue {
 				// A peer may be reading it still, and gets a lease to recreate its record.
 				p.Owner = unknownOwner

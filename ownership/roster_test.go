@@ -167,7 +167,7 @@ func TestPatienceAfterAnOutage(t *testing.T) {
 }
 
 func TestTheGroupYieldsFromAGuestsReleaseUntilItHasStayedAway(t *testing.T) {
-	var g guests
+	g := guests{ours: map[string]time.Time{}}
 	r := newRoster()
 	for _, step := range []struct {
 		owner  string

@@ -121,16 +121,12 @@ func (c *connection) stopIdling() {
 }
 
 func (b *SDK) connect(number int) (*connection, error) {
-	var options azeventhubs.ConsumerClientOptions
-	if b.target.ClientOptions != nil {
-		options = *b.target.ClientOptions
-	}
+	options := *cmp.Or(b.target.ClientOptions, &azeventhubs.ConsumerClientOptions{})
 	options.InstanceID = cmp.Or(options.InstanceID, b.name)
 	// The SDK's first retry waits 4 s. Callers retry sooner, and ask the store first.
 	options.RetryOptions = azeventhubs.RetryOptions{MaxRetries: -1}
 
 	c := &connection{number: number}
-	c.life, c.end = context.WithCancel(context.Background())
 	var err error
 	if t := b.target; t.ConnectionString != "" {
 		c.client, err = azeventhubs.NewConsumerClientFromConnectionString(t.ConnectionString, t.Name, t.ConsumerGroup, &options)
@@ -138,9 +134,9 @@ func (b *SDK) connect(number int) (*connection, error) {
 		c.client, err = azeventhubs.NewConsumerClient(t.Namespace, t.Name, t.ConsumerGroup, t.Credential, &options)
 	}
 	if err != nil {
-		c.end()
 		return nil, fmt.Errorf("%w: %w", ErrUnauthorized, err)
 	}
+	c.life, c.end = context.WithCancel(context.Background())
 	return c, nil
 }
 
@@ -155,22 +151,20 @@ func (b *SDK) retireIf(matches func(*connection) bool) {
 	for number, c := range b.connections {
 		if c != nil && matches(c) {
 			b.connections[number] = nil
-			b.disconnect(c)
+			c.stopIdling()
+			c.end()
+			b.goroutines.Go(c.disconnect)
 		}
 	}
 }
 
-func (b *SDK) disconnect(c *connection) {
-	c.stopIdling()
-	c.end()
-	b.goroutines.Go(func() {
-		retry.WaitFor(&c.users, detachWait)
-		_ = c.client.Close(context.Background()) // it reports nothing
-		c.users.Wait()
-		// Closing the client leaves its management link's token renewal running.
-		// A request that fails on the closed connection makes the SDK end it.
-		_, _ = c.client.GetEventHubProperties(context.Background(), nil)
-	})
+func (c *connection) disconnect() {
+	retry.WaitFor(&c.users, detachWait)
+	_ = c.client.Close(context.Background()) // it reports nothing
+	c.users.Wait()
+	// Closing the client leaves its management link's token renewal running.
+	// A request that fails on the closed connection makes the SDK end it.
+	_, _ = c.client.GetEventHubProperties(context.Background(), nil)
 }
 
 // Close implements [Broker].

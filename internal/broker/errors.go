@@ -34,10 +34,7 @@ func IsSetup(err error) bool { return errors.Is(err, ErrNotFound) || errors.Is(e
 
 // LacksToken reports whether err, from the hub or the store, is a failure of the
 // user's credential. It is a wrong setting only if it lasts.
-func LacksToken(err error) bool {
-	_, neverSent := errors.AsType[unsent](err)
-	return neverSent || errors.Is(err, ErrNoToken)
-}
+func LacksToken(err error) bool { return errors.As(err, new(unsent)) || errors.Is(err, ErrNoToken) }
 
 // unsent is how the Azure SDK marks an HTTP request for which it got no token.
 type unsent interface {

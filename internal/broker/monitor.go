@@ -35,14 +35,15 @@ type Monitor struct {
 	Broker
 	// Trouble is raised when the broker may have become unreachable.
 	Trouble retry.Signal
-	asking  *semaphore.Weighted // taken for a hub request
-	pace    *rate.Limiter       // of partition requests
+	pace    *rate.Limiter // of partition requests
 
-	mu      sync.Mutex
-	hub     Hub
-	hubErr  error
+	asking  *semaphore.Weighted // taken for a hub request; guards askedAt and hubErr
 	askedAt time.Time
-	health  Health
+	hubErr  error
+
+	mu     sync.Mutex
+	hub    Hub
+	health Health
 }
 
 // NewMonitor wraps b.
@@ -67,11 +68,9 @@ func (m *Monitor) Hub(ctx context.Context) (Hub, error) {
 	}
 	defer m.asking.Release(1)
 
-	m.mu.Lock()
-	known, knownErr, recent := m.hub, m.hubErr, called.Sub(m.askedAt) < HubReuse
-	m.mu.Unlock()
-	if recent {
-		return known, knownErr
+	known, _ := m.Known()
+	if called.Sub(m.askedAt) < HubReuse {
+		return known, m.hubErr
 	}
 	asked := time.Now()
 	hub, err := m.Broker.Hub(ctx)

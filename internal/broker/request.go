@@ -38,15 +38,13 @@ func request[T any](ctx context.Context, b *SDK, number int, call func(*connecti
 	if err != nil {
 		return none, nil, err
 	}
-	timer := time.NewTimer(b.timeout)
-	defer timer.Stop()
 	select {
 	case err := <-done:
 		if err != nil && c.life.Err() != nil {
 			return none, c, errClosed
 		}
 		return value, c, Classify(err)
-	case <-timer.C:
+	case <-time.After(b.timeout):
 		return none, c, errTimeout
 	case <-ctx.Done():
 		return none, c, ctx.Err()

@@ -131,8 +131,4 @@ func namespaceHost(namespace string) (string, error) {
 	return u.Host, nil
 }
 
-func isName(name string) bool {
-	return name != "" && !strings.ContainsFunc(name, func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("._-", r)
-	})
-}
+func isName(name string) bool { return name != "" && clean.Name(name) == name }

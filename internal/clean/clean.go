@@ -54,6 +54,11 @@ func unwrap(s string) (string, bool) {
 	return s, false
 }
 
+var notInName = regexp.MustCompile(`[^A-Za-z0-9._-]`)
+
+// Name drops what does not belong in the name of a hub, a consumer group or an instance.
+func Name(s string) string { return notInName.ReplaceAllString(s, "") }
+
 // Pairs splits a connection string into its values by lower-cased key. It
 // reports false if a part is not of the form key=value.
 func Pairs(connectionString string) (map[string]string, bool) {

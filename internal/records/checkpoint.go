@@ -2,6 +2,7 @@ package records
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -60,13 +61,10 @@ func ParsePosition(offset, sequence string) (Position, error) {
 	return p, nil
 }
 
-func isPlaceholder(value string) bool {
-	switch strings.ToLower(value) {
-	case "", "-1", "no offset", "none", "null", "undefined", "@latest":
-		return true
-	}
-	return false
-}
+// placeholders are what the SDKs write, in any letter case, for an absent value.
+var placeholders = []string{"", "-1", "no offset", "none", "null", "undefined", "@latest"}
+
+func isPlaceholder(value string) bool { return slices.Contains(placeholders, strings.ToLower(value)) }
 
 // Checkpoint names the last processed event of a partition.
 type Checkpoint struct {

@@ -114,9 +114,9 @@ func (g *Group) PutCheckpoint(ctx context.Context, c Checkpoint) (_ Checkpoint, 
 
 // DeleteMember removes this version of a member record.
 func (g *Group) DeleteMember(ctx context.Context, m Member) (deleted bool, err error) {
-	err = g.call(ctx, memberFolder, m.ID, func(ctx context.Context, name string) (err error) {
-		deleted, err = g.store.Delete(ctx, name, m.ETag)
-		return err
+	_, deleted, err = g.call(ctx, memberFolder, m.ID, func(ctx context.Context, name string) (checkpointstore.Record, bool, error) {
+		deleted, err := g.store.Delete(ctx, name, m.ETag)
+		return checkpointstore.Record{}, deleted, err
 	})
 	return deleted, err
 }
@@ -140,12 +140,8 @@ func (g *Group) CheckRights(ctx context.Context) error {
 	return nil
 }
 
-func (g *Group) get(ctx context.Context, folder, id string) (r checkpointstore.Record, err error) {
-	var found bool
-	err = g.call(ctx, folder, id, func(ctx context.Context, name string) (err error) {
-		r, found, err = g.store.Get(ctx, name)
-		return err
-	})
+func (g *Group) get(ctx context.Context, folder, id string) (checkpointstore.Record, error) {
+	r, found, err := g.call(ctx, folder, id, g.store.Get)
 	if !found {
 		r = checkpointstore.Record{}
 	}
@@ -153,21 +149,21 @@ func (g *Group) get(ctx context.Context, folder, id string) (r checkpointstore.R
 }
 
 func (g *Group) put(ctx context.Context, folder, id string, metadata map[string]string, etag string) (_ Version, written bool, err error) {
-	var r checkpointstore.Record
-	err = g.call(ctx, folder, id, func(ctx context.Context, name string) (err error) {
-		r, written, err = g.store.Put(ctx, name, metadata, etag)
-		return err
+	r, written, err := g.call(ctx, folder, id, func(ctx context.Context, name string) (checkpointstore.Record, bool, error) {
+		return g.store.Put(ctx, name, metadata, etag)
 	})
 	return versionOf(r), written, err
 }
 
+type storeCall func(ctx context.Context, name string) (checkpointstore.Record, bool, error)
+
 // call gives do one deadline, which covers the wait for a slot.
-func (g *Group) call(ctx context.Context, folder, id string, do func(ctx context.Context, name string) error) error {
+func (g *Group) call(ctx context.Context, folder, id string, do storeCall) (checkpointstore.Record, bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, g.timeout)
 	defer cancel()
 	if folder != memberFolder {
 		if err := g.slots.Acquire(ctx, 1); err != nil {
-			return err
+			return checkpointstore.Record{}, false, err
 		}
 		defer g.slots.Release(1)
 	}

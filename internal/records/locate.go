@@ -3,7 +3,6 @@ package records
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -21,46 +20,38 @@ func (e *SpellingError) Error() string {
 // lower-case it and some do not, so the spelling that already has state wins. A
 // new group is lower-cased. Each store call gets the timeout.
 func Locate(ctx context.Context, store checkpointstore.Store, path string, timeout time.Duration) (string, error) {
-	folders := func(prefix string) ([]string, error) {
-		ctx, cancel := context.WithTimeout(ctx, timeout)
-		defer cancel()
-		return store.Folders(ctx, prefix)
-	}
-	prefixes := []string{""}
-	for part := range strings.SplitSeq(path, "/") {
-		var deeper []string
-		for _, prefix := range prefixes {
-			names, err := folders(prefix)
-			if err != nil {
-				return "", err
-			}
-			for _, name := range names {
-				if strings.EqualFold(name, part) {
-					deeper = append(deeper, prefix+name+"/")
-				}
-			}
-		}
-		prefixes = deeper
-	}
-	var found []string
-	for _, prefix := range prefixes {
-		names, err := folders(prefix)
-		if err != nil {
-			return "", err
-		}
-		if slices.ContainsFunc(names, func(name string) bool {
-			return name == memberFolder || name == ownershipFolder || name == checkpointFolder
-		}) {
-			found = append(found, strings.TrimSuffix(prefix, "/"))
-		}
-	}
-	switch len(found) {
-	case 0:
-		return strings.ToLower(path), nil
-	case 1:
+	switch found, err := spellings(ctx, store, "", strings.Split(path, "/"), timeout); {
+	case err != nil:
+		return "", err
+	case len(found) > 1:
+		return "", &SpellingError{Paths: found}
+	case len(found) == 1:
 		return found[0], nil
 	}
-	return "", &SpellingError{Paths: found}
+	return strings.ToLower(path), nil
+}
+
+// spellings returns the paths with state that go on from prefix by parts, in any letter case.
+func spellings(ctx context.Context, store checkpointstore.Store, prefix string, parts []string, timeout time.Duration) (found []string, err error) {
+	listing, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	names, err := store.Folders(listing, prefix)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		switch {
+		case len(parts) == 0 && (name == memberFolder || name == ownershipFolder || name == checkpointFolder):
+			return []string{strings.TrimSuffix(prefix, "/")}, nil
+		case len(parts) > 0 && strings.EqualFold(name, parts[0]):
+			deeper, err := spellings(ctx, store, prefix+name+"/", parts[1:], timeout)
+			if err != nil {
+				return nil, err
+			}
+			found = append(found, deeper...)
+		}
+	}
+	return found, nil
 }
 
 // CheckSpelling cleans a spelling of path that the user chose, and refuses one

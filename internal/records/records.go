@@ -127,10 +127,7 @@ func counter(text string) int64 {
 
 // ComparePartitions orders partition ids as numbers: "9" comes before "10".
 func ComparePartitions(a, b string) int {
-	if len(a) != len(b) {
-		return cmp.Compare(len(a), len(b))
-	}
-	return strings.Compare(a, b)
+	return cmp.Or(cmp.Compare(len(a), len(b)), strings.Compare(a, b))
 }
 
 // HasPartition reports whether ids that are sorted by [ComparePartitions] include id.

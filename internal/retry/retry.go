@@ -33,10 +33,8 @@ func Sleep(ctx context.Context, d time.Duration) bool { return SleepOrWake(ctx, 
 // SleepOrWake is [Sleep], cut short by a signal on wake.
 func SleepOrWake(ctx context.Context, d time.Duration, wake Signal) bool {
 	if d > 0 {
-		timer := time.NewTimer(d)
-		defer timer.Stop()
 		select {
-		case <-timer.C:
+		case <-time.After(d):
 		case <-wake:
 		case <-ctx.Done():
 		}
@@ -67,25 +65,6 @@ func (s Signal) Raise() {
 	default:
 	}
 }
-
-// Turn is a lock that a waiter can give up on, so it may be held across I/O.
-type Turn chan struct{}
-
-// NewTurn returns a turn that up to holders callers can have at once.
-func NewTurn(holders int) Turn { return make(Turn, holders) }
-
-// Take waits for the turn, or returns the context's error.
-func (t Turn) Take(ctx context.Context) error {
-	select {
-	case t <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// Yield ends a turn that was taken.
-func (t Turn) Yield() { <-t }
 
 // Closed reports whether a channel that is only ever closed has been.
 func Closed(ch <-chan struct{}) bool {

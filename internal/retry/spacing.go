@@ -1,6 +1,7 @@
 package retry
 
 import (
+	"maps"
 	"sync"
 	"time"
 
@@ -30,17 +31,13 @@ func (s *Spacing) Due(key string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
-	over := func(f spaced) bool { return now.Sub(f.seen) > 6*s.First }
+	over := func(_ string, f spaced) bool { return now.Sub(f.seen) > 6*s.First }
 	fault, known := s.faults[key]
-	if !known || over(fault) {
+	if !known || over(key, fault) {
 		if fault = (spaced{}); s.faults == nil {
 			s.faults = map[string]spaced{}
 		}
-		for other, f := range s.faults {
-			if over(f) {
-				delete(s.faults, other)
-			}
-		}
+		maps.DeleteFunc(s.faults, over)
 	}
 	due := !now.Before(fault.next)
 	if fault.seen = now; due {
