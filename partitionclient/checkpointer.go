@@ -97,11 +97,8 @@ func (c *checkpointer) fence(ctx context.Context, hub broker.Hub, vet func(conte
 			c.Logger.Warn("the checkpoint is not from this event hub; restarting from the earliest event")
 			checkpoint, err = records.Checkpoint{Version: checkpoint.Version, Partition: checkpoint.Partition, Position: records.Beginning}, nil
 		}
-		if err != nil {
-			return records.Checkpoint{}, err
-		}
-		if checkpoint.Epoch == c.Epoch {
-			return checkpoint, nil // an earlier attempt landed
+		if err != nil || checkpoint.Epoch == c.Epoch { // an earlier attempt may have landed
+			return checkpoint, err
 		}
 		if checkpoint.Epoch = c.Epoch; hub.GeoReplicated {
 			checkpoint.HubCreated = time.Time{}
@@ -109,12 +106,11 @@ func (c *checkpointer) fence(ctx context.Context, hub broker.Hub, vet func(conte
 			checkpoint.HubCreated = cmp.Or(hub.Created, checkpoint.Created())
 		}
 		checkpoint, written, err := c.Group.PutCheckpoint(ctx, checkpoint)
-		if err != nil {
-			return records.Checkpoint{}, err
-		}
 		if written {
 			c.setStored(checkpoint)
-			return checkpoint, nil
+		}
+		if written || err != nil {
+			return checkpoint, err
 		}
 	}
 	return records.Checkpoint{}, errContended
@@ -144,7 +140,7 @@ func (c *checkpointer) unmark(why error) {
 		if c.stored.lacksMark(t.place) {
 			c.givenUp = c.notSaved(why)
 		}
-		t.unmark()
+		t.marked = t.start
 	})
 }
 

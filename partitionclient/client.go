@@ -10,6 +10,7 @@ package partitionclient
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 
@@ -117,4 +118,56 @@ func (c *Client) Close(ctx context.Context) error {
 		return nil
 	}
 	return c.checkpointer.save(ctx, c.buffer.place().marked.SequenceNumber)
+}
+
+// control implements tenure.Control, which documents its methods, without adding
+// them to Client.
+type control struct{ c *Client }
+
+func (x control) Ready() <-chan struct{}             { return x.c.ready }
+func (x control) Done() <-chan struct{}              { return x.c.done }
+func (x control) Outcome() tenure.Outcome            { return x.c.outcome }
+func (x control) Status() tenure.Status              { return x.c.status() }
+func (x control) Taken()                             { x.c.taken.Store(true) }
+func (x control) Lose()                              { _ = x.c.gate.lose("its record names another owner") }
+func (x control) Stopped() context.Context           { return x.c.gate.live }
+func (x control) Attend(handler tenure.Handler) bool { return x.c.buffer.attend(handler) }
+func (x control) AwaitLease() bool                   { return x.c.gate.await(x.c.gate.work) }
+func (x control) Report(err error)                   { x.c.env.report(err) }
+func (x control) Hold(delta int)                     { x.c.holds.Add(int64(delta)) }
+func (x control) Unmark(why error)                   { x.c.checkpointer.unmark(why) }
+
+func (x control) Doubt() {
+	x.c.linker.raiseDoubt()
+	x.c.linker.doubted.Raise()
+}
+
+// env is what a client's parts share: the configuration, which never changes, and
+// the latest failure.
+type env struct {
+	tenure.Config
+	lastError atomic.Pointer[error]
+}
+
+func (e *env) report(err error) { e.lastError.Store(&err) }
+
+// warn logs a fault that may last, at growing intervals.
+func (e *env) warn(message string, err error) {
+	e.Spacing.Warn(e.Logger, e.Partition, message, zap.Error(err))
+}
+
+func (e *env) backoff() retry.Backoff {
+	return retry.Backoff{First: e.Timings.FirstBackoff(), Max: e.Timings.Heartbeat}
+}
+
+func (e *env) refusal(cause error, detail string) *CheckpointError {
+	return &CheckpointError{Partition: e.Partition, Cause: cause, detail: detail}
+}
+
+// previousRefusal is the last tenure's CheckpointError, if it had one.
+func (e *env) previousRefusal() error {
+	if refusal, refused := errors.AsType[*CheckpointError](e.Previous.Reason); refused {
+		return refusal
+	}
+	return nil
 }

@@ -18,6 +18,7 @@ func (l *linker) diagnose(end linkEnd) error {
 		return err
 	}
 	reason, message, cutOff := "lost", "the link failed; reattaching", false
+	misplaced := errors.Is(err, broker.ErrOffsetRetired) || errors.Is(err, broker.ErrPosition)
 	switch {
 	case errors.Is(err, broker.ErrStolen):
 		l.raiseDoubt()
@@ -41,12 +42,10 @@ func (l *linker) diagnose(end linkEnd) error {
 		message, err = "an event cannot be decoded, and nothing is skipped", l.nameUndecodable(err)
 	case errors.Is(err, errMute):
 		reason, message = "mute", "the link went mute; reattaching"
-	case errors.Is(err, broker.ErrOffsetRetired), errors.Is(err, broker.ErrPosition):
+	case misplaced && end.begun: // it was the SDK's own reattach, by sequence number
+	case misplaced:
 		reason, message = "position", "the position was refused; reattaching by sequence number"
-		if end.begun {
-			// It was the SDK's own reattach, by sequence number.
-			reason, message = "lost", "the link failed; reattaching"
-		} else if err := l.abandonOffset(end); errors.Is(err, ErrClosed) {
+		if err := l.abandonOffset(end); errors.Is(err, ErrClosed) {
 			return err
 		} else if err != nil {
 			message = "the position was refused, and the partition's end is unknown"
@@ -83,7 +82,7 @@ func (l *linker) abandonOffset(end linkEnd) error {
 	case hub.GeoReplicated || p.cutShort && p.cut == p.received:
 		return l.refusal(ErrBadCheckpoint, refused+", and a forced geo failover may have given its sequence number to another event")
 	}
-	l.buffer.update((*terminus).abandonOffset)
+	l.buffer.update(func(t *terminus) { t.bySequence = true })
 	return nil
 }
 

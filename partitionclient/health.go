@@ -111,7 +111,7 @@ func (h *health) checkSilence(p *place, t timing.Timings, now time.Time) (drop e
 		missing, noReplay = 1, h.cannotReplay // unknown, until a replay shows the sequence number
 	}
 	if s.reopens > 0 && (!h.firstEvent.IsZero() && missing <= maxUnused || noReplay && missing == 1) {
-		p.noteUnused(records.Unused{After: s.received, Through: s.awaited})
+		p.unused = records.Unused{After: s.received, Through: s.awaited}
 		h.trouble, *s = nil, silence{}
 		return nil
 	}

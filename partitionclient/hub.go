@@ -83,13 +83,13 @@ func (l *linker) followHub(hub broker.Hub, fresh bool) (err error) {
 	l.buffer.update(func(t *terminus) {
 		switch {
 		case hub.GeoReplicated:
-			t.noteHub(time.Time{})
+			t.created = time.Time{}
 		case hub.Replaces(t.created):
 			err = l.recreated(t.created, hub)
 		case fresh && hub.Created.Before(t.created):
 			err = errEarlierHub
 		case fresh && t.created.IsZero():
-			t.noteHub(hub.Created)
+			t.created = hub.Created
 		}
 	})
 	return err

@@ -105,14 +105,13 @@ func (c *Client) findStart() error {
 func (c *Client) awaitWork(reason error) {
 	patience, cancel := context.WithTimeout(c.gate.work, c.env.Timings.DrainTimeout)
 	defer cancel()
-	slow := time.NewTimer(c.env.Timings.SlowWork())
-	defer slow.Stop()
+	slow := time.After(c.env.Timings.SlowWork())
 	handler := c.buffer.place().handler
 	busy := func() bool { return handler != nil || c.buffer.place().inHand() }
 	for patience.Err() == nil && busy() {
 		select {
 		case <-c.buffer.finished:
-		case <-slow.C:
+		case <-slow:
 			c.env.Logger.Warn("still waiting for work in hand: an event is neither finished nor marked",
 				zap.Int64("sequence", c.buffer.place().marked.SequenceNumber+1), zap.NamedError("reason", reason))
 		case <-c.env.Hurry:
@@ -153,8 +152,8 @@ func (c *Client) saveFinal() error {
 	term, _ := c.env.Lease.Term()
 	for backoff := c.env.backoff(); ; {
 		err := c.checkpointer.save(context.Background(), everything)
-		if err == nil {
-			return nil
+		if err == nil || c.gate.owned.Err() != nil {
+			return err
 		}
 		if term.Err() != nil {
 			validSince = time.Now()
@@ -163,9 +162,6 @@ func (c *Client) saveFinal() error {
 		limit, since := c.env.Timings.HandoffSave(), validSince
 		if retry.Closed(c.env.Shutdown) {
 			limit, since = c.env.Timings.ShutdownSave(), began
-		}
-		if c.gate.owned.Err() != nil {
-			return err
 		}
 		if time.Since(since) >= limit || retry.Closed(c.env.Hurry) {
 			c.env.Logger.Error("the final checkpoint was not saved; the next owner repeats events", zap.Error(err))

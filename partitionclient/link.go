@@ -1,6 +1,7 @@
 package partitionclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -154,12 +155,7 @@ func (l *linker) attach(term context.Context, first bool) (end linkEnd) {
 }
 
 // fencingLevel is the owner level that keeps other readers out.
-func (l *linker) fencingLevel() int64 {
-	if l.OwnerLevel != nil {
-		return *l.OwnerLevel
-	}
-	return l.Epoch
-}
+func (l *linker) fencingLevel() int64 { return *cmp.Or(l.OwnerLevel, &l.Epoch) }
 
 // ownerLevel is zero, as an official processor's, while one needs that to join.
 func (l *linker) ownerLevel(h *health) int64 {

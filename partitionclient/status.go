@@ -33,9 +33,8 @@ type situation struct {
 }
 
 func (x situation) describe(s *tenure.Status, t timing.Timings, now time.Time) {
-	_, refused := errors.AsType[*CheckpointError](x.reason)
 	switch trouble := x.link.trouble; {
-	case refused:
+	case errors.As(x.reason, new(*CheckpointError)):
 		s.State = tenure.Failed
 	case x.reason != nil:
 		s.State, s.Healthy = tenure.Stopping, x.unsaved == nil
