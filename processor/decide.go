@@ -1,6 +1,7 @@
 package processor
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -229,10 +230,7 @@ func (p *planner) watchUnowned(f facts) {
 }
 
 func firstSeen(seen map[string]time.Time, id string, now time.Time) time.Time {
-	if first, before := seen[id]; before {
-		return first
-	}
-	return now
+	return cmp.Or(seen[id], now)
 }
 
 // unreachable reports whether the hub has failed for too long to be a dropped connection.

@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -49,55 +48,46 @@ func (c slogCore) Write(entry zapcore.Entry, fields []zap.Field) error {
 
 // logWatch notices a logger that blocks, as one does on a full pipe. Any goroutine
 // of the processor may then be stuck in it while the others go on.
-type logWatch struct {
-	mu      sync.Mutex
-	writing int
+type logWatch struct{ shared[logWrites] }
+
+type logWrites struct {
+	waiting int
 	moved   time.Time // when a write last ended, or began as the only one
 }
 
 // blockedFor returns for how long writes have been waiting with none getting through.
 func (w *logWatch) blockedFor() time.Duration {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.writing == 0 {
-		return 0
+	if writes := w.read(); writes.waiting > 0 {
+		return time.Since(writes.moved)
 	}
-	return time.Since(w.moved)
+	return 0
 }
 
+// wrap puts a tally before and after the writes of a core, which still decides for
+// itself what to write.
 func (w *logWatch) wrap(core zapcore.Core) zapcore.Core {
-	return watchedCore{core, tally{zapcore.NewNopCore(), w, 1}, tally{zapcore.NewNopCore(), w, -1}}
+	return zapcore.NewTee(tally{zapcore.NewNopCore(), w, 1}, core, tally{zapcore.NewNopCore(), w, -1})
 }
 
-// watchedCore puts a tally before and after the writes of a core, which still
-// decides for itself what to write.
-type watchedCore struct {
-	zapcore.Core
-	before, after zapcore.Core
-}
-
-func (c watchedCore) With(fields []zap.Field) zapcore.Core {
-	c.Core = c.Core.With(fields)
-	return c
-}
-
-func (c watchedCore) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
-	return c.Core.Check(entry, checked.AddCore(entry, c.before)).AddCore(entry, c.after)
-}
-
+// tally enables no level, but joins each entry that the other core's level lets in.
 type tally struct {
 	zapcore.Core
 	watch *logWatch
 	delta int
 }
 
+func (t tally) With([]zap.Field) zapcore.Core { return t }
+
+func (t tally) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
+	return checked.AddCore(entry, t)
+}
+
 func (t tally) Write(zapcore.Entry, []zap.Field) error {
-	w := t.watch
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.writing == 0 || t.delta < 0 {
-		w.moved = time.Now()
-	}
-	w.writing += t.delta
+	t.watch.post(func(w *logWrites) {
+		if w.waiting == 0 || t.delta < 0 {
+			w.moved = time.Now()
+		}
+		w.waiting += t.delta
+	})
 	return nil
 }

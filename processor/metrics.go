@@ -1,13 +1,13 @@
 package processor
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"sync"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
-	"go.uber.org/zap"
+	"go.opentelemetry.io/otel/metric/noop"
 
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/telemetry"
@@ -15,11 +15,8 @@ import (
 
 // instrument creates the metrics. The gauges are read from Status when they are collected.
 func (p *Processor) instrument(target broker.Target) error {
-	p.unregister = func() {}
-	if p.options.MeterProvider == nil {
-		return nil
-	}
-	meter := p.options.MeterProvider.Meter("github.com/ehbaton/baton")
+	provider := cmp.Or[metric.MeterProvider](p.options.MeterProvider, noop.NewMeterProvider())
+	meter := provider.Meter("github.com/ehbaton/baton")
 	metrics, err := telemetry.New(meter, attribute.String("hub", target.Name), attribute.String("consumer_group", target.ConsumerGroup))
 	errs := []error{err}
 	var all []metric.Observable
@@ -47,7 +44,7 @@ func (p *Processor) instrument(target broker.Target) error {
 	}
 	p.metrics = metrics
 
-	registration, err := meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
+	p.gauges, err = meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
 		s := p.Status()
 		o.ObserveInt64(member, 1, metrics.With(attribute.String("owner", s.OwnerID), attribute.String("lease", string(s.Lease))))
 		o.ObserveInt64(held, bit(s.Lease == LeaseHeld), metrics.With())
@@ -67,15 +64,7 @@ func (p *Processor) instrument(target broker.Target) error {
 		}
 		return nil
 	}, append(all, lagTime)...)
-	if err != nil {
-		return err
-	}
-	p.unregister = sync.OnceFunc(func() {
-		if err := registration.Unregister(); err != nil {
-			p.log.Warn("could not unregister the gauges", zap.Error(err))
-		}
-	})
-	return nil
+	return err
 }
 
 func bit(set bool) int64 {

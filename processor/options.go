@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -126,13 +125,11 @@ func (o Options) resolve(path string) (Options, error) {
 	var errs []error
 	if o.Name = clean.Value(o.Name); o.Name == "" {
 		host, _ := os.Hostname()
-		o.Name = cmp.Or(strings.Map(nameRune, host[:min(len(host), maxNameLength)]), "baton")
-	} else if strings.Map(nameRune, o.Name) != o.Name || len(o.Name) > maxNameLength {
+		o.Name = cmp.Or(clean.Name(host[:min(len(host), maxNameLength)]), "baton")
+	} else if clean.Name(o.Name) != o.Name || len(o.Name) > maxNameLength {
 		errs = append(errs, fmt.Errorf("the name %q may hold only letters, digits, periods, hyphens and underscores, %d at most", o.Name, maxNameLength))
 	}
-	if o.Logger == nil {
-		o.Logger = zap.New(slogCore{})
-	}
+	o.Logger = cmp.Or(o.Logger, zap.New(slogCore{}))
 	if o.Prefetch = cmp.Or(o.Prefetch, defaultPrefetch); o.Prefetch < 1 || o.Prefetch > maxPrefetch {
 		errs = append(errs, fmt.Errorf("the prefetch must be from 1 to %d, not %d", maxPrefetch, o.Prefetch))
 	}
@@ -156,12 +153,4 @@ func (o Options) resolve(path string) (Options, error) {
 	timings, err := timing.Timings(o.Timings).Resolve()
 	o.Timings = Timings(timings)
 	return o, errors.Join(append(errs, err)...)
-}
-
-// nameRune drops what does not belong in a blob's name or metadata.
-func nameRune(r rune) rune {
-	if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || strings.ContainsRune("._-", r) {
-		return r
-	}
-	return -1
 }

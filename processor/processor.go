@@ -21,9 +21,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/otel/metric"
 	"go.uber.org/zap"
 
 	"github.com/ehbaton/baton/checkpointstore"
@@ -47,8 +49,7 @@ type Processor struct {
 	logWatch logWatch
 	spacing  *retry.Spacing
 	metrics  *telemetry.Instruments
-	// unregister ends the observation of the gauges.
-	unregister func()
+	gauges   metric.Registration
 
 	// life ends, with partitionclient.ErrShutdown, when the stop path begins.
 	// Every client's delivery descends from it.
@@ -60,12 +61,12 @@ type Processor struct {
 	// leaving ends when Drain is called, and drained when it has nothing to wait for.
 	leaving, drained context.Context
 	leave, endDrain  context.CancelFunc
-	// stopped is closed when the stop path is complete, and disconnected when the
-	// connection is closed too.
-	stopped, disconnected chan struct{}
+	// stopped is closed when the stop path is complete. The connection may take longer.
+	stopped       chan struct{}
+	disconnecting sync.WaitGroup
 
 	wake    retry.Signal // asks the loop for a look
-	queue   *clientQueue
+	queue   clientQueue
 	proven  atomic.Bool // an event has arrived, so the settings are right
 	board   board
 	keepers keepers
@@ -85,18 +86,14 @@ func newProcessor(target broker.Target, b broker.Broker, store checkpointstore.S
 	if store == nil {
 		return nil, errors.New("the checkpoint store is nil: use checkpointstore.NewBlob or checkpointstore.NewMemory")
 	}
-	if options == nil {
-		options = &Options{}
-	}
-	resolved, err := options.resolve(target.Path())
+	resolved, err := cmp.Or(options, &Options{}).resolve(target.Path())
 	if err != nil {
 		return nil, err
 	}
 	timings := timing.Timings(resolved.Timings)
 	p := &Processor{
 		options: resolved, timings: timings, path: target.Path(), broker: broker.NewMonitor(b), spacing: &retry.Spacing{First: timings.Reminder()},
-		stopped: make(chan struct{}), disconnected: make(chan struct{}),
-		wake: retry.NewSignal(), queue: newClientQueue(),
+		stopped: make(chan struct{}), wake: retry.NewSignal(), queue: clientQueue{filled: retry.NewSignal()},
 	}
 	p.board.value.ownerID, p.keepers.value = newOwnerID(resolved.Name), map[string]*keeper{}
 	p.log = resolved.Logger.WithOptions(zap.WrapCore(p.logWatch.wrap)).
@@ -162,6 +159,7 @@ func (p *Processor) NextPartitionClient(ctx context.Context) (*partitionclient.C
 }
 
 func (p *Processor) next(ctx context.Context) (issued, error) {
+	defer p.queue.filled.Raise() // in case this call took the signal meant for another
 	for {
 		if p.life.Err() != nil {
 			return issued{}, cmp.Or(p.board.read().runErr, context.Cause(p.life))
@@ -175,7 +173,6 @@ func (p *Processor) next(ctx context.Context) (issued, error) {
 		}
 		select {
 		case <-p.queue.filled:
-			p.queue.signal()
 		case <-p.life.Done():
 		case <-ctx.Done():
 		}
@@ -194,11 +191,9 @@ func (p *Processor) Drain(ctx context.Context) error {
 	if p.board.read().member == nil || p.drained.Err() != nil {
 		return nil
 	}
-	limit := time.NewTimer(p.timings.Drain())
-	defer limit.Stop()
 	select {
 	case <-p.drained.Done():
-	case <-limit.C:
+	case <-time.After(p.timings.Drain()):
 		p.log.Warn("gave up waiting for peers to take the remaining partitions")
 	case <-ctx.Done():
 		return ctx.Err()
@@ -228,8 +223,10 @@ func (p *Processor) Shutdown(ctx context.Context) error {
 func (p *Processor) Close(ctx context.Context) error {
 	err := p.Shutdown(ctx)
 	p.queue.clear()
-	<-p.disconnected
-	p.unregister()
+	p.disconnecting.Wait()
+	if err := p.gauges.Unregister(); err != nil {
+		p.log.Warn("could not unregister the gauges", zap.Error(err))
+	}
 	return err
 }
 
@@ -241,10 +238,7 @@ func (p *Processor) stop(runErr error) {
 		}
 		n.runErr = runErr
 		p.endLife(partitionclient.ErrShutdown)
-		go func() {
-			defer close(p.disconnected)
-			p.broker.Close()
-		}()
+		p.disconnecting.Go(p.broker.Close)
 		if n.began.IsZero() {
 			close(p.stopped)
 		}

@@ -2,15 +2,22 @@ package processor
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/ehbaton/baton/checkpointstore"
+	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/dispatch"
 	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/tenure"
 	"github.com/ehbaton/baton/ownership"
 	"github.com/ehbaton/baton/partitionclient"
@@ -68,34 +75,95 @@ func (p *Processor) tenureSettings(group *records.Group) tenure.Settings {
 		Timings: p.timings,
 	}
 	if o.ResumeSource != nil {
-		settings.Resume = func(ctx context.Context, partition string, checkpoint records.Position) (records.Position, error) {
-			// Without a deadline, a source that hangs would stop the partition in silence.
-			ctx, cancel := context.WithTimeout(ctx, p.timings.Lease)
-			defer cancel()
-			answer, err := askResumeSource(ctx, o.ResumeSource, partition, partitionclient.Position(checkpoint))
-			if err != nil {
-				return records.Position{}, err
-			}
-			return records.ParsePosition(answer.Offset, strconv.FormatInt(answer.SequenceNumber, 10))
-		}
+		settings.Resume = p.askResumeSource
 	}
 	return settings
 }
 
 // askResumeSource does not let a source that ignores ctx hold up a release.
-func askResumeSource(ctx context.Context, source partitionclient.ResumeSource, partition string, checkpoint partitionclient.Position) (partitionclient.Position, error) {
+func (p *Processor) askResumeSource(ctx context.Context, partition string, checkpoint records.Position) (records.Position, error) {
+	// Without a deadline, a source that hangs would stop the partition in silence.
+	ctx, cancel := context.WithTimeout(ctx, p.timings.Lease)
+	defer cancel()
 	var answer partitionclient.Position
 	done := make(chan error, 1)
 	go func() {
 		done <- dispatch.Guard(func() (err error) {
-			answer, err = source(ctx, partition, checkpoint)
+			answer, err = p.options.ResumeSource(ctx, partition, partitionclient.Position(checkpoint))
 			return err
 		})
 	}()
 	select {
 	case err := <-done:
-		return answer, err
+		if err != nil {
+			return records.Position{}, err
+		}
+		return records.ParsePosition(answer.Offset, strconv.FormatInt(answer.SequenceNumber, 10))
 	case <-ctx.Done():
-		return partitionclient.Position{}, ctx.Err()
+		return records.Position{}, ctx.Err()
+	}
+}
+
+// connect waits until the hub and the store have both answered.
+func (p *Processor) connect() (*records.Group, error) {
+	path, timeout := p.options.GroupPath, p.timings.Call()
+	checks, ctx := errgroup.WithContext(p.life)
+	checks.Go(func() error { return p.untilReached(ctx, "the event hub", p.checkHub) })
+	checks.Go(func() error {
+		return p.untilReached(ctx, "the checkpoint store", func(ctx context.Context) (err error) {
+			if path == "" {
+				if path, err = records.Locate(ctx, p.store, p.path, timeout); err != nil {
+					return err
+				}
+			}
+			return records.NewGroup(p.store, path, timeout).CheckRights(ctx)
+		})
+	})
+	err := checks.Wait()
+	return records.NewGroup(p.store, path, timeout), err
+}
+
+func (p *Processor) untilReached(ctx context.Context, what string, try func(context.Context) error) error {
+	for backoff := (retry.Backoff{First: p.timings.FirstRetry(), Max: p.timings.Heartbeat}); ctx.Err() == nil; backoff.Wait(ctx) {
+		err := try(ctx)
+		if err == nil || ctx.Err() != nil {
+			return nil
+		}
+		if p.isSetup(err) {
+			return fmt.Errorf("cannot read %s: %w", p.path, err)
+		}
+		p.board.turned(err)
+		p.spacing.Warn(p.log, "", "cannot reach "+what+"; retrying", zap.Error(err))
+	}
+	return nil
+}
+
+// isSetup reports whether err, met at start, means that a setting is wrong. A
+// credential gets a lease to come up with a token: its source may be starting too.
+func (p *Processor) isSetup(err error) bool {
+	if broker.LacksToken(err) && time.Since(p.board.read().began) < p.timings.Lease {
+		return false
+	}
+	return errors.As(err, new(*records.SpellingError)) || broker.IsSetup(err) ||
+		errors.Is(err, checkpointstore.ErrNoContainer) || errors.Is(err, checkpointstore.ErrAccessDenied)
+}
+
+// checkHub asks the hub, and warns of starts that name none of its partitions.
+func (p *Processor) checkHub(ctx context.Context) error {
+	hub, err := p.broker.Hub(ctx)
+	for id := range p.options.PartitionStarts {
+		if err == nil && !slices.Contains(hub.Partitions, id) {
+			p.log.Warn("a start position is set for a partition that the hub does not have", zap.String("partition", id))
+		}
+	}
+	return err
+}
+
+// linkRefused stops the processor if its first links show a wrong setting. Only an
+// attach can tell that the consumer group is missing or that the key cannot listen.
+func (p *Processor) linkRefused(err error) {
+	atStart := time.Since(p.board.read().joined) < p.timings.Setup()
+	if atStart && !p.proven.Load() && p.isSetup(err) {
+		p.stop(fmt.Errorf("cannot read %s: %w", p.path, err))
 	}
 }

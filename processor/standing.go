@@ -1,6 +1,7 @@
 package processor
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -80,11 +81,7 @@ func (s *standings) update(view ownership.View, now time.Time) (benched []benchi
 	if s.first.IsZero() {
 		s.first, s.last = now, now
 	}
-	for name, d := range s.deaths {
-		if now.Sub(d.last) > s.timings.LongestWait() {
-			delete(s.deaths, name)
-		}
-	}
+	maps.DeleteFunc(s.deaths, func(_ string, d deaths) bool { return now.Sub(d.last) > s.timings.LongestWait() })
 	for id, peer := range s.peers {
 		if _, listed := view.Members[id]; listed {
 			continue

@@ -85,6 +85,7 @@ func (s *starter) prepare(ctx context.Context) error {
 	if err := s.round(ctx); err != nil {
 		return errors.Join(errNotPinned, err)
 	}
+	s.pinned.Store(true)
 	return nil
 }
 
@@ -99,9 +100,6 @@ func (s *starter) round(ctx context.Context) error {
 		if s.lastErr = s.pinAll(ctx); ctx.Err() == nil {
 			s.rounds.Add(1)
 		}
-	}
-	if s.lastErr == nil {
-		s.pinned.Store(true)
 	}
 	return s.lastErr
 }

@@ -14,10 +14,9 @@ import (
 // the loop when either changes. It is apart from the loop so that a broker that
 // hangs never delays a look.
 func (p *Processor) watchHub() {
-	timings := p.timings
 	known, _ := p.broker.Known()
 	lost := false
-	for wait := timings.PartitionRefresh; retry.SleepOrWake(p.life, wait, p.broker.Trouble); {
+	for wait := p.timings.PartitionRefresh; retry.SleepOrWake(p.life, wait, p.broker.Trouble); {
 		hub, err := p.broker.Hub(p.life)
 		if p.life.Err() != nil {
 			return
@@ -27,25 +26,20 @@ func (p *Processor) watchHub() {
 			p.wake.Raise()
 		}
 		known = hub
-		if was := lost; was != p.unreachable() {
-			if lost = !was; lost {
+		if _, health := p.broker.Known(); lost != unreachable(health, p.timings) {
+			if lost = !lost; lost {
 				p.log.Error("cannot reach the event hub; peers that can will take this instance's partitions", zap.Error(err))
 			} else {
 				p.log.Info("the event hub is reachable again")
 			}
 			p.wake.Raise()
 		}
-		if wait = timings.PartitionRefresh; err != nil {
+		if wait = p.timings.PartitionRefresh; err != nil {
 			wait = 0
 		}
-		retry.Sleep(p.life, timings.Retry())
-		wait -= timings.Retry()
+		retry.Sleep(p.life, p.timings.Retry())
+		wait -= p.timings.Retry()
 	}
-}
-
-func (p *Processor) unreachable() bool {
-	_, health := p.broker.Known()
-	return unreachable(health, p.timings)
 }
 
 // watchProgress observes every keeper until the processor stops. It is apart from

@@ -8,6 +8,7 @@ import (
 	"runtime"
 
 	"github.com/spf13/cobra"
+	"go.opentelemetry.io/otel/metric/noop"
 	"go.uber.org/zap"
 
 	"github.com/ehbaton/baton/checkpointstore"
@@ -91,7 +92,7 @@ func (p *process) consume(f consumeFlags) error {
 	options.Logger, options.GroupPath, options.Start = log, f.group.path, startPosition(f.start.Place)
 
 	var server *monitoring
-	var metrics *telemetry.Instruments
+	metrics, _ := telemetry.New(noop.Meter{}) // cannot fail
 	if f.listen != "" {
 		if server, err = listen(f.listen, log, p.notes.droppedLines); err != nil {
 			return err

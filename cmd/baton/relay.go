@@ -15,7 +15,7 @@ import (
 type relay struct {
 	instance *processor.Processor
 	out      *printer
-	metrics  *telemetry.Instruments // may be nil
+	metrics  *telemetry.Instruments
 }
 
 // run returns once the partitions are released. After stop has ended it hands them

@@ -12,9 +12,11 @@ import (
 	"testing/synctest"
 	"time"
 
+	"go.opentelemetry.io/otel/metric/noop"
 	"go.uber.org/zap"
 
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/telemetry"
 	"github.com/ehbaton/baton/internal/tenure"
 	"github.com/ehbaton/baton/internal/timing"
 )
@@ -58,8 +60,9 @@ func start(t *testing.T, count int64, options Options[string], handle func(event
 		f.events = append(f.events, &broker.Event{SequenceNumber: sequence})
 	}
 	options.MaxAttempts, options.RetryDelay, options.MaxRetryDelay = 2, time.Second, time.Second
+	metrics, _ := telemetry.New(noop.Meter{})
 	d := New(Config[string]{
-		Options: options, Permanent: func(error) bool { return false }, Timings: timing.Default, Log: zap.NewNop(),
+		Options: options, Permanent: func(error) bool { return false }, Timings: timing.Default, Log: zap.NewNop(), Metrics: metrics,
 		Handle: func(_ context.Context, _ string, events []*broker.Event) error { return handle(events) },
 	})
 	d.Start(t.Context(), "0", f, f)

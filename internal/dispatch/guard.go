@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"sync"
 )
 
 var errGoexit = errors.New("runtime.Goexit was called, as by t.Fatal")
@@ -18,9 +19,8 @@ func Guard(call func() error) error {
 // runtime.Goexit from ending one. That costs too much for each event, so a hot path
 // isolates its whole loop, and uses catch for each call in it.
 func isolate(call func() error) (err error) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
+	var isolated sync.WaitGroup
+	isolated.Go(func() {
 		returned := false
 		defer func() {
 			if !returned {
@@ -29,8 +29,8 @@ func isolate(call func() error) (err error) {
 		}()
 		err = call()
 		returned = true
-	}()
-	<-done
+	})
+	isolated.Wait()
 	return err
 }
 

@@ -8,9 +8,12 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/metric/noop"
+
+	"github.com/ehbaton/baton/checkpointstore"
 )
 
-// Instruments records to one meter. A nil *Instruments records nothing.
+// Instruments records to one meter.
 type Instruments struct {
 	base        []attribute.KeyValue
 	tenureEnds  metric.Int64Counter
@@ -22,6 +25,8 @@ type Instruments struct {
 	// handled has the attributes of a handler call that succeeded and that
 	// failed, built once because they are used for every event.
 	handled map[bool][]metric.RecordOption
+	// off says that the meter is a no-op, so calls are not worth timing.
+	off bool
 }
 
 // New creates the instruments. Every measurement carries the base attributes.
@@ -47,6 +52,7 @@ func New(meter metric.Meter, base ...attribute.KeyValue) (*Instruments, error) {
 		handler:     seconds("baton.handler.duration", "Time of one handler call."),
 		store:       seconds("baton.store.duration", "Time of one checkpoint store call."),
 	}
+	_, i.off = meter.(noop.Meter)
 	i.handled = map[bool][]metric.RecordOption{
 		true:  {i.With(attribute.String("outcome", "ok"))},
 		false: {i.With(attribute.String("outcome", "error"))},
@@ -56,17 +62,15 @@ func New(meter metric.Meter, base ...attribute.KeyValue) (*Instruments, error) {
 	}
 	// A series that first appears with a count has not increased, and no alert fires.
 	for _, reason := range []string{"handoff", "shutdown", "lost", "closed", "failed"} {
-		i.tenureEnds.Add(context.Background(), 0, i.With(attribute.String("reason", reason)))
+		i.add(i.tenureEnds, 0, "reason", reason)
 	}
 	return i, nil
 }
 
 // Claimed starts a partition's counters at zero.
 func (i *Instruments) Claimed(partition string) {
-	if i != nil {
-		i.Missed(partition, 0)
-		i.deadLetters.Add(context.Background(), 0, i.With(attribute.String("partition", partition)))
-	}
+	i.add(i.missed, 0, "partition", partition)
+	i.add(i.deadLetters, 0, "partition", partition)
 }
 
 // With returns the base attributes and the given ones.
@@ -74,37 +78,25 @@ func (i *Instruments) With(more ...attribute.KeyValue) metric.MeasurementOption 
 	return metric.WithAttributeSet(attribute.NewSet(append(more, i.base...)...))
 }
 
-// TenureEnded counts the end of a tenure.
-func (i *Instruments) TenureEnded(reason string) {
-	if i != nil {
-		i.tenureEnds.Add(context.Background(), 1, i.With(attribute.String("reason", reason)))
-	}
+func (i *Instruments) add(counter metric.Int64Counter, n int64, key, value string) {
+	counter.Add(context.Background(), n, i.With(attribute.String(key, value)))
 }
+
+// TenureEnded counts the end of a tenure.
+func (i *Instruments) TenureEnded(reason string) { i.add(i.tenureEnds, 1, "reason", reason) }
 
 // LinkRecovered counts the reopening of a link.
-func (i *Instruments) LinkRecovered(reason string) {
-	if i != nil {
-		i.recoveries.Add(context.Background(), 1, i.With(attribute.String("reason", reason)))
-	}
-}
+func (i *Instruments) LinkRecovered(reason string) { i.add(i.recoveries, 1, "reason", reason) }
 
-// Missed counts events that expired unread.
-func (i *Instruments) Missed(partition string, events int64) {
-	if i != nil {
-		i.missed.Add(context.Background(), events, i.With(attribute.String("partition", partition)))
-	}
-}
+// Missed counts n events that expired unread.
+func (i *Instruments) Missed(partition string, n int64) { i.add(i.missed, n, "partition", partition) }
 
 // DeadLettered counts one event.
-func (i *Instruments) DeadLettered(partition string) {
-	if i != nil {
-		i.deadLetters.Add(context.Background(), 1, i.With(attribute.String("partition", partition)))
-	}
-}
+func (i *Instruments) DeadLettered(partition string) { i.add(i.deadLetters, 1, "partition", partition) }
 
 // Now returns the time to pass to Handled, without reading the clock for nothing.
 func (i *Instruments) Now() time.Time {
-	if i == nil {
+	if i.off {
 		return time.Time{}
 	}
 	return time.Now()
@@ -112,7 +104,60 @@ func (i *Instruments) Now() time.Time {
 
 // Handled times one handler call.
 func (i *Instruments) Handled(began time.Time, err error) {
-	if i != nil {
+	if !i.off {
 		i.handler.Record(context.Background(), time.Since(began).Seconds(), i.handled[err == nil]...)
 	}
+}
+
+// Store returns a store that times the calls to inner.
+func (i *Instruments) Store(inner checkpointstore.Store) checkpointstore.Store {
+	if i.off {
+		return inner
+	}
+	return timedStore{inner, i}
+}
+
+type timedStore struct {
+	inner       checkpointstore.Store
+	instruments *Instruments
+}
+
+// record is deferred, so it takes pointers to the results. A read has no applied.
+func (s timedStore) record(operation string, began time.Time, applied *bool, err *error) {
+	outcome := "ok"
+	switch {
+	case errors.Is(*err, context.Canceled):
+		outcome = "cancelled" // as a timed checkpoint is by the final one
+	case *err != nil:
+		outcome = "error"
+	case applied != nil && !*applied:
+		outcome = "conflict"
+	}
+	s.instruments.store.Record(context.Background(), time.Since(began).Seconds(),
+		s.instruments.With(attribute.String("operation", operation), attribute.String("outcome", outcome)))
+}
+
+func (s timedStore) List(ctx context.Context, prefix string) (_ checkpointstore.Listing, err error) {
+	defer s.record("list", time.Now(), nil, &err)
+	return s.inner.List(ctx, prefix)
+}
+
+func (s timedStore) Folders(ctx context.Context, prefix string) (_ []string, err error) {
+	defer s.record("list", time.Now(), nil, &err)
+	return s.inner.Folders(ctx, prefix)
+}
+
+func (s timedStore) Get(ctx context.Context, name string) (_ checkpointstore.Record, _ bool, err error) {
+	defer s.record("get", time.Now(), nil, &err)
+	return s.inner.Get(ctx, name)
+}
+
+func (s timedStore) Put(ctx context.Context, name string, metadata map[string]string, etag string) (_ checkpointstore.Record, written bool, err error) {
+	defer s.record("put", time.Now(), &written, &err)
+	return s.inner.Put(ctx, name, metadata, etag)
+}
+
+func (s timedStore) Delete(ctx context.Context, name, etag string) (deleted bool, err error) {
+	defer s.record("delete", time.Now(), &deleted, &err)
+	return s.inner.Delete(ctx, name, etag)
 }
