@@ -349,6 +349,9 @@ func TestASecondShutdownLeavesThingsReleased(t *testing.T) {
 		pass(time.Minute)
 		want(w, "later writes", len(w.written()), writes)
 		want(w, "owners", w.owner(0)+w.owner(1), "")
+
+		neverRun := w.create("b", processor.Options{})
+		w.must(errors.Join(neverRun.Shutdown(context.Background()), neverRun.Shutdown(context.Background())))
 	})
 }
 
