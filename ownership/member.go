@@ -95,6 +95,7 @@ func Join(id string, config Config) *Member {
 		roster: roster{self: id, timings: timings},
 		state:  cmp.Or(config.State, records.Active),
 		epochs: map[string]int64{}, unsure: map[string]bool{},
+		guests: guests{ours: map[string]time.Time{}},
 	}
 	m.alive, m.end = context.WithCancelCause(context.Background())
 	m.lease = pausedLease()
@@ -195,10 +196,7 @@ func (m *Member) beat(ctx context.Context, attempt int64) (bool, error) {
 		return false, errExpelled
 	}
 	m.record.Version, m.record.Beat, m.record.State, m.record.Yields = stored.Version, stored.Beat, stored.State, stored.Yields
-	if stored.Beat == attempt {
-		return true, nil
-	}
-	return false, nil
+	return stored.Beat == attempt, nil
 }
 
 func (m *Member) beatFailed(sent time.Time, err error) {
@@ -223,7 +221,7 @@ func (m *Member) finish(cause error) {
 
 // Leave ends the lease and deletes the member record, which frees whatever still
 // names this member. Delivery must have stopped.
-func (m *Member) Leave(ctx context.Context) error {
+func (m *Member) Leave(ctx context.Context) (err error) {
 	m.stop()
 	m.goroutines.Wait()
 	expelled := m.alive.Err() != nil
@@ -231,23 +229,17 @@ func (m *Member) Leave(ctx context.Context) error {
 	if expelled {
 		return nil
 	}
-	err := m.deleteRecord(ctx)
+	err = m.deleteRecord(ctx)
 	if err == nil && m.record.Exists() {
 		_ = m.config.Group.Touch(ctx) // its watchers would notice too
 	}
 	return err
 }
 
-func (m *Member) deleteRecord(ctx context.Context) error {
+func (m *Member) deleteRecord(ctx context.Context) (err error) {
 	record := m.record
 	for range conflictRounds {
-		if record.Exists() {
-			if deleted, err := m.config.Group.DeleteMember(ctx, record); deleted || err != nil {
-				return err
-			}
-		}
-		var err error
-		if record, err = m.config.Group.Member(ctx, m.id); err != nil || !record.Exists() {
+		if record, err = m.settle(ctx, record); err != nil || !record.Exists() {
 			return err
 		}
 	}

@@ -10,6 +10,7 @@ package partitionclient
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 
@@ -30,7 +31,7 @@ type Position records.Position
 // Client is one tenure of one partition. It is safe for concurrent use.
 type Client struct {
 	// Each part guards its own state. Locks are taken in this order, and the first
-	// two are never held together.
+	// two never together.
 	linker       *linker
 	checkpointer *checkpointer
 	buffer       *buffer
@@ -117,4 +118,34 @@ func (c *Client) Close(ctx context.Context) error {
 		return nil
 	}
 	return c.checkpointer.save(ctx, c.buffer.place().marked.SequenceNumber)
+}
+
+// env is what a client's parts share: the configuration, which never changes, and
+// the latest failure.
+type env struct {
+	tenure.Config
+	lastError atomic.Pointer[error]
+}
+
+func (e *env) report(err error) { e.lastError.Store(&err) }
+
+// warn logs a fault that may last, at growing intervals.
+func (e *env) warn(message string, err error) {
+	e.Spacing.Warn(e.Logger, e.Partition, message, zap.Error(err))
+}
+
+func (e *env) backoff() retry.Backoff {
+	return retry.Backoff{First: e.Timings.FirstBackoff(), Max: e.Timings.Heartbeat}
+}
+
+func (e *env) refusal(cause error, detail string) *CheckpointError {
+	return &CheckpointError{Partition: e.Partition, Cause: cause, detail: detail}
+}
+
+// previousRefusal is the last tenure's CheckpointError, if it had one.
+func (e *env) previousRefusal() error {
+	if refusal, refused := errors.AsType[*CheckpointError](e.Previous.Reason); refused {
+		return refusal
+	}
+	return nil
 }

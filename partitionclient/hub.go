@@ -13,7 +13,7 @@ import (
 var (
 	// errNotYet is a start that no instance could make now.
 	errNotYet = errors.New("the partition cannot be read yet")
-	// errEarlierHub ends a tenure, and vet then holds the next one.
+	// errEarlierHub ends a tenure, and vet then keeps the next one from starting.
 	errEarlierHub = fmt.Errorf("%w: an earlier hub than the checkpoint's answers", ErrClosed)
 )
 
@@ -83,13 +83,13 @@ func (l *linker) followHub(hub broker.Hub, fresh bool) (err error) {
 	l.buffer.update(func(t *terminus) {
 		switch {
 		case hub.GeoReplicated:
-			t.noteHub(time.Time{})
+			t.created = time.Time{}
 		case hub.Replaces(t.created):
 			err = l.recreated(t.created, hub)
 		case fresh && hub.Created.Before(t.created):
 			err = errEarlierHub
 		case fresh && t.created.IsZero():
-			t.noteHub(hub.Created)
+			t.created = hub.Created
 		}
 	})
 	return err

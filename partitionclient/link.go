@@ -1,6 +1,7 @@
 package partitionclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -62,7 +63,7 @@ func (l *linker) noteTrouble(message string, err error, cutOff bool) {
 // works, or readiness would flap with each attempt.
 func (l *linker) resetTrouble() { l.update(func(h *health) { h.trouble = l.previousRefusal() }) }
 
-// raiseDoubt holds back the application, and takes back the buffer and the link,
+// raiseDoubt shuts out the application, and takes back the buffer and the link,
 // until the store confirms the ownership.
 func (l *linker) raiseDoubt() {
 	l.gate.raiseDoubt()
@@ -154,12 +155,7 @@ func (l *linker) attach(term context.Context, first bool) (end linkEnd) {
 }
 
 // fencingLevel is the owner level that keeps other readers out.
-func (l *linker) fencingLevel() int64 {
-	if l.OwnerLevel != nil {
-		return *l.OwnerLevel
-	}
-	return l.Epoch
-}
+func (l *linker) fencingLevel() int64 { return *cmp.Or(l.OwnerLevel, &l.Epoch) }
 
 // ownerLevel is zero, as an official processor's, while one needs that to join.
 func (l *linker) ownerLevel(h *health) int64 {

@@ -1,6 +1,7 @@
 package processor
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -281,10 +282,7 @@ func (p *planner) watchIdle(f facts) {
 }
 
 func firstSeen(seen map[string]time.Time, id string, now time.Time) time.Time {
-	if first, before := seen[id]; before {
-		return first
-	}
-	return now
+	return cmp.Or(seen[id], now)
 }
 
 // unreachable reports whether the hub has failed for too long to be a dropped connection.

@@ -1,6 +1,7 @@
 package processor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,9 +21,7 @@ import (
 // error, a handler's error that wraps [ErrStop], Shutdown's error, and that of each
 // OnEnd which failed or was cut short once the drain or the shutdown had begun.
 func (p *Processor) Process(ctx context.Context, handler Handler, options *ProcessOptions) error {
-	if options == nil {
-		options = &ProcessOptions{}
-	}
+	options = cmp.Or(options, &ProcessOptions{})
 	resolved, err := options.resolve(handler)
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"go.opentelemetry.io/otel/metric/noop"
 	"go.uber.org/zap"
 
 	"github.com/ehbaton/baton/admin"
@@ -94,7 +95,7 @@ func (p *process) consume(f consumeFlags) error {
 	options.Logger, options.GroupPath, options.Start = log, f.group.path, e.startPosition(p.stop, f.start.Place)
 
 	var server *monitoring
-	var metrics *telemetry.Instruments
+	metrics, _ := telemetry.New(noop.Meter{}) // cannot fail
 	if f.listen != "" {
 		if server, err = listen(f.listen, log, p.notes.droppedLines); err != nil {
 			return err

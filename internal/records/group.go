@@ -36,9 +36,6 @@ func NewGroup(store checkpointstore.Store, path string, timeout time.Duration) *
 // Path returns the spelling under which the group is stored.
 func (g *Group) Path() string { return g.path }
 
-// Timeout returns the deadline of one store call.
-func (g *Group) Timeout() time.Duration { return g.timeout }
-
 // Snapshot is one listing of a group. It is not atomic.
 type Snapshot struct {
 	Time        time.Time // by the store's clock
@@ -129,9 +126,9 @@ func (g *Group) DeleteMember(ctx context.Context, m Member) (deleted bool, err e
 }
 
 func (g *Group) delete(ctx context.Context, folder, id, etag string) (deleted bool, err error) {
-	err = g.call(ctx, folder, id, func(ctx context.Context, name string) (err error) {
-		deleted, err = g.store.Delete(ctx, name, etag)
-		return err
+	_, deleted, err = g.call(ctx, folder, id, func(ctx context.Context, name string) (checkpointstore.Record, bool, error) {
+		deleted, err := g.store.Delete(ctx, name, etag)
+		return checkpointstore.Record{}, deleted, err
 	})
 	return deleted, err
 }
@@ -155,12 +152,8 @@ func (g *Group) CheckRights(ctx context.Context) error {
 	return nil
 }
 
-func (g *Group) get(ctx context.Context, folder, id string) (r checkpointstore.Record, err error) {
-	var found bool
-	err = g.call(ctx, folder, id, func(ctx context.Context, name string) (err error) {
-		r, found, err = g.store.Get(ctx, name)
-		return err
-	})
+func (g *Group) get(ctx context.Context, folder, id string) (checkpointstore.Record, error) {
+	r, found, err := g.call(ctx, folder, id, g.store.Get)
 	if !found {
 		r = checkpointstore.Record{}
 	}
@@ -168,21 +161,21 @@ func (g *Group) get(ctx context.Context, folder, id string) (r checkpointstore.R
 }
 
 func (g *Group) put(ctx context.Context, folder, id string, metadata map[string]string, etag string) (_ Version, written bool, err error) {
-	var r checkpointstore.Record
-	err = g.call(ctx, folder, id, func(ctx context.Context, name string) (err error) {
-		r, written, err = g.store.Put(ctx, name, metadata, etag)
-		return err
+	r, written, err := g.call(ctx, folder, id, func(ctx context.Context, name string) (checkpointstore.Record, bool, error) {
+		return g.store.Put(ctx, name, metadata, etag)
 	})
 	return versionOf(r), written, err
 }
 
+type storeCall func(ctx context.Context, name string) (checkpointstore.Record, bool, error)
+
 // call gives do one deadline, which covers the wait for a slot.
-func (g *Group) call(ctx context.Context, folder, id string, do func(ctx context.Context, name string) error) error {
+func (g *Group) call(ctx context.Context, folder, id string, do storeCall) (checkpointstore.Record, bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, g.timeout)
 	defer cancel()
 	if folder != memberFolder && folder != "" {
 		if err := g.slots.Acquire(ctx, 1); err != nil {
-			return err
+			return checkpointstore.Record{}, false, err
 		}
 		defer g.slots.Release(1)
 	}
