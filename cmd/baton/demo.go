@@ -20,10 +20,11 @@ func (p *process) demoCommand() *cobra.Command {
 	var duration time.Duration
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Watch a fleet scale out, deploy and crash, with no Azure account",
+		Short: "Watch a fleet scale out, deploy, skip a bad event and crash, with no Azure account",
 		Long: `Demo starts the emulator, traffic and three workers. It adds a worker, retires
-one and crashes one, and shows who reads each partition meanwhile. It ends with
-the events, losses and repeats that it counted, and fails if a promise was broken.`,
+one, finds and skips a bad event, and crashes a worker, and shows who reads each
+partition meanwhile. It ends with the events, losses and repeats that it counted,
+and fails if a promise was broken.`,
 		Args: noArguments,
 		RunE: func(*cobra.Command, []string) error {
 			view := &demoView{out: p.stdout, began: time.Now()}
@@ -65,16 +66,22 @@ func (v *demoView) Readers(workers []string) {
 	v.row(fmt.Sprintf("%.1fs", time.Since(v.began).Seconds()), workers)
 }
 
+func (v *demoView) Report(step, outcome string) {
+	v.printf("%6.1fs   %s: %s\n", time.Since(v.began).Seconds(), step, printable(outcome))
+}
+
 func (v *demoView) conclude(counts []demo.Count, err error) {
 	if len(counts) == 0 {
 		return
 	}
 	var rows [][]string
+	skipped := 0
 	for _, c := range counts {
+		skipped += c.Skipped
 		rows = append(rows, []string{c.Phase, strconv.Itoa(c.Events), strconv.Itoa(c.Lost), strconv.Itoa(c.Repeated)})
 	}
 	v.printf("\n%s", table([]string{"PHASE", "EVENTS", "LOST", "REPEATED"}, rows))
 	if err == nil {
-		v.printf("\nEvery promise held: no event was lost, and only a crash repeats any: those that\nthe crashed worker handled after its last checkpoint.\n")
+		v.printf("\nEvery promise held: no event was lost, and only a crash repeats any: those that\nthe crashed worker handled after its last checkpoint.\nThe operator skipped %s.\n", count(skipped, "event"))
 	}
 }

@@ -13,7 +13,8 @@ func TestTheShortestDemoStillDoesEveryStep(t *testing.T) {
 	output := newWorld(t, emulator.Options{}).run("demo", "--duration", "1ms").succeeds().out.String()
 	for _, pattern := range []string{
 		`start +[1-9]\d* +0 +0\n`, `join +[1-9]\d* +0 +0\n`, `retire +[1-9]\d* +0 +0\n`, `crash +[1-9]\d* +0 +\d+\n`,
-		`s (  [CD]){12}\n\nPHASE`, `Every promise held`,
+		`s (  [CD]){12}\n\nPHASE`, `Every promise held`, `skip +[1-9]\d* +0 +0\n`, `skipped 1 event\.`,
+		`status: partition 5 is held at event \d+: .*not a number`, `peek: event \d+ has the body "oops"`, `handled [1-9]\d* events`,
 	} {
 		if !regexp.MustCompile(pattern).MatchString(output) {
 			t.Errorf("nothing matches %s in:\n%s", pattern, output)

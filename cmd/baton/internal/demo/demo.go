@@ -1,5 +1,5 @@
-// Package demo takes a small fleet through a scale-out, a retirement and a crash
-// on the emulator, and counts what happens to every event.
+// Package demo takes a small fleet through a scale-out, a retirement, a bad event
+// and a crash on the emulator, and counts what happens to every event.
 package demo
 
 import (
@@ -34,6 +34,8 @@ type Observer interface {
 	Phase(name, story string)
 	// Readers gives each partition's worker, or "" for none, whenever that changes.
 	Readers(workers []string)
+	// Report tells what came of an operator's step. The outcome may quote stored text.
+	Report(step, outcome string)
 }
 
 // PartitionIDs returns the ids in the order that Readers uses.
@@ -52,13 +54,14 @@ type phase struct {
 }
 
 var script = []phase{
-	{"start", "workers A, B and C start", 20, func(r *run, _ context.Context) error { return r.fleet.start("A", "B", "C") }},
-	{"join", "D joins, and the others each hand it a partition", 20, func(r *run, _ context.Context) error { return r.fleet.start("D") }},
-	{"retire", "A is told to stop, as in a deploy, and hands everything over", 20, func(r *run, _ context.Context) error {
+	{"start", "workers A, B and C start", 15, func(r *run, _ context.Context) error { return r.fleet.start("A", "B", "C") }},
+	{"join", "D joins, and the others each hand it a partition", 15, func(r *run, _ context.Context) error { return r.fleet.start("D") }},
+	{"retire", "A is told to stop, as in a deploy, and hands everything over", 15, func(r *run, _ context.Context) error {
 		r.fleet.retire("A")
 		return nil
 	}},
-	{"crash", "B loses its network and dies; the others wait out its lease", 40, func(r *run, ctx context.Context) error { return r.crash(ctx, "B") }},
+	{"skip", "a bad event holds its partition, until an operator finds and skips it", 20, (*run).badEvent},
+	{"crash", "B loses its network and dies; the others wait out its lease", 35, func(r *run, ctx context.Context) error { return r.crash(ctx, "B") }},
 }
 
 // run is one performance of the script.
@@ -77,7 +80,7 @@ func Run(ctx context.Context, duration time.Duration, observer Observer) ([]Coun
 }
 
 func perform(ctx context.Context, duration time.Duration, observer Observer, phases []phase) (_ []Count, err error) {
-	hub, err := emulator.Start(&emulator.Options{Partitions: Partitions, RetainEvents: 100_000})
+	hub, err := emulator.Start(&emulator.Options{Partitions: Partitions, RetainEvents: 100_000, ConsumerGroups: []string{spareGroup}})
 	if err != nil {
 		return nil, err
 	}

@@ -11,8 +11,9 @@ import (
 
 type blind struct{}
 
-func (blind) Phase(string, string) {}
-func (blind) Readers([]string)     {}
+func (blind) Phase(string, string)  {}
+func (blind) Report(string, string) {}
+func (blind) Readers([]string)      {}
 
 func TestARunFailsIfAHandlerDropsOrRepeatsAnEvent(t *testing.T) {
 	t.Parallel()

@@ -16,6 +16,8 @@ type Count struct {
 	Events, Lost int
 	// Repeated counts the phase's handler calls for an event already handled.
 	Repeated int
+	// Skipped of the events were passed by an operator, and so are not lost.
+	Skipped int
 }
 
 // ledger follows every event from its sending to each handler call. It knows an
@@ -26,6 +28,7 @@ type ledger struct {
 	issued  [Partitions]int64
 	handled [Partitions]tally.Partition[struct{}]
 	excused map[eventID]bool // may come once more
+	spoiled map[eventID]bool // is sent with a bad body
 	strays  int              // handler calls for an event that was never sent
 }
 
@@ -39,6 +42,7 @@ type account struct {
 	name      string
 	first     [Partitions]int64 // the numbers of its first events
 	repeated  int
+	skipped   int
 	unexcused int // repeats that no crash accounts for
 }
 
@@ -53,7 +57,39 @@ func (l *ledger) issue(partition int) []byte {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.issued[partition]++
+	if l.spoiled[eventID{partition, l.issued[partition] - 1}] {
+		return []byte(badBody)
+	}
 	return strconv.AppendInt(nil, l.issued[partition]-1, 10)
+}
+
+// spoil gives a partition's next event a bad body.
+func (l *ledger) spoil(partition int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.spoiled = map[eventID]bool{{partition, l.issued[partition]}: true}
+}
+
+// skip accounts for an event that was passed. A good one stays lost.
+func (l *ledger) skip(partition int, number int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.spoiled[eventID{partition, number}] {
+		l.handled[partition].Record(number, struct{}{})
+		l.phases[len(l.phases)-1].skipped++
+	}
+}
+
+// handledBeside counts the events that the other partitions' handlers have got through.
+func (l *ledger) handledBeside(partition int) (count int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i := range l.handled {
+		if i != partition {
+			count += l.handled[i].End()
+		}
+	}
+	return count
 }
 
 func (l *ledger) deliver(partition int, body []byte) {
@@ -123,7 +159,7 @@ func (l *ledger) audit() ([]Count, error) {
 		for partition := range Partitions {
 			sum.Add(l.handled[partition].Count(phase.first[partition], end[partition]))
 		}
-		counts[i] = Count{Phase: phase.name, Events: sum.Events, Lost: sum.Lost, Repeated: phase.repeated}
+		counts[i] = Count{Phase: phase.name, Events: sum.Events, Lost: sum.Lost, Repeated: phase.repeated, Skipped: phase.skipped}
 		if sum.Lost > 0 {
 			broken = append(broken, fmt.Errorf("%w: %s: events lost: %d", ErrBroken, phase.name, sum.Lost))
 		}

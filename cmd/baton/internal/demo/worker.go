@@ -2,6 +2,7 @@ package demo
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/http"
 	"strconv"
@@ -57,6 +58,9 @@ func startWorker(name string, hub *emulator.Emulator, deliver func(int, []byte))
 		index, err := strconv.Atoi(partition.ID)
 		if err != nil {
 			return err
+		}
+		if _, err := strconv.Atoi(string(event.Body)); err != nil {
+			return processor.Permanent(errors.New("the body is not a number"))
 		}
 		w.mu.Lock()
 		defer w.mu.Unlock()
