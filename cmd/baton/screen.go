@@ -42,9 +42,9 @@ func (s screenSize) room() int { return max(1, s.rows-1) }
 // paint returns what replaces the screen with lines. It leaves no mode set, so the
 // terminal needs no restoring however the process ends or is stopped.
 func (s screenSize) paint(lines []line, colour bool) string {
-	const home, eraseLine, eraseBelow, noWrap, wrap = "\x1b[H", "\x1b[2K", "\x1b[J", "\x1b[?7l", "\x1b[?7h"
+	const home, eraseLine, eraseBelow, wrapOff, wrapOn = "\x1b[H", "\x1b[2K", "\x1b[J", "\x1b[?7l", "\x1b[?7h"
 	var out strings.Builder
-	out.WriteString(home + noWrap) // a terminal may think a character wider than we do
+	out.WriteString(home + wrapOff) // a terminal may think a character wider than we do
 	for _, l := range lines[:min(len(lines), s.room())] {
 		text := clip(printable(l.text), s.columns)
 		if colour && l.style != "" {
@@ -52,7 +52,7 @@ func (s screenSize) paint(lines []line, colour bool) string {
 		}
 		out.WriteString(eraseLine + text + "\r\n")
 	}
-	return out.String() + eraseBelow + wrap
+	return out.String() + eraseBelow + wrapOn
 }
 
 // fit splits printable text after as much as fits in some columns, or after one character.
@@ -78,4 +78,17 @@ func clip(text string, columns int) string {
 	}
 	head, _ := fit(text, columns-1)
 	return head + "…"
+}
+
+// wrap breaks printable text between words where it can. It indents the further lines,
+// so that stored text cannot pass for a line of ours.
+func wrap(text string, columns int, s style) (lines []line) {
+	for indent := ""; text != ""; indent = "    " {
+		head, rest := fit(text, columns-len(indent))
+		if space := strings.LastIndex(head, " "); rest != "" && space > len(head)/2 {
+			head, rest = head[:space], text[space+1:]
+		}
+		lines, text = append(lines, line{indent + head, s}), rest
+	}
+	return lines
 }

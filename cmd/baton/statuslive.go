@@ -30,7 +30,8 @@ func (v *liveView) lines(size screenSize) []line {
 	s := v.status
 	lines := []line{{s.Time.UTC().Format(time.TimeOnly) + "Z  " + s.Group, bold}, {text: describeFleet(s)}, {text: v.totals()}}
 	if v.failure != nil {
-		lines = append(lines, line{"The last look failed, so this may be out of date: " + strings.Join(strings.Fields(v.failure.Error()), " "), red})
+		failure := wrap("The last look failed: "+printable(strings.Join(strings.Fields(v.failure.Error()), " ")), size.columns, red)
+		lines = append(lines, failure[:min(len(failure), max(1, size.rows/8))]...)
 	}
 	room := size.room() - len(lines) - 2 // a gap and the table's header
 
@@ -54,7 +55,7 @@ func (v *liveView) lines(size screenSize) []line {
 	return slices.Concat(lines, []line{{}}, v.table(shown, size.columns), notes)
 }
 
-// notes never cuts a line short, since half a command may do something else than the whole.
+// notes leaves out a command that does not fit on a line: part of one may act on another group.
 func (v *liveView) notes(columns, room int) []line {
 	const more = `Run "baton status" for the rest.`
 	var lines []line
@@ -65,11 +66,7 @@ func (v *liveView) notes(columns, room int) []line {
 			left = true
 			continue
 		}
-		for indent := ""; note != ""; indent = "    " {
-			var head string
-			head, note = fit(note, columns-len(indent))
-			lines = append(lines, line{text: indent + head})
-		}
+		lines = append(lines, wrap(note, columns, "")...)
 	}
 	switch {
 	case room < 1:

@@ -65,7 +65,9 @@ func (old flows) after(s *admin.Status, at time.Time) flows {
 			f.ends = f.ends.add(step{at, p.End.Sequence})
 			f.in = f.ends.rate()
 		}
-		f.measureOut(p, s.Time)
+		if f.measureOut(p, s.Time); !f.out.known && p.Lag != nil && *p.Lag == 0 {
+			f.out = f.in // all that came in has gone out
+		}
 		next[p.ID] = f
 	}
 	return next

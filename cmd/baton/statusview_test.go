@@ -1,13 +1,16 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"net/url"
 	"regexp"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/ehbaton/baton/admin"
@@ -151,6 +154,33 @@ func TestTheLiveViewFitsAnyScreenAndShowsTroubleFirst(t *testing.T) {
 	}
 	size := screenSize{80, 24}
 	contains(t, size.paint(view.lines(size), true), "\x1b[31m77 ", "the store is down", "\x1b[2K199 ", "more, no worse")
+}
+
+func TestTheLiveViewOutlivesAFailedLookAndLeavesNoModeSet(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out buffer
+		stop, signal := context.WithTimeout(t.Context(), 5*time.Second)
+		defer signal()
+		p := &process{stdout: &out, stderr: io.Discard, stop: stop, getenv: func(name string) string { return map[string]string{"NO_COLOR": "1"}[name] }}
+		p.guardStreams(nil)
+		defer p.notes.close()
+		status, looks := lookAt(0, 1, func(int64) int64 { return 0 }), 0
+		must(t, p.watchLive(statusFlags{}, status, func() (*admin.Status, error) {
+			if looks++; looks == 1 {
+				return nil, errors.New("refused AccountKey=secret")
+			}
+			return status, nil
+		}))
+		frames := strings.Split(out.String(), "\x1b[H")[1:]
+		if len(frames) != 3 || !strings.Contains(frames[1], "refused AccountKey=REDACTED") || frames[2] == frames[1] {
+			t.Fatalf("got the frames %q", frames)
+		}
+		for _, frame := range frames {
+			if !strings.HasSuffix(frame, "\x1b[?7h") || strings.Contains(frame, "\x1b[m") {
+				t.Errorf("a frame has colour, or leaves wrapping off: %q", frame)
+			}
+		}
+	})
 }
 
 func TestLagInTimeSaysWhichWayItIsBounded(t *testing.T) {
