@@ -45,7 +45,7 @@ func (p peeker) exhausted(start broker.Link) bool {
 	return p.end.After(start.Sequence) == 0 || !start.Time.IsZero() && !reaches(p.end, start.Time)
 }
 
-// read returns up to limit events from start, and none beyond the partition's end. The
+// read returns up to limit events from start, and stops at the partition's end. The
 // error that cuts them short is errNoEvent if the link only fell silent.
 func (p peeker) read(ctx context.Context, start broker.Link, limit int) ([]*broker.Event, error) {
 	if p.exhausted(start) {

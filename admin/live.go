@@ -13,7 +13,7 @@ import (
 // over at each look, since a suspension that it found may be resumed, and a member may
 // claim a partition for a moment before it sees the suspension.
 func (v *visit) claimSuspended(ctx context.Context) error {
-	w := v.newWait(toMove)
+	w := v.newWait(v.member.ID(), toMove)
 	return w.until(ctx, func(ctx context.Context) (bool, error) {
 		if v.member.Alive().Err() != nil {
 			return false, errLapsed

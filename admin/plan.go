@@ -67,7 +67,7 @@ func (g *Group) plan(ctx context.Context, hub broker.Hub, moves []move, live boo
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
-	snapshot, err := g.records.List(ctx)
+	snapshot, err := g.list(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -50,7 +50,7 @@ func (g *Group) Suspend(ctx context.Context, options *SuspendOptions) ([]string,
 	if g.hint(ctx, suspended); err != nil {
 		return suspended, err
 	}
-	w := g.newWait(toSuspend)
+	w := g.newWait("", toSuspend)
 	return suspended, w.until(ctx, func(ctx context.Context) (bool, error) {
 		snapshot, clear, err := w.look(ctx, partitions)
 		if err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ehbaton/baton/internal/records"
@@ -16,6 +17,7 @@ var errNotReleased = errors.New("an owner did not let go in time; if the fleet h
 // wait follows suspended partitions until their owners have let go.
 type wait struct {
 	*Group
+	self  string // the caller's own member, if it has one
 	needs []records.Feature
 	// expired has when each version of an expired member record was first seen.
 	expired map[string]time.Time
@@ -26,8 +28,8 @@ type wait struct {
 	dead map[string]bool
 }
 
-func (g *Group) newWait(needs []records.Feature) *wait {
-	return &wait{Group: g, needs: needs, expired: map[string]time.Time{}, told: map[string]bool{}, dead: map[string]bool{}}
+func (g *Group) newWait(self string, needs []records.Feature) *wait {
+	return &wait{Group: g, self: self, needs: needs, expired: map[string]time.Time{}, told: map[string]bool{}, dead: map[string]bool{}}
 }
 
 // until polls for as long as an owner may honestly take.
@@ -54,8 +56,9 @@ func (w *wait) look(ctx context.Context, partitions []string) (_ records.Snapsho
 	}
 	owns := map[string][]string{}
 	for _, id := range partitions {
-		owner := snapshot.Ownerships[id].Owner
-		owns[owner] = append(owns[owner], id)
+		if owner := snapshot.Ownerships[id].Owner; owner != "" && owner != w.self {
+			owns[owner] = append(owns[owner], id)
+		}
 	}
 	w.noteDead(snapshot, owns)
 	var awaited []string
@@ -82,7 +85,7 @@ func (w *wait) look(ctx context.Context, partitions []string) (_ records.Snapsho
 // noteDead tells of owners that saved no last checkpoint, whoever expels them.
 func (w *wait) noteDead(snapshot records.Snapshot, owns map[string][]string) {
 	for _, id := range slices.Sorted(maps.Keys(owns)) {
-		if id != "" && !w.dead[id] && !w.owned(snapshot, snapshot.Ownerships[owns[id][0]]) {
+		if !strings.HasPrefix(id, visitorPrefix) && !w.dead[id] && !w.owned(snapshot, snapshot.Ownerships[owns[id][0]]) {
 			w.dead[id] = true
 			w.notef("%.80q fell silent without releasing %s: what it processed after its last checkpoint will repeat", id, describePartitions(owns[id]))
 		}

@@ -134,9 +134,9 @@ func TestAnUndecodableEventIsNamedWhenItComesFirst(t *testing.T) {
 				testrig.Check(t, s.emulator.ExpireEvents("0", 30))
 			}
 			w := s.startWorker("a", func(c *setup) { c.Start = from })
-			w.awaitError("0", "`baton reset --partition 0 --to sequence:31 --execute`")
+			w.awaitError("0", "`baton skip --partition 0 --sequence 30 --execute`")
 			w.stop()
-			if output, err := s.baton("reset", "--partition", "0", "--to", "sequence:31", "--execute"); err != nil {
+			if output, err := s.baton("skip", "--partition", "0", "--sequence", "30", "--execute"); err != nil {
 				t.Fatalf("the remedy failed: %v: %s", err, output)
 			}
 			receive(t, s.startRun("b").next(), 31)

@@ -51,7 +51,7 @@ func TestAnEventThatTheSDKCannotDecodeHoldsOnlyItsPartitionAndIsNamed(t *testing
 			s.sendTo("0", 200)
 
 			w := s.startWorker("a", func(c *setup) { c.Timings.Probe = time.Second })
-			remedy := fmt.Sprintf("to skip event %d, stop the fleet and run `baton reset --partition 0 --to sequence:%d --execute`", before, before+1)
+			remedy := fmt.Sprintf("to skip event %d, run `baton skip --partition 0 --sequence %[1]d --execute`", before)
 			w.awaitError("0", remedy)
 			w.awaitPartition("0", "unhealthy, with all before the event saved", func(p processor.PartitionStatus) bool {
 				return !p.Healthy && p.Checkpoint.SequenceNumber == before-1

@@ -103,7 +103,7 @@ func (l *linker) nameUndecodable(cause error) error {
 		}
 	}
 	next := max(last+1, end.First)
-	return fmt.Errorf("to skip event %d, stop the fleet and run `baton reset --partition %s --to sequence:%d --execute`: %w", next, l.Partition, next+1, cause)
+	return fmt.Errorf("to skip event %d, run `baton skip --partition %s --sequence %d --execute`: %w", next, l.Partition, next, cause)
 }
 
 // findTime bisects the partition for the last event before a link's start time,

@@ -63,7 +63,7 @@ func (e *CheckpointError) Error() string {
 	if e.remedy != "" {
 		return fmt.Sprintf("partition %s is stopped (%s): %s", e.Partition, e.detail, e.remedy)
 	}
-	remedy := fmt.Sprintf("stop the fleet and choose a new position with `baton reset --partition %s --to earliest --execute`", e.Partition)
+	remedy := fmt.Sprintf("choose a new position with `baton reset --partition %s --to earliest --live --execute`", e.Partition)
 	if errors.Is(e.Cause, ErrHubRecreated) {
 		remedy += ", or set Options.RestartRecreatedHub (--restart-recreated-hub)"
 	}

@@ -34,7 +34,7 @@ func (l *linker) vet(ctx context.Context, checkpoint records.Checkpoint, hub bro
 	case checkpoint.Unreadable != nil:
 		return l.refusal(ErrBadCheckpoint, checkpoint.Unreadable.Error())
 	case !hub.GeoReplicated && !hub.Created.IsZero() && hub.Created.Before(created):
-		return fmt.Errorf("%w: its checkpoint is from a hub created at %s, later than the one that answers (%s); if that lasts, choose a position with `baton reset`",
+		return fmt.Errorf("%w: its checkpoint is from a hub created at %s, later than the one that answers (%s); if that lasts, choose a position with `baton reset --live`",
 			errNotYet, created.UTC(), hub.Created.UTC())
 	case checkpoint.Position == records.Beginning:
 		return nil

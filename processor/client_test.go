@@ -228,7 +228,7 @@ func TestAnUndecodableEventIsNamedWithTheWayPastIt(t *testing.T) {
 		a.Broker.FailAttaches(broker.Classify(errors.New("partition key cannot be converted to a string")))
 		w.hub.Detach(0)
 		pass(time.Minute)
-		if status := a.partition(0); status.Healthy || !strings.Contains(status.LastError.Error(), "--to sequence:6") {
+		if status := a.partition(0); status.Healthy || !strings.Contains(status.LastError.Error(), "baton skip --partition 0 --sequence 5 ") {
 			t.Errorf("got status %+v", status)
 		}
 	})

@@ -271,7 +271,7 @@ func TestAnUndecodableEventIsNamedWhenNothingCameBeforeIt(t *testing.T) {
 					t.Errorf("got status %+v", status)
 				}
 				want(w, "warnings that name it", a.logs.Filter(func(e observer.LoggedEntry) bool {
-					return strings.Contains(fmt.Sprint(e.ContextMap()["error"]), "--to sequence:31 ")
+					return strings.Contains(fmt.Sprint(e.ContextMap()["error"]), "--sequence 30 ")
 				}).Len() > 0, true)
 			})
 		})

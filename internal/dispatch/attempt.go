@@ -205,7 +205,7 @@ func (w *worker[P]) insist(t task, backoff retry.Backoff, err error) bool {
 	if err == nil || errors.Is(err, errAbandoned) {
 		return err == nil
 	}
-	w.log.Error("the partition is held: "+t.blame(err).name+" keeps failing, and nothing is skipped; mend the cause, or pass the event with DeadLetter or `baton reset`", zap.Error(t.failure(err)))
+	w.log.Error("the partition is held: "+t.blame(err).name+" keeps failing, and nothing is skipped; mend the cause, or pass the event with DeadLetter or `baton skip`", zap.Error(t.failure(err)))
 	w.control.Hold(1)
 	began, stopping := time.Now(), false
 	for ; err != nil; err = w.try(t) {

@@ -3,6 +3,9 @@ package settings
 import (
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/ehbaton/baton/admin"
 )
 
 // These tests build clients and make no request.
@@ -79,9 +82,20 @@ func TestPlacesAsPeopleTypeThem(t *testing.T) {
 	for text, want := range map[string]string{
 		"": "nor earliest", "42": "sequence:N", "01/02/2026": "such as", "2026-02-30": "not a valid time",
 		"2026-01-31T09:00:00": "no time zone", "sequence:-1": "whole number", "1969-01-01": "use earliest",
+		"-1": "with a unit", "-0s": "above zero", "--1h": "not an age", "-1.5d": "not an age", "-1d-1h": "not an age", "1h": "write -1h",
 	} {
 		if _, err := ParsePlace(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestAPlaceMayBeAnAge(t *testing.T) {
+	for text, want := range map[string]time.Duration{
+		"-1h": time.Hour, " -1H 30m ": 90 * time.Minute, "\u221290s": 90 * time.Second, "-2d": 48 * time.Hour, "-1d12h": 36 * time.Hour,
+	} {
+		if got, err := ParsePlace(text); err != nil || got != (admin.Place{Kind: admin.Ago, Age: want}) {
+			t.Errorf("%q: got %v, %v; want %s ago", text, got, err, want)
 		}
 	}
 }
