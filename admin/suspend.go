@@ -160,11 +160,14 @@ func (g *Group) Resume(ctx context.Context, options *ResumeOptions) ([]string, e
 	return resumed, err
 }
 
-// hint asks the members to look, if some partitions have changed.
+// hint asks the members to look, if some partitions have changed. The change stands
+// although ctx may have ended, so they are told all the same.
 func (g *Group) hint(ctx context.Context, changed []string) {
 	if len(changed) == 0 {
 		return
 	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*g.timings().Call())
+	defer cancel()
 	if err := persist(ctx, func() (bool, error) {
 		err := g.records.Touch(ctx)
 		return err == nil, err
