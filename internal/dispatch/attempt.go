@@ -190,7 +190,7 @@ func (w *worker[P]) decline(failed task, cause error) error {
 	chosen := w.Options.DeadLetterIf == nil
 	if !chosen {
 		if err := Guard(func() error { chosen = w.Options.DeadLetterIf(cause); return nil }); err != nil {
-			return declinedError{fmt.Errorf("asked about %q: %w", withoutStack(cause), err), "DeadLetterIf"}
+			return declinedError{fmt.Errorf("asked about %q: %w", withoutStack(cause).Error(), err), "DeadLetterIf"}
 		}
 	}
 	if chosen {

@@ -31,10 +31,12 @@ func TestACallWithNoTimeoutAndNoTracerAllocatesNothing(t *testing.T) {
 }
 
 func BenchmarkCall(b *testing.B) {
+	metrics, _ := telemetry.New(noop.Meter{})
 	for name, call := range map[string]func(){
-		"plain":   oneCall(0, nil),
-		"timeout": oneCall(time.Minute, nil),
-		"traced":  oneCall(0, telemetry.NewTracer(sdktrace.NewTracerProvider(), "ns", "hub", "group")),
+		"metrics alone": func() { metrics.Handled(metrics.Now(), nil) },
+		"plain":         oneCall(0, nil),
+		"timeout":       oneCall(time.Minute, nil),
+		"traced":        oneCall(0, telemetry.NewTracer(sdktrace.NewTracerProvider(), "ns", "hub", "group")),
 	} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
