@@ -142,10 +142,13 @@ func (w *worker[P]) serve(from source) {
 func (w *worker[P]) handle(events []*broker.Event) error {
 	began, err := w.Metrics.Now(), errGoexit // a call that never returns counts as failed
 	defer func() { w.Metrics.Handled(began, err) }()
-	if w.Tracer == nil {
-		err = w.timed(w.ctx, events)
-	} else {
+	switch {
+	case w.Tracer != nil:
 		err = w.traced(events)
+	case w.Options.HandlerTimeout > 0:
+		err = w.timed(w.ctx, events)
+	default:
+		err = w.Handle(w.ctx, w.partition, events)
 	}
 	return err
 }
