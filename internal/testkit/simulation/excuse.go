@@ -73,7 +73,7 @@ func (t *Tenure) claim() claim {
 func (t *Tenure) mayRepeat() bool {
 	c := t.claim()
 	unsaved := !c.served && !c.refusedSince.IsZero() && c.released.Sub(c.refusedSince) >= savePatience
-	return t.cutShort() || unsaved || t.flushFailed
+	return t.cutShort() || unsaved || t.flushFailed || t.refused
 }
 
 // cutShort reports a drain timeout, or that the tenure was ended from outside.

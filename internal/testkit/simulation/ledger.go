@@ -34,9 +34,11 @@ type Ledger struct {
 
 	mu         sync.Mutex
 	partitions map[string]*history
-	members    map[string]string // the machine of each owner id
-	departed   map[string]bool   // owner ids whose member record was deleted
-	officials  map[string]bool   // machines
+	members    map[string]string  // the machine of each owner id
+	departed   map[string]bool    // owner ids whose member record was deleted
+	officials  map[string]bool    // machines
+	orders     map[string][]Order // by the machine of a command
+	resumers   map[string]bool    // machines
 	// excused has the machines and owner ids whose repeats have a cause, with its time.
 	excused    map[string]time.Time
 	latest     *latestStart // nil if the group starts at the earliest event
@@ -57,6 +59,10 @@ type history struct {
 	meddled  time.Time // when an official processor last wrote
 	robbed   string    // the machine that one last stole it from
 	rewinds  []rewind
+	replay   replay
+	// suspended is set from the return of a suspend until resumed.
+	suspended bool
+	resumed   time.Time
 
 	// What the store holds.
 	started    bool
@@ -71,6 +77,7 @@ func NewLedger(drainTimeout time.Duration) *Ledger {
 	return &Ledger{
 		began: time.Now(), drainTimeout: drainTimeout,
 		partitions: map[string]*history{}, members: map[string]string{},
+		orders: map[string][]Order{}, resumers: map[string]bool{},
 		departed: map[string]bool{}, officials: map[string]bool{}, excused: map[string]time.Time{},
 	}
 }
@@ -141,6 +148,8 @@ func (l *Ledger) Stored(call Call) {
 		l.storedOwnership(id, call)
 	case kind == "checkpoint":
 		l.storedCheckpoint(id, call)
+	case kind == "suspension":
+		l.storedSuspension(id, call)
 	}
 }
 
@@ -181,6 +190,9 @@ func (l *Ledger) storedOwnership(partition string, call Call) {
 
 func (l *Ledger) storedCheckpoint(partition string, call Call) {
 	h, sequence := l.history(partition), call.number("sequencenumber")
+	if l.orders[call.Machine] != nil {
+		l.ordered(h, partition, call)
+	}
 	if l.latest != nil && !h.started {
 		if h.finishes.StartAt(sequence + 1); !l.latest.allows(partition, sequence+1) {
 			l.violate(WrongStart, fmt.Sprintf("%s started partition %s after event %d", call.Machine, partition, sequence))
@@ -271,6 +283,7 @@ func (l *Ledger) CheckEvents(sent []int64) (repeats int) {
 		for _, t := range h.tenures {
 			t.checkFlush()
 		}
+		l.checkReplay(h, i)
 		repeats += h.finishes.Count(0, h.finishes.End()).Repeated
 		blamed := map[*Tenure]bool{}
 		for _, sequence := range h.finishes.Delivered() {

@@ -19,6 +19,7 @@ type Tenure struct {
 	lowSince  time.Time
 	stalled   time.Time // when a long wait on one event last ended
 	ended     time.Time
+	refused   bool
 
 	// For an application that flushes in OnEnd.
 	buffers                bool
@@ -69,6 +70,9 @@ func (t *Tenure) Handed(batch []Item) {
 	}
 	if t.epoch < h.newest && !t.claim().stolen {
 		l.violate(Overlap, fmt.Sprintf("%s was handed event %d after %s had begun", t, batch[0].Sequence, h.tenures[h.newest]))
+	}
+	if h.suspended && !t.claim().stolen {
+		l.violate(Unsuspended, fmt.Sprintf("%s was handed event %d", t, batch[0].Sequence))
 	}
 	h.newest = max(h.newest, t.epoch)
 	inBatch := map[string]int64{}

@@ -48,6 +48,7 @@ type Watch struct {
 	mu        sync.Mutex // never held while an instance is asked anything
 	instances map[string]*watched
 	disturbed map[string]time.Time // by partition
+	operated  map[string]int       // by partition: the operators at work
 }
 
 // watched is one instance and its faults.
@@ -92,7 +93,7 @@ type stall struct {
 func NewWatch(ledger *Ledger, hub *Hub, bounds Bounds) *Watch {
 	w := &Watch{
 		ledger: ledger, hub: hub, bounds: bounds,
-		instances: map[string]*watched{}, disturbed: map[string]time.Time{},
+		instances: map[string]*watched{}, disturbed: map[string]time.Time{}, operated: map[string]int{},
 	}
 	for range hub.Sent() {
 		w.stalls = append(w.stalls, stall{waiting: time.Now()})
@@ -174,19 +175,21 @@ func (w *Watch) Warned(machine, partition, message string) {
 type sight struct {
 	id string
 	// machine is the owner's, even if it has crashed. It is empty for none.
-	machine           string
-	robbed            string
-	official          bool
-	finished          int64
-	unstarted         bool // a start at "latest" is not saved, so nothing is owed yet
-	advanced, meddled time.Time
-	disturbed         time.Time
+	machine            string
+	robbed             string
+	official, operated bool
+	finished           int64
+	unstarted          bool // a start at "latest" is not saved, so nothing is owed yet
+	advanced, meddled  time.Time
+	disturbed          time.Time
 }
 
 func (w *Watch) look(partition string) sight {
 	p := sight{id: partition}
 	w.mu.Lock()
-	p.disturbed = w.disturbed[partition]
+	if p.disturbed, p.operated = w.disturbed[partition], w.operated[partition] > 0; p.operated {
+		p.disturbed = time.Now()
+	}
 	w.mu.Unlock()
 	l := w.ledger
 	l.mu.Lock()
@@ -245,7 +248,7 @@ func (w *Watch) Check() {
 		}
 		// Nothing is promised of an official processor's partitions until its claims expire.
 		foreign := p.official && time.Since(p.meddled) < w.bounds.ForeignExpiry
-		if p.finished >= sent || p.unstarted || foreign || time.Now().Before(s.known) {
+		if p.finished >= sent || p.unstarted || p.operated || foreign || time.Now().Before(s.known) {
 			s.waiting = time.Now()
 		}
 		s.waiting = later(s.waiting, p.advanced)
