@@ -22,6 +22,9 @@ func (s *scenario) inject() {
 	}
 	w := serving[s.dice.intN(len(serving))]
 	length, partition := s.dice.between(time.Second, longestFault), s.dice.intN(s.partitions)
+	if s.operated && s.dice.chance(0.4) {
+		s.operate(partition, length)
+	}
 	if s.byLoad && s.dice.chance(0.3) {
 		s.shiftLoad()
 	}

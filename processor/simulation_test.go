@@ -85,6 +85,7 @@ type scenario struct {
 	roundTrip, firstDelay time.Duration
 	latest                bool // the group starts at the latest event of a hub that has some
 	byLoad                bool // most instances share by load, which is skewed
+	operated              bool // operators run commands
 	mixed                 bool // an official processor comes and goes
 
 	hub    *simulation.Hub
@@ -96,6 +97,8 @@ type scenario struct {
 	cold                    atomic.Uint32  // a bit for each partition
 	pending                 sync.WaitGroup // faults that have yet to end
 	official                *official      // nil unless one is running
+	commands                atomic.Int64
+	bad                     sync.Map // of badEvent
 	officials               int
 	calm                    atomic.Bool // applications fail and close nothing any more
 
@@ -118,6 +121,7 @@ func (s *scenario) chooseSetting() {
 	// An official processor knows nothing of a start that Baton has yet to save.
 	s.mixed = s.dice.chance(0.15)
 	s.latest = !s.mixed && s.dice.chance(0.25)
+	s.operated = !s.latest && s.dice.chance(0.4)
 	if s.byLoad = s.dice.chance(0.25); s.byLoad {
 		s.shiftLoad()
 	}
@@ -162,6 +166,10 @@ func (s *scenario) run(instances int, faulty time.Duration) {
 	s.calm.Store(true)
 	if s.officials > 0 {
 		healed += officialShare
+	}
+	if s.operated {
+		s.pending.Wait()
+		healed -= longestFault
 	}
 	if s.byLoad {
 		healed += loadShift

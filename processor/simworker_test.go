@@ -144,7 +144,16 @@ func (w *worker) begin(ctx context.Context, p processor.Partition) {
 }
 
 func (w *worker) handle(_ context.Context, p processor.Partition, events []*event) error {
-	// Only an application that can get past a bad event is given any.
+	// With DeadLetter, it is passed like any other.
+	if slices.ContainsFunc(events, func(e *event) bool {
+		_, bad := w.scenario.bad.Load(badEvent{p.ID, e.SequenceNumber})
+		return bad
+	}) {
+		w.tenure(p).Refuses()
+		w.work(p, events, true)
+		return errSink
+	}
+	// Only an application that can get past a bad event is given any for good.
 	poisoned := w.deadLetters && slices.ContainsFunc(events, func(e *event) bool { return e.SequenceNumber%23 == 11 })
 	switch {
 	case w.work(p, events, poisoned || w.errs(0.02)):
