@@ -18,7 +18,7 @@ import (
 
 func main() {
 	survivors, selection := 0, os.Args[1:]
-	for _, m := range slices.Concat(groupMutations, tenureMutations, handlerMutations) {
+	for _, m := range slices.Concat(groupMutations, operatorMutations, tenureMutations, handlerMutations) {
 		if len(selection) > 0 && !slices.ContainsFunc(selection, func(part string) bool { return strings.Contains(m.name, part) }) {
 			continue
 		}
