@@ -17,11 +17,11 @@ import (
 
 var unavailable = simulation.Fault{Err: simulation.ErrUnavailable}
 
-// before runs do ahead of the operator's first call of one kind.
-func (w *world) before(operation simulation.Operation, kind string, do func()) {
+// beforeWrite runs do ahead of the operator's first write of one kind.
+func (w *world) beforeWrite(kind string, do func()) {
 	do = sync.OnceFunc(do)
 	w.operator.Store.Intercept(func(call simulation.Call) simulation.Fault {
-		if call.Is(operation, kind) {
+		if call.Is(simulation.Put, kind) {
 			do()
 		}
 		return simulation.Fault{}
@@ -137,7 +137,7 @@ func TestAnOwnerThatStartsAfterThePlanIsLeftAlone(t *testing.T) {
 func TestAnOfficialProcessorThatStartsAfterTheClaimsStopsTheWrites(t *testing.T) {
 	inWorld(t, func(w *world) {
 		plan := w.plan(move{Partition: "1", Place: &Place{Kind: Latest}})
-		w.before(simulation.Put, "ownership", func() { w.addOfficial("0") })
+		w.beforeWrite("ownership", func() { w.addOfficial("0") })
 		w.wantLive(w.group.execute(w.Context(), plan), "official")
 		w.wantUnchanged(plan)
 	})
@@ -291,7 +291,7 @@ func TestExecuteYieldsOnlyToALaterEpochsCheckpoint(t *testing.T) {
 			inWorld(t, func(w *world) {
 				plan := w.planRewind()
 				plan.Steps, plan.moves = plan.Steps[:1], plan.moves[:1]
-				w.before(simulation.Put, "checkpoint", func() { w.save(records.Checkpoint{Partition: "0", Position: at(0, 8), Epoch: c.epoch}) })
+				w.beforeWrite("checkpoint", func() { w.save(records.Checkpoint{Partition: "0", Position: at(0, 8), Epoch: c.epoch}) })
 				if err := w.group.execute(w.Context(), plan); !errors.Is(err, c.err) {
 					w.Errorf("got %v; want %v", err, c.err)
 				}
@@ -311,7 +311,7 @@ func TestAnInterruptStopsExecuteOnlyBeforeItsFirstWrite(t *testing.T) {
 				plan := w.planRewind()
 				ctx, interrupt := context.WithCancel(w.Context())
 				defer interrupt()
-				w.before(simulation.Put, kind, interrupt)
+				w.beforeWrite(kind, interrupt)
 				if err := w.group.execute(ctx, plan); !errors.Is(err, want.err) {
 					w.Errorf("got %v; want %v", err, want.err)
 				}

@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,7 +20,7 @@ func (v *visit) claimSuspended(ctx context.Context) error {
 			return false, errLapsed
 		}
 		wanted := v.unclaimed()
-		snapshot, clear, err := w.look(ctx, wanted)
+		snapshot, vacant, err := w.look(ctx, wanted)
 		if err != nil {
 			return false, err
 		}
@@ -33,15 +34,29 @@ func (v *visit) claimSuspended(ctx context.Context) error {
 			defer v.member.Hint()
 			return v.suspend(ctx, wanted[i], snapshot.Time)
 		})
-		if err != nil || !clear {
+		if err != nil || !vacant {
 			return false, err
 		}
 		view, err := v.look(ctx)
 		if err == nil {
 			err = v.claimFree(ctx, view)
 		}
-		return err == nil && len(v.unclaimed()) == 0, err
+		if err != nil || len(v.unclaimed()) > 0 {
+			return false, err
+		}
+		v.noteStanding(snapshot)
+		return true, nil
 	})
+}
+
+func (v *visit) noteStanding(snapshot records.Snapshot) {
+	standing := slices.DeleteFunc(slices.Clone(v.partitions), func(id string) bool {
+		s := snapshot.Suspensions[id]
+		return !s.Exists() || s.Holder != ""
+	})
+	if len(standing) > 0 {
+		v.notef("the suspension of %s stands until it is resumed", describePartitions(standing))
+	}
 }
 
 // checkRivals refuses partitions that another command has claimed. Under a standing

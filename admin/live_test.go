@@ -42,11 +42,11 @@ func forEachCommand(t *testing.T, test func(w *world, name string)) {
 	}
 }
 
-// addStubborn leaves the records of a capable owner that lives long and never lets go.
-func (w *world) addStubborn(id, partition string) {
+// addStubborn leaves the records of a capable owner of partition 0 that lives long and never lets go.
+func (w *world) addStubborn(id string) {
 	_, _, err := w.truth.PutMember(w.Context(), records.Member{ID: id, Lease: time.Hour, Beat: 1, Features: toMove})
 	w.check(err)
-	w.own(partition, id, 7)
+	w.own("0", id, 7)
 }
 
 func (w *world) addSuspension(partition, holder string) {
@@ -97,7 +97,7 @@ func TestAMemberThatWouldNotObeyIsNamedBeforeAnyWriteAndExpelledOnceSilent(t *te
 
 func TestAMemberThatWouldNotObeyIsNamedIfItJoinsMeanwhile(t *testing.T) {
 	forEachCommand(t, func(w *world, name string) {
-		w.before(simulation.Put, "suspension", func() { w.addWorker("1") })
+		w.beforeWrite("suspension", func() { w.addWorker("1") })
 		w.wantIncapable(commands[name].run(w.Context(), w.group), "worker")
 		w.wantCheckpoints(stoppedAt)
 		w.check(failure(w.group.Resume(w.Context(), nil)))
@@ -168,7 +168,7 @@ func TestAMissingRightFailsAtOnce(t *testing.T) {
 func TestAWaitThatEndsNamesTheOwnerAndLeavesOnlyAStandingSuspension(t *testing.T) {
 	for limit, want := range map[time.Duration]error{time.Second: context.DeadlineExceeded, time.Hour: errNotReleased} {
 		forEachCommand(t, func(w *world, name string) {
-			w.addStubborn("stubborn", "0")
+			w.addStubborn("stubborn")
 			ctx, cancel := context.WithTimeout(w.Context(), limit)
 			defer cancel()
 			err := commands[name].run(ctx, w.group)
@@ -201,7 +201,7 @@ func TestAStandingSuspensionOutlastsEveryCommandButResume(t *testing.T) {
 func TestASuspensionMadeDuringAResetOutlastsIt(t *testing.T) {
 	inWorld(t, func(w *world) {
 		second, suspended := w.open(simulation.NewMachine("second", w.hub, w.store), testHub), make(chan error)
-		w.before(simulation.Put, "checkpoint", func() {
+		w.beforeWrite("checkpoint", func() {
 			go func() { suspended <- suspendFirst(w.Context(), second) }()
 			time.Sleep(time.Second)
 		})
@@ -213,7 +213,7 @@ func TestASuspensionMadeDuringAResetOutlastsIt(t *testing.T) {
 
 func TestSuspendFailsIfItIsResumedWhileItWaits(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.addStubborn("stubborn", "0")
+		w.addStubborn("stubborn")
 		time.AfterFunc(time.Second, func() { _, _ = w.group.Resume(w.Context(), nil) })
 		w.wantError(suspendFirst(w.Context(), w.group), errResumed.Error())
 	})
@@ -223,7 +223,7 @@ func TestAPartitionThatALiveCommandHasIsRefused(t *testing.T) {
 	for name, holder := range map[string]string{"suspended": visitorPrefix + "other", "claimed under a standing suspension": ""} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
-				w.addStubborn(visitorPrefix+"other", "0")
+				w.addStubborn(visitorPrefix + "other")
 				w.addSuspension("0", holder)
 				w.wantError(resetFirst(w.Context(), w.group), ErrBusy.Error())
 				w.wantError(commands["skip"].run(w.Context(), w.group), ErrBusy.Error())
@@ -236,7 +236,7 @@ func TestAPartitionThatALiveCommandHasIsRefused(t *testing.T) {
 
 func TestResumeRefusesALiveHoldersSuspensionAndDeletesAVoidOne(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.addStubborn("command", "0")
+		w.addStubborn("command")
 		w.addSuspension("0", "command")
 		w.addSuspension("1", "gone")
 		w.wantError(failure(w.group.Resume(w.Context(), nil)), ErrBusy.Error())
@@ -265,7 +265,7 @@ func TestWrongInputChangesNothing(t *testing.T) {
 		w.wantError(failure(g.Skip(ctx, "1", stoppedAt+1, nil)), "expired")
 		w.wantError(failure(g.Peek(ctx, "0", &PeekOptions{Via: "a/b"})), "consumer group")
 		w.wantError(failure(g.Peek(ctx, "0", &PeekOptions{MaxEvents: -1})), "negative")
-		w.addStubborn("reader", "0")
+		w.addStubborn("reader")
 		w.wantError(failure(g.Skip(ctx, "0", stoppedAt+2, nil)), "not held")
 		w.wantOnlyLooked()
 	})

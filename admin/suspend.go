@@ -52,11 +52,11 @@ func (g *Group) Suspend(ctx context.Context, options *SuspendOptions) ([]string,
 	}
 	w := g.newWait("", toSuspend)
 	return suspended, w.until(ctx, func(ctx context.Context) (bool, error) {
-		snapshot, clear, err := w.look(ctx, partitions)
+		snapshot, vacant, err := w.look(ctx, partitions)
 		if err != nil {
 			return false, err
 		}
-		if err := g.checkStanding(ctx, snapshot, partitions); err != nil || !clear {
+		if err := g.checkStanding(ctx, snapshot, partitions); err != nil || !vacant {
 			return false, err
 		}
 		return g.free(ctx, snapshot, partitions)

@@ -46,7 +46,7 @@ func (w *wait) until(ctx context.Context, try func(context.Context) (bool, error
 // look lists the group, and reports whether it shows nobody who could deliver from the
 // partitions. A member that has expired could still wake, so it is expelled if it owns
 // one of them or would not obey.
-func (w *wait) look(ctx context.Context, partitions []string) (_ records.Snapshot, clear bool, _ error) {
+func (w *wait) look(ctx context.Context, partitions []string) (_ records.Snapshot, vacant bool, _ error) {
 	snapshot, err := w.records.List(ctx)
 	if err == nil {
 		err = w.checkCapable(snapshot, w.needs)

@@ -82,7 +82,7 @@ func (e endpoints) group(ctx context.Context, flags groupFlags, b broker.Broker,
 	return admin.Open(ctx, processor.Hub(e.target), e.store, &admin.Options{GroupPath: flags.path, Timings: timings, Notify: notify})
 }
 
-// operate calls do with the group, once both services have answered.
+// operate calls do with the group, once both services have been tried.
 func (p *process) operate(flags groupFlags, do func(*admin.Group) error) error {
 	e, err := p.endpoints(flags)
 	if err != nil {
@@ -91,10 +91,10 @@ func (p *process) operate(flags groupFlags, do func(*admin.Group) error) error {
 	b := broker.New(e.target)
 	defer hangUp(b)
 	hub, hubErr, storeErr := e.reach(p.stop, b)
-	if storeErr != nil {
+	if storeErr != nil || errors.Is(hubErr, broker.ErrNotFound) {
 		return errors.Join(hubErr, storeErr)
 	}
-	// The group reports the hub's error if it needs the hub.
+	// The group reports any other error of the hub's if it needs the hub.
 	group, err := e.group(p.stop, flags, reached{b, hub, hubErr}, p.note)
 	if err != nil {
 		return err

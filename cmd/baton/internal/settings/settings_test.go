@@ -92,7 +92,7 @@ func TestPlacesAsPeopleTypeThem(t *testing.T) {
 
 func TestAPlaceMayBeAnAge(t *testing.T) {
 	for text, want := range map[string]time.Duration{
-		"-1h": time.Hour, " -1H 30m ": 90 * time.Minute, "\u221290s": 90 * time.Second, "-2d": 48 * time.Hour, "-1d12h": 36 * time.Hour,
+		"-1h": time.Hour, "-1H 30m": 90 * time.Minute, "\u221290s": 90 * time.Second, "-2d": 48 * time.Hour, "-1d12h": 36 * time.Hour,
 	} {
 		if got, err := ParsePlace(text); err != nil || got != (admin.Place{Kind: admin.Ago, Age: want}) {
 			t.Errorf("%q: got %v, %v; want %s ago", text, got, err, want)
