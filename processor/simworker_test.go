@@ -90,6 +90,12 @@ func (w *worker) handler(batches bool) (processor.Handler, *processor.ProcessOpt
 	if w.deadLetters {
 		options.MaxAttempts, options.RetryDelay, options.DeadLetter = 2, 10*time.Millisecond, w.deadLetter
 	}
+	if w.deadLetters && w.dice.chance(0.5) {
+		options.DeadLetterIf = processor.IsPermanent
+	}
+	if w.dice.chance(0.3) {
+		options.HandlerTimeout = w.dice.between(time.Millisecond, time.Second)
+	}
 	if batches {
 		options.MaxBatchSize, options.MaxBatchWait = 4, w.dice.between(0, 300*time.Millisecond)
 		return processor.BatchHandler(w.handle), options
@@ -160,6 +166,8 @@ func (w *worker) handle(_ context.Context, p processor.Partition, events []*even
 		return nil
 	case poisoned && w.dice.chance(0.5):
 		return processor.Permanent(errSink)
+	case w.deadLetters:
+		w.scenario.watch.AllowUnready(w.Name, 2*time.Second) // DeadLetterIf may decline it
 	}
 	return errSink
 }
