@@ -21,6 +21,7 @@ func ordinaryEvents(tb testing.TB) map[string]*azeventhubs.ReceivedEventData {
 		"100 bytes":  event(strings.Repeat("x", 100), nil),
 		"1 KB":       event(strings.Repeat("x", 1000), nil),
 		"JSON":       event(order, nil),
+		"Cyrillic":   event(strings.Repeat("заказ оплачен ", 10), nil),
 		"properties": event(order, map[string]any{"kind": "order", "attempt": int64(1), "paid": true}),
 		"typed":      event(order, map[string]any{"kind": []byte("order"), "attempt": int32(1), "paid": true}),
 	}

@@ -49,3 +49,16 @@ func TestATimeIsWrittenAsPackageTimeWritesIt(t *testing.T) {
 		}
 	})
 }
+
+func TestAByteIsWrittenTheSameWhereverItStandsInAWord(t *testing.T) {
+	const around = "~ !#[]abcdefghij"
+	for c := range 256 {
+		alone := string(appendString(nil, []byte{byte(c)}))
+		for i := range len(around) {
+			want := `"` + around[:i] + alone[1:len(alone)-1] + around[i:] + `"`
+			if got := string(appendString(nil, around[:i]+string([]byte{byte(c)})+around[i:])); got != want {
+				t.Fatalf("got %s, want %s", got, want)
+			}
+		}
+	}
+}
