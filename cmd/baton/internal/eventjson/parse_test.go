@@ -42,7 +42,8 @@ func TestEventsHaveTheirDocumentedLines(t *testing.T) {
 // meant maps a line by hand, or by an earlier release, to that of the event that it sends.
 var meant = map[string]string{
 	` { "body" : "a" } `: `{"body":"a"}`,
-	`{"body": {"z": 9007199254740993, "a": [1.0]}, "key": null, "body_base64": null}`: `{"body":"{\"z\":9007199254740993,\"a\":[1.0]}"}`,
+	`{"body": {"z": 9007199254740993, "a": [1.0]}, "key": null, "body_base64": null}`:                          `{"body":"{\"z\":9007199254740993,\"a\":[1.0]}"}`,
+	`{"body":"","properties":{"a":1.0,"b":"9007199254740993"},"types":{"properties":{"a":" Int","b":"long"}}}`: `{"properties":{"a":1,"b":9007199254740993},"types":{"properties":{"a":"int"}},"body":""}`,
 	`{"body":12}`:                                          `{"body":"12"}`,
 	`{"body_base64":"YQ"}`:                                 `{"body":"a"}`,
 	`{"body":"\ud83d\ude00\\ud"}`:                          `{"body":"😀\\ud"}`,

@@ -54,6 +54,13 @@ var notFinite = map[any]float64{"NaN": math.NaN(), "Infinity": math.Inf(1), "-In
 
 func parseNumber(value any, name string) (any, error) {
 	number, _ := value.(json.Number)
+	if text, ok := value.(string); ok {
+		number = json.Number(text) // which carries a large integer through tools that would round it
+	}
+	// Some tools write 1 as 1.0. One that does so has rounded anything above 15 digits.
+	if whole, ok := strings.CutSuffix(string(number), ".0"); ok && len(whole) <= 15 {
+		number = json.Number(whole)
+	}
 	v := reflect.New(scalars[name]).Elem()
 	bits := v.Type().Bits()
 	switch {

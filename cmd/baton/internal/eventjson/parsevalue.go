@@ -33,7 +33,7 @@ func readTypeEntry(node any) (t typeEntry, err error) {
 	switch node := node.(type) {
 	case nil:
 	case string:
-		t.name = node
+		t.name = strings.ToLower(strings.TrimSpace(node))
 	case map[string]any:
 		t.members = node
 	case []any:

@@ -35,6 +35,9 @@ func appendChecked[Text string | []byte](out []byte, s Text) (_ []byte, valid bo
 		if c := s[0]; c == '"' || c == '\\' {
 			out, s = append(out, '\\', c), s[1:]
 			continue
+		} else if c >= ' ' && c <= '~' {
+			out, s = append(out, c), s[1:]
+			continue
 		}
 		n, r, size := verbatim(s)
 		out = append(out, s[:n]...)
