@@ -165,6 +165,8 @@ func (c *checkpointer) save(ctx context.Context, sequence int64) error {
 		if ctx.Err() == nil {
 			c.noteSave(err)
 		}
+	} else {
+		err = cmp.Or(context.Cause(c.gate.owned), err) // ctx may have ended for that reason
 	}
 	if err != nil {
 		return c.notSaved(err)

@@ -110,12 +110,15 @@ func (c *Client) UpdateCheckpoint(ctx context.Context, event *azeventhubs.Receiv
 // a new epoch, that starts after the checkpoint. Close is safe to repeat, and
 // returns nil for a tenure that had already ended.
 func (c *Client) Close(ctx context.Context) error {
-	ended := c.gate.owned.Err() != nil
+	ended, patient := c.gate.owned.Err() != nil, ctx.Err() == nil
 	c.gate.step(draining, ErrClosed)
 	c.gate.step(saving, context.Cause(c.gate.live))
 	c.closed.Raise()
 	if ended {
 		return nil
+	}
+	if patient && ctx.Err() != nil {
+		ctx = context.WithoutCancel(ctx) // it descends from Context, which has just ended
 	}
 	return c.checkpointer.save(ctx, c.buffer.place().marked.SequenceNumber)
 }

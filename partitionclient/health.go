@@ -100,8 +100,7 @@ func (h *health) checkSilence(p *place, t timing.Timings, now time.Time) (drop e
 	if !h.firstEvent.IsZero() {
 		from, patience = h.firstEvent, t.LinkQuiet()<<max(0, doublings-1)
 	}
-	// A link keeps events back for a while if it counts on numbers that are unused.
-	least := max(t.LinkQuiet(), 2*broker.BulkWait)
+	least := max(t.LinkQuiet(), broker.BulkDelay)
 	if s.since.IsZero() || h.opened.IsZero() || now.Sub(s.since) < least || now.Sub(from) < patience {
 		return nil
 	}

@@ -35,7 +35,8 @@ type keeper struct {
 	log       *zap.Logger
 	ctx       context.Context // ends with the reason to give the partition up
 	stop      context.CancelCauseFunc
-	troubled  retry.Signal // the trouble to publish has changed
+	done      chan struct{} // closed when its goroutine has returned
+	troubled  retry.Signal  // the trouble to publish has changed
 
 	weights scale
 
@@ -57,7 +58,7 @@ type kept struct {
 
 func (l *loop) newKeeper(partition string) *keeper {
 	k := &keeper{
-		p: l.p, settings: l.settings, member: l.member, partition: partition, troubled: retry.NewSignal(),
+		p: l.p, settings: l.settings, member: l.member, partition: partition, done: make(chan struct{}), troubled: retry.NewSignal(),
 		log: l.p.log.With(zap.String("owner", l.member.ID()), zap.String("partition", partition)),
 	}
 	k.value.progress = progress{marked: -1, delivered: -1, since: time.Now()}

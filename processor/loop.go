@@ -167,7 +167,10 @@ func (l *loop) warnOf(partitions []string, message string) {
 func (l *loop) launch(partition string, work func(*keeper)) *keeper {
 	k := l.newKeeper(partition)
 	l.p.keepers.add(k)
-	l.running.Go(func() { work(k) })
+	l.running.Go(func() {
+		defer close(k.done)
+		work(k)
+	})
 	return k
 }
 
@@ -191,10 +194,16 @@ func (l *loop) depart() {
 			k.stop(partitionclient.ErrOwnershipLost)
 		}
 	}
-	l.running.Wait()
-	// No look follows, so the strays are those that the member knows of. One release
-	// after the stop is enough for each.
-	l.releaseStrays(slices.DeleteFunc(l.member.Strays(), func(id string) bool { return keepers[id] != nil && keepers[id].read().releasedLast }))
+	// No look follows, so the strays are those that the member knows of. A keeper may yet
+	// leave one, but one release after the stop is enough.
+	l.releaseStrays(slices.DeleteFunc(l.member.Strays(), func(id string) bool { return keepers[id] != nil }))
+	for id, k := range keepers {
+		l.running.Go(func() {
+			if <-k.done; !k.read().releasedLast && slices.Contains(l.member.Strays(), id) {
+				l.releaseStrays([]string{id})
+			}
+		})
+	}
 	l.running.Wait()
 	l.reap()
 

@@ -473,3 +473,41 @@ func permutations(items []string) func(func([]string) bool) {
 		}
 	}
 }
+
+func TestShutdownReleasesAStrayWithoutWaitingForOtherWork(t *testing.T) {
+	inWorld(t, 2, func(w *world) {
+		a := w.create("a", processor.Options{})
+		var claimed atomic.Bool
+		a.Store.Intercept(func(c simulation.Call) simulation.Fault {
+			if isClaim(c) && strings.HasSuffix(c.Name, "/1") {
+				claimed.Store(true)
+				return simulation.Fault{LoseReply: true}
+			}
+			return simulation.Fault{Hang: c.Is(simulation.Get, "ownership") && claimed.CompareAndSwap(true, false)}
+		})
+		w.send(0, 1)
+		w.receive(a.run().next(), 0, 0)
+		want(w, "owner before", w.owner(1), a.OwnerID())
+		a.cancel()
+		w.within(time.Second, "the stray's release", func() bool { return w.owner(1) == "" })
+	})
+}
+
+func TestAClientsOwnContextServesForCloseAndHidesNoReason(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 2)
+		a := w.start("a")
+		client := a.next()
+		client.MarkProcessed(w.receive(client, 0, 0))
+		w.must(client.Close(client.Context()))
+		want(w, "checkpoint", w.checkpoint(0), 0)
+
+		client = a.next()
+		last := w.receive(client, 1, 1)
+		a.Store.Intercept(failing(isCheckpointWrite, unavailable))
+		client.MarkProcessed(last)
+		w.plant("ownership/0", "ownerid", "other")
+		<-client.Context().Done()
+		w.wantError(client.UpdateCheckpoint(client.Context(), last), partitionclient.ErrOwnershipLost)
+	})
+}

@@ -90,13 +90,13 @@ func (r *receiver) setAttaching(attaching bool) {
 // The SDK attaches again by sequence number, which skips events after a failover or
 // in a recreated hub. Another SDK may give no sign of that, so the events are read too.
 func (r *receiver) vet(events []*Event) error {
-	last, next, signalled := r.last, events[0], r.signalled.Swap(false)
-	r.last = events[len(events)-1]
-	if last == nil && !signalled {
+	first, last, next, signalled := !r.begun, r.last, stampOf(events[0]), r.signalled.Swap(false)
+	r.begun, r.last = true, stampOf(events[len(events)-1])
+	if first && !signalled {
 		r.broker.signless.Store(true) // every link begins with an attach
 	}
-	again := last != nil && (signalled || !reflect.DeepEqual(last.SystemProperties[segmentKey], next.SystemProperties[segmentKey]))
-	if last == nil || again || r.broker.signless.Load() && mayBeRecreated(last.EnqueuedTime, next.EnqueuedTime) {
+	again := !first && (signalled || !reflect.DeepEqual(last.segment, next.segment))
+	if first || again || r.broker.signless.Load() && mayBeRecreated(last.enqueued, next.enqueued) {
 		if r.setAttaching(false); r.link.Attached != nil {
 			return r.link.Attached(again)
 		}
@@ -106,8 +106,22 @@ func (r *receiver) vet(events []*Event) error {
 
 // mayBeRecreated holds for most events of a quiet partition, and each then costs a
 // request. So it is no first resort.
-func mayBeRecreated(last, next *time.Time) bool {
-	return last == nil || next == nil || next.Sub(*last).Abs() >= fastestRecreation
+func mayBeRecreated(last, next time.Time) bool {
+	return last.IsZero() || next.Sub(last).Abs() >= fastestRecreation
+}
+
+// stamp is what a link remembers of an event, which is the application's to change.
+type stamp struct {
+	segment  any // of whichever AMQP type the hub gives it
+	enqueued time.Time
+}
+
+func stampOf(event *Event) stamp {
+	s := stamp{segment: event.SystemProperties[segmentKey]}
+	if event.EnqueuedTime != nil {
+		s.enqueued = *event.EnqueuedTime
+	}
+	return s
 }
 
 // escort follows a link through its attaches until ctx ends, or until its caller

@@ -114,3 +114,19 @@ func TestAReplayStartsAtThePosition(t *testing.T) {
 		follow(t.Context(), b, link, 0).want(t, 1, 2)
 	}
 }
+
+func TestAnEventThatTheApplicationChangesIsNoSignOfAnAttach(t *testing.T) {
+	attaches := 0
+	r := &receiver{broker: &SDK{}, link: Link{Attached: func(bool) error { attaches++; return nil }}}
+	r.signalled.Store(true)
+	for range 3 {
+		event := &Event{SystemProperties: map[string]any{segmentKey: int32(-1)}}
+		if err := r.vet([]*Event{event}); err != nil {
+			t.Fatal(err)
+		}
+		clear(event.SystemProperties)
+	}
+	if attaches != 1 {
+		t.Errorf("got %d attaches, want the first alone", attaches)
+	}
+}

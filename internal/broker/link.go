@@ -18,6 +18,9 @@ const (
 	// BulkWait is how long a bulk call may take before the link settles for what
 	// has come.
 	BulkWait = time.Second
+	// BulkDelay is the longest that a link keeps events back while it counts on numbers
+	// that are unused: one bulk call, and as long again for a busy machine.
+	BulkDelay = 2 * BulkWait
 )
 
 // Stream implements [Broker].
@@ -62,7 +65,8 @@ type receiver struct {
 	// is set by the SDK's sign, until the first event after it.
 	attaching, signalled atomic.Bool
 	changed              retry.Signal // raised with attaching
-	last                 *Event       // the latest received
+	begun                bool
+	last                 stamp // of the latest event
 }
 
 // run calls yield once the connection is free for another attach.

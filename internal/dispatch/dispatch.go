@@ -38,6 +38,19 @@ type Client interface {
 	Close(ctx context.Context) error
 }
 
+// Control is the part of a tenure.Control that a worker needs.
+type Control interface {
+	Attend(handler tenure.Handler) bool
+	Stopped() context.Context
+	AwaitLease() bool
+	Report(err error)
+	Hold(delta int)
+	Unmark(why error)
+	Joint() tenure.Joint
+	Done() <-chan struct{}
+	Outcome() tenure.Outcome
+}
+
 // Options converts from processor.ProcessOptions, which documents the fields.
 type Options[P any] struct {
 	MaxBatchSize              int
@@ -95,7 +108,7 @@ func New[P any](config Config[P]) *Dispatcher[P] {
 }
 
 // Start handles a tenure in the background. Handlers see the values of ctx, but not its end.
-func (d *Dispatcher[P]) Start(ctx context.Context, partition P, client Client, control tenure.Control) {
+func (d *Dispatcher[P]) Start(ctx context.Context, partition P, client Client, control Control) {
 	// A client that has already stopped has delivered nothing, and any fault
 	// of its checkpoint is in the logs and the status.
 	if !control.Attend(tenure.Handler{BatchWait: d.config.Options.MaxBatchWait, Flushes: d.config.Options.OnEnd != nil, Commits: d.config.Commits}) {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/retry"
-	"github.com/ehbaton/baton/internal/tenure"
 	"github.com/ehbaton/baton/partitionclient"
 )
 
@@ -25,7 +24,7 @@ type worker[P any] struct {
 	*Config[P]
 	dispatcher *Dispatcher[P]
 	client     Client
-	control    tenure.Control
+	control    Control
 	partition  P
 	ctx        context.Context // the handler's
 	cancel     context.CancelCauseFunc

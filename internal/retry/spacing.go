@@ -8,8 +8,9 @@ import (
 	"go.uber.org/zap"
 )
 
-// maxSpacings is how many times First a pause grows to.
-const maxSpacings = 64
+// A pause grows to maxSpacings times First. A fault is over after quietSpacings times
+// First, which outlasts the slowest routine that would meet it again.
+const maxSpacings, quietSpacings = 64, 6
 
 // Spacing thins out reports of a fault that lasts. It is safe for concurrent use.
 type Spacing struct {
@@ -31,7 +32,7 @@ func (s *Spacing) Due(key string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
-	over := func(_ string, f spaced) bool { return now.Sub(f.seen) > 6*s.First }
+	over := func(_ string, f spaced) bool { return now.Sub(f.seen) > quietSpacings*s.First }
 	fault, known := s.faults[key]
 	if !known || over(key, fault) {
 		if fault = (spaced{}); s.faults == nil {

@@ -84,8 +84,8 @@ var groupMutations = []mutation{
 	{
 		name: "a claim in flight is not released",
 		edits: []edit{{"processor/loop.go",
-			"l.member.Strays()",
-			"[]string{}"}},
+			"l.releaseStrays([]string{id})",
+			""}},
 		test: "TestShutdownReleasesAClaimInFlight", complaint: "owner: got a-",
 	},
 	{
