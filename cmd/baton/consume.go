@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,6 +17,7 @@ import (
 	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/clean"
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/telemetry"
@@ -60,6 +62,7 @@ second signal skips the wait.`,
 	flags.StringVar(&o.Name, "name", "", "instance's `name`, which starts its owner id (default: the host's)")
 	addPlace(cmd, &f.start, "start", "where to start without a checkpoint: earliest (default), latest, a time, an age such as -1h, or sequence:N")
 	flags.Int64Var(&f.maxEvents, "max-events", 0, "stop after `N` events (default: no limit)")
+	addBalance(cmd, &o.Balance)
 	flags.StringVar(&f.listen, "listen", "", "serve /healthz, /livez, /readyz and /metrics at `address`, such as :8080")
 	p.addGroupFlags(cmd, &f.group)
 	addLogFlags(cmd, &f.log)
@@ -77,6 +80,17 @@ second signal skips the wait.`,
 	addInterval(cmd, &t.OwnershipRefresh, "ownership-refresh", "how often to rewrite ownerships for official processors (default 20s)")
 	addForeignExpiry(cmd, &t.ForeignExpiry)
 	return cmd
+}
+
+func addBalance(cmd *cobra.Command, balance *processor.Balance) {
+	cmd.Flags().Func("balance", "`what` to even out: count (default), or load once every instance asks for it", func(text string) error {
+		text = strings.ToLower(clean.Value(text))
+		if balance.ByLoad = text == "load"; !balance.ByLoad && text != "count" {
+			return errors.New("use count, for equal numbers of partitions, or load, for equal rates of events")
+		}
+		return nil
+	})
+	suggest(cmd, "balance", "count", "load")
 }
 
 func (p *process) consume(f consumeFlags) error {
