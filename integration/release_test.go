@@ -4,6 +4,8 @@ package integration
 
 import (
 	"fmt"
+	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/ehbaton/baton/emulator"
@@ -16,18 +18,57 @@ func TestARollingDeployFromTheReleaseAndBackLosesAndRepeatsNothing(t *testing.T)
 	s := newSite(t, emulator.Options{Partitions: 6})
 	names := []string{"a", "b"}
 	fleet := []*child{s.consumeWith(released, "a"), s.consumeWith(released, "b")}
-	s.startTraffic()
-	s.settle(names...)
-	// The versions share the group after the first and the third replacement.
-	for step, program := range []string{current, current, released, released} {
-		i := step % len(fleet)
+	replace := func(i int, name, program string, flags ...string) {
 		old := fleet[i]
-		names[i] = fmt.Sprint(old.name, step)
-		fleet[i] = s.consumeWith(program, names[i])
+		names[i], fleet[i] = name, s.consumeWith(program, name, flags...)
 		old.terminate()
 		s.settle(names...)
 	}
+	s.startTraffic()
+	s.settle(names...)
+	// The versions share the group after the first and the third replacement.
+	byLoad := []string{"--balance", "load", "--probe-interval", "1s", "--ownership-refresh", "1s"}
+	replace(0, "c", current, byLoad...)
+	replace(1, "d", current, byLoad...)
+	s.awaitStored(func(now stored) error {
+		for _, record := range now.members {
+			if !strings.Contains(record.Metadata["features"], "load") {
+				return fmt.Errorf("%s does not share by load", record.Name)
+			}
+		}
+		for _, record := range now.ownerships {
+			if record.Metadata["load"] == "" {
+				return fmt.Errorf("%s has no load", record.Name)
+			}
+		}
+		return nil
+	})
+	s.awaitRest(len(fleet))
+	// A released member gives no hint of its arrival.
+	replace(0, "e", released)
+	replace(1, "f", released)
 	s.finish(nil).wantEachOnce(t)
 	s.awaitCheckpoints(s.ends())
 	s.wantReleased()
+}
+
+// awaitRest waits until the members have sent two heartbeats each without a listing.
+func (s *site) awaitRest(members int) {
+	s.t.Helper()
+	var beats atomic.Int64
+	s.emulator.InterceptStore(func(call emulator.StoreCall) emulator.StoreFault {
+		if call.Operation == emulator.StoreList {
+			beats.Store(0)
+		} else if call.Operation == emulator.StoreSetMetadata && strings.Contains(call.Blob, "/member/") {
+			beats.Add(1)
+		}
+		return emulator.StoreFault{}
+	})
+	defer s.emulator.InterceptStore(nil)
+	testrig.Await(s.t, func() error {
+		if n := beats.Load(); n < int64(2*members) {
+			return fmt.Errorf("only %d heartbeats have followed the last listing", n)
+		}
+		return nil
+	})
 }

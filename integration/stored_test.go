@@ -25,6 +25,9 @@ func (s *site) stored() stored {
 	testrig.Check(s.t, err)
 	folders := map[string]map[string]checkpointstore.Record{"member": {}, "ownership": {}, "checkpoint": {}}
 	for _, record := range listing.Records {
+		if path.Base(record.Name) == "changed" {
+			continue
+		}
 		folder, id := folders[path.Base(path.Dir(record.Name))], path.Base(record.Name)
 		if other, twice := folder[id]; twice || folder == nil {
 			s.t.Fatalf("the record %q is unknown, or repeats %q", record.Name, other.Name)

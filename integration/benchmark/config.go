@@ -58,7 +58,7 @@ var (
 		},
 		warningWindow:   30 * time.Second, // three of Baton's probe intervals
 		scalePartitions: []int{32, 320, 1024}, fleetPartitions: 32,
-		restWindow: time.Minute, // a multiple of every default interval that it counts
+		restWindow: 2 * time.Minute, // a multiple of every default interval that it counts
 	}
 	quickSizes = sizes{
 		smallEvents: 3200, largeEvents: 3200, warmUp: 100,
@@ -66,7 +66,7 @@ var (
 		latencyEvents: 5, memoryEvents: 100, printedEvents: 3200,
 		distantSites:    []site{{partitions: 4, brokerRoundTrip: 5 * time.Millisecond}},
 		scalePartitions: []int{8, 32}, fleetPartitions: 8,
-		restWindow: 20 * time.Second,
+		restWindow: time.Minute,
 	}
 )
 

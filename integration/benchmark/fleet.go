@@ -82,7 +82,7 @@ func (b *bench) newFleet(ctx context.Context, s side, at site) (*fleet, error) {
 		rig: r, bench: b, side: s, traffic: cmp.Or(at.traffic, trafficInterval), deadline: time.Now().Add(s.patience()),
 		ledger: newLedger(), stopTraffic: func() error { return nil },
 	}
-	f.ctx, f.cancel = context.WithDeadline(ctx, f.deadline.Add(2*time.Minute))
+	f.ctx, f.cancel = context.WithDeadline(ctx, f.deadline.Add(loadWarmUp+loadPatience+loadStillness))
 	f.partitions.Store(int64(at.partitions))
 	return f, nil
 }
@@ -104,15 +104,20 @@ func (f *fleet) partitionIDs() []string {
 	return ids
 }
 
-func (f *fleet) startTraffic() {
+func (f *fleet) startTraffic() { f.startSending(func(int) int { return 1 }) }
+
+// startSending asks at each interval how many events each partition gets.
+func (f *fleet) startSending(events func(partition int) int) {
 	ctx, cancel := context.WithCancel(f.ctx)
 	result := make(chan error, 1)
 	go func() {
 		var err error
 		body := []byte("steady traffic")
 		for err == nil && sleep(ctx, f.traffic) {
-			for _, partition := range f.partitionIDs() {
-				err = errors.Join(err, f.Append(partition, body))
+			for i, partition := range f.partitionIDs() {
+				for range events(i) {
+					err = errors.Join(err, f.Append(partition, body))
+				}
 			}
 		}
 		result <- err
@@ -124,11 +129,13 @@ func (f *fleet) startTraffic() {
 }
 
 // add starts n members. The arguments are for baton consume.
-func (f *fleet) add(n int, args ...string) error {
+func (f *fleet) add(n int, args ...string) error { return f.addOf(f.side, n, args...) }
+
+func (f *fleet) addOf(s side, n int, args ...string) error {
 	cmd := command{path: f.bench.baton, args: append([]string{"consume"}, args...), env: f.Environment()}
-	if f.side != baton {
+	if s != baton {
 		var err error
-		official := spec{Endpoints: f.endpoints(), Role: listing, Side: f.side, Count: 1, Checkpoint: f.bench.officialCheckpoint}
+		official := spec{Endpoints: f.endpoints(), Role: listing, Side: s, Count: 1, Checkpoint: f.bench.officialCheckpoint}
 		if cmd, err = official.command(); err != nil {
 			return err
 		}

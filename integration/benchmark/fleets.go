@@ -116,5 +116,5 @@ func (b *bench) fleetTables(matchups []*matchup) []table {
 			targets.judge(measure, values, p.metric.unit, p.target.inEveryRun())
 		}
 	}
-	return []table{events, requests, targets.table}
+	return []table{events, requests, targets.table, loadTable(matchups), crowdTable(matchups)}
 }

@@ -130,6 +130,16 @@ func (l *ledger) timeToFlow(partitions []string, since time.Time) (slowest float
 	return slowest
 }
 
+// readers returns each partition's reader, which is zero before its first event.
+func (l *ledger) readers(partitions []string) (readers []int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, partition := range partitions {
+		readers = append(readers, l.history(partition).reader)
+	}
+	return readers
+}
+
 // evenSince reports whether the workers read all of the partitions, in shares
 // within one of each other, and when the last partition came to its reader.
 func (l *ledger) evenSince(partitions []string, workers []int) (time.Time, bool) {

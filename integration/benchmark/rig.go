@@ -77,6 +77,9 @@ func (r *rig) endpoints() endpoints {
 	return endpoints{r.ConnectionString(), r.HubName(), r.StorageConnectionString(), r.ContainerName()}
 }
 
+// groupPath is spelled as the official Go processor stores it.
+func (r *rig) groupPath() string { return r.Namespace() + "/" + r.HubName() + "/$Default" }
+
 // freshEndpoints names an empty container, so that a consumer reads from the start.
 func (r *rig) freshEndpoints(ctx context.Context) (endpoints, error) {
 	r.containers++

@@ -14,15 +14,23 @@ var (
 	bystanders = metric{"Moves away from live processes", count}
 )
 
-// establish starts the traffic and four members, and returns once they have
-// settled, at a random point in their rounds.
-func (f *fleet) establish() error {
+// establish starts the traffic and four members, and returns once they are at ease.
+func (f *fleet) establish(args ...string) error {
 	f.startTraffic()
-	if err := f.add(fleetSize); err != nil {
+	if err := f.add(fleetSize, args...); err != nil {
 		return err
 	}
+	return f.ease()
+}
+
+// ease returns once the members have settled, and Baton's have begun to rest, at a
+// random point in their rounds.
+func (f *fleet) ease() error {
 	if f.settle(time.Now(), f.side.round()) == never {
 		return f.unsettled()
+	}
+	if err := f.awaitRest(); err != nil {
+		return err
 	}
 	sleep(f.ctx, rand.N(f.side.round()))
 	return nil

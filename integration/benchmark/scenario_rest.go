@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"sync"
 	"time"
 
@@ -21,7 +22,7 @@ const (
 var (
 	listRate        = metric{"List", decimal}
 	setRate         = metric{"Set Metadata", decimal}
-	otherRate       = metric{"Other", decimal}
+	otherRate       = metric{"Reads and other", decimal}
 	requestRate     = metric{"Requests a second", decimal}
 	monthlyPrice    = metric{"Dollars a month", decimal}
 	checkpointRate  = metric{"Checkpoint requests a second", decimal}
@@ -29,6 +30,20 @@ var (
 
 	restMetrics = []metric{listRate, setRate, otherRate, requestRate, monthlyPrice, checkpointRate, checkpointPrice}
 )
+
+// awaitRest returns once a fleet of Baton's has not listed for a round.
+func (f *fleet) awaitRest() error {
+	lists, since := int64(0), time.Now()
+	if f.side == baton && !await(f.ctx, time.Until(f.deadline), func() bool {
+		if now := f.StoreStats().Calls[emulator.StoreList]; now != lists {
+			lists, since = now, time.Now()
+		}
+		return time.Since(since) >= f.side.round()
+	}) {
+		return errors.Join(errors.New("the fleet did not come to rest"), f.failure())
+	}
+	return nil
+}
 
 func (f *fleet) rest() (figures, error) {
 	if err := f.establish(); err != nil {

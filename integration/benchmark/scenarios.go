@@ -37,7 +37,7 @@ var scenarios = []scenario{
 		always(within(flowing, 3))},
 	{"join", "A fifth joins four", allSides, nearby, (*fleet).join, func(partitions int) []promise {
 		fewest := float64(partitions / (fleetSize + 1))
-		return []promise{none(lost), none(repeated), {moved, exactly(fewest)}, within(paused, 1.5), within(evened, 8)}
+		return []promise{none(lost), none(repeated), {moved, exactly(fewest)}, within(paused, 1.5), within(evened, 3)}
 	}},
 	{"deploy", "Four replaced in turn by SIGTERM", allSides, nearby, (*fleet).deploy,
 		always(none(lost), none(repeated), within(paused, 1.5))},
@@ -58,5 +58,19 @@ var scenarios = []scenario{
 	{"grow", "Partitions added", onlyBaton, nearby, (*fleet).grow,
 		always(none(lost), within(flowing, 35))},
 	{restScenario, "At rest", allSides, nearby, (*fleet).rest,
-		always(within(requestRate, 3.6))},
+		always(within(monthlyPrice, 8.5))},
+	{"crowd", "200 instances at rest on 1,024 partitions", onlyBaton, site{partitions: crowdPartitions}, (*fleet).crowd,
+		always(promise{listingFall, atLeast(10)})},
+	{"neighbours", "kill -9 of three neighbours of six", onlyBaton, nearby, (*fleet).crashNeighbours,
+		always(none(lost), within(paused, 18))},
+	{"suspend", "Suspended and resumed", onlyBaton, nearby, (*fleet).suspend,
+		always(none(lost), none(repeated), none(trespassing), within(suspendTime, 3))},
+	{"guest", "An official processor joins four", onlyBaton, nearby, (*fleet).admitOfficial,
+		always(none(lost), within(guestServed, 45))},
+	{"hot", "One instance's 4 of 16 partitions get 80% of the traffic", onlyBaton, site{partitions: 16}, shifting(hotSpot),
+		always(none(lost), none(repeated), within(peakAfter, fairPeak), within(moved, 10), none(lateMoves))},
+	{"zipf", "The traffic turns to Zipf's law", []side{baton, greedy}, nearby, shifting(zipf),
+		always(none(lost), none(repeated), within(peakAfter, fairPeak), within(moved, 10), none(lateMoves))},
+	{"burst", "Even traffic with noise, and tenfold on one instance for " + burstLength.String(), onlyBaton, site{partitions: 16}, (*fleet).burst,
+		always(none(lost), none(repeated), none(moved))},
 }

@@ -47,7 +47,7 @@ func (s side) String() string {
 type role string
 
 const (
-	timing    role = "timing"    // two readings, around its timed events
+	metering  role = "metering"  // two readings, around its timed events
 	listing   role = "listing"   // a line for each event, like baton consume
 	retaining role = "retaining" // how long its shutdown took
 )

@@ -76,7 +76,7 @@ func (r *rig) try(ctx context.Context, s spec) (trial, error) {
 	defer r.DropConnections() // no link of this consumer may meet the next
 
 	var err error
-	s.Role = timing
+	s.Role = metering
 	if s.Endpoints, err = r.freshEndpoints(ctx); err != nil {
 		return trial{}, err
 	}
