@@ -31,6 +31,12 @@ type Member struct {
 	// Seen is its last write, by the store's clock.
 	Seen       time.Time `json:"last_seen"`
 	Partitions []string  `json:"partitions"`
+	// Balance is what it asks to share partitions by: "count" or "load".
+	Balance string `json:"balance"`
+	// Load is the sum of its partitions' loads. It is nil if it has expired or measures none.
+	Load *float64 `json:"load"`
+	// Capacity is zero unless it states one.
+	Capacity float64 `json:"capacity,omitempty"`
 
 	life records.Life
 }

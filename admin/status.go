@@ -20,6 +20,9 @@ type Status struct {
 	Members    []Member    `json:"members"`
 	Partitions []Partition `json:"partitions"`
 	Notes      []string    `json:"notes"`
+	// Balance is "load" while every live member asks for that, and otherwise "count".
+	// It is empty if none is alive.
+	Balance string `json:"balance,omitempty"`
 }
 
 // Partition is one partition at a look.
@@ -40,6 +43,9 @@ type Partition struct {
 	// Each is nil if it is not known.
 	MinLagSeconds *int64 `json:"min_lag_seconds"`
 	MaxLagSeconds *int64 `json:"max_lag_seconds"`
+	// Load is the events that arrive in a second, times their weight, as its owner last
+	// stored that. It is nil without an owner that measures it.
+	Load *float64 `json:"load"`
 
 	// State is one of these, or another trouble that a later release reports:
 	//   - "receiving": its owner reports no trouble.
@@ -132,6 +138,7 @@ func (g *Group) Status(ctx context.Context) (*Status, error) {
 		p.measureTime(snapshot)
 		status.Partitions = append(status.Partitions, p)
 	}
+	status.weigh(snapshot)
 	return status, errors.Join(hubErr, err)
 }
 

@@ -29,6 +29,11 @@ func (v *liveView) observe(status *admin.Status, err error, at time.Time) {
 func (v *liveView) lines(size screenSize) []line {
 	s := v.status
 	lines := []line{{s.Time.UTC().Format(time.TimeOnly) + "Z  " + s.Group, bold}, {text: describeFleet(s)}, {text: v.totals()}}
+	if balance := describeBalance(s); loaded(s) {
+		lines = append(lines, line{text: balance + " " + memberLoads(s)})
+	} else if balance != "" {
+		lines = append(lines, line{text: balance})
+	}
 	if v.failure != nil {
 		failure := wrap("The last look failed: "+printable(strings.Join(strings.Fields(v.failure.Error()), " ")), size.columns, red)
 		lines = append(lines, failure[:min(len(failure), max(1, size.rows/8))]...)
@@ -132,18 +137,18 @@ func (v *liveView) table(partitions []admin.Partition, columns int) []line {
 	const shortestBar, longestBar, longestName = 8, 40, 20
 	// A full bar is no less than half a minute's events, so that the wait for the next checkpoint looks small.
 	full := 10.0
-	rows := [][]string{{"ID", "STATE", "OWNER", "IN/S", "OUT/S", "CATCH-UP", "OLDEST", "LAG"}}
+	rows := [][]string{{"ID", "STATE", "OWNER", "LOAD", "IN/S", "OUT/S", "CATCH-UP", "OLDEST", "LAG"}}
 	for _, p := range partitions {
 		f := v.flows[p.ID]
 		full = max(full, float64(lagOf(p)), f.in.value*rateWindow.Seconds())
 		rows = append(rows, []string{
 			clip(printable(p.ID), longestName), clip(printable(p.State), longestName), clip(printable(p.Owner), longestName),
-			f.in.String(), f.out.String(), f.outlook(p, v.status.Time).String(), describeLagTime(lagTimeOf(p)), partitionLag(p),
+			describeLoad(p.Load), f.in.String(), f.out.String(), f.outlook(p, v.status.Time).String(), describeLagTime(lagTimeOf(p)), partitionLag(p),
 		})
 	}
 	var texts []string
 	var widest int
-	for _, spare := range []string{"OWNER", "OLDEST", "CATCH-UP", "IN/S", "OUT/S", ""} {
+	for _, spare := range []string{"LOAD", "OWNER", "OLDEST", "CATCH-UP", "IN/S", "OUT/S", ""} {
 		texts, widest = strings.Split(strings.TrimSuffix(table(rows[0], rows[1:]), "\n"), "\n"), 0
 		for _, text := range texts {
 			widest = max(widest, len([]rune(text)))

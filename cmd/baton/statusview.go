@@ -17,19 +17,23 @@ func statusText(s *admin.Status, paste paster, wide bool) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "Group %s at %s\n\n", printable(s.Group), s.Time.Format(time.RFC3339))
 	var rows [][]string
+	header := []string{"MEMBER", "KIND", "STATE", "PARTITIONS", "SEEN"}
+	if wide {
+		header = append(header, "LOAD")
+	}
 	for _, m := range s.Members {
-		rows = append(rows, []string{m.ID, m.Kind, memberState(m), strconv.Itoa(len(m.Partitions)), age(s.Time, m.Seen)})
+		rows = append(rows, []string{m.ID, m.Kind, memberState(m), strconv.Itoa(len(m.Partitions)), age(s.Time, m.Seen), describeLoad(m.Load)}[:len(header)])
 	}
 	if len(rows) == 0 {
 		out.WriteString("No members.\n")
 	} else {
-		out.WriteString(table([]string{"MEMBER", "KIND", "STATE", "PARTITIONS", "SEEN"}, rows))
+		out.WriteString(table(header, rows))
 	}
 
 	rows = nil
-	header := []string{"PARTITION", "OWNER", "CHECKPOINT", "SAVED", "END", "LAG"}
+	header = []string{"PARTITION", "OWNER", "CHECKPOINT", "SAVED", "END", "LAG"}
 	if wide {
-		header = append(header, "OLDEST", "STATE")
+		header = append(header, "OLDEST", "STATE", "LOAD")
 	}
 	for _, p := range s.Partitions {
 		var checkpoint, saved, end string
@@ -42,7 +46,7 @@ func statusText(s *admin.Status, paste paster, wide bool) string {
 		} else if p.End != nil && p.End.Sequence >= 0 {
 			end = strconv.FormatInt(p.End.Sequence, 10)
 		}
-		rows = append(rows, []string{p.ID, p.Owner, checkpoint, saved, end, partitionLag(p), describeLagTime(lagTimeOf(p)), p.State}[:len(header)])
+		rows = append(rows, []string{p.ID, p.Owner, checkpoint, saved, end, partitionLag(p), describeLagTime(lagTimeOf(p)), p.State, describeLoad(p.Load)}[:len(header)])
 	}
 	out.WriteString("\n" + table(header, rows))
 	if total := totalLag(s); total != "" {
@@ -50,6 +54,12 @@ func statusText(s *admin.Status, paste paster, wide bool) string {
 		if total != "0" {
 			fmt.Fprintf(&out, "Age of the oldest unprocessed event: %s\n", describeLagTime(lagTimeOf(s.Partitions...)))
 		}
+	}
+	if balance := describeBalance(s); balance != "" {
+		fmt.Fprintln(&out, balance)
+	}
+	if !wide && loaded(s) {
+		fmt.Fprintf(&out, "%s\n%s\n", memberLoads(s), partitionLoads(s))
 	}
 	for _, note := range statusNotes(s, paste) {
 		out.WriteString(printable(note) + "\n")
