@@ -74,9 +74,10 @@ func parseValue(value, types any, depth int) (any, error) {
 			return parseList(v, t, depth)
 		}
 	case map[string]any:
-		if t.name == "described" {
+		switch t.name {
+		case "described":
 			return parseDescribed(v, t, depth)
-		} else if t.name == "" || t.name == "map" {
+		case "", "map":
 			return parseMap(v, t, depth)
 		}
 	default:
