@@ -57,8 +57,10 @@ func (j joint) Commit(events []*broker.Event, write tenure.Write) error {
 func (j joint) step(events []*broker.Event) (from, to records.Checkpoint, fresh bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	p := j.buffer.place()
-	p.marked = positionOf(events[len(events)-1])
+	p, last := j.buffer.place(), events[len(events)-1]
+	if p.marked = positionOf(last); last.EnqueuedTime != nil {
+		p.enqueued = records.Enqueued{Sequence: last.SequenceNumber, Time: *last.EnqueuedTime}
+	}
 	to, fresh = j.stored.due(p, events[0].SequenceNumber, false)
 	return j.stored.Checkpoint, to, fresh
 }

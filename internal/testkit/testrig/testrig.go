@@ -1,4 +1,4 @@
-// Package testrig is what the tests over real sockets share: Azurite, a loopback
+// Package testrig is what the tests over real sockets share: Azurite, PostgreSQL, a loopback
 // proxy that breaks on demand, a fake credential, the released command, and
 // waiting on a condition. Only tests import it.
 package testrig
@@ -20,7 +20,7 @@ const Patience = 90 * time.Second
 // wait, and the costly ones queue for a slot of their own kind.
 const parallelTests = "64"
 
-// Main runs a package's tests, stops Azurite and reports what was skipped. It
+// Main runs a package's tests, stops their servers and reports what was skipped. It
 // returns the exit code.
 func Main(m *testing.M) int {
 	flag.Parse()
@@ -35,6 +35,7 @@ func Main(m *testing.M) int {
 	defer reportSkips()
 	defer removeReleased()
 	defer stopAzurites()
+	defer stopPostgres()
 	return m.Run()
 }
 
