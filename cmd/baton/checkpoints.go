@@ -5,8 +5,6 @@ import (
 	"errors"
 
 	"github.com/spf13/cobra"
-
-	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 )
 
 func (p *process) checkpointsCommand() *cobra.Command {
@@ -38,7 +36,7 @@ func (p *process) export(f groupFlags) error {
 	if err != nil {
 		return err
 	}
-	if err := preflight.Store(p.stop, e.store, e.container, e.credential); err != nil {
+	if err := e.reachStore(p.stop); err != nil {
 		return err
 	}
 	group, err := e.group(p.stop, f, nil, nil)
@@ -48,7 +46,7 @@ func (p *process) export(f groupFlags) error {
 	var export bytes.Buffer
 	n, err := group.Export(p.stop, &export)
 	if err == nil && n == 0 {
-		p.notef("the container has no checkpoints for %s", printable(group.Path()))
+		p.notef("the %s has no checkpoints for %s", e.kind(), printable(group.Path()))
 	}
 	_, writeErr := export.WriteTo(p.stdout)
 	return errors.Join(writeErr, err)

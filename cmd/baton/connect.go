@@ -13,13 +13,16 @@ import (
 	"github.com/ehbaton/baton/cmd/baton/internal/transport"
 	"github.com/ehbaton/baton/internal/blobversion"
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/timing"
 	"github.com/ehbaton/baton/processor"
 )
 
 // endpoints are a group's hub and store, checked for form but not yet reached.
 type endpoints struct {
-	target     broker.Target
+	target broker.Target
+	// One of container and database is set, and store is on it.
 	container  *container.Client
+	database   *database
 	store      checkpointstore.Store
 	credential *preflight.Credential
 	getenv     func(string) string
@@ -32,27 +35,62 @@ func (p *process) access(credential *preflight.Credential) settings.Access {
 func (p *process) endpoints(flags groupFlags) (endpoints, error) {
 	e := endpoints{credential: preflight.NewCredential(p.signIn), getenv: p.getenv}
 	access := p.access(e.credential)
-	var hubErr, storeErr error
+	var hubErr error
 	e.target, hubErr = flags.hub.Target(access)
-	e.container, storeErr = flags.storage.Client(access)
-	if err := errors.Join(hubErr, storeErr); err != nil {
-		return e, err
+	config, storeErr := settings.Database(flags.postgresURL, flags.storage, access)
+	if config == nil && storeErr == nil {
+		e.container, storeErr = flags.storage.Client(access)
 	}
-	var err error
-	e.store, err = checkpointstore.NewBlob(e.container, nil)
-	e.container = blobversion.Pin(e.container)
+	err := errors.Join(hubErr, storeErr)
+	switch {
+	case err != nil:
+	case config != nil:
+		if e.database, err = newDatabase(config); err == nil {
+			e.store, p.databases = e.database, append(p.databases, e.database)
+		}
+	default:
+		e.store, err = checkpointstore.NewBlob(e.container, nil)
+		e.container = blobversion.Pin(e.container)
+	}
 	return e, err
+}
+
+// kind is the word for what holds the records.
+func (e endpoints) kind() string {
+	if e.database != nil {
+		return "table"
+	}
+	return "container"
+}
+
+// address says where the records are, with no secret.
+func (e endpoints) address() string {
+	if e.database != nil {
+		return e.database.address()
+	}
+	return preflight.Address(e.container)
+}
+
+func (e endpoints) reachStore(ctx context.Context) error {
+	return preflight.Store(ctx, e.store, e.kind()+" "+e.address(), e.credential)
 }
 
 // reach tries the hub through b and the store at the same time.
 func (e endpoints) reach(ctx context.Context, b broker.Broker) (hub broker.Hub, hubErr, storeErr error) {
 	stored := make(chan error, 1)
-	go func() { stored <- preflight.Store(ctx, e.store, e.container, e.credential) }()
+	go func() { stored <- e.reachStore(ctx) }()
 	hub, hubErr = preflight.Hub(ctx, b, e.target, e.credential)
 	return hub, transport.Explain(hubErr, e.target, e.getenv), <-stored
 }
 
-func (e endpoints) createContainer(ctx context.Context) error {
+// create makes the container or the table.
+func (e endpoints) create(ctx context.Context) error {
+	if e.database != nil {
+		ctx, cancel := context.WithTimeout(ctx, timing.Default.Lease)
+		defer cancel()
+		_, err := e.database.open(ctx, true)
+		return err
+	}
 	return preflight.CreateContainer(ctx, e.store, e.container, e.credential)
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,7 @@ import (
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/telemetry"
 	"github.com/ehbaton/baton/internal/timing"
+	"github.com/ehbaton/baton/postgres"
 	"github.com/ehbaton/baton/processor"
 )
 
@@ -70,8 +72,8 @@ second signal skips the wait.`,
 	flags.Int64Var(&f.ownerLevel, "owner-level", 0, "attach every link at owner level `N` (default: the tenure's epoch)")
 	flags.BoolVar(&o.RestartRecreatedHub, "restart-recreated-hub", false, "read a recreated hub from its earliest event, instead of stopping the partition")
 	flags.BoolVar(&o.FailOnExpiredEvents, "fail-on-expired", false, "stop a partition whose unread events have expired, instead of going on")
-	addInterval(cmd, &t.Heartbeat, "heartbeat", "how often to renew the lease (default 5s)")
-	addInterval(cmd, &t.Lease, "lease", "silence after which peers take over (default 15s)")
+	addInterval(cmd, &t.Heartbeat, "heartbeat", "how often to renew the lease (default 5s; 1s on PostgreSQL)")
+	addInterval(cmd, &t.Lease, "lease", "silence after which peers take over (default 15s; 5s on PostgreSQL)")
 	addInterval(cmd, &t.HandoffPoll, "handoff-poll", "how often to look while partitions move (default 250ms)")
 	addInterval(cmd, &t.Checkpoint, "checkpoint-interval", "how often to save progress (default 5s)")
 	addInterval(cmd, &t.DrainTimeout, "drain-timeout", "how long to wait for work in hand (default 15s)")
@@ -107,6 +109,9 @@ func (p *process) consume(f consumeFlags) error {
 	}
 	options := f.options
 	options.Logger, options.GroupPath, options.Start = log, f.group.path, e.startPosition(p.stop, f.start.Place)
+	if t, quick := &options.Timings, postgres.Timings(); e.database != nil {
+		t.Heartbeat, t.Lease = cmp.Or(t.Heartbeat, quick.Heartbeat), cmp.Or(t.Lease, quick.Lease)
+	}
 
 	var server *monitoring
 	metrics, _ := telemetry.New(noop.Meter{}) // cannot fail
@@ -149,7 +154,7 @@ func (p *process) consume(f consumeFlags) error {
 	return nil
 }
 
-// prepare checks the settings against the services, and creates a missing container.
+// prepare checks the settings against the services, and creates a missing container or table.
 func (p *process) prepare(e endpoints, flags groupFlags, log *zap.Logger) error {
 	b := broker.New(e.target)
 	defer hangUp(b)
@@ -168,8 +173,8 @@ func (p *process) prepare(e endpoints, flags groupFlags, log *zap.Logger) error 
 	}
 	err := errors.Join(hubErr, storeErr)
 	if err == nil && missing {
-		log.Info("creating the checkpoint container", zap.String("container", preflight.Address(e.container)))
-		err = e.createContainer(p.stop)
+		log.Info("creating the checkpoint "+e.kind(), zap.String(e.kind(), e.address()))
+		err = e.create(p.stop)
 	}
 	if p.stop.Err() != nil {
 		return nil

@@ -43,9 +43,10 @@ func (p *process) addHubFlags(cmd *cobra.Command, hub *settings.Hub) {
 
 // groupFlags name a consumer group and its checkpoint store.
 type groupFlags struct {
-	hub     settings.Hub
-	storage settings.Storage
-	path    string
+	hub         settings.Hub
+	storage     settings.Storage
+	postgresURL string
+	path        string
 	// These are zero unless the command adds their flags and they are set.
 	foreignExpiry, drainTimeout time.Duration
 }
@@ -57,6 +58,7 @@ func (p *process) addGroupFlags(cmd *cobra.Command, g *groupFlags) {
 		variable{&g.storage.ConnectionString, "storage-connection-string", "CHECKPOINTSTORE_STORAGE_CONNECTION_STRING", "storage account's connection string"},
 		variable{&g.storage.Endpoint, "storage-endpoint", "CHECKPOINTSTORE_STORAGE_ENDPOINT", "Blob service's `URL`, with a SAS or to sign in with an Azure identity"},
 		variable{&g.storage.Container, "container", "CHECKPOINTSTORE_STORAGE_CONTAINER_NAME", "checkpoint container's `name`"},
+		variable{&g.postgresURL, "postgres-url", "CHECKPOINTSTORE_POSTGRES_URL", "PostgreSQL database's `URL`, in place of a container"},
 	)
 	cmd.Flags().StringVar(&g.path, "group-path", "", "`namespace/hub/group` in the letter case to use in the store")
 }

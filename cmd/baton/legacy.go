@@ -16,6 +16,9 @@ const legacyTimeout = 3 * time.Second
 // legacyAdvice is for a group that has no position in any partition. It is empty
 // unless the container holds an older processor's lease.
 func (e endpoints) legacyAdvice(ctx context.Context) string {
+	if e.container == nil {
+		return ""
+	}
 	ctx, cancel := context.WithTimeout(ctx, legacyTimeout)
 	defer cancel()
 	lease := backup.FindLease(ctx, e.container, e.target.Path())

@@ -34,6 +34,8 @@ type process struct {
 	stop, hurry context.Context
 	signIn      func() (azcore.TokenCredential, error)
 	tls         *tls.Config // nil for the system's trust
+	// databases are closed when the command ends.
+	databases []*database
 }
 
 var errInterrupted = errors.New("interrupted")
@@ -61,6 +63,7 @@ func thisProcess(signIn func() (azcore.TokenCredential, error)) *process {
 func (p *process) run(args []string) int {
 	p.guardStreams(args)
 	defer p.notes.close()
+	defer p.closeDatabases()
 	root := p.rootCommand()
 	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
 	if err := root.ExecuteContext(p.stop); err != nil {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/checkpointstore"
-	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/records"
 )
@@ -51,18 +50,18 @@ func (p *process) move(f moveFlags, e endpoints, do func(group *admin.Group, pre
 	switch {
 	case result == nil:
 	case missing && f.execute:
-		if err := e.createContainer(p.stop); err != nil {
+		if err := e.create(p.stop); err != nil {
 			return err
 		}
-		p.notef("created container %s", preflight.Address(e.container))
+		p.notef("created %s %s", e.kind(), e.address())
 		if group, err = e.group(p.stop, f.group, reached{Broker: b, hub: hub}, note); err != nil {
 			return err
 		}
 		result, err = do(group, false)
 	case missing:
-		p.notef("container %s does not exist; --execute creates it", preflight.Address(e.container))
+		p.notef("%s %s does not exist; --execute creates it", e.kind(), e.address())
 	case result.New:
-		p.notef("the container has no state for this group yet; if it has run before, check the container's and the group's names")
+		p.notef("the %s has no state for this group yet; if it has run before, check the %[1]s's and the group's names", e.kind())
 	}
 	if result == nil {
 		return unchanged(err)

@@ -45,8 +45,8 @@ func Hub(ctx context.Context, b broker.Broker, target broker.Target, credential 
 	return hub, err
 }
 
-// Store checks that the container can be listed.
-func Store(ctx context.Context, store checkpointstore.Store, client *container.Client, credential *Credential) error {
+// Store checks that the store can be listed. The name is for the error.
+func Store(ctx context.Context, store checkpointstore.Store, name string, credential *Credential) error {
 	ctx, cancel := deadline(ctx, credential.busy)
 	defer cancel()
 	err := persist(ctx, func() error {
@@ -54,7 +54,7 @@ func Store(ctx context.Context, store checkpointstore.Store, client *container.C
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("container %s: %w", Address(client), err)
+		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil
 }
@@ -68,7 +68,7 @@ func CreateContainer(ctx context.Context, store checkpointstore.Store, client *c
 	if err == nil || bloberror.HasCode(err, bloberror.ContainerAlreadyExists) {
 		return nil
 	}
-	if again := Store(ctx, store, client, credential); !errors.Is(again, checkpointstore.ErrNoContainer) {
+	if again := Store(ctx, store, "container "+Address(client), credential); !errors.Is(again, checkpointstore.ErrNoContainer) {
 		return again
 	}
 	// The SDK's own text has the URL, which may carry a signature.

@@ -74,7 +74,7 @@ func (s Storage) account() (account, error) {
 	connectionString, endpoint := clean.Value(s.ConnectionString), clean.Value(s.Endpoint)
 	switch {
 	case connectionString == "" && endpoint == "":
-		return account{}, errors.New("no checkpoint store is given: set CHECKPOINTSTORE_STORAGE_CONNECTION_STRING (--storage-connection-string) or CHECKPOINTSTORE_STORAGE_ENDPOINT (--storage-endpoint)")
+		return account{}, errors.New("no checkpoint store is given: set CHECKPOINTSTORE_STORAGE_CONNECTION_STRING (--storage-connection-string), CHECKPOINTSTORE_STORAGE_ENDPOINT (--storage-endpoint) or CHECKPOINTSTORE_POSTGRES_URL (--postgres-url)")
 	case connectionString == "":
 		return readEndpoint(endpoint)
 	}
