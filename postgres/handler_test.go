@@ -338,3 +338,26 @@ func TestAHandoffThroughPgBouncerLeavesNothingOnTheSessions(t *testing.T) {
 		t.Errorf("there were warnings: %q", all)
 	}
 }
+
+func TestAnOwnerThatMayNotEndItsPredecessorsTransactionSaysSoAndGoesOn(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, emulator.Options{})
+	s.send(1)
+	entered, proceed := make(chan struct{}), make(chan struct{})
+	defer close(proceed)
+	first := s.start(func(context.Context, pgx.Tx, processor.Partition, []*event) error {
+		close(entered)
+		<-proceed
+		return nil
+	}, func(c *setup) { c.Timings.DrainTimeout = time.Millisecond })
+	testrig.Receive(t, "the first call", entered)
+	var role string
+	role, s.address = newRole(t, s.db)
+	run(t, s.db, "grant all on baton_records, effects, totals to "+role)
+	successor := s.start(apply)
+	testrig.Check(t, first.stop())
+	s.awaitExactlyOnce()
+	if all := strings.Join(successor.warnings(), "\n"); !strings.Contains(all, "pg_signal_backend") {
+		t.Errorf("the warnings are %q", all)
+	}
+}

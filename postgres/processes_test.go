@@ -22,6 +22,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/emulator"
 	"github.com/ehbaton/baton/internal/testkit/testrig"
 	"github.com/ehbaton/baton/postgres"
@@ -247,4 +248,37 @@ func TestProcessesApplyEachEventOnceThroughACrashThatLosesCommits(t *testing.T) 
 		s.db.Reset()
 		s.settle()
 	}
+}
+
+func TestProcessesApplyEachEventOnceThroughASuspensionASkipAndALiveReset(t *testing.T) {
+	t.Parallel()
+	s, _, _ := startFleet(t, testrig.Database(t))
+	ctx := t.Context()
+	group, err := admin.Open(ctx, processor.Hub{ConnectionString: s.hub.ConnectionString(), Name: s.hub.HubName()}, open(t, s.db, nil), nil)
+	testrig.Check(t, err)
+	defer group.Close()
+
+	s.settle()
+	_, err = group.Suspend(ctx, &admin.SuspendOptions{Partitions: []string{"0"}})
+	testrig.Check(t, err)
+	var last int64
+	testrig.Check(t, s.db.QueryRow(ctx, `select max(sequence) from effects where partition = '0'`).Scan(&last))
+	s.awaitCheckpoint(last)
+	poison := last + 10
+	run(t, s.db, fmt.Sprintf(`alter table effects add check (partition <> '0' or sequence <> %d)`, poison))
+	s.send(10)
+	_, err = group.Resume(ctx, nil)
+	testrig.Check(t, err)
+
+	s.awaitCheckpoint(poison - 1)
+	_, err = group.Skip(ctx, "0", poison, nil)
+	testrig.Check(t, err)
+	s.absent["0"] = []int64{poison}
+	s.settle()
+
+	_, err = group.Reset(ctx, admin.Place{Kind: admin.Earliest}, &admin.ResetOptions{Partitions: []string{"1"}, Live: true})
+	testrig.Check(t, err)
+	s.holds(`count(*) = 2 from effects where partition = '1' and sequence = 0`)
+	run(t, s.db, `delete from effects where partition = '1' and epoch < (select max(epoch) from effects where partition = '1' and sequence = 0)`)
+	s.settle()
 }

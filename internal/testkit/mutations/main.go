@@ -16,14 +16,19 @@ import (
 	"time"
 )
 
+// errSkipped cannot happen under BATON_REQUIRE_POSTGRES, which fails the test instead.
+var errSkipped = errors.New("its test needs a PostgreSQL server")
+
 func main() {
 	survivors, selection := 0, os.Args[1:]
-	for _, m := range slices.Concat(groupMutations, operatorMutations, tenureMutations, handlerMutations) {
+	for _, m := range slices.Concat(groupMutations, operatorMutations, tenureMutations, handlerMutations, postgresMutations) {
 		if len(selection) > 0 && !slices.ContainsFunc(selection, func(part string) bool { return strings.Contains(m.name, part) }) {
 			continue
 		}
 		began := time.Now()
-		if err := m.check(); err != nil {
+		if err := m.check(); errors.Is(err, errSkipped) {
+			fmt.Printf("skipped     %s: %v\n", m.name, err)
+		} else if err != nil {
 			survivors++
 			fmt.Printf("NOT CAUGHT  %s: %v\n", m.name, err)
 		} else {
@@ -40,6 +45,8 @@ type mutation struct {
 	edits []edit
 	// test is a test of package processor, which must fail with complaint in its output.
 	test, complaint string
+	// postgres says that the test is of package postgres instead.
+	postgres bool
 }
 
 // edit replaces the one occurrence of old in file.
@@ -55,9 +62,14 @@ func (m mutation) check() (err error) {
 	if err != nil {
 		return err
 	}
-	output, err := exec.Command("go", "test", "-overlay", overlay, "-vet=off", "-timeout=5m",
-		"-run", "^"+m.test+"$", "./processor", "-seeds=2000", "-until="+m.complaint).CombinedOutput()
+	subject := []string{"./processor", "-seeds=2000", "-until=" + m.complaint}
+	if m.postgres {
+		subject = []string{"./postgres", "-v"}
+	}
+	output, err := exec.Command("go", append([]string{"test", "-overlay", overlay, "-vet=off", "-timeout=5m", "-run", "^" + m.test + "$"}, subject...)...).CombinedOutput()
 	switch {
+	case err == nil && strings.Contains(string(output), "--- SKIP: "+m.test):
+		return errSkipped
 	case err == nil:
 		return fmt.Errorf("%s passed", m.test)
 	case !strings.Contains(string(output), m.complaint):
