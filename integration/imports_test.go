@@ -13,6 +13,7 @@ import (
 // package imports only from its own layer and from later ones.
 var layers = [][]string{
 	{"cmd/baton"},
+	{"examples"},
 	{"postgres"},
 	{"admin", "internal/backup"},
 	{"processor"},
@@ -137,6 +138,20 @@ func TestTheLibraryLinksNoCommandExporterEmulatorOrTestCode(t *testing.T) {
 		if !strings.Contains(command, want) {
 			t.Errorf("the pattern does not find %s in the command, so it proves nothing of the library", want)
 		}
+	}
+}
+
+func TestOnlyPackagePostgresLinksPgx(t *testing.T) {
+	t.Parallel()
+	var others []string
+	for pkg := range importsByPackage(t) {
+		if layerOf(pkg) > layerOf("postgres") {
+			others = append(others, "./"+pkg)
+		}
+	}
+	const pgx = "github.com/jackc/"
+	if found := linked(t, pgx, others...); len(found) > 0 || len(linked(t, pgx, "./postgres")) == 0 {
+		t.Errorf("the other packages link %q, or the pattern finds nothing", found)
 	}
 }
 

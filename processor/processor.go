@@ -4,6 +4,7 @@
 // It does not promise exactly-once delivery. After a crash, the next owner starts
 // at the last checkpoint. A handler that is already running cannot be stopped, so
 // fence your sink with the epoch. Delivery pauses while the store is unreachable.
+// Package postgres has a handler whose writes take effect exactly once.
 //
 // It does promise that a deploy or a scale-out repeats no event and loses none,
 // provided that work in hand finishes within the drain timeout; that a former

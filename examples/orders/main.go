@@ -1,0 +1,98 @@
+// Orders keeps a total for each customer in PostgreSQL, and counts each order exactly once,
+// however many instances run and however they end. docs/postgres.md shows how to try it.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log"
+	"maps"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/ehbaton/baton/postgres"
+	"github.com/ehbaton/baton/processor"
+)
+
+// The lock lets several instances start at once.
+const schema = `select pg_advisory_xact_lock(hashtext('orders schema'));
+create table if not exists customer_totals (customer text primary key, orders bigint not null, cents numeric not null);
+create table if not exists rejected_orders (partition text, sequence bigint, body bytea, cause text, primary key (partition, sequence))`
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	hub := processor.Hub{ConnectionString: os.Getenv("EVENTHUB_CONNECTION_STRING"), Name: os.Getenv("EVENTHUB_NAME")}
+	err := run(ctx, hub, os.Getenv("CHECKPOINTSTORE_POSTGRES_URL"))
+	if stop(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context, hub processor.Hub, url string) error {
+	if url == "" || hub.ConnectionString == "" {
+		return errors.New("set CHECKPOINTSTORE_POSTGRES_URL, EVENTHUB_CONNECTION_STRING and EVENTHUB_NAME")
+	}
+	pool, err := pgxpool.New(ctx, url)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	store, err := postgres.New(ctx, pool, nil)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	if _, err := pool.Exec(ctx, schema); err != nil {
+		return err
+	}
+	p, err := processor.New(hub, store, &processor.Options{Timings: postgres.Timings()})
+	if err != nil {
+		return err
+	}
+	err = p.Process(ctx, store.Handler(addOrders), &processor.ProcessOptions{
+		// Only a malformed order is set aside. Any other failure holds its partition until it is mended.
+		DeadLetterIf: func(cause error) bool { return errors.Is(cause, errMalformed) },
+		// This is outside the transaction and can be repeated, so its table has a key.
+		DeadLetter: func(ctx context.Context, from processor.Partition, event *azeventhubs.ReceivedEventData, cause error) error {
+			_, err := pool.Exec(ctx, `insert into rejected_orders values ($1, $2, $3, $4) on conflict do nothing`, from.ID, event.SequenceNumber, event.Body, cause.Error())
+			return err
+		},
+	})
+	return errors.Join(err, p.Close(context.Background()))
+}
+
+type order struct {
+	Customer string `json:"customer"`
+	Cents    *int64 `json:"cents"`
+}
+
+var errMalformed = errors.New(`an order must look like {"customer": "ada", "cents": 1250}`)
+
+// addOrders needs no order id and no check for repeats.
+func addOrders(ctx context.Context, tx pgx.Tx, _ processor.Partition, events []*azeventhubs.ReceivedEventData) error {
+	amounts := map[string][]int64{}
+	for _, event := range events {
+		var o order
+		// PostgreSQL refuses a NUL in text, and a very long key.
+		if err := json.Unmarshal(event.Body, &o); err != nil || o.Cents == nil || o.Customer == "" || len(o.Customer) > 200 || strings.ContainsRune(o.Customer, 0) {
+			return processor.Permanent(fmt.Errorf("event %d: %w", event.SequenceNumber, errMalformed))
+		}
+		amounts[o.Customer] = append(amounts[o.Customer], *o.Cents)
+	}
+	var batch pgx.Batch
+	// Partitions that share customers cannot deadlock if all lock them in one order.
+	for _, customer := range slices.Sorted(maps.Keys(amounts)) {
+		batch.Queue(`insert into customer_totals as t select $1, count(*), sum(cents) from unnest($2::bigint[]) cents
+			on conflict (customer) do update set orders = t.orders + excluded.orders, cents = t.cents + excluded.cents`, customer, amounts[customer])
+	}
+	return tx.SendBatch(ctx, &batch).Close()
+}

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ehbaton/baton/emulator"
+	"github.com/ehbaton/baton/internal/testkit/testrig"
+	"github.com/ehbaton/baton/processor"
+)
+
+func TestMain(m *testing.M) { os.Exit(testrig.Main(m)) }
+
+func TestTwoInstancesTotalEachOrderAndSetMalformedOnesAside(t *testing.T) {
+	url, hub := testrig.Database(t), emulator.StartForTest(t, &emulator.Options{Partitions: 2})
+	for _, partition := range []string{"0", "1"} {
+		for _, body := range []string{`{"customer":"ada","cents":1250}`, `nonsense`, `{"customer":"bob","cents":5}`, `{"customer":"bob"}`, `{"customer":"ada","cents":50}`} {
+			testrig.Check(t, hub.Append(partition, []byte(body)))
+		}
+	}
+	conn, err := pgx.Connect(t.Context(), url)
+	testrig.Check(t, err)
+	defer func() { _ = conn.Close(t.Context()) }()
+
+	ctx, stop := context.WithCancel(t.Context())
+	var instances errgroup.Group
+	for range 2 {
+		instances.Go(func() error {
+			return run(ctx, processor.Hub{ConnectionString: hub.ConnectionString(), Name: hub.HubName()}, url)
+		})
+	}
+	defer func() {
+		// One that is still starting fails with its context.
+		if stop(); instances.Wait() != nil && !errors.Is(instances.Wait(), context.Canceled) {
+			t.Error(instances.Wait())
+		}
+	}()
+	testrig.Await(t, func() error {
+		var got string
+		err := conn.QueryRow(ctx, `select concat(string_agg(t::text, ' ' order by customer), ' ', (select count(*) from rejected_orders)) from customer_totals t`).Scan(&got)
+		if want := "(ada,4,2600) (bob,2,10) 4"; err == nil && got != want {
+			return fmt.Errorf("the totals and the count of rejects are %s; want %s", got, want)
+		}
+		return err
+	})
+}
