@@ -52,6 +52,9 @@ func consume(ctx context.Context, encoded string) error {
 func (s spec) read(ctx context.Context, handle handler) error {
 	switch s.Side {
 	case baton:
+		if s.Endpoints.Postgres != "" {
+			return readIntoPostgres(ctx, s, handle)
+		}
 		return readWithBaton(ctx, s, handle)
 	case bare:
 		return readBare(ctx, s, handle)

@@ -58,6 +58,7 @@ type fleet struct {
 	cancel   context.CancelFunc
 	deadline time.Time
 	ledger   *ledger
+	schema   string // the URL of the members' tables, if they use PostgreSQL
 
 	workers    []*worker // all that were started
 	members    []*worker // those that should be reading
@@ -84,6 +85,10 @@ func (b *bench) newFleet(ctx context.Context, s side, at site) (*fleet, error) {
 	}
 	f.ctx, f.cancel = context.WithDeadline(ctx, f.deadline.Add(loadWarmUp+loadPatience+loadStillness))
 	f.partitions.Store(int64(at.partitions))
+	if f.schema, err = r.newSchema(ctx); err != nil {
+		f.close()
+		return nil, err
+	}
 	return f, nil
 }
 
@@ -133,10 +138,11 @@ func (f *fleet) add(n int, args ...string) error { return f.addOf(f.side, n, arg
 
 func (f *fleet) addOf(s side, n int, args ...string) error {
 	cmd := command{path: f.bench.baton, args: append([]string{"consume"}, args...), env: f.Environment()}
-	if s != baton {
+	if s != baton || f.schema != "" {
 		var err error
-		official := spec{Endpoints: f.endpoints(), Role: listing, Side: s, Count: 1, Checkpoint: f.bench.officialCheckpoint}
-		if cmd, err = official.command(); err != nil {
+		consumer := spec{Endpoints: f.endpoints(), Role: listing, Side: s, Count: 1, Checkpoint: f.bench.officialCheckpoint}
+		consumer.Endpoints.Postgres = f.schema
+		if cmd, err = consumer.command(); err != nil {
 			return err
 		}
 	}

@@ -56,6 +56,7 @@ var sections = []section{
 	{name: "concurrency", measure: (*bench).concurrency},
 	{name: "latency", measure: (*bench).latency},
 	{name: "memory", measure: (*bench).memory},
+	{name: "postgres", measure: (*bench).transactions},
 	{name: "consume", measure: (*bench).printing, needsCommand: true},
 	{name: "scale", measure: (*bench).scale, needsCommand: true},
 	{name: "distance", measure: (*bench).distance, needsCommand: true},

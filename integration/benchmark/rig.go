@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ehbaton/baton/emulator"
+	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
 // storeLatency is added to every store call, on every side, unless the store has a round trip of its own.
@@ -21,12 +22,14 @@ type site struct {
 	partitions                      int
 	brokerRoundTrip, storeRoundTrip time.Duration
 	traffic                         time.Duration
+	postgres                        bool // the consumers write to a database, which is their store
 }
 
 // rig is an emulator, which runs in this process.
 type rig struct {
 	*emulator.Emulator
 	containers int
+	database   *testrig.Postgres // nil unless the consumers use one
 }
 
 func startRig(at site) (*rig, error) {
@@ -40,6 +43,11 @@ func startRig(at site) (*rig, error) {
 	r := &rig{Emulator: e}
 	if at.storeRoundTrip == 0 {
 		r.InterceptStore(healthyStore)
+	}
+	if at.postgres {
+		if r.database, err = testrig.StartPostgres(); err != nil {
+			return nil, errors.Join(err, r.Close())
+		}
 	}
 	return r, nil
 }
@@ -71,10 +79,14 @@ func bodyOf(size int) func(int) []byte {
 }
 
 // stop ignores the emulator's error, which cannot change a finished measurement.
-func (r *rig) stop() { _ = r.Close() }
+func (r *rig) stop() {
+	if _ = r.Close(); r.database != nil {
+		r.database.Close()
+	}
+}
 
 func (r *rig) endpoints() endpoints {
-	return endpoints{r.ConnectionString(), r.HubName(), r.StorageConnectionString(), r.ContainerName()}
+	return endpoints{Broker: r.ConnectionString(), Hub: r.HubName(), Storage: r.StorageConnectionString(), Container: r.ContainerName()}
 }
 
 // groupPath is spelled as the official Go processor stores it.
@@ -88,6 +100,9 @@ func (r *rig) freshEndpoints(ctx context.Context) (endpoints, error) {
 	client, err := e.containerClient()
 	if err == nil {
 		_, err = client.Create(ctx, nil)
+	}
+	if err == nil {
+		e.Postgres, err = r.newSchema(ctx)
 	}
 	return e, err
 }

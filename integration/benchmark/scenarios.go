@@ -29,6 +29,7 @@ func always(promises ...promise) func(int) []promise {
 var (
 	onlyBaton = []side{baton}
 	nearby    = site{}
+	database  = site{postgres: true}
 	distant   = site{brokerRoundTrip: 40 * time.Millisecond, storeRoundTrip: 40 * time.Millisecond}
 )
 
@@ -57,6 +58,12 @@ var scenarios = []scenario{
 		always(none(lost))},
 	{"grow", "Partitions added", onlyBaton, nearby, (*fleet).grow,
 		always(none(lost), within(flowing, 35))},
+	{"postgres-join", "On PostgreSQL, a fifth joins four", onlyBaton, database, (*fleet).join,
+		always(none(lost), none(repeated), within(evened, 2))},
+	{"postgres-crash", "On PostgreSQL, kill -9 of one of four", onlyBaton, database, (*fleet).crash,
+		always(none(lost), none(bystanders), within(paused, 7))},
+	{"postgres-freeze", "On PostgreSQL, one of four frozen in a transaction", onlyBaton, database, (*fleet).freezeHoldingLocks,
+		always(none(lost), within(paused, 12))},
 	{restScenario, "At rest", allSides, nearby, (*fleet).rest,
 		always(within(monthlyPrice, 8.5))},
 	{"crowd", "200 instances at rest on 1,024 partitions", onlyBaton, site{partitions: crowdPartitions}, (*fleet).crowd,

@@ -63,6 +63,7 @@ type spec struct {
 	Checkpoint  time.Duration // the official side's interval; zero is after every receive
 	PerEvent    bool          // the handler takes one event, not a batch
 	Concurrency int           // Baton's, with the body's start as the key
+	Unchecked   bool          // its transactions in PostgreSQL carry no checkpoint
 	Work        time.Duration // what the handler waits for each event
 
 	WarmUp, Timed int    // events over all partitions
@@ -88,7 +89,7 @@ func (s spec) officialLoop() officialloop.Loop {
 }
 
 // endpoints lead to a rig.
-type endpoints struct{ Broker, Hub, Storage, Container string }
+type endpoints struct{ Broker, Hub, Storage, Container, Postgres string }
 
 func (e endpoints) consumerClient() (*azeventhubs.ConsumerClient, error) {
 	return azeventhubs.NewConsumerClientFromConnectionString(e.Broker, e.Hub, azeventhubs.DefaultConsumerGroup, nil)
