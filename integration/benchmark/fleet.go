@@ -109,18 +109,20 @@ func (f *fleet) partitionIDs() []string {
 	return ids
 }
 
-func (f *fleet) startTraffic() { f.startSending(func(int) int { return 1 }) }
+func (f *fleet) startTraffic() { f.startSending(func(int, time.Duration) int { return 1 }) }
 
-// startSending asks at each interval how many events each partition gets.
-func (f *fleet) startSending(events func(partition int) int) {
+// startSending asks at each interval how many events each partition gets for the time that has passed.
+func (f *fleet) startSending(events func(partition int, elapsed time.Duration) int) {
 	ctx, cancel := context.WithCancel(f.ctx)
 	result := make(chan error, 1)
 	go func() {
 		var err error
 		body := []byte("steady traffic")
-		for err == nil && sleep(ctx, f.traffic) {
+		for last := time.Now(); err == nil && sleep(ctx, f.traffic); {
+			elapsed := time.Since(last)
+			last = last.Add(elapsed)
 			for i, partition := range f.partitionIDs() {
-				for range events(i) {
+				for range events(i, elapsed) {
 					err = errors.Join(err, f.Append(partition, body))
 				}
 			}

@@ -84,7 +84,7 @@ func (b *bench) fleetTables(matchups []*matchup) []table {
 	common := []metric{lost, repeated, moved, paused, evened}
 	events := table{
 		title: "Fleets",
-		setUp: fmt.Sprintf("Each side has its default timings. %d partitions get an event every %s. Baton's processes are `baton consume`. "+
+		setUp: fmt.Sprintf("Each side has its default timings. %d partitions get an event every %s, unless the scenario has traffic of its own. Baton's processes are `baton consume`. "+
 			"The official ones receive one event a call, and checkpoint every %s and on exit. Up to %d fleets ran at once.",
 			b.fleetPartitions, trafficInterval, b.officialCheckpoint, b.parallel),
 		header: append([]string{"Scenario", "Side"}, headings(common)...),

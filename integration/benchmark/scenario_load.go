@@ -14,6 +14,8 @@ import (
 const (
 	// meanRate is a partition's mean events a second, however they are spread.
 	meanRate = 10.0
+	// loadInterval is how often those that are due are sent.
+	loadInterval = 500 * time.Millisecond
 	// A fleet has loadPatience to bring its busiest member down to fairPeak times the
 	// mean, and is then watched for loadStillness, in which every member lists again.
 	fairPeak      = 1.25
@@ -88,7 +90,9 @@ func (f *fleet) establishByLoad() (setRates func([]float64), err error) {
 	var rates atomic.Pointer[[]float64]
 	setRates = func(multiples []float64) { rates.Store(&multiples) }
 	setRates(uniform(f.readers()))
-	f.startSending(func(i int) int { return arrivals((*rates.Load())[i] * meanRate * f.traffic.Seconds()) })
+	f.startSending(func(i int, elapsed time.Duration) int {
+		return arrivals((*rates.Load())[i] * meanRate * elapsed.Seconds())
+	})
 	if err := f.add(fleetSize, "--balance", "load"); err != nil {
 		return nil, err
 	}

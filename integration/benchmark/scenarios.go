@@ -30,7 +30,9 @@ var (
 	onlyBaton = []side{baton}
 	nearby    = site{}
 	database  = site{postgres: true}
-	distant   = site{brokerRoundTrip: 40 * time.Millisecond, storeRoundTrip: 40 * time.Millisecond}
+	// light spares the processor, where no target needs pauses to a tenth of a second.
+	light   = site{traffic: 250 * time.Millisecond}
+	distant = site{brokerRoundTrip: 40 * time.Millisecond, storeRoundTrip: 40 * time.Millisecond}
 )
 
 var scenarios = []scenario{
@@ -64,20 +66,20 @@ var scenarios = []scenario{
 		always(none(lost), none(bystanders), within(paused, 7))},
 	{"postgres-freeze", "On PostgreSQL, one of four frozen in a transaction", onlyBaton, database, (*fleet).freezeHoldingLocks,
 		always(none(lost), within(paused, 12))},
-	{restScenario, "At rest", allSides, nearby, (*fleet).rest,
+	{restScenario, "At rest", allSides, light, (*fleet).rest,
 		always(within(monthlyPrice, 8.5))},
 	{"crowd", "200 instances at rest on 1,024 partitions", onlyBaton, site{partitions: crowdPartitions}, (*fleet).crowd,
 		always(promise{listingFall, atLeast(10)})},
-	{"neighbours", "kill -9 of three neighbours of six", onlyBaton, nearby, (*fleet).crashNeighbours,
+	{"neighbours", "kill -9 of three neighbours of six", onlyBaton, light, (*fleet).crashNeighbours,
 		always(none(lost), within(paused, 18))},
-	{"suspend", "Suspended and resumed", onlyBaton, nearby, (*fleet).suspend,
+	{"suspend", "Suspended and resumed", onlyBaton, light, (*fleet).suspend,
 		always(none(lost), none(repeated), none(trespassing), within(suspendTime, 3))},
-	{"guest", "An official processor joins four", onlyBaton, nearby, (*fleet).admitOfficial,
+	{"guest", "An official processor joins four", onlyBaton, light, (*fleet).admitOfficial,
 		always(none(lost), within(guestServed, 45))},
-	{"hot", "One instance's 4 of 16 partitions get 80% of the traffic", onlyBaton, site{partitions: 16}, shifting(hotSpot),
+	{"hot", "One instance's 4 of 16 partitions get 80% of the traffic", onlyBaton, site{partitions: 16, traffic: loadInterval}, shifting(hotSpot),
 		always(none(lost), none(repeated), within(peakAfter, fairPeak), within(moved, 10), none(lateMoves))},
-	{"zipf", "The traffic turns to Zipf's law", []side{baton, greedy}, nearby, shifting(zipf),
+	{"zipf", "The traffic turns to Zipf's law", []side{baton, greedy}, site{traffic: loadInterval}, shifting(zipf),
 		always(none(lost), none(repeated), within(peakAfter, fairPeak), within(moved, 10), none(lateMoves))},
-	{"burst", "Even traffic with noise, and tenfold on one instance for " + burstLength.String(), onlyBaton, site{partitions: 16}, (*fleet).burst,
+	{"burst", "Even traffic with noise, and tenfold on one instance for " + burstLength.String(), onlyBaton, site{partitions: 16, traffic: loadInterval}, (*fleet).burst,
 		always(none(lost), none(repeated), none(moved))},
 }
