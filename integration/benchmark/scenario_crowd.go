@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -28,7 +27,7 @@ var (
 	listedResting = metric{"At rest", kilobytes}
 	listingFall   = metric{"Fall in bytes listed", decimal}
 
-	errRecordChanged = errors.New("a stand-in's record was changed: the machine is too busy for it to keep its lease")
+	errRecordChanged = errors.New("a member changed a stand-in's record")
 )
 
 // crowd measures four real members among stand-ins, since a small machine cannot parse
@@ -40,50 +39,43 @@ func (f *fleet) crowd() (figures, error) {
 		return nil, err
 	}
 	group := records.NewGroup(store, f.groupPath(), timing.Default.Lease)
-	ctx, stop := context.WithCancel(f.ctx)
-	defer stop()
-	standIns, ctx := errgroup.WithContext(ctx)
-	var upgraded atomic.Bool
-	var ready [2]atomic.Int64 // how many have written their records, as released and as upgraded
-	const others = crowdSize - fleetSize
-	for i := range others {
-		s := standIn{group: group, member: records.Member{
-			ID: fmt.Sprintf("stand-in-%03d-0123456789ab", i), State: records.Active, Lease: timing.Default.Lease,
-		}}
-		for partition := fleetSize*realShare + i; partition < crowdPartitions; partition += others {
-			s.owned = append(s.owned, records.Ownership{Partition: strconv.Itoa(partition), Owner: s.member.ID, Epoch: time.Now().UnixMilli()})
+	standIns := make([]standIn, crowdSize-fleetSize)
+	for i := range standIns {
+		s := &standIns[i]
+		s.member = records.Member{ID: fmt.Sprintf("stand-in-%03d-0123456789", i), State: records.Active, Lease: time.Hour}
+		for n := fleetSize*realShare + i; n < crowdPartitions; n += len(standIns) {
+			partition, epoch := strconv.Itoa(n), time.Now().UnixMilli()
+			s.owned = append(s.owned, records.Ownership{Partition: partition, Owner: s.member.ID, Epoch: epoch})
+			s.saved = append(s.saved, records.Checkpoint{
+				Partition: partition, Epoch: epoch, HubCreated: time.Now(), Position: records.Position{Offset: "123456789", SequenceNumber: 123_456},
+			})
 		}
-		standIns.Go(func() error {
-			sleep(ctx, timing.Default.Heartbeat*time.Duration(i)/others)
-			return s.live(ctx, &upgraded, &ready)
-		})
 	}
+	if err := writeAll(f.ctx, group, standIns); err != nil {
+		return nil, err
+	}
+	if err := f.add(fleetSize); err != nil {
+		return nil, err
+	}
+	if !await(f.ctx, scaleLimit, func() bool { return linksEven(f.Links(), fleetSize*realShare, fleetSize) }) {
+		return nil, f.unsettled()
+	}
+	sleep(f.ctx, f.side.round()) // until the four stop looking often
+	measured := figures{listedAwake: f.listedEach(f.bench.restWindow / 2)}
 
-	measure := func() (figures, error) {
-		await(ctx, scaleLimit, func() bool { return ready[0].Load() == others })
-		if err := f.add(fleetSize); err != nil {
-			return nil, err
-		}
-		if !await(ctx, scaleLimit, func() bool { return linksEven(f.Links(), fleetSize*realShare, fleetSize) }) {
-			return nil, f.unsettled()
-		}
-		sleep(ctx, f.side.round()) // until the four stop looking often
-		measured := figures{listedAwake: f.listedEach(f.bench.restWindow / 2)}
-		upgraded.Store(true)
-		await(ctx, scaleLimit, func() bool { return ready[1].Load() == others })
-		if err := f.awaitRest(); err != nil {
-			return nil, err
-		}
-		measured[listedResting] = f.listedEach(f.bench.restWindow)
-		measured[listingFall] = measured[listedAwake] / measured[listedResting]
-		return measured, errors.Join(f.failure(), ctx.Err())
+	for i := range standIns {
+		standIns[i].upgrade()
 	}
-	measured, err := measure()
-	stop()
-	if failure := standIns.Wait(); !errors.Is(failure, context.Canceled) {
-		err = errors.Join(failure, err)
+	if err := writeAll(f.ctx, group, standIns); err != nil {
+		return nil, err
 	}
-	return measured, err
+	f.deadline = time.Now().Add(scaleLimit)
+	if err := f.awaitRest(); err != nil {
+		return nil, err
+	}
+	measured[listedResting] = f.listedEach(f.bench.restWindow)
+	measured[listingFall] = measured[listedAwake] / measured[listedResting]
+	return measured, errors.Join(f.failure(), f.ctx.Err())
 }
 
 // listedEach returns the kilobytes a second that a member lists in the coming window.
@@ -93,56 +85,35 @@ func (f *fleet) listedEach(window time.Duration) float64 {
 	return float64(f.StoreStats().ListBytes-before) / 1e3 / window.Seconds() / float64(len(f.members))
 }
 
-// standIn writes the records of a member, and reads nothing.
+// standIn is the records of a member whose lease outlasts the scenario.
 type standIn struct {
-	group  *records.Group
 	member records.Member
 	owned  []records.Ownership
-	saved  map[string]records.Version // of the checkpoints
+	saved  []records.Checkpoint // in the same order
 }
 
-func (s *standIn) live(ctx context.Context, upgraded *atomic.Bool, ready *[2]atomic.Int64) error {
-	s.saved = map[string]records.Version{}
-	for written := -1; ; {
-		build := 0
-		if upgraded.Load() {
-			build, s.member.Features = 1, []records.Feature{records.Suspends, records.Seeks, records.Hints}
-		}
-		s.member.Beat++
-		if err := put(ctx, s.group.PutMember, &s.member); err != nil {
-			return err
-		}
-		if build != written {
-			if err := s.writePartitions(ctx, build > 0); err != nil {
-				return err
-			}
-			written = build
-			ready[build].Add(1)
-		}
-		if !sleep(ctx, timing.Default.Heartbeat) {
-			return nil
-		}
-	}
-}
-
-// writePartitions gives an upgraded member's records the keys that a released one's lack.
-func (s *standIn) writePartitions(ctx context.Context, upgraded bool) error {
-	const sequence = 123_456
+// upgrade adds the keys that a released member's records lack.
+func (s *standIn) upgrade() {
+	s.member.Features = []records.Feature{records.Suspends, records.Seeks, records.Hints}
 	for i := range s.owned {
-		o := &s.owned[i]
-		c := records.Checkpoint{
-			Version: s.saved[o.Partition], Partition: o.Partition, Epoch: o.Epoch, HubCreated: time.Now(),
-			Position: records.Position{Offset: "123456789", SequenceNumber: sequence},
-		}
-		if upgraded {
-			o.Load, c.Enqueued = 12.3456, records.Enqueued{Sequence: sequence, Time: time.Now()}
-		}
-		if err := errors.Join(put(ctx, s.group.PutOwnership, o), put(ctx, s.group.PutCheckpoint, &c)); err != nil {
-			return err
-		}
-		s.saved[o.Partition] = c.Version
+		s.owned[i].Load, s.saved[i].Enqueued = 12.3456, records.Enqueued{Sequence: s.saved[i].SequenceNumber, Time: time.Now()}
 	}
-	return nil
+}
+
+func writeAll(ctx context.Context, group *records.Group, standIns []standIn) error {
+	var writers errgroup.Group
+	writers.SetLimit(8)
+	for i := range standIns {
+		writers.Go(func() error {
+			s := &standIns[i]
+			err := put(ctx, group.PutMember, &s.member)
+			for i := range s.owned {
+				err = errors.Join(err, put(ctx, group.PutOwnership, &s.owned[i]), put(ctx, group.PutCheckpoint, &s.saved[i]))
+			}
+			return err
+		})
+	}
+	return writers.Wait()
 }
 
 func put[Record any](ctx context.Context, write func(context.Context, Record) (Record, bool, error), record *Record) error {
@@ -157,7 +128,7 @@ func crowdTable(matchups []*matchup) table {
 	metrics := []metric{listedAwake, listedResting, listingFall}
 	t := table{
 		title: "Bytes listed by each instance in a second",
-		setUp: fmt.Sprintf("%d instances on %d partitions. %d are `baton consume`; the others only write their records, first as released members and then as today's.",
+		setUp: fmt.Sprintf("%d instances on %d partitions. %d are `baton consume`; the others are only records, first as released members and then as today's.",
 			crowdSize, crowdPartitions, fleetSize),
 		header: headings(metrics),
 	}
