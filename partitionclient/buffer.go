@@ -75,9 +75,8 @@ func (b *buffer) admit(drop context.CancelCauseFunc) (broker.Link, bool) {
 func (b *buffer) recall() { _ = b.check((*terminus).discard) }
 
 // fill adds a link's events, and shows examine, outside the lock, each that does not
-// follow the last, and all while trusted is unset. It blocks while the buffer is
-// full, so the link's credit runs out and memory stays bounded. It returns how many
-// more events are known to wait and have room.
+// follow the last, and all while trusted is unset. It returns how many more events are
+// known to wait.
 func (b *buffer) fill(link context.Context, events []*broker.Event, trusted *atomic.Bool, examine func(*broker.Event)) int64 {
 	t := &b.terminus
 	b.mu.Lock()
@@ -99,22 +98,17 @@ func (b *buffer) fill(link context.Context, events []*broker.Event, trusted *ato
 	if b.receivers > 0 {
 		b.arrived.Raise()
 	}
-	for t.buffered() >= b.Prefetch && link.Err() == nil {
-		t.backedUp = true
-		b.mu.Unlock()
-		select {
-		case <-b.drained:
-		case <-link.Done():
-		}
-		b.mu.Lock()
-		t.backedUp = false
-	}
-	return min(int64(b.Prefetch-t.buffered()), t.end.After(t.received.SequenceNumber))
+	return t.end.After(t.received.SequenceNumber)
 }
 
 func (b *buffer) deliver(ctx context.Context, maxEvents int) ([]*broker.Event, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.terminus.handler == nil && ctx.Err() == nil {
+		// Such an application may never mark, so coming back for more counts as finishing.
+		b.terminus.sizes.finish(b.terminus.delivered.SequenceNumber)
+		b.wakeLink()
+	}
 	for {
 		if b.gate.live.Err() != nil || ctx.Err() != nil {
 			return nil, cmp.Or(context.Cause(b.gate.live), ctx.Err())
@@ -128,6 +122,8 @@ func (b *buffer) deliver(ctx context.Context, maxEvents int) ([]*broker.Event, e
 				_, resumed = b.Lease.Term()
 			case shut, doubted: // a recall follows
 			}
+		} else if b.cannotFill(ctx) {
+			return nil, errFull
 		}
 		b.receivers++
 		b.mu.Unlock()
@@ -147,11 +143,8 @@ func (b *buffer) deliver(ctx context.Context, maxEvents int) ([]*broker.Event, e
 
 func (b *buffer) take(maxEvents int) []*broker.Event {
 	events := b.terminus.deliver(maxEvents)
-	left := b.terminus.buffered()
-	if room := b.Prefetch / 2; left+len(events) > room && left <= room {
-		b.drained.Raise()
-	}
-	if left > 0 && b.receivers > 0 {
+	b.wakeLink()
+	if b.terminus.buffered() > 0 && b.receivers > 0 {
 		b.arrived.Raise()
 	}
 	return events
@@ -169,6 +162,7 @@ func (b *buffer) mark(event *broker.Event) error {
 	if !b.terminus.mark(event) {
 		return fmt.Errorf("sequence number %d: %w", event.SequenceNumber, ErrNotDelivered)
 	}
+	b.wakeLink()
 	if b.gate.live.Err() != nil {
 		b.finished.Raise()
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/budget"
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/telemetry"
@@ -73,7 +74,7 @@ func testConfig(b broker.Broker, lease tenure.Lease) tenure.Config {
 		Confirm: func(context.Context) (bool, error) { return true, nil },
 		Settings: tenure.Settings{
 			Group:  records.NewGroup(checkpointstore.NewMemory(), "namespace/hub/group", time.Second),
-			Broker: broker.NewMonitor(b), Prefetch: 300,
+			Broker: broker.NewMonitor(b), Prefetch: 300, Budget: budget.NewPool(1 << 20),
 			Timings: timing.Default, Metrics: metrics, Spacing: &retry.Spacing{First: time.Second},
 			Prepare: func(context.Context) error { return nil }, Proven: func() {}, Refused: func(error) {},
 			Start: func(_ context.Context, id string) (records.Checkpoint, error) {

@@ -17,6 +17,7 @@ import (
 // stop delivery, and share what follows.
 func (c *Client) run() {
 	defer close(c.done)
+	defer c.env.Budget.Join(c.buffer.used)()
 	defer context.AfterFunc(c.env.Lease.Alive(), func() { _ = c.gate.lose("this member was expelled") })()
 
 	var helpers sync.WaitGroup

@@ -148,6 +148,7 @@ func (l *linker) attach(term context.Context, first bool) (end linkEnd) {
 	}
 	feed := &feed{linker: l, link: link, ctx: ctx, drop: drop}
 	link.Attached, link.Short = feed.attached, func() { feed.short = true }
+	link.Credit = func(left int) int { return l.buffer.credit(ctx, left) }
 	drop(l.Broker.Stream(ctx, link, feed.accept))
 
 	l.update(func(h *health) { h.noteOpen(false, l.Timings, time.Now()) })

@@ -17,6 +17,7 @@ type terminus struct {
 	place
 	buffer   queue[*broker.Event] // received, not delivered
 	unmarked deliveries
+	sizes    sizes
 }
 
 // place is where a tenure stands in its partition, as plain values.
@@ -48,7 +49,7 @@ type place struct {
 	// cutShort says that the log ended before it.
 	cut      records.Position
 	cutShort bool
-	backedUp bool            // the link waits for room in the buffer
+	backedUp bool            // the link waits for room, and has no credit
 	handler  *tenure.Handler // nil unless Process reads the client
 }
 
@@ -118,6 +119,8 @@ func (t *terminus) buffered() int { return len(t.buffer.items()) }
 
 // receive buffers an event unless it came before.
 func (t *terminus) receive(event *broker.Event) {
+	size := broker.Size(event)
+	t.sizes.Observe(size)
 	if event.SequenceNumber <= t.received.SequenceNumber {
 		return
 	}
@@ -130,6 +133,7 @@ func (t *terminus) receive(event *broker.Event) {
 	}
 	t.received, t.bySequence = positionOf(event), false
 	t.buffer.push(event)
+	t.sizes.add(event.SequenceNumber, size)
 }
 
 // pass moves to a position before which nothing is left to deliver. The mark
@@ -143,6 +147,7 @@ func (t *terminus) pass(position records.Position) {
 // discard empties the buffer, so that its events come again on a new link.
 func (t *terminus) discard() error {
 	t.buffer, t.received = queue[*broker.Event]{}, t.delivered
+	t.sizes.discard()
 	return errReopen
 }
 
@@ -150,6 +155,7 @@ func (t *terminus) deliver(maxEvents int) []*broker.Event {
 	events := slices.Clone(t.buffer.items()[:min(maxEvents, t.buffered())])
 	t.buffer.drop(len(events))
 	t.unmarked.add(events)
+	t.sizes.deliver(len(events))
 	t.delivered = positionOf(events[len(events)-1])
 	return events
 }
@@ -162,6 +168,7 @@ func (t *terminus) mark(event *broker.Event) bool {
 	position, delivered := t.unmarked.settle(event)
 	if delivered {
 		t.marked, t.worked = position, true
+		t.sizes.finish(position.SequenceNumber)
 		if event.EnqueuedTime != nil {
 			t.enqueued = records.Enqueued{Sequence: position.SequenceNumber, Time: *event.EnqueuedTime}
 		}

@@ -33,6 +33,7 @@ func (p *Processor) instrument(target broker.Target) error {
 		unowned    = gauge("baton.partitions.unowned", "{partition}", "Partitions that have long had no live owner.")
 		suspended  = gauge("baton.partitions.suspended", "{partition}", "Partitions that an operator has suspended.")
 		byLoad     = gauge("baton.balance.by_load", "", "1 while the group shares partitions by load.")
+		memory     = gauge("baton.memory.used", "By", "Events in buffers and in the application's hands, which count against the memory budget.")
 		state      = gauge("baton.partition.state", "", "1, with the partition's state.")
 		healthy    = gauge("baton.partition.healthy", "", "0 while something keeps the partition from progressing.")
 		epoch      = gauge("baton.partition.epoch", "", "The tenure's epoch.")
@@ -57,6 +58,7 @@ func (p *Processor) instrument(target broker.Target) error {
 		o.ObserveInt64(unowned, int64(len(s.Unowned)), metrics.With())
 		o.ObserveInt64(suspended, int64(len(s.Suspended)), metrics.With())
 		o.ObserveInt64(byLoad, bit(s.ByLoad), metrics.With())
+		o.ObserveInt64(memory, p.budget.Used(), metrics.With())
 		sum := 0.0
 		for _, partition := range s.Partitions {
 			id := attribute.String("partition", partition.ID)

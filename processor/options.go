@@ -71,10 +71,15 @@ type Options struct {
 	// the partition.
 	RestartRecreatedHub bool
 
-	// Prefetch is how many events each link asks for ahead of the application,
-	// from 1 to 5000. A partition holds at most twice as many in memory. The
+	// Prefetch is the most events that each link asks for ahead of the application,
+	// from 1 to 5000. At most twice as many wait in a partition's memory. The
 	// default is 300.
 	Prefetch int
+	// MemoryBudget is how many bytes of events the processor keeps, on their way, in
+	// its buffers and with the handler, in equal shares for its partitions. Each
+	// partition may have an event, however large. Allow the process three times as
+	// much. It is at least 1 MiB, and the default is 96 MiB.
+	MemoryBudget int64
 	// OwnerLevel pins the owner level of every link, which gives up fencing at
 	// the broker. The default is each tenure's epoch, or 0 while an official
 	// processor needs that to join.
@@ -124,9 +129,11 @@ type Timings struct {
 }
 
 const (
-	defaultPrefetch = 300
-	maxPrefetch     = 5000
-	maxNameLength   = 128
+	defaultPrefetch     = 300
+	maxPrefetch         = 5000
+	defaultMemoryBudget = 96 << 20
+	minMemoryBudget     = 1 << 20
+	maxNameLength       = 128
 )
 
 // resolve returns the options with their defaults, or everything that is wrong
@@ -148,6 +155,9 @@ func (o Options) resolve(path string) (Options, error) {
 	o.Logger = cmp.Or(o.Logger, zap.New(slogCore{}))
 	if o.Prefetch = cmp.Or(o.Prefetch, defaultPrefetch); o.Prefetch < 1 || o.Prefetch > maxPrefetch {
 		errs = append(errs, fmt.Errorf("the prefetch must be from 1 to %d, not %d", maxPrefetch, o.Prefetch))
+	}
+	if o.MemoryBudget = cmp.Or(o.MemoryBudget, defaultMemoryBudget); o.MemoryBudget < minMemoryBudget {
+		errs = append(errs, fmt.Errorf("the memory budget must be at least 1 MiB, not %d bytes", o.MemoryBudget))
 	}
 	if o.OwnerLevel != nil {
 		if o.OwnerLevel = new(*o.OwnerLevel); *o.OwnerLevel < 0 {

@@ -31,6 +31,7 @@ import (
 
 	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/budget"
 	"github.com/ehbaton/baton/internal/dispatch"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/telemetry"
@@ -51,6 +52,7 @@ type Processor struct {
 	broker   *broker.Monitor
 	log      *zap.Logger
 	logWatch logWatch
+	budget   *budget.Pool
 	spacing  *retry.Spacing
 	metrics  *telemetry.Instruments
 	gauges   metric.Registration
@@ -102,6 +104,7 @@ func newProcessor(target broker.Target, b broker.Broker, store checkpointstore.S
 	timings := timing.Timings(resolved.Timings)
 	p := &Processor{
 		options: resolved, timings: timings, path: target.Path(), broker: broker.NewMonitor(b), spacing: &retry.Spacing{First: timings.Reminder()},
+		budget:  budget.NewPool(resolved.MemoryBudget),
 		stopped: make(chan struct{}), wake: retry.NewSignal(), queue: clientQueue{filled: retry.NewSignal()},
 	}
 	p.board.value.ownerID, p.keepers.value = newOwnerID(resolved.Name), map[string]*keeper{}

@@ -76,7 +76,7 @@ func (p *Processor) tenureSettings(group *records.Group) tenure.Settings {
 		Prepare: starts.prepare, Start: starts.start,
 		Shutdown: p.life.Done(), Hurry: p.patience.Done(),
 
-		OwnerLevel: o.OwnerLevel, Prefetch: o.Prefetch,
+		OwnerLevel: o.OwnerLevel, Prefetch: o.Prefetch, Budget: p.budget,
 		FailOnExpired: o.FailOnExpiredEvents, RestartRecreated: o.RestartRecreatedHub,
 
 		Timings: p.timings,

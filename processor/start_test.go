@@ -391,6 +391,7 @@ func TestNewRefusesBadSettingsAndSaysWhatToUse(t *testing.T) {
 		"handoff poll":          timings(processor.Timings{HandoffPoll: time.Minute}),
 		"twice the ownership":   timings(processor.Timings{ForeignExpiry: time.Second}),
 		"from 1 to 5000":        {Prefetch: 5001},
+		"at least 1 MiB":        {MemoryBudget: 512},
 		"only letters":          {Name: "a/b"},
 		"owner level":           {OwnerLevel: new(int64(-1))},
 		"in any letter case":    {GroupPath: "other/events/$default"},

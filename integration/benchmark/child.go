@@ -20,6 +20,9 @@ import (
 // pipeSize is what a pipe holds. Reading less at a time would wake its writer more often.
 const pipeSize = 64 << 10
 
+// longestLine has room for the largest event.
+const longestLine = 2 << 20
+
 // child is a consumer process.
 type child struct {
 	process *os.Process
@@ -69,7 +72,7 @@ func startProcess(ctx context.Context, c command, onLine func([]byte) error) (*c
 		defer close(started.exited)
 		var readErr error
 		lines := bufio.NewScanner(stdout)
-		lines.Buffer(make([]byte, pipeSize), pipeSize)
+		lines.Buffer(make([]byte, pipeSize), longestLine)
 		for readErr == nil && lines.Scan() {
 			readErr = onLine(lines.Bytes())
 		}

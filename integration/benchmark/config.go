@@ -29,14 +29,16 @@ type config struct {
 // sizes are the amounts of work. A count of events in a backlog gives each
 // partition whole batches, so that no loop waits for a partial one.
 type sizes struct {
-	smallEvents, largeEvents int // timed events in a backlog of 100 B or 10 KB bodies
-	warmUp                   int // untimed events per partition before them
-	checkpointEvents         int // timed, for the side that checkpoints each batch
-	concurrentEvents         int // timed, with the I/O handler called concurrently
-	inOrderEvents            int // timed, with the I/O handler called in order
-	latencyEvents            int // timed, per partition
-	memoryEvents             int // per partition, in the smaller backlog
-	printedEvents            int // in a backlog that is written as JSON lines
+	smallEvents, largeEvents int           // timed events in a backlog of 100 B or 10 KB bodies
+	warmUp                   int           // untimed events per partition before them
+	checkpointEvents         int           // timed, for the side that checkpoints each batch
+	concurrentEvents         int           // timed, with the I/O handler called concurrently
+	inOrderEvents            int           // timed, with the I/O handler called in order
+	latencyEvents            int           // timed, per partition
+	memoryEvents             int           // per partition, in the smaller backlog
+	budgetBytes              int           // per partition, in a backlog of large events
+	blockedFor               time.Duration // how long the output of that backlog goes unread
+	printedEvents            int           // in a backlog that is written as JSON lines
 	distantSites             []site
 	warningWindow            time.Duration // how long after a distant start warnings still count
 	scalePartitions          []int
@@ -51,6 +53,7 @@ var (
 		warmUp:           700, // more than any side buffers while it waits for the others to attach
 		checkpointEvents: 64_000, concurrentEvents: 64_000, inOrderEvents: 1200,
 		latencyEvents: 150, memoryEvents: 2000, printedEvents: 640_000,
+		budgetBytes: 30_000_000, blockedFor: 5 * time.Second,
 		distantSites: []site{
 			{partitions: 32, brokerRoundTrip: 100 * time.Millisecond},
 			{partitions: 256, brokerRoundTrip: 20 * time.Millisecond},
@@ -64,6 +67,7 @@ var (
 		smallEvents: 3200, largeEvents: 3200, warmUp: 100,
 		checkpointEvents: 1200, concurrentEvents: 1200, inOrderEvents: 40,
 		latencyEvents: 5, memoryEvents: 100, printedEvents: 3200,
+		budgetBytes: 1_000_000, blockedFor: 50 * time.Millisecond,
 		distantSites:    []site{{partitions: 4, brokerRoundTrip: 5 * time.Millisecond}},
 		scalePartitions: []int{8, 32}, fleetPartitions: 8,
 		restWindow: time.Minute,

@@ -20,7 +20,6 @@ func (b *bench) memory(ctx context.Context) ([]table, error) {
 			partitions, work),
 		header: []string{"Events in the backlog", "Consumer", "Peak memory"},
 	}
-	peak := func(t trial) float64 { return t.end.PeakBytes / 1e6 }
 	var peaks []sample
 	for _, each := range []int{b.memoryEvents, 10 * b.memoryEvents} {
 		l := backlog{bodyBytes: 10_000, partitions: partitions, warmUp: 1, timed: (each - 1) * partitions}
@@ -37,9 +36,9 @@ func (b *bench) memory(ctx context.Context) ([]table, error) {
 			return nil, err
 		}
 		for _, c := range []*contender{ours, theirs} {
-			figures.add(fmt.Sprint(each*partitions), c.name, c.sample(peak).format(megabytes))
+			figures.add(fmt.Sprint(each*partitions), c.name, c.sample(trial.peak).format(megabytes))
 		}
-		peaks = append(peaks, ours.sample(peak))
+		peaks = append(peaks, ours.sample(trial.peak))
 	}
 	targets := newVerdicts()
 	targets.judge("Baton's peak at 10 times the backlog over its peak at 1", peaks[1].over(peaks[0]), decimal, atMost(flat))

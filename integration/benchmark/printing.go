@@ -70,16 +70,9 @@ func (b *bench) tryPrinter(ctx context.Context, r *rig, s spec) (_ trial, writte
 	defer cancel()
 	defer r.DropConnections() // no link of this consumer may meet the next
 
-	if s.Endpoints, err = r.freshEndpoints(ctx); err != nil {
+	cmd, err := b.printer(ctx, r, s)
+	if err != nil {
 		return trial{}, digest{}, err
-	}
-	cmd := command{path: b.baton, args: []string{"consume", "--container", s.Endpoints.Container}, env: r.Environment()}
-	if s.Side != baton {
-		loop, err := json.Marshal(s.officialLoop())
-		if err != nil {
-			return trial{}, digest{}, err
-		}
-		cmd = command{path: b.yardstick, env: []string{officialloop.Variable + "=" + string(loop)}}
 	}
 	began, complete := time.Now(), make(chan struct{})
 	printer, err := startProcess(ctx, cmd, func(line []byte) error {
@@ -101,6 +94,18 @@ func (b *bench) tryPrinter(ctx context.Context, r *rig, s spec) (_ trial, writte
 		err = fmt.Errorf("the consumer wrote %d lines, not %d", written.lines, s.Timed)
 	}
 	return trial{end: reading{Events: int64(written.lines), Elapsed: elapsed, CPU: printer.cpu}}, written, err
+}
+
+// printer returns the command that writes a rig's events as lines, with an empty store.
+func (b *bench) printer(ctx context.Context, r *rig, s spec) (_ command, err error) {
+	if s.Endpoints, err = r.freshEndpoints(ctx); err != nil {
+		return command{}, err
+	}
+	if s.Side == baton {
+		return command{path: b.baton, args: append([]string{"consume", "--container", s.Endpoints.Container}, s.Flags...), env: r.Environment()}, nil
+	}
+	loop, err := json.Marshal(s.officialLoop())
+	return command{path: b.yardstick, env: []string{officialloop.Variable + "=" + string(loop)}}, err
 }
 
 // digest stands for some lines, in whatever order they came.

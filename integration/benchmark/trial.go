@@ -22,6 +22,9 @@ type trial struct {
 func (t trial) events() float64 { return float64(t.end.Events - t.start.Events) }
 func (t trial) rate() float64   { return t.events() / (t.end.Elapsed - t.start.Elapsed).Seconds() }
 
+// peak is in megabytes.
+func (t trial) peak() float64 { return t.end.PeakBytes / 1e6 }
+
 // cpuPerEvent is in microseconds.
 func (t trial) cpuPerEvent() float64 { return (t.end.CPU - t.start.CPU).Seconds() * 1e6 / t.events() }
 

@@ -69,12 +69,17 @@ func (w *watchedContext) Deadline() (time.Time, bool) {
 
 func (w *watchedContext) Done() <-chan struct{} {
 	if w.receiver.attaching.Load() {
-		var caller [1]uintptr
-		runtime.Callers(2, caller[:])
-		frame, _ := runtime.CallersFrames(caller[:]).Next()
-		w.receiver.setAttaching(!strings.HasSuffix(frame.Function, "go-amqp.(*Receiver).Receive"))
+		w.receiver.setAttaching(!calledByReceive())
 	}
 	return w.Context.Done()
+}
+
+// calledByReceive reports whether its caller was called by the SDK's wait for a message.
+func calledByReceive() bool {
+	var caller [1]uintptr
+	runtime.Callers(3, caller[:])
+	frame, _ := runtime.CallersFrames(caller[:]).Next()
+	return strings.HasSuffix(frame.Function, "go-amqp.(*Receiver).Receive")
 }
 
 func (r *receiver) setAttaching(attaching bool) {

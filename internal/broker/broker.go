@@ -84,6 +84,10 @@ type Link struct {
 	// and fails with [ErrStolen] while one with a level is in its consumer group.
 	Plain    bool
 	Prefetch int
+	// Credit, if set, decides how far the link asks ahead, which is otherwise Prefetch. The
+	// link starts with one event. After each call of the sink, Credit is told how many more
+	// it has asked for, and returns how many it may have. With none left it may wait for room.
+	Credit func(left int) int
 	// Open, if set, is told when the link has attached, which may be long after it
 	// was asked for, and when it is detached and attaches again.
 	Open func(open bool)

@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// bulkSize is the most events asked for in one call.
-	bulkSize = 100
+	// bulkSize is the most events waited for in one call. Their sizes are unknown until
+	// it returns.
+	bulkSize = 16
 	// BulkWait is how long a bulk call may take before the link settles for what
 	// has come.
 	BulkWait = time.Second
@@ -77,7 +78,7 @@ func (r *receiver) run(c *connection, yield func()) error {
 	client, err := c.client.NewPartitionClient(r.link.Partition, &azeventhubs.PartitionClientOptions{
 		StartPosition: r.link.start(),
 		OwnerLevel:    r.link.ownerLevel(),
-		Prefetch:      int32(r.link.Prefetch),
+		Prefetch:      r.link.prefetch(),
 	})
 	if err != nil {
 		return err
@@ -101,46 +102,84 @@ func (r *receiver) run(c *connection, yield func()) error {
 	return Classify(err)
 }
 
-// pump asks for one event at a time, because the SDK holds events back until the
-// count is full. Where a backlog is known to fill the count it asks for more,
+// pump waits for one event at a time, because the SDK holds events back until the
+// count is full. Where a backlog is known to fill the count it waits for more,
 // which costs less.
 func (r *receiver) pump(ctx context.Context, client *azeventhubs.PartitionClient) error {
-	count, limit := 1, min(bulkSize, r.link.Prefetch)
-	for {
-		events, err := r.receive(ctx, client, count)
+	var credit credit
+	count, hasty, limit := 1, false, min(bulkSize, r.link.Prefetch)
+	for after := r.link.Sequence; ; {
+		events, err := r.receive(ctx, client, count, hasty)
 		if err != nil && (count == 1 || ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded)) {
 			return err
 		}
+		if r.signalled.Load() {
+			credit.left = 0 // it went with the link that was detached
+		}
+		credit.spend(count, events, after)
 		short := len(events) < count
-		count = 1
-		if short {
+		if short && !hasty {
 			limit = 1 // the link is slow, or events that were counted on are gone
 		}
-		if len(events) == 0 {
+		if count, hasty = 1, false; len(events) == 0 {
 			continue
 		}
-		if err := r.vet(events); err != nil {
+		after = events[len(events)-1].SequenceNumber
+		following, err := r.hand(events, short)
+		if err != nil {
 			return err
 		}
-		r.connection.events.Add(1)
-		following, more := r.sink(events)
-		if !more {
+		count = int(max(1, min(following, int64(limit))))
+		if r.link.Credit == nil {
+			continue
+		}
+		allowed := r.link.Credit(credit.left)
+		if r.caller.Err() != nil {
 			return context.Canceled
 		}
-		if short && r.link.Short != nil {
-			r.link.Short()
+		if count, hasty = min(count, max(1, credit.left)), credit.due(allowed); hasty {
+			count = allowed
 		}
-		count = int(max(1, min(following, int64(limit))))
 	}
 }
 
-func (r *receiver) receive(ctx context.Context, client *azeventhubs.PartitionClient, count int) ([]*Event, error) {
+// hand gives events to the sink, and returns how many are known to follow.
+func (r *receiver) hand(events []*Event, short bool) (following int64, err error) {
+	if err := r.vet(events); err != nil {
+		return 0, err
+	}
+	r.connection.events.Add(1)
+	following, more := r.sink(events)
+	if !more {
+		return 0, context.Canceled
+	}
+	if short && r.link.Short != nil {
+		r.link.Short()
+	}
+	return following, nil
+}
+
+// receive waits for count events, unless it is hasty. BulkWait limits a hasty call too,
+// for an SDK whose habits differ.
+func (r *receiver) receive(ctx context.Context, client *azeventhubs.PartitionClient, count int, hasty bool) ([]*Event, error) {
 	if count > 1 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, BulkWait)
 		defer cancel()
 	}
-	return client.ReceiveEvents(watch(ctx, r), count, nil)
+	ctx = watch(ctx, r)
+	if watched, ok := ctx.(*watchedContext); ok && hasty {
+		ctx = hastyContext{watched}
+	}
+	return client.ReceiveEvents(ctx, count, nil)
+}
+
+// prefetch is negative where each receive gives the credit.
+func (l Link) prefetch() int32 {
+	if l.Credit != nil {
+		return -1
+	}
+	return int32(l.Prefetch)
 }
 
 func (l Link) ownerLevel() *int64 {

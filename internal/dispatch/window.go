@@ -224,6 +224,9 @@ func (l *lane[P]) next() []*broker.Event {
 		// It blocks its key, and the mark, for the rest of the tenure.
 		w.abandoned = min(w.abandoned, l.batch[l.finished].event.SequenceNumber)
 	}
+	// An idle lane must not keep events alive that no longer count against the budget.
+	clear(l.batch)
+	clear(l.events)
 	l.finished, l.events = 0, l.events[:0]
 	for l.batch = w.take(l.batch[:0]); len(l.batch) == 0; l.batch = w.take(l.batch) {
 		if w.closed {

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/budget"
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/telemetry"
@@ -29,6 +30,7 @@ type Lease interface {
 type Settings struct {
 	Group  *records.Group
 	Broker *broker.Monitor
+	Budget *budget.Pool
 
 	// Prepare must succeed before a tenure reads anything.
 	Prepare func(ctx context.Context) error

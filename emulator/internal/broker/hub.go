@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strconv"
@@ -68,7 +69,11 @@ func (b *Broker) Append(id string, bodies [][]byte) error {
 		if len(body) > maxMessageSize {
 			return fmt.Errorf("emulator: a body of %d bytes exceeds the limit of %d", len(body), maxMessageSize)
 		}
-		contents[i].Data = wire.DataSection(body)
+		if i > 0 && bytes.Equal(body, bodies[i-1]) {
+			contents[i] = contents[i-1] // so a backlog of one large body takes little memory
+		} else {
+			contents[i].Data = wire.DataSection(body)
+		}
 	}
 	return b.withPartition(id, func(p *partition) { p.append(contents) })
 }

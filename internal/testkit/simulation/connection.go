@@ -160,8 +160,12 @@ func (c *Connection) stream(ctx context.Context, request broker.Link, sink broke
 	for time.Now().Before(l.warm) && c.hub.lives(l) && ctx.Err() == nil {
 		retry.SleepOrWake(ctx, time.Until(l.warm), l.changed)
 	}
+	credit := request.Prefetch
+	if request.Credit != nil {
+		credit = 1
+	}
 	for {
-		prefetched, linkErr := c.hub.fetch(p, l, request.Prefetch)
+		prefetched, linkErr := c.hub.fetch(p, l, credit)
 		for i := range prefetched {
 			if err := c.machine.pass(ctx); err != nil {
 				return err
@@ -171,6 +175,9 @@ func (c *Connection) stream(ctx context.Context, request broker.Link, sink broke
 			}
 			if _, more := sink(prefetched[i : i+1]); !more {
 				return context.Canceled
+			}
+			if request.Credit != nil {
+				credit = max(credit-1, request.Credit(credit-1))
 			}
 		}
 		if len(prefetched) == 0 && linkErr == nil {

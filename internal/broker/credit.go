@@ -1,0 +1,51 @@
+package broker
+
+import "context"
+
+// credit is what a link has asked the broker for and not yet received. The SDK keeps
+// the true count, and raises it to that of each receive.
+type credit struct {
+	left int
+	// gaps says that the link has skipped sequence numbers, as a compacted hub does.
+	gaps bool
+}
+
+// due reports whether to raise the credit to allowed. Doing so at half keeps events coming
+// meanwhile, but also takes those that are ready, in a batch that falls short. A gap after
+// such a batch costs a new link, so one with gaps waits until none can be ready.
+func (c *credit) due(allowed int) bool {
+	return allowed > max(1, c.left) && (c.left == 0 || !c.gaps && c.left <= allowed/2)
+}
+
+// spend takes a receive that asked for count events, which should follow a sequence number.
+func (c *credit) spend(count int, events []*Event, after int64) {
+	c.left = max(c.left, count) - len(events)
+	if n := len(events); n > 0 && after >= 0 && events[n-1].SequenceNumber > after+int64(n) {
+		c.gaps = true
+	}
+}
+
+// hastyContext has ended for the SDK's wait for a message, and for nothing else. A receive
+// under it gives credit and returns what is ready, and an attach within it is not cut short.
+type hastyContext struct{ *watchedContext }
+
+var alreadyDone = func() chan struct{} {
+	done := make(chan struct{})
+	close(done)
+	return done
+}()
+
+func (h hastyContext) Done() <-chan struct{} {
+	if !calledByReceive() {
+		return h.Context.Done()
+	}
+	h.receiver.setAttaching(false)
+	return alreadyDone
+}
+
+func (h hastyContext) Err() error {
+	if err := h.Context.Err(); err != nil || !calledByReceive() {
+		return err
+	}
+	return context.DeadlineExceeded
+}

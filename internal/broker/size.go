@@ -1,0 +1,67 @@
+package broker
+
+import "reflect"
+
+const (
+	// eventOverhead is about what the SDK's structures take for an event with no content.
+	eventOverhead = 1024
+	// valueOverhead is about what a value takes in a map or a list, beside its content.
+	valueOverhead = 32
+)
+
+// Size estimates the bytes of memory that an event keeps alive.
+func Size(event *Event) int64 {
+	size := eventOverhead + mapSize(event.Properties) + mapSize(event.SystemProperties)
+	if event.PartitionKey != nil {
+		size += len(*event.PartitionKey)
+	}
+	if raw := event.RawAMQPMessage; raw != nil {
+		for _, data := range raw.Body.Data {
+			size += valueOverhead + len(data)
+		}
+		for _, list := range raw.Body.Sequence {
+			size += valueSize(list)
+		}
+		size += valueSize(raw.Body.Value) + mapSize(raw.Footer)
+	}
+	return int64(size)
+}
+
+func mapSize[K comparable](values map[K]any) (size int) {
+	for key, value := range values {
+		size += valueSize(key) + valueSize(value)
+	}
+	return size
+}
+
+func valueSize(value any) int {
+	size := valueOverhead
+	switch value := value.(type) {
+	case string:
+		size += len(value)
+	case map[string]any:
+		size += mapSize(value)
+	case map[any]any:
+		size += mapSize(value)
+	case []any:
+		for _, item := range value {
+			size += valueSize(item)
+		}
+	default:
+		if array := reflect.ValueOf(value); array.Kind() == reflect.Slice {
+			size += arraySize(array)
+		}
+	}
+	return size
+}
+
+func arraySize(array reflect.Value) int {
+	item := array.Type().Elem()
+	size := array.Len() * int(item.Size())
+	if item.Kind() == reflect.String || item.Kind() == reflect.Slice {
+		for i := range array.Len() {
+			size += array.Index(i).Len()
+		}
+	}
+	return size
+}
