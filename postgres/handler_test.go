@@ -254,7 +254,7 @@ func TestFailuresThatShowOnlyAtTheCommitAreTheEvents(t *testing.T) {
 func TestAHandlerThatEndsItsTransactionStopsTheProcessor(t *testing.T) {
 	t.Parallel()
 	sql := func(statement string) func(pgx.Tx, context.Context) error {
-		return func(tx pgx.Tx, ctx context.Context) error { //nolint:revive // as a method expression has them
+		return func(tx pgx.Tx, ctx context.Context) error {
 			_, err := tx.Exec(ctx, statement)
 			return err
 		}

@@ -101,7 +101,7 @@ func (s *Store) List(ctx context.Context, prefix string) (checkpointstore.Listin
 	// The outer join gives the time even with no record.
 	query := `select statement_timestamp(), name, metadata, etag, modified from (select) clock
 		left join ` + s.table + ` on ` + under + ` order by name`
-	err := s.call(ctx, "listing", prefix, func() error {
+	err := s.call("listing", prefix, func() error {
 		listing.Records = nil
 		var name, etag *string
 		var metadata map[string]string
@@ -128,7 +128,7 @@ func (s *Store) Folders(ctx context.Context, prefix string) (folders []string, e
 	query := `select distinct split_part(rest, '/', 1) collate "C" from
 		(select substr(name, length($1) + 1) rest from ` + s.table + ` where ` + under + `) names
 		where strpos(rest, '/') > 0 order by 1`
-	err = s.call(ctx, "listing", prefix, func() (err error) {
+	err = s.call("listing", prefix, func() (err error) {
 		rows, _ := s.own.Query(ctx, query, prefix) // rows has the error too
 		folders, err = pgx.CollectRows(rows, pgx.RowTo[string])
 		return err
@@ -170,7 +170,7 @@ func (s *Store) Delete(ctx context.Context, name, etag string) (bool, error) {
 // record runs a statement that returns a record or nothing.
 func (s *Store) record(ctx context.Context, verb, name, query string, args ...any) (checkpointstore.Record, bool, error) {
 	r := checkpointstore.Record{Name: name}
-	err := s.call(ctx, verb, name, func() error { return s.own.QueryRow(ctx, query, args...).Scan(&r.Metadata, &r.ETag, &r.Modified) })
+	err := s.call(verb, name, func() error { return s.own.QueryRow(ctx, query, args...).Scan(&r.Metadata, &r.ETag, &r.Modified) })
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return checkpointstore.Record{}, false, nil
@@ -181,7 +181,7 @@ func (s *Store) record(ctx context.Context, verb, name, query string, args ...an
 	return r, true, nil
 }
 
-func (s *Store) call(ctx context.Context, verb, name string, do func() error) error {
+func (s *Store) call(verb, name string, do func() error) error {
 	err := do()
 	for round := 1; round < serializationRounds && codeOf(err) == serializationFailure; round++ {
 		err = do()

@@ -41,7 +41,7 @@ func (s *Store) label(record string, epoch int64) string {
 // evict ends the partition's transactions up to an epoch. A timeout on the server would
 // miss a client that froze in mid-statement, as in COPY, and would hit a slow one.
 func (s *Store) evict(ctx context.Context, record string, epoch int64) error {
-	return s.call(ctx, "ending open transactions for", record, func() error {
+	return s.call("ending open transactions for", record, func() error {
 		_, err := s.own.Exec(ctx, `select pg_terminate_backend(pid) from pg_stat_activity
 			where datname = current_database() and application_name collate "C" between $1 and $2`, s.label(record, 0), s.label(record, epoch))
 		return err

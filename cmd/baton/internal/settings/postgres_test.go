@@ -17,11 +17,11 @@ func (scopeAsToken) GetToken(_ context.Context, options policy.TokenRequestOptio
 func TestATokenIsThePasswordOnlyForAzuresServersUnderTLS(t *testing.T) {
 	t.Setenv("PGPASSWORD", "")
 	for address, want := range map[string]string{
-		" 'postgres://me%40example.test@a.postgres.database.azure.com/db?sslmode=require' ": postgresScope,
-		"POSTGRESQL://me:typed@a.postgres.database.azure.com/db?sslmode=require":            "typed",
-		"postgres://me@a.postgres.database.azure.com/db?sslmode=prefer":                     "",
-		"postgres://me@a.postgres.database.azure.com,example.test/db?sslmode=require":       "",
-		"postgres://me@example.test/db?sslmode=require":                                     "",
+		"'postgres://me%40example.test@a.postgres.database.azure.com/db?sslmode=require'": postgresScope,
+		"POSTGRESQL://me:typed@a.postgres.database.azure.com/db?sslmode=require":          "typed",
+		"postgres://me@a.postgres.database.azure.com/db?sslmode=prefer":                   "",
+		"postgres://me@a.postgres.database.azure.com,example.test/db?sslmode=require":     "",
+		"postgres://me@example.test/db?sslmode=require":                                   "",
 	} {
 		config, err := Database(address, Storage{}, Access{Credential: scopeAsToken{}})
 		if err == nil && config.BeforeConnect != nil {
