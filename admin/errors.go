@@ -14,6 +14,9 @@ var (
 	// ErrBeingRead is the broker's refusal of [Group.Peek] while the partition has a
 	// reader in the same consumer group. Set PeekOptions.Via, or suspend the partition.
 	ErrBeingRead = errors.New("the event hub allows no second reader while an owner reads in the same consumer group")
+	// ErrUnsaved fails [Group.Suspend] if reading has stopped, but an owner let go with work
+	// that its checkpoint lacks. It lasts until the partition is read again or reset.
+	ErrUnsaved = errors.New("the last owner's work was not all saved")
 	// ErrUndecodable is an event that the Azure SDK cannot decode. [Group.Skip] passes it.
 	ErrUndecodable = errors.New("the Azure SDK cannot decode the event")
 )

@@ -57,6 +57,8 @@ func (g *Group) execute(ctx context.Context, plan *plan) (err error) {
 	_ = each(context.WithoutCancel(ctx), partitions, func(ctx context.Context, i int) error {
 		if err := v.write(ctx, &plan.Steps[i]); err != nil {
 			errs[i] = fmt.Errorf("partition %s: %w", partitions[i], err)
+		} else {
+			v.claims[i].SetRepeat(records.Repeat{}) // the operator has chosen what is delivered
 		}
 		return nil
 	})

@@ -57,6 +57,9 @@ func (g *Group) Peek(ctx context.Context, partition string, options *PeekOptions
 		p.broker = g.dial(via)
 		defer p.broker.Close()
 	}
+	if o.From == nil {
+		g.noteExpired(s)
+	}
 	var events []*broker.Event
 	start, err := s.peekStart(ctx, p, o.From)
 	if err == nil {
@@ -129,6 +132,25 @@ func (g *Group) survey(ctx context.Context, partition string) (survey, error) {
 // held returns the event that holds the partition. The checkpoint may be seconds behind it.
 func (s survey) held() (int64, bool) {
 	return s.trouble.Sequence, s.trouble.State == string(tenure.Held) && s.trouble.Sequence > s.checkpoint.SequenceNumber
+}
+
+// oldest returns the first retained event, or else the next to come.
+func (s survey) oldest() int64 { return s.end.Last + 1 - s.end.After(-1) }
+
+// expired returns the first event that the checkpoint owes, and whether it has expired.
+func (s survey) expired() (int64, bool) {
+	c := s.checkpoint
+	first := c.Unused.Past(c.SequenceNumber) + 1
+	return first, (c.SequenceNumber >= 0 || c.FromZero) && first < s.oldest()
+}
+
+// noteExpired says if the event that a peek would start at is gone.
+func (g *Group) noteExpired(s survey) {
+	if event, held := s.held(); held && event < s.oldest() {
+		g.notef("event %d, which holds the partition, has expired; these are later ones, from %d", event, s.oldest())
+	} else if first, expired := s.expired(); expired && !held {
+		g.notef("events %d to %d, after the checkpoint, have expired", first, s.oldest()-1)
+	}
 }
 
 // checkCheckpoint refuses one that names no place in this hub.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/tenure"
 )
 
 // SkipOptions configures [Group.Skip].
@@ -28,7 +29,8 @@ type SkipResult struct {
 
 // Skip passes exactly one event, in a running or a stopped group. It suspends the
 // partition for the call, and refuses with a [*NotNextError] unless the event is the next
-// unprocessed one. A partition with no checkpoint is taken to be at its earliest event.
+// unprocessed one. While the partition is held at an event, it refuses every other. It
+// passes no expired event: [Group.Reset] does. A partition with no checkpoint is taken to be at its earliest event.
 //
 // With a nil result, the checkpoint was not changed. Once it has begun to write, the end
 // of ctx does not stop it. A partition that [Group.Suspend] has suspended stays so.
@@ -55,11 +57,12 @@ func (g *Group) Skip(ctx context.Context, partition string, sequence int64, opti
 	if orZero(options).Preview {
 		return result, nil
 	}
-	return g.skip(ctx, s.partition, sequence)
+	return g.skip(ctx, s.partition, sequence, s.reached(sequence))
 }
 
 // skip makes the final check as the partition's owner, when its checkpoint cannot move.
-func (g *Group) skip(ctx context.Context, partition string, sequence int64) (_ *SkipResult, err error) {
+// Reached is what [survey.reached] said while there was another owner.
+func (g *Group) skip(ctx context.Context, partition string, sequence int64, reached bool) (_ *SkipResult, err error) {
 	v := g.join([]string{partition}, true, fmt.Sprintf("event %d is being skipped", sequence))
 	defer func() { err = errors.Join(err, v.leave(context.WithoutCancel(ctx))) }()
 	if err := v.claim(ctx); err != nil {
@@ -69,7 +72,7 @@ func (g *Group) skip(ctx context.Context, partition string, sequence int64) (_ *
 	if err != nil {
 		return nil, err
 	}
-	if err := s.checkRange(sequence); err != nil {
+	if err := s.checkRange(sequence, reached); err != nil {
 		return nil, err
 	}
 	result, err := s.find(ctx, peeker{broker: g.broker, partition: partition, epoch: v.epochs[0], end: s.end}, sequence)
@@ -100,8 +103,15 @@ func (s survey) notNext(sequence, next int64, format string, args ...any) error 
 	return &NotNextError{Partition: s.partition, Sequence: sequence, Next: next, detail: fmt.Sprintf(format, args...)}
 }
 
-// checkRange refuses an event that the partition does not have after its checkpoint.
-func (s survey) checkRange(sequence int64) error {
+// reached reports whether the owner is stuck at the event, and so has itself gone past
+// any that expired before it.
+func (s survey) reached(sequence int64) bool {
+	return s.trouble.Sequence == sequence && (s.trouble.State == string(tenure.Held) || s.trouble.State == string(tenure.Unread))
+}
+
+// checkRange refuses an event that the partition does not have after its checkpoint, or
+// that would take expired ones with it.
+func (s survey) checkRange(sequence int64, reached bool) error {
 	if err := s.checkCheckpoint(); err != nil {
 		return fmt.Errorf("partition %s: %w", s.partition, err)
 	}
@@ -116,18 +126,27 @@ func (s survey) checkRange(sequence int64) error {
 		return s.notNext(sequence, next, "the partition ends at %d", s.end.Last)
 	case sequence <= s.checkpoint.SequenceNumber:
 		return s.notNext(sequence, next, "the checkpoint is already at %d", s.checkpoint.SequenceNumber)
-	case s.end.Empty || sequence < s.end.First:
-		return s.notNext(sequence, next, "it has expired")
+	case sequence < s.oldest():
+		return s.notNext(sequence, next, "it has expired; a live reset to earliest goes on from event %d", s.oldest())
+	}
+	if first, expired := s.expired(); expired && !reached {
+		return s.notNext(sequence, next, "events %d to %d expired unread, and a skip does not pass them; a live reset to earliest does", first, s.oldest()-1)
 	}
 	return nil
 }
 
 // checkPlausible refuses, with nothing suspended, an event that the owner is plainly not at.
 func (s survey) checkPlausible(sequence int64) error {
-	if event, held := s.held(); held && event != sequence {
+	switch event, held := s.held(); {
+	case held && event < s.oldest():
+		return s.notNext(sequence, event, "the partition is held at event %d, which has expired, and only its owner still has it: mend the handler's failure, "+
+			"or give up the events before %d with a live reset to earliest", event, s.oldest())
+	case held && event != sequence:
 		return s.notNext(sequence, event, "the partition is held at event %d", event)
+	case held && s.trouble.Earlier:
+		return s.notNext(sequence, -1, "earlier events are still being handled; try again once they have finished")
 	}
-	if err := s.checkRange(sequence); err != nil {
+	if err := s.checkRange(sequence, s.reached(sequence)); err != nil {
 		return err
 	}
 	c := s.checkpoint
@@ -139,7 +158,7 @@ func (s survey) checkPlausible(sequence int64) error {
 		next = max(next, s.trouble.Sequence)
 	}
 	if sequence > next {
-		return s.notNext(sequence, next, "the partition is not held, and was last known to be at event %d; if it has only just stopped, try again, or suspend it first", next)
+		return s.notNext(sequence, next, "the partition is not held at an event, and was last known to be at event %d; if it has only just stopped, try again, or suspend it first", next)
 	}
 	return nil
 }

@@ -53,7 +53,7 @@ func (p *Partition) judge(snapshot records.Snapshot, members []Member) {
 			p.State = stateUnsaved
 		}
 		if trouble.Sequence >= 0 {
-			p.Event = &trouble.Sequence
+			p.Event, p.EarlierUnfinished = &trouble.Sequence, trouble.Earlier
 		}
 	}
 }

@@ -60,8 +60,12 @@ type Partition struct {
 	// of, by the store's clock.
 	Since time.Time `json:"since,omitzero"`
 	// Event is the sequence number of the first unprocessed event of a partition that
-	// is in trouble, unowned or suspended, if that is known.
+	// is in trouble, unowned or suspended, if that is known. For a held partition it is
+	// the lowest event that keeps failing, and nil if no event is at fault.
 	Event *int64 `json:"event,omitempty"`
+	// EarlierUnfinished says that events before a held one are still being handled, so
+	// that it cannot be skipped yet.
+	EarlierUnfinished bool `json:"earlier_unfinished,omitempty"`
 	// Reason is the owner's error, or the reason given for a suspension. Like every id
 	// here it is stored text, which may have control characters.
 	Reason string `json:"reason,omitempty"`

@@ -26,7 +26,8 @@ type SuspendOptions struct {
 // delivered. Other partitions do not pause.
 //
 // It returns the partitions that are suspended. With an error their suspensions stand
-// all the same, but they may still be being read: call Suspend again, or Resume.
+// all the same, but they may still be being read: call Suspend again, or Resume. After
+// [ErrUnsaved] they are not being read, and the error says which events will repeat.
 func (g *Group) Suspend(ctx context.Context, options *SuspendOptions) ([]string, error) {
 	o := orZero(options)
 	_, partitions, err := g.choose(ctx, o.Partitions)
@@ -51,7 +52,7 @@ func (g *Group) Suspend(ctx context.Context, options *SuspendOptions) ([]string,
 		return suspended, err
 	}
 	w := g.newWait("", toSuspend)
-	return suspended, w.until(ctx, func(ctx context.Context) (bool, error) {
+	err = w.until(ctx, func(ctx context.Context) (bool, error) {
 		snapshot, vacant, err := w.look(ctx, partitions)
 		if err != nil {
 			return false, err
@@ -61,6 +62,31 @@ func (g *Group) Suspend(ctx context.Context, options *SuspendOptions) ([]string,
 		}
 		return g.free(ctx, snapshot, partitions)
 	})
+	if err == nil {
+		_, err = eachThat(ctx, partitions, func(ctx context.Context, id string) (bool, error) { return false, g.checkSaved(ctx, id) })
+	}
+	return suspended, err
+}
+
+// checkSaved reads the records themselves, since a listing may be from before the release.
+func (g *Group) checkSaved(ctx context.Context, partition string) error {
+	var o records.Ownership
+	var c records.Checkpoint
+	if err := persist(ctx, func() (_ bool, err error) {
+		if o, err = g.records.Ownership(ctx, partition); err == nil && o.Repeat.Why != "" {
+			c, err = g.records.Checkpoint(ctx, partition)
+		}
+		return err == nil, err
+	}); err != nil || o.Repeat.Why == "" {
+		return err
+	}
+	events := "the events from its start"
+	if c.Exists() && c.SequenceNumber >= o.Repeat.Through {
+		return nil // a save that seemed to fail has landed
+	} else if c.Exists() && c.SequenceNumber >= 0 {
+		events = fmt.Sprint("events ", c.SequenceNumber+1)
+	}
+	return fmt.Errorf("%w, so %s to %d will be delivered again: %q", ErrUnsaved, events, o.Repeat.Through, o.Repeat.Why)
 }
 
 // stand writes a suspension with no holder, in place of any other.

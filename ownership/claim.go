@@ -19,8 +19,9 @@ type Claim struct {
 	calls  *semaphore.Weighted // one at a time for the record
 	record records.Ownership   // guarded by calls
 	// skew is how far the store's clock was ahead of ours at the claim.
-	skew  time.Duration
-	notes atomic.Pointer[records.Ownership]
+	skew   time.Duration
+	notes  atomic.Pointer[records.Ownership]
+	repeat atomic.Pointer[records.Repeat]
 }
 
 // Claim takes a partition as a look saw it, and returns the claim and its epoch.
@@ -58,6 +59,10 @@ func (c *Claim) Annotate(trouble records.Trouble, load float64, heir string) {
 	trouble.Since = trouble.Since.Add(c.skew)
 	c.notes.Store(&records.Ownership{Trouble: trouble, Load: load, Heir: heir})
 }
+
+// SetRepeat sets what later writes say of unsaved work. Until then they keep what a
+// former owner said, since a claim alone changes nothing about it.
+func (c *Claim) SetRepeat(repeat records.Repeat) { c.repeat.Store(&repeat) }
 
 // Renew moves the ownership to a new epoch, for a new tenure. It returns zero if
 // the partition is no longer this member's.
@@ -128,6 +133,7 @@ func (c *Claim) write(ctx context.Context, owner string) (bool, error) {
 		if notes := c.notes.Load(); notes != nil {
 			want.Trouble, want.Load, want.Heir = notes.Trouble, notes.Load, notes.Heir
 		}
+		want.Repeat = *cmp.Or(c.repeat.Load(), &want.Repeat)
 		got, written, err := c.member.config.Group.PutOwnership(ctx, want)
 		if err != nil {
 			return false, err

@@ -42,7 +42,7 @@ type Client struct {
 	closed      retry.Signal
 	outcome     tenure.Outcome // written before done is closed
 	taken       atomic.Bool    // the application has the client
-	holds       atomic.Int64
+	holds       holds
 }
 
 // Open starts a tenure for the processor; applications cannot build its

@@ -20,7 +20,8 @@ func (x control) Stopped() context.Context           { return x.c.gate.live }
 func (x control) Attend(handler tenure.Handler) bool { return x.c.buffer.attend(handler) }
 func (x control) AwaitLease() bool                   { return x.c.gate.await(x.c.gate.work) }
 func (x control) Report(err error)                   { x.c.env.report(err) }
-func (x control) Hold(delta int)                     { x.c.holds.Add(int64(delta)) }
+func (x control) Hold(sequence int64, why error)     { x.c.holds.put(sequence, why) }
+func (x control) Lift(sequence int64)                { x.c.holds.lift(sequence) }
 func (x control) Unmark(why error)                   { x.c.checkpointer.unmark(why) }
 func (x control) Joint() tenure.Joint                { return joint{x.c.checkpointer} }
 

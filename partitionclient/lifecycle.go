@@ -1,6 +1,7 @@
 package partitionclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,9 +10,12 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/tenure"
 )
+
+var errCutShort = errors.New("work in hand did not finish in time")
 
 // run takes the tenure through its stages. Handoff, Shutdown, Close and loss all
 // stop delivery, and share what follows.
@@ -29,7 +33,7 @@ func (c *Client) run() {
 	<-c.gate.live.Done()
 	reason := context.Cause(c.gate.live)
 	c.buffer.recall()
-	c.awaitWork(reason)
+	cutShort := c.awaitWork(reason)
 
 	c.gate.step(saving, reason)
 	helpers.Wait()
@@ -39,6 +43,9 @@ func (c *Client) run() {
 	c.checkpointer.awaitWrites()
 	checkpoint, _, givenUp := c.checkpointer.status()
 	c.outcome = tenure.Outcome{Reason: reason, Checkpoint: checkpoint, Unsaved: errors.Join(unsaved, givenUp), Progressed: c.buffer.place().worked}
+	if why, last := cmp.Or(c.outcome.Unsaved, cutShort), c.buffer.place().delivered.SequenceNumber; why != nil && last > checkpoint.SequenceNumber {
+		c.outcome.Repeat = records.Repeat{Through: last, Why: why.Error()}
+	}
 }
 
 // begin fences the checkpoint and finds the start, for as long as that takes. It
@@ -103,7 +110,8 @@ func (c *Client) findStart() error {
 
 // awaitWork waits until the application is done with what it was given, and no longer.
 // A handler is done when it closes the client, which ends the right to mark.
-func (c *Client) awaitWork(reason error) {
+// It returns errCutShort if it gave up.
+func (c *Client) awaitWork(reason error) error {
 	patience, cancel := context.WithTimeout(c.gate.work, c.env.Timings.DrainTimeout)
 	defer cancel()
 	slow := time.After(c.env.Timings.SlowWork())
@@ -121,11 +129,11 @@ func (c *Client) awaitWork(reason error) {
 		}
 	}
 	if !busy() || !c.gate.step(overdue, reason) {
-		return
+		return nil
 	}
 	c.env.Logger.Warn("stopped waiting for work in hand; the next owner repeats the events that are not marked")
 	if handler == nil {
-		return
+		return errCutShort
 	}
 	// A handler that heeds its context gets a moment to return, so that the end
 	// hook still comes before the release.
@@ -133,6 +141,7 @@ func (c *Client) awaitWork(reason error) {
 	if handler.Flushes && c.gate.step(saving, reason) { // unless Close has
 		c.checkpointer.unmark(errors.New("OnEnd did not finish in time"))
 	}
+	return errCutShort
 }
 
 func (c *Client) saveOnTimer() {

@@ -12,14 +12,14 @@ import (
 )
 
 func (c *Client) status() tenure.Status {
-	s := tenure.Status{Epoch: c.env.Epoch, LastError: *c.env.lastError.Load()}
+	s := tenure.Status{Epoch: c.env.Epoch, LastError: *c.env.lastError.Load(), Hold: c.holds.lowest()}
 	// The checkpoint is read first, so that it is never ahead of what was delivered.
 	checkpoint, unsaved, _ := c.checkpointer.status()
 	s.Checkpoint, s.Taken = checkpoint, c.taken.Load()
 	ready, now := retry.Closed(c.ready), time.Now()
 	c.buffer.update(func(t *terminus) { t.describe(&s, ready, now) })
 	situation{
-		started: ready, reason: context.Cause(c.gate.live), paused: !c.env.Lease.Held(), held: c.holds.Load() > 0,
+		started: ready, reason: context.Cause(c.gate.live), paused: !c.env.Lease.Held(), held: s.Hold != nil,
 		link: c.linker.status(), unsaved: unsaved,
 	}.describe(&s, c.env.Timings, now)
 	return s

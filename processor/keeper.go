@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/tenure"
 	"github.com/ehbaton/baton/internal/timing"
@@ -160,12 +161,17 @@ func (k *keeper) serve(claim *ownership.Claim, epoch int64, previous tenure.Outc
 	case <-control.Ready():
 	case <-control.Done():
 	}
-	if retry.Closed(control.Ready()) {
+	started := retry.Closed(control.Ready())
+	if started {
+		claim.SetRepeat(records.Repeat{})
 		p.queue.push(issued{client, control})
 	}
 	<-control.Done()
 
 	outcome := control.Outcome()
+	if started {
+		claim.SetRepeat(outcome.Repeat)
+	}
 	k.post(func(s *kept) { s.progress.ended(outcome) })
 	reason := endReason(outcome.Reason)
 	p.metrics.TenureEnded(reason)

@@ -42,18 +42,24 @@ func (t *trouble) observe(s tenure.Status, moved time.Time, timings timing.Timin
 	case state != tenure.Held && state != tenure.Failed && now.Sub(t.since) < timings.Call():
 		return false // a blip
 	}
-	if state == tenure.Held && was.State == string(state) && was.Sequence != s.Next {
+	sequence, err := s.Next, s.LastError
+	if state == tenure.Failed {
+		sequence = tenure.NoEvent
+	} else if state == tenure.Held && s.Hold != nil {
+		sequence, err = s.Hold.Sequence, s.Hold.Err
+	}
+	if state == tenure.Held && was.State == string(state) && was.Sequence != sequence {
 		t.since, since = now, now
 	}
-	t.published = records.Trouble{State: string(state), Sequence: s.Next, Since: since}
+	t.published = records.Trouble{State: string(state), Sequence: sequence, Since: since, Earlier: s.Next < sequence}
 	if s.InHand || s.Buffered {
 		t.published.Enqueued = now.Add(-s.LagTime)
 	}
-	if s.LastError != nil {
-		t.published.Error = firstLine(s.LastError)
+	if err != nil {
+		t.published.Error = firstLine(err)
 	}
 	// A partition that moves but cannot save would otherwise write at each observation.
-	return was.State != t.published.State || state == tenure.Held && was.Sequence != s.Next
+	return was.State != t.published.State || state == tenure.Held && (was.Sequence != sequence || was.Earlier != t.published.Earlier)
 }
 
 // firstLine leaves out the stack of a panic.

@@ -130,18 +130,13 @@ func (f finding) advice(s *admin.Status, paste paster) []string {
 	}
 	switch f.State {
 	case "held":
-		if f.Event == nil {
-			return []string{"Read the log of " + f.Owner + "."}
-		}
-		event := strconv.FormatInt(*f.Event, 10)
-		return []string{
-			"To skip the event: " + command("skip", "--sequence", event, "--execute"),
-			"To see it first: " + command("suspend") + " && " + command("peek", "--from", "sequence:"+event, "--max-events", "1") + "; " + command("resume"),
-		}
+		return f.heldAdvice(command)
 	case "failed":
 		return []string{"To preview a new start: " + command("reset", "--live", "--to", "earliest")}
-	case "stalled", "unread":
-		return []string{"Look for a stuck handler in " + f.Owner + ". To start the partition afresh: " + command("suspend") + " && " + command("resume")}
+	case "unread":
+		return []string{"Look for a stuck handler in " + f.Owner + ". If it never returns, restart that instance."}
+	case "stalled":
+		return []string{"Read the log of " + f.Owner + ". To start the partition afresh: " + command("suspend") + " && " + command("resume")}
 	case "unsaved":
 		return []string{"Events are delivered, but would repeat after a crash. Check that " + f.Owner + " can write to the store."}
 	case "suspended", "suspending":
@@ -159,3 +154,25 @@ func (f finding) advice(s *admin.Status, paste paster) []string {
 	}
 	return []string{f.Owner + " keeps trying. If it lasts, read its log."}
 }
+
+// heldAdvice offers a skip only of an event that is itself at fault, and that a skip can pass.
+func (f finding) heldAdvice(command func(verb string, args ...string) string) []string {
+	switch {
+	case f.Event == nil:
+		return []string{"No event is at fault, so skip nothing. If OnStart fails, mend its cause. If a handler has not returned, restart " + f.Owner + "."}
+	case f.End != nil && *f.Event <= f.End.Sequence-f.End.Retained:
+		return []string{
+			"The event has expired, so it cannot be seen or skipped. " + f.Owner + " still has it, and goes on if the failure is mended.",
+			"To preview giving up every expired event: " + command("reset", "--live", "--to", "earliest"),
+		}
+	case f.EarlierUnfinished:
+		return []string{"Earlier events are still being handled, and must finish before this one can be skipped. If they never do, restart " + f.Owner + "."}
+	}
+	event := strconv.FormatInt(*f.Event, 10)
+	return []string{
+		"To see the event first: " + command("suspend") + " && " + command("peek", "--from", "sequence:"+event, "--max-events", "1") + "; " + command("resume"),
+		skipAdvice + command("skip", "--sequence", event, "--execute"),
+	}
+}
+
+const skipAdvice = "To skip it: "

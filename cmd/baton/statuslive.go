@@ -61,13 +61,16 @@ func (v *liveView) lines(size screenSize) []line {
 }
 
 // notes leaves out a command that does not fit on a line: part of one may act on another group.
+// A skip goes with the line before it, which shows the event.
 func (v *liveView) notes(columns, room int) []line {
 	const more = `Run "baton status" for the rest.`
 	var lines []line
-	left := false
+	left, dropped := false, false
 	for _, note := range statusNotes(v.status, v.paste) {
 		note = printable(note)
-		if _, rest := fit(note, columns); rest != "" && strings.Contains(note, ": baton ") && strings.HasPrefix(note, "  ") {
+		_, rest := fit(note, columns)
+		tooLong := rest != "" && strings.Contains(note, ": baton ") && strings.HasPrefix(note, "  ")
+		if dropped = tooLong || dropped && strings.HasPrefix(note, "  "+skipAdvice); dropped {
 			left = true
 			continue
 		}

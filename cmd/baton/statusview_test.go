@@ -197,3 +197,25 @@ func TestLagInTimeSaysWhichWayItIsBounded(t *testing.T) {
 		}
 	}
 }
+
+func TestStatusOffersASkipOnlyOfAnEventThatItWouldHelp(t *testing.T) {
+	t.Parallel()
+	end := &admin.End{Sequence: 9, Retained: 5}
+	for want, p := range map[string]admin.Partition{
+		"No event is at fault":  {State: "held"},
+		"must finish before":    {State: "held", Event: new(int64(7)), EarlierUnfinished: true},
+		"--live --to earliest":  {State: "held", Event: new(int64(4)), End: end},
+		"restart that instance": {State: "unread", Event: new(int64(7))},
+		"resume --partition 0\n  To skip it: baton skip --partition 0 --sequence 5": {State: "held", Event: new(int64(5)), End: end},
+	} {
+		p.ID = "0"
+		s := &admin.Status{Partitions: []admin.Partition{p}}
+		notes := strings.Join(statusNotes(s, paster{}), "\n")
+		if contains(t, notes, want); strings.Contains(notes, "baton skip") != strings.Contains(want, "baton skip") {
+			t.Errorf("got %q", notes)
+		}
+		if narrow := fmt.Sprint((&liveView{status: s}).notes(80, 20)); strings.Contains(narrow, "baton skip") {
+			t.Errorf("the live view has a skip without the peek: %q", narrow)
+		}
+	}
+}

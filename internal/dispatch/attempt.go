@@ -10,6 +10,7 @@ import (
 
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/internal/tenure"
 )
 
 // errAbandoned is the result of work that goes no further in this tenure.
@@ -205,14 +206,18 @@ func (w *worker[P]) insist(t task, backoff retry.Backoff, err error) bool {
 	if err == nil || errors.Is(err, errAbandoned) {
 		return err == nil
 	}
-	w.log.Error("the partition is held: "+t.blame(err).name+" keeps failing, and nothing is skipped; mend the cause, or pass the event with DeadLetter or `baton skip`", zap.Error(t.failure(err)))
-	w.control.Hold(1)
+	sequence, advice := int64(tenure.NoEvent), "no event is at fault, so mend the cause"
+	if len(t.events) > 0 {
+		sequence, advice = t.events[0].SequenceNumber, "mend the cause, or pass the event with DeadLetter or `baton skip`"
+	}
+	w.log.Error("the partition is held: "+t.blame(err).name+" keeps failing, and nothing is skipped; "+advice, zap.Error(t.failure(err)))
 	began, stopping := time.Now(), false
 	for ; err != nil; err = w.try(t) {
 		if errors.Is(err, errAbandoned) {
 			return false
 		}
 		w.report(t, err)
+		w.control.Hold(sequence, t.failure(err))
 		if w.Permanent(err) && !t.relentless {
 			return false
 		}
@@ -226,7 +231,7 @@ func (w *worker[P]) insist(t task, backoff retry.Backoff, err error) bool {
 		}
 		stopping = true
 	}
-	w.control.Hold(-1)
+	w.control.Lift(sequence)
 	w.log.Info("the partition got past its failure")
 	return true
 }

@@ -44,7 +44,8 @@ type Control interface {
 	Stopped() context.Context
 	AwaitLease() bool
 	Report(err error)
-	Hold(delta int)
+	Hold(sequence int64, why error)
+	Lift(sequence int64)
 	Unmark(why error)
 	Joint() tenure.Joint
 	Done() <-chan struct{}

@@ -26,9 +26,10 @@ var errSink = errors.New("the sink failed")
 // fake is both sides of a tenure whose events have all arrived.
 type fake struct {
 	tenure.Control
-	live        context.Context
-	events      []*broker.Event
-	mark, holds atomic.Int64
+	live   context.Context
+	events []*broker.Event
+	mark   atomic.Int64
+	holds  sync.Map
 }
 
 func (*fake) PartitionID() string                 { return "0" }
@@ -39,7 +40,8 @@ func (*fake) Attend(tenure.Handler) bool          { return true }
 func (*fake) AwaitLease() bool                    { return true }
 func (*fake) Report(error)                        {}
 func (f *fake) Stopped() context.Context          { return f.live }
-func (f *fake) Hold(delta int)                    { f.holds.Add(int64(delta)) }
+func (f *fake) Hold(sequence int64, why error)    { f.holds.Store(sequence, why) }
+func (f *fake) Lift(sequence int64)               { f.holds.Delete(sequence) }
 func (f *fake) MarkProcessed(event *broker.Event) { f.mark.Store(event.SequenceNumber) }
 
 func (f *fake) ReceiveEvents(_ context.Context, maxEvents int) ([]*broker.Event, error) {
@@ -75,8 +77,12 @@ func (f *fake) wantAfter(t *testing.T, d time.Duration, mark, holds int64) {
 	t.Helper()
 	time.Sleep(d)
 	synctest.Wait()
-	if f.mark.Load() != mark || f.holds.Load() != holds {
-		t.Errorf("the mark is %d with %d holds; want %d with %d", f.mark.Load(), f.holds.Load(), mark, holds)
+	var held int64
+	for range f.holds.Range {
+		held++
+	}
+	if f.mark.Load() != mark || held != holds {
+		t.Errorf("the mark is %d with %d holds; want %d with %d", f.mark.Load(), held, mark, holds)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/internal/tenure"
 	"github.com/ehbaton/baton/partitionclient"
 )
 
@@ -64,10 +65,10 @@ func (w *worker[P]) awaitPrevious(sole *semaphore.Weighted) bool {
 	if sole.TryAcquire(1) {
 		return true
 	}
-	w.log.Warn("the partition is held until the previous tenure's handler returns")
+	w.log.Warn("the partition is held until the previous tenure's handler returns; if it never does, restart this instance")
 	w.control.Report(errEarlierTenure)
-	w.control.Hold(1)
-	defer w.control.Hold(-1)
+	w.control.Hold(tenure.NoEvent, errEarlierTenure)
+	defer w.control.Lift(tenure.NoEvent)
 	return sole.Acquire(w.control.Stopped(), 1) == nil
 }
 

@@ -41,6 +41,9 @@ const (
 	keyTroubleSince    = "troublesince"
 	keyTroubleEnqueued = "troubleenqueued"
 	keyTroubleError    = "troubleerror"
+	keyTroubleEarlier  = "troubleearlier"
+	keyRepeat          = "repeat"
+	keyRepeatWhy       = "repeatwhy"
 	keyCapacity        = "capacity"
 	keyLoad            = "load"
 	keyHeir            = "heir"
@@ -132,19 +135,29 @@ type Ownership struct {
 	Owner     string // empty once released
 	Epoch     int64  // zero if an official SDK wrote the record
 	Trouble   Trouble
+	Repeat    Repeat
 	// Load is the latest that an owner measured, and Heir the member that a release was for.
 	Load float64
 	Heir string
+}
+
+// Repeat is work that a tenure could not save. It outlasts the release, until the
+// partition is read again or its checkpoint is moved.
+type Repeat struct {
+	Through int64  // the last event delivered
+	Why     string // empty if there is none
 }
 
 // Trouble is why a partition does not move, as its owner tells operators. It is in the
 // ownership record so that it ends with the ownership, whoever writes next.
 type Trouble struct {
 	State    string    // a partition's state; empty if there is no trouble
-	Sequence int64     // of the first unprocessed event; -1 if unknown
+	Sequence int64     // of the event at fault if held, or else the first unprocessed; -1 if none is known
 	Since    time.Time // by the store's clock
 	Error    string
-	Enqueued time.Time // of that event, by the hub's clock; zero if unknown
+	Enqueued time.Time // of the first unprocessed event, by the hub's clock; zero if unknown
+	// Earlier says that events before the one at fault are unfinished.
+	Earlier bool
 }
 
 // Foreign reports whether an official processor owns the partition.
@@ -161,6 +174,12 @@ func (o Ownership) metadata() map[string]string {
 		if !t.Enqueued.IsZero() {
 			metadata[keyTroubleEnqueued] = t.Enqueued.UTC().Format(time.RFC3339)
 		}
+		if t.Earlier {
+			metadata[keyTroubleEarlier] = "true"
+		}
+	}
+	if r := o.Repeat; r.Why != "" {
+		metadata[keyRepeat], metadata[keyRepeatWhy] = strconv.FormatInt(r.Through, 10), encodeText(r.Why)
 	}
 	return metadata
 }
@@ -168,11 +187,13 @@ func (o Ownership) metadata() map[string]string {
 func parseOwnership(partition string, r checkpointstore.Record) Ownership {
 	o := Ownership{Version: versionOf(r), Partition: partition, Owner: r.Metadata[keyOwner], Epoch: counter(r.Metadata[keyEpoch])}
 	o.Load, o.Heir = amount(r.Metadata[keyLoad]), r.Metadata[keyHeir]
+	o.Repeat = Repeat{Through: counter(r.Metadata[keyRepeat]), Why: decodeText(r.Metadata[keyRepeatWhy])}
 	if state := r.Metadata[keyTrouble]; state != "" {
 		event, _ := ParsePosition("", r.Metadata[keyTroubleEvent]) // a garbled one is unknown
 		o.Trouble = Trouble{
 			State: decodeText(state), Sequence: event.SequenceNumber, Since: timestamp(r.Metadata[keyTroubleSince]),
 			Error: decodeText(r.Metadata[keyTroubleError]), Enqueued: timestamp(r.Metadata[keyTroubleEnqueued]),
+			Earlier: r.Metadata[keyTroubleEarlier] == "true",
 		}
 	}
 	return o

@@ -80,6 +80,8 @@ type Outcome struct {
 	Checkpoint records.Position
 	// Unsaved is set if a final checkpoint was due and could not be saved.
 	Unsaved error
+	// Repeat is what the next tenure does again, after Unsaved or work that was cut short.
+	Repeat records.Repeat
 	// Progressed reports whether any event was marked processed.
 	Progressed bool
 }
@@ -109,7 +111,18 @@ type Status struct {
 	Lag                   int64
 	LagTime               time.Duration
 	LastError             error
+	// Hold is that of the lowest event, or nil.
+	Hold *Hold
 	Activity
+}
+
+// NoEvent is the sequence number of a hold that no event is at fault for.
+const NoEvent = -1
+
+// Hold is a failure that the partition cannot get past.
+type Hold struct {
+	Sequence int64
+	Err      error
 }
 
 // Activity is what the processor needs to judge whether a partition is moving.
@@ -172,8 +185,9 @@ type Control interface {
 	AwaitLease() bool
 	// Report records a failure of the application.
 	Report(err error)
-	// Hold adds to the count of failures that the partition cannot get past.
-	Hold(delta int)
+	// Hold says why the partition cannot get past an event, or [NoEvent], until Lift.
+	Hold(sequence int64, why error)
+	Lift(sequence int64)
 	// Unmark gives up the marks that are not yet saved, and reports them as unsaved.
 	Unmark(why error)
 	// Joint is for a handler that commits with the checkpoint.

@@ -14,7 +14,7 @@ var handlerMutations = []mutation{
 	{
 		name: "a hold is never lifted",
 		edits: []edit{{"internal/dispatch/attempt.go",
-			"w.control.Hold(-1)",
+			"w.control.Lift(sequence)",
 			""}},
 		test: "TestSimulation", complaint: simulation.FalseAlarm,
 	},
