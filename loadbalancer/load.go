@@ -2,7 +2,6 @@ package loadbalancer
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 )
 
@@ -11,6 +10,8 @@ const (
 	// what it must shed for partitions to move. Together they keep noise from moving any.
 	tolerance = 1.15
 	leastGain = 0.05
+	// starved is the part of the mean below which an instance is given more, as a newcomer is.
+	starved = 0.5
 )
 
 // Loads is what sharing by load needs besides a [View].
@@ -30,9 +31,9 @@ type Loads struct {
 // no instance can take any. The view must have no [Foreign] instance.
 //
 // No instance can do better than the bound: the mean load for each unit of capacity,
-// or the heaviest partition. While the busiest is over 15% above that, or an instance
-// has nothing, the busiest makes the moves or swaps that relieve it most, if they
-// gain 5%. Each round lowers a peak, so under a steady load moves end.
+// or the heaviest partition. While the busiest is over 15% above that, it makes the moves or
+// swaps that relieve it most, if they gain 5%. It also gives to an instance that has
+// under half the mean. If it can do neither, the next busiest tries. Each round lowers a peak, so under a steady load moves end.
 func Assign(view View, loads Loads) map[string]string {
 	var carriers []*carrier
 	byID := map[string]*carrier{}
@@ -97,42 +98,64 @@ func (c *carrier) level(more float64) float64 { return (c.load + more) / c.capac
 
 func (c *carrier) add(added cargo) { c.cargo, c.load = append(c.cargo, added), c.load+added.load }
 
+func (c *carrier) exchange(with *carrier, given, taken cargo) {
+	c.give(given, with)
+	with.give(taken, c)
+}
+
 func (c *carrier) give(given cargo, to *carrier) {
+	if given == (cargo{}) {
+		return
+	}
 	c.cargo, c.load = slices.DeleteFunc(c.cargo, func(other cargo) bool { return other == given }), c.load-given.load
 	to.add(given)
 }
 
-// relieve works on the busiest carrier, round after round, and returns the owners as
-// of the last round that gained enough. A round may take many small partitions.
+// relieve works on the busiest carrier, round after round, and returns the owners.
 func relieve(carriers []*carrier) map[string]string {
-	owners := map[string]string{}
 	var total, capacity, heaviest, largest float64
 	for _, c := range carriers {
 		total, capacity, largest = total+c.load, capacity+c.capacity, max(largest, c.capacity)
 		for _, p := range c.cargo {
-			owners[p.id], heaviest = c.id, max(heaviest, p.load)
+			heaviest = max(heaviest, p.load)
 		}
 	}
-	limit := tolerance * max(total/capacity, heaviest/largest)
-	for {
-		busiest := slices.MaxFunc(carriers, func(a, b *carrier) int { return cmp.Compare(a.level(0), b.level(0)) })
-		if busiest.level(0) <= limit && !slices.ContainsFunc(carriers, func(c *carrier) bool { return len(c.cargo) == 0 }) {
-			return owners
+	mean := total / capacity
+	for untried := slices.Clone(carriers); len(untried) > 0; {
+		busiest := slices.MaxFunc(untried, func(a, b *carrier) int { return cmp.Compare(a.level(0), b.level(0)) })
+		overloaded := busiest.level(0) > tolerance*max(mean, heaviest/largest)
+		partners := slices.DeleteFunc(slices.Clone(carriers), func(c *carrier) bool {
+			return c == busiest || !overloaded && c.level(0) >= starved*mean
+		})
+		if !busiest.shed(partners, overloaded) {
+			untried = slices.DeleteFunc(untried, func(c *carrier) bool { return c == busiest })
 		}
-		moved, goal := map[string]string{}, busiest.level(0)*(1-leastGain)
-		for first := true; first || busiest.level(0) > goal; first = false {
-			best, found := bestTrade(busiest, carriers, goal)
-			if !found {
-				return owners
-			}
-			busiest.give(best.given, best.with)
-			if moved[best.given.id] = best.with.id; best.taken.id != "" {
-				best.with.give(best.taken, busiest)
-				moved[best.taken.id] = busiest.id
-			}
-		}
-		maps.Copy(owners, moved)
 	}
+	owners := map[string]string{}
+	for _, c := range carriers {
+		for _, p := range c.cargo {
+			owners[p.id] = c.id
+		}
+	}
+	return owners
+}
+
+// shed is one round: it trades until it has gained enough, which may take many small
+// partitions, or else it undoes its trades and reports false.
+func (c *carrier) shed(partners []*carrier, swaps bool) bool {
+	var made []trade
+	for goal := c.level(0) * (1 - leastGain); len(made) == 0 || c.level(0) > goal; {
+		best, found := bestTrade(c, partners, goal, swaps)
+		if !found {
+			for _, t := range slices.Backward(made) {
+				c.exchange(t.with, t.taken, t.given)
+			}
+			return false
+		}
+		c.exchange(best.with, best.given, best.taken)
+		made = append(made, best)
+	}
+	return true
 }
 
 // trade is a move, or a swap if something is taken in return. peak is the higher of
@@ -145,29 +168,38 @@ type trade struct {
 
 // bestTrade returns the trade that leaves the lowest peak, of those that lift nobody
 // above the goal. A swap costs two handoffs, so it must beat a move by the least gain.
-func bestTrade(busiest *carrier, carriers []*carrier, goal float64) (best trade, found bool) {
+func bestTrade(busiest *carrier, partners []*carrier, goal float64, swaps bool) (best trade, found bool) {
 	best.peak = busiest.level(0)
 	consider := func(t trade, penalty float64) {
 		shed := t.given.load - t.taken.load
 		t.peak = max(busiest.level(-shed), t.with.level(shed)) + penalty
 		better := t.peak < best.peak || found && t.peak == best.peak && t.with.level(0) < best.with.level(0)
-		if better && t.with != busiest && !t.given.promised && !t.taken.promised && t.with.level(shed) <= goal {
+		if better && !t.given.promised && !t.taken.promised && t.with.level(shed) <= goal {
 			best, found = t, true
+		}
+	}
+	// Of those with one capacity, only the least loaded can be the best for a move.
+	var lightest []*carrier
+	for _, p := range partners {
+		if i := slices.IndexFunc(lightest, func(c *carrier) bool { return c.capacity == p.capacity }); i < 0 {
+			lightest = append(lightest, p)
+		} else if p.load < lightest[i].load {
+			lightest[i] = p
 		}
 	}
 	heaviest := 0.0
 	for _, given := range busiest.cargo {
 		heaviest = max(heaviest, given.load)
-		for _, other := range carriers {
+		for _, other := range lightest {
 			consider(trade{with: other, given: given}, 0)
 		}
 	}
-	if found && best.peak == busiest.level(-heaviest) {
-		return best, true // no swap sheds more
+	if !swaps || found && best.peak == busiest.level(-heaviest) {
+		return best, found // no swap sheds more
 	}
 	penalty := busiest.level(0) * leastGain
 	for _, given := range busiest.cargo {
-		for _, other := range carriers {
+		for _, other := range partners {
 			for _, taken := range other.cargo {
 				consider(trade{with: other, given: given, taken: taken}, penalty)
 			}

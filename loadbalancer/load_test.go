@@ -183,7 +183,8 @@ func TestWhatANewcomerGets(t *testing.T) {
 		least, most           int
 	}{
 		"many small partitions":            {1, 1024, 1, 430, 512},
-		"the others are nearly in balance": {8, 32, 1, 1, 3},
+		"the others are nearly in balance": {8, 32, 1, 2, 3},
+		"they are so with many partitions": {20, 1024, 1, 24, 51},
 		"three times the capacity":         {1, 32, 3, 23, 24},
 		"more instances than partitions":   {4, 4, 1, 0, 0},
 	} {
@@ -191,6 +192,17 @@ func TestWhatANewcomerGets(t *testing.T) {
 		g.view.Instances, g.loads.Capacities["new"] = append(g.view.Instances, loadbalancer.Instance{ID: "new"}), c.capacity
 		if g.settle(t, rand.IntN); g.moves < c.least || g.moves > c.most {
 			t.Errorf("%s: %d partitions moved", name, g.moves)
+		}
+	}
+}
+
+func TestNewcomersGetWorkBesideOneHotPartition(t *testing.T) {
+	g := dealt(2, append([]float64{40}, slices.Repeat([]float64{2}, 15)...))
+	g.view.Instances = append(g.view.Instances, loadbalancer.Instance{ID: "x"}, loadbalancer.Instance{ID: "y"})
+	g.settle(t, rand.IntN)
+	for _, i := range g.view.Instances {
+		if !slices.ContainsFunc(g.view.Partitions, func(p loadbalancer.Partition) bool { return p.Owner == i.ID }) {
+			t.Errorf("%s has nothing: %v", i.ID, g.view.Partitions)
 		}
 	}
 }
@@ -204,14 +216,16 @@ func TestASuspendedPartitionKeepsItsPlace(t *testing.T) {
 }
 
 func BenchmarkAssignAfterAJoin(b *testing.B) {
-	for _, instances := range []int{1, 200} {
+	for _, size := range []struct{ owners, newcomers int }{{1, 1}, {200, 1}, {1, 199}} {
 		loads := make([]float64, 1024)
 		for i := range loads {
 			loads[i] = 1000 / float64(i%50+1)
 		}
-		g := dealt(instances, loads)
-		g.view.Instances = append(g.view.Instances, loadbalancer.Instance{ID: "new"})
-		b.Run(fmt.Sprint(instances, " instances"), func(b *testing.B) {
+		g := dealt(size.owners, loads)
+		for i := range size.newcomers {
+			g.view.Instances = append(g.view.Instances, loadbalancer.Instance{ID: fmt.Sprint("new", i)})
+		}
+		b.Run(fmt.Sprintf("%+v", size), func(b *testing.B) {
 			for b.Loop() {
 				loadbalancer.Assign(g.view, g.loads)
 			}

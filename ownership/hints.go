@@ -44,25 +44,32 @@ func (m *Member) listen(ctx context.Context) {
 		if err == nil {
 			m.heard = etag
 		}
-		if news || (err != nil || !m.neighboursWell(ctx, seen)) && time.Since(asked) >= m.timings.Heartbeat {
+		alarm := false
+		if !news && err == nil {
+			alarm, err = m.checkNeighbours(ctx, seen)
+		}
+		if news || (err != nil || alarm) && time.Since(asked) >= m.timings.Heartbeat {
 			asked = time.Now()
-			m.config.Changed.Raise()
+			if m.config.Changed.Raise(); alarm {
+				m.Hint() // this member's own look may fail
+			}
 		}
 	}
 }
 
-func (m *Member) neighboursWell(ctx context.Context, seen *neighbours) bool {
+func (m *Member) checkNeighbours(ctx context.Context, seen *neighbours) (alarm bool, err error) {
 	for i, before := range seen.members {
 		if !seen.due(before, m.timings, time.Now()) {
 			continue
 		}
 		stored, err := m.config.Group.Member(ctx, before.ID)
-		if err != nil || !stored.Exists() || stored.State != before.State || seen.due(stored, m.timings, time.Now()) {
-			return false
+		if err != nil {
+			return false, err
 		}
+		alarm = alarm || !stored.Exists() || stored.State != before.State || seen.due(stored, m.timings, time.Now())
 		seen.members[i] = stored
 	}
-	return true
+	return alarm, nil
 }
 
 // neighbours are the members whose leases this one watches: those that follow it in

@@ -122,6 +122,8 @@ type planner struct {
 	// last is the previous group, and moved is when it last differed.
 	last  loadbalancer.View
 	moved time.Time
+	// regrouped is when its instances last differed, and uneven since when its loads have been so.
+	regrouped, uneven time.Time
 	// The previous decision found partitions moving, or the group at rest.
 	moving, resting bool
 	obstacle        string
@@ -157,7 +159,10 @@ func (p *planner) decide(f facts) decision {
 	case !f.valid:
 		d.again = p.timings.Heartbeat // the member wakes the loop when its lease is back
 	default:
-		group := p.standings.exclude(describe(f, self), f.now)
+		group := p.standings.exclude(describe(f, self), d.byLoad, f.now)
+		if !slices.EqualFunc(group.Instances, p.last.Instances, sameFooting) {
+			p.regrouped = f.now
+		}
 		if !slices.Equal(group.Instances, p.last.Instances) || !slices.Equal(group.Partitions, p.last.Partitions) {
 			p.last, p.moved = group, f.now
 		}
@@ -165,7 +170,10 @@ func (p *planner) decide(f facts) decision {
 		if able := p.provedAble(f, &d); !probation && (able || self != loadbalancer.Active) {
 			moving = p.share(f, group, &d)
 		}
-		resting := !moving && d.say == records.Active && p.mayRest(f)
+		if moving && !p.moving {
+			p.moved = f.now // by load, that can begin with no change in the group
+		}
+		resting := !moving && p.uneven.IsZero() && d.say == records.Active && p.mayRest(f)
 		// What this member has found out by itself, the others may not know.
 		d.hint = !f.view.Hinted && (p.resting && !resting || !p.moving && moving)
 		p.moving, p.resting = moving, resting
@@ -194,6 +202,11 @@ func describe(f facts, self loadbalancer.State) loadbalancer.View {
 	return group
 }
 
+// sameFooting reports whether two instances differ in no more than waiting.
+func sameFooting(a, b loadbalancer.Instance) bool {
+	return a.ID == b.ID && max(a.State, loadbalancer.Waiting) == max(b.State, loadbalancer.Waiting)
+}
+
 // provedAble reports whether this member knows that it could read more partitions.
 // When the hub fails for all, members notice at different times, and again when it
 // returns. To take an impaired peer's share, a member must have reached the hub
@@ -219,9 +232,17 @@ func (p *planner) provedAble(f facts, d *decision) bool {
 func (p *planner) share(f facts, group loadbalancer.View, d *decision) bool {
 	var plan shareOut
 	if d.byLoad {
-		plan = byLoad(f, group, p.balance.Capacity)
+		// Owners store their loads at different moments, so a change in all looks uneven at
+		// first. A change of instances needs no such wait.
+		lasted := !p.uneven.IsZero() && f.now.Sub(p.uneven) >= p.timings.Uneven()
+		plan = byLoad(f, group, p.balance.Capacity, !lasted && f.now.Sub(p.regrouped) >= p.timings.Lease)
 	} else {
 		plan = byCount(group)
+	}
+	if !plan.uneven {
+		p.uneven = time.Time{}
+	} else if p.uneven.IsZero() {
+		p.uneven = f.now
 	}
 	free := anyFree(group)
 	d.benched = append(d.benched, p.standings.charge(plan.owed, f.took, f.now)...)
@@ -252,6 +273,9 @@ func (p *planner) pace(f facts) time.Duration {
 		return p.timings.Rest()
 	}
 	wait := f.view.Again
+	if due := p.uneven.Add(p.timings.Uneven()).Sub(f.now); due > 0 {
+		wait = min(wait, due)
+	}
 	// An official processor that takes a partition cannot attach until we see that and let go.
 	foreign := slices.ContainsFunc(f.view.Peers, func(i loadbalancer.Instance) bool { return i.State == loadbalancer.Foreign })
 	if foreign {

@@ -92,6 +92,10 @@ func TestTheGroupIsListedEachHeartbeatWhileHintsCannotBeReliedOn(t *testing.T) {
 			w.plant("member/old-1", "state", "active", "leasems", "3600000")
 			w.plant("ownership/1", "ownerid", "old-1", "epoch", "1")
 		},
+		"a member with other timings": func(w *world) {
+			w.plant("member/slow-1", "state", "active", "leasems", "3600000", "features", "hint")
+			w.plant("ownership/1", "ownerid", "slow-1", "epoch", "1")
+		},
 		"an official processor": func(w *world) { w.plant("ownership/1", "ownerid", "official") },
 	} {
 		inWorld(t, 2, func(w *world) {
@@ -131,5 +135,15 @@ func TestAnInstanceAtRestIsAliveAndQuiet(t *testing.T) {
 			want(w, "liveness and readiness", a.probes(), [2]int{200, 200})
 		}
 		a.wantNoWarnings()
+	})
+}
+
+func TestADeathIsNoticedThoughItsWatchersCannotList(t *testing.T) {
+	inWorld(t, 12, func(w *world) {
+		fleet := w.resting(6)
+		fleet[0].Store.Intercept(failing(isList, unavailable))
+		fleet[1].Store.Intercept(failing(isList, unavailable))
+		fleet[2].crash()
+		w.within(18*time.Second, "the expulsion", func() bool { return w.record("member/"+fleet[2].OwnerID()).ETag == "" })
 	})
 }

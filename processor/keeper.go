@@ -184,9 +184,9 @@ func (k *keeper) serve(claim *ownership.Claim, epoch int64, previous tenure.Outc
 
 // refresh rewrites the ownership for official processors to see, and when its trouble changes.
 func (k *keeper) refresh(ctx context.Context, claim *ownership.Claim) {
-	interval := k.p.timings.OwnershipRefresh
+	interval, heeded := k.p.timings.OwnershipRefresh, k.read().meter.load
 	for wait := interval; retry.SleepOrWake(ctx, wait, k.troubled); {
-		k.annotate(claim)
+		load := k.annotate(claim)
 		// A refresh is not abandoned in flight, so that the release has its ETag.
 		owned, err := claim.Refresh(context.WithoutCancel(ctx))
 		wait = interval
@@ -199,13 +199,18 @@ func (k *keeper) refresh(ctx context.Context, claim *ownership.Claim) {
 			}
 			k.stop(partitionclient.ErrOwnershipLost)
 			return
+		} else if k.p.options.Balance.ByLoad && shifted(load, heeded) {
+			heeded = load
+			k.p.wake.Raise() // the group may be at rest
 		}
 	}
 }
 
-func (k *keeper) annotate(claim *ownership.Claim) {
+// annotate returns the load that it gave.
+func (k *keeper) annotate(claim *ownership.Claim) float64 {
 	s := k.read()
-	claim.Annotate(s.trouble.published, s.meter.load(), s.heir)
+	claim.Annotate(s.trouble.published, s.meter.load, s.heir)
+	return s.meter.load
 }
 
 // release gives the partition up, and ends the keeper. A stray has no claim.

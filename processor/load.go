@@ -30,18 +30,32 @@ type Balance struct {
 // meter measures a partition's load from the probes of its end, so the load does not
 // depend on who reads it or on a backlog.
 //
-// The load is the median of the latest rates. A change counts once it has lasted for four
-// probes, and a burst that is over within three, however large, counts for nothing.
+// The load is the mean of the latest rates, which evens out producers that send in
+// batches. The busiest few in a row are left out, so one burst counts for nothing,
+// however large. When the rate shifts and stays so, the rates from before are forgotten.
 type meter struct {
-	loads  [7]float64 // the latest first
+	rates  []float64 // the latest last; never changed in place
+	load   float64
 	end    tenure.End
 	weight float64
 }
 
+// Counts of probes, which are 10 s apart by default.
+const (
+	meterMemory = 36
+	burstProbes = 3
+	shiftProbes = 7
+)
+
+// shift is the factor by which a load must change to be news.
+const shift = 1.25
+
 // newMeter starts from the load that the last owner measured.
 func newMeter(load float64) meter {
-	m := meter{weight: 1}
-	copy(m.loads[:], slices.Repeat([]float64{load}, len(m.loads)))
+	m := meter{load: load, weight: 1}
+	if load > 0 {
+		m.rates = slices.Repeat([]float64{load}, meterMemory/2)
+	}
 	return m
 }
 
@@ -53,16 +67,35 @@ func (m *meter) observe(end tenure.End, gap time.Duration, weights *scale) {
 	}
 	if !m.end.At.IsZero() {
 		m.weight = weights.mean(m.weight)
-		copy(m.loads[1:], m.loads[:])
-		m.loads[0] = m.weight * float64(max(0, end.Sequence-m.end.Sequence)) / elapsed.Seconds()
+		m.add(m.weight * float64(max(0, end.Sequence-m.end.Sequence)) / elapsed.Seconds())
 	}
 	m.end = end
 }
 
-func (m meter) load() float64 {
-	slices.Sort(m.loads[:])
-	return m.loads[len(m.loads)/2]
+func (m *meter) add(rate float64) {
+	m.rates = slices.Concat(m.rates[max(0, len(m.rates)+1-meterMemory):], []float64{rate})
+	if len(m.rates) < shiftProbes {
+		return
+	}
+	// A lull is a shift only where lulls are rare, so it is compared with the median.
+	latest, median := m.rates[len(m.rates)-shiftProbes:], slices.Sorted(slices.Values(m.rates))[len(m.rates)/2]
+	if slices.Min(latest) > shift*m.load || shift*slices.Max(latest) < median {
+		m.rates = latest[1:] // the shift came during the first
+	}
+	var total, burst float64
+	for i, rate := range m.rates {
+		run := 0.0
+		for _, r := range m.rates[i:min(i+burstProbes, len(m.rates))] {
+			run += r
+		}
+		total, burst = total+rate, max(burst, run)
+	}
+	// Hundredths keep the stored text short.
+	m.load = math.Round(100*max(0, total-burst)/float64(len(m.rates)-burstProbes)) / 100
 }
+
+// shifted reports whether two loads differ by more than noise and an event a second.
+func shifted(a, b float64) bool { return max(a, b) > shift*min(a, b)+1 }
 
 // scale adds up the weights of a partition's events.
 type scale struct {

@@ -166,3 +166,52 @@ func TestABadCapacityIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestProducersThatSendInBatchesAndAShiftInAllMoveNothing(t *testing.T) {
+	for _, period := range []int{22, 27, 60} {
+		inLoadedWorld(t, 4, 16, func(w *loadedWorld) {
+			w.set(func(int) float64 { return 8 })
+			want(w.world, "moves after a shift in all", w.movesIn(2*time.Minute), 0)
+			began := time.Now()
+			w.stop()
+			w.Cleanup(every(func() time.Duration { return time.Second }, func() {
+				for partition := range 16 {
+					if (int(time.Since(began).Seconds())+5*partition)%period == 0 {
+						w.send(partition, 8*period)
+					}
+				}
+			}))
+			pass(time.Minute)
+			want(w.world, fmt.Sprint("moves at a period of ", period), w.movesIn(6*time.Minute), 0)
+		})
+	}
+}
+
+func TestAMoveByLoadLeavesNoPartitionFreeForLong(t *testing.T) {
+	inLoadedWorld(t, 2, 8, func(w *loadedWorld) {
+		w.heat(w.fleet[0], 4)
+		before, free := w.ledger.Moves(), time.Duration(0)
+		for end := time.Now().Add(3 * time.Minute); time.Now().Before(end); pass(100 * time.Millisecond) {
+			if shares := w.ledger.Shares(); shares["w0"]+shares["w1"] < 8 {
+				free += 100 * time.Millisecond
+			}
+		}
+		if moves := w.ledger.Moves() - before; moves == 0 || free > time.Duration(moves)*400*time.Millisecond {
+			t.Errorf("free for %s in %d moves", free, moves)
+		}
+	})
+}
+
+func TestAHalfBrokenHeirIsLeftOutWhateverItOwnsAndHoweverItsCapacityRounds(t *testing.T) {
+	inWorld(t, 12, func(w *world) {
+		var fleet []*instance
+		for i, capacity := range []float64{2.0 / 3, 2.0 / 3, 8.0 / 3} {
+			fleet = append(fleet, w.create(fmt.Sprint("w", i), processor.Options{Balance: processor.Balance{ByLoad: true, Capacity: capacity}}).consume())
+		}
+		pass(time.Minute)
+		want(w, "the stored capacity", w.record("member/" + fleet[0].OwnerID()).Metadata["capacity"], fmt.Sprint(2.0/3))
+		fleet[2].Store.Intercept(failing(isClaim, unavailable))
+		w.must(fleet[0].Shutdown(context.Background()))
+		w.within(10*time.Second, "all are owned", func() bool { return w.ledger.Shares()["w1"]+w.ledger.Shares()["w2"] == 12 })
+	})
+}

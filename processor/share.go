@@ -16,6 +16,8 @@ type shareOut struct {
 	owed, short []string
 	// heirs names, by partition, whom a gift is for. By count it is for anyone.
 	heirs map[string]string
+	// uneven says that loads call for moves between instances that could keep what they have.
+	uneven bool
 }
 
 func byCount(group loadbalancer.View) shareOut {
@@ -34,8 +36,9 @@ func anyFree(group loadbalancer.View) bool {
 }
 
 // byLoad keeps the rule of a handoff: a partition is given up only once its heir says
-// that it waits. Every load comes from the listing, so that members agree.
-func byLoad(f facts, group loadbalancer.View, capacity float64) shareOut {
+// that it waits. Every load comes from the listing, so that members agree. While
+// patient, it leaves the uneven as it is.
+func byLoad(f facts, group loadbalancer.View, capacity float64, patient bool) shareOut {
 	loads := loadbalancer.Loads{Partitions: map[string]float64{}, Capacities: map[string]float64{f.self: capacity}, Heirs: map[string]string{}}
 	for _, p := range f.view.Partitions {
 		loads.Partitions[p.ID], loads.Heirs[p.ID] = p.Load, p.Heir
@@ -45,11 +48,21 @@ func byLoad(f facts, group loadbalancer.View, capacity float64) shareOut {
 		loads.Capacities[id] = member.Capacity
 	}
 
+	states := map[string]loadbalancer.State{}
+	for _, instance := range group.Instances {
+		states[instance.ID] = instance.State
+	}
+
 	s := shareOut{heirs: loadbalancer.Assign(group, loads)}
 	for _, p := range group.Partitions {
 		heir := s.heirs[p.ID]
 		if heir == "" || heir == p.Owner || p.Owner == loadbalancer.Suspended {
 			continue
+		}
+		if state, owned := states[p.Owner]; owned && !p.Stopping && state != loadbalancer.Leaving && state != loadbalancer.Impaired {
+			if s.uneven = true; patient {
+				continue
+			}
 		}
 		if s.short = append(s.short, heir); p.Owner == "" {
 			s.owed = append(s.owed, heir)
@@ -59,7 +72,7 @@ func byLoad(f facts, group loadbalancer.View, capacity float64) shareOut {
 			s.Claim = append(s.Claim, p.ID)
 		case heir == f.self:
 			s.Balance = -1
-		case p.Owner == f.self && slices.Contains(group.Instances, loadbalancer.Instance{ID: heir, State: loadbalancer.Waiting}):
+		case p.Owner == f.self && states[heir] == loadbalancer.Waiting:
 			s.Give = append(s.Give, p.ID)
 		}
 	}

@@ -149,9 +149,10 @@ func (s *standings) onProbation(now time.Time) bool {
 }
 
 // allWell reports whether every peer is punctual, wants nothing and waits out nothing.
+// It must have our lease too, or one of us would watch the other at the wrong pace.
 func (s *standings) allWell(now time.Time) bool {
 	for _, peer := range s.peers {
-		if peer.late || peer.state != records.Active || now.Before(peer.benched) {
+		if peer.late || peer.state != records.Active || now.Before(peer.benched) || (peer.lease-s.timings.Lease).Abs() >= time.Millisecond {
 			return false
 		}
 	}
@@ -169,16 +170,16 @@ func (s *standings) expectsNewcomer(now time.Time) bool {
 }
 
 // exclude takes the peers that are owed nothing out of a group, with the partitions
-// that they own. It leaves one that has more than a share, so that others still ask
+// that they own. It leaves one that has more than a share by count, so that others still ask
 // for it, and all of them if nobody else could do the work.
-func (s *standings) exclude(group loadbalancer.View, now time.Time) loadbalancer.View {
+func (s *standings) exclude(group loadbalancer.View, byLoad bool, now time.Time) loadbalancer.View {
 	share := (len(group.Partitions) + len(group.Instances) - 1) / len(group.Instances)
 	out := map[string]bool{}
 	able := false
 	for _, instance := range group.Instances {
 		peer := s.peers[instance.ID]
 		healthy := instance.State != loadbalancer.Leaving && instance.State != loadbalancer.Impaired
-		if healthy && peer != nil && peer.owns <= share && (peer.late || now.Before(peer.benched)) {
+		if healthy && peer != nil && (byLoad || peer.owns <= share) && (peer.late || now.Before(peer.benched)) {
 			out[instance.ID] = true
 		} else {
 			able = able || healthy

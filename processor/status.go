@@ -143,6 +143,6 @@ func (k kept) status(id string, t timing.Timings) PartitionStatus {
 	return PartitionStatus{
 		ID: id, State: PartitionState(s.State), Healthy: s.Healthy, Epoch: s.Epoch,
 		Delivered: partitionclient.Position(s.Delivered), Checkpoint: partitionclient.Position(s.Checkpoint),
-		Lag: s.Lag, LagTime: s.LagTime, Load: k.meter.load(), LastError: s.LastError,
+		Lag: s.Lag, LagTime: s.LagTime, Load: k.meter.load, LastError: s.LastError,
 	}
 }

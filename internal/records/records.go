@@ -227,7 +227,7 @@ func amount(text string) float64 {
 
 func putAmount(metadata map[string]string, key string, n float64) {
 	if n > 0 {
-		metadata[key] = strconv.FormatFloat(n, 'g', 6, 64)
+		metadata[key] = strconv.FormatFloat(n, 'g', -1, 64)
 	}
 }
 

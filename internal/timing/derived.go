@@ -145,3 +145,7 @@ func (t Timings) HandoffSave() time.Duration { return 3 * t.Lease }
 
 // ShutdownSave is the same for a shutdown. It is under one call, so one that hangs is the last. 2.5 s.
 func (t Timings) ShutdownSave() time.Duration { return t.Call() / 2 }
+
+// Uneven is how long loads must stay uneven before partitions move: time for every owner
+// to probe and to store what it found. 30 s.
+func (t Timings) Uneven() time.Duration { return t.Probe + t.OwnershipRefresh }
