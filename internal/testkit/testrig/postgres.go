@@ -68,7 +68,8 @@ func StartPostgres(settings ...string) (_ *Postgres, err error) {
 	if err := os.WriteFile(filepath.Join(p.dir, "password"), []byte(p.password), 0o644); err != nil { // only its owner can enter the directory
 		return nil, err
 	}
-	initdb := exec.Command(filepath.Join(p.programs, "initdb"), "-D", "data", "-U", "postgres", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8", "--no-locale", "--no-sync")
+	// SCRAM would cost the client much time at each login, under the race detector.
+	initdb := exec.Command(filepath.Join(p.programs, "initdb"), "-D", "data", "-U", "postgres", "--pwfile=password", "-A", "password", "-E", "UTF8", "--no-locale", "--no-sync")
 	if err := runUnprivileged(initdb, p.dir); err != nil {
 		return nil, err
 	}
@@ -164,7 +165,7 @@ func (p *Postgres) Close() {
 }
 
 func (p *Postgres) url(role string) string {
-	return (&url.URL{Scheme: "postgres", User: url.UserPassword(role, p.password), Host: p.address, Path: "postgres", RawQuery: "sslmode=disable"}).String()
+	return (&url.URL{Scheme: "postgres", User: url.UserPassword(role, p.password), Host: p.address, Path: "postgres", RawQuery: "sslmode=disable&connect_timeout=90"}).String()
 }
 
 // NewSchema returns the URL of a new superuser with an empty schema of the same name,
