@@ -44,7 +44,7 @@ func TestStatusShowsLoadsAndWhoKeepsTheGroupFromSharingByThem(t *testing.T) {
 
 func TestConsumeAsksToShareByLoadOnlyWhenTold(t *testing.T) {
 	t.Parallel()
-	for flag, want := range map[string]string{"count": "count", " Load": "load"} {
+	for flag, want := range map[string]string{"count": "count", "Load": "load"} {
 		w := newWorld(t, emulator.Options{Partitions: 1})
 		w.start(nil, "consume", "--balance", flag)
 		until(t, "the member has joined", func() bool { return len(w.status().Members) > 0 })
