@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ehbaton/baton/internal/backup"
+	"github.com/ehbaton/baton/admin/internal/backup"
 	"github.com/ehbaton/baton/internal/records"
 )
 
@@ -43,11 +43,13 @@ func ReadBackup(name string, r io.Reader) (Backup, error) {
 
 // ImportOptions configures [Group.Import].
 type ImportOptions struct {
+	// Live allows a running group, as in [ResetOptions].
+	Live bool
 	// Preview checks the call and says what it would do, but writes nothing.
 	Preview bool
 }
 
-// Import sets a stopped group's checkpoints, and writes none if any is wrong for the
+// Import sets a group's checkpoints, and writes none if any is wrong for the
 // hub. It returns what [Group.Reset] does.
 func (g *Group) Import(ctx context.Context, backups []Backup, options *ImportOptions) (*Result, error) {
 	var entries []backup.Entry
@@ -80,7 +82,7 @@ func (g *Group) Import(ctx context.Context, backups []Backup, options *ImportOpt
 	if err != nil {
 		return nil, err
 	}
-	p, err := g.plan(ctx, hub, moves, false)
+	p, err := g.plan(ctx, hub, moves, orZero(options).Live)
 	if err != nil {
 		return nil, err
 	}

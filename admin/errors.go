@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/ehbaton/baton/internal/broker"
 )
 
 var (
@@ -55,6 +57,15 @@ type NotNextError struct {
 func (e *NotNextError) Error() string {
 	return fmt.Sprintf("event %d is not the next unprocessed event of partition %s: %s", e.Sequence, e.Partition, e.detail)
 }
+
+// noSuchGroupError stands for the hub's refusal, whose own text is a dump of a frame.
+type noSuchGroupError string
+
+func (e noSuchGroupError) Error() string {
+	return fmt.Sprintf("the event hub has no consumer group %.80s", string(e))
+}
+
+func (noSuchGroupError) Unwrap() error { return broker.ErrNotFound }
 
 // outlive returns how long until the members have surely expired, if they are dead.
 func outlive(members []Member) time.Duration {

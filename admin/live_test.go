@@ -8,10 +8,12 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/testkit/simulation"
 	"github.com/ehbaton/baton/internal/timing"
 )
@@ -47,6 +49,14 @@ func (w *world) addStubborn(id string) {
 	_, _, err := w.truth.PutMember(w.Context(), records.Member{ID: id, Lease: time.Hour, Beat: 1, Features: toMove})
 	w.check(err)
 	w.own("0", id, 7)
+}
+
+// beat keeps a member alive under the default lease.
+func (w *world) beat(ctx context.Context, id string) {
+	for m := w.stored().Members[id]; ctx.Err() == nil; retry.Sleep(ctx, timing.Default.Heartbeat) {
+		m.Lease = timing.Default.Lease
+		m, _, _ = w.truth.PutMember(ctx, m)
+	}
 }
 
 func (w *world) addSuspension(partition, holder string) {
@@ -171,6 +181,8 @@ func TestAWaitThatEndsNamesTheOwnerAndLeavesOnlyAStandingSuspension(t *testing.T
 			w.addStubborn("stubborn")
 			ctx, cancel := context.WithTimeout(w.Context(), limit)
 			defer cancel()
+			go w.beat(ctx, "stubborn")
+			synctest.Wait()
 			err := commands[name].run(ctx, w.group)
 			w.wantError(err, `waiting for "stubborn" to release partition 0: `+want.Error())
 			w.wantCheckpoints(stoppedAt)
@@ -280,5 +292,25 @@ func TestAnAgeIsJudgedByTheStoresClock(t *testing.T) {
 			w.Errorf("it starts %s ago by this machine's clock", ago)
 		}
 		w.wantOnlyLooked()
+	})
+}
+
+func TestAWaitOutlastsTheLeaseThatADeadOwnerHasStored(t *testing.T) {
+	forEachCommand(t, func(w *world, name string) {
+		_, _, err := w.truth.PutMember(w.Context(), records.Member{ID: "dead", Lease: 90 * time.Second, Beat: 1, Features: toMove})
+		w.check(err)
+		w.own("0", "dead", 7)
+		w.check(commands[name].run(w.Context(), w.group))
+		w.wantCheckpoints(commands[name].checkpoint)
+	})
+}
+
+func TestAReasonReplacesAnotherOnlyWhereThePartitionIsNamed(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.check(suspendFirst(w.Context(), w.group))
+		w.check(failure(w.group.Suspend(w.Context(), &SuspendOptions{Reason: "all"})))
+		w.wantSuspensions("0:mending", "1:all", "2:all")
+		w.check(failure(w.group.Suspend(w.Context(), &SuspendOptions{Partitions: []string{"0"}, Reason: "named"})))
+		w.wantSuspensions("0:named", "1:all", "2:all")
 	})
 }

@@ -71,6 +71,8 @@ func (g *Group) Peek(ctx context.Context, partition string, options *PeekOptions
 	case errors.Is(err, errNoEvent):
 		g.notef("no further event came: the sequence numbers up to %d may be unused, as a transaction's markers are", s.end.Last)
 		return events, nil
+	case errors.Is(err, broker.ErrNotFound):
+		err = noSuchGroupError(via.ConsumerGroup)
 	case errors.Is(err, broker.ErrStolen):
 		err = fmt.Errorf("%w, %s", ErrBeingRead, via.ConsumerGroup)
 	case errors.Is(err, broker.ErrUndecodable):

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/records"
 )
 
@@ -16,8 +17,8 @@ import (
 type SuspendOptions struct {
 	// Partitions are the ids to suspend. Nil means all that the hub has.
 	Partitions []string
-	// Reason is shown by [Group.Status], up to 400 bytes of it. Without one, a
-	// partition that is suspended already keeps its own.
+	// Reason is shown by [Group.Status], up to 400 bytes of it. A partition that is suspended
+	// already keeps its own, unless Partitions names it and Reason is set.
 	Reason string
 }
 
@@ -42,10 +43,13 @@ func (g *Group) Suspend(ctx context.Context, options *SuspendOptions) ([]string,
 		return nil, err
 	}
 	if isBlank(snapshot) {
-		g.notef("the store has no state for this group yet; if it has run before, check the store's and the group's names")
+		if err := g.checkExists(ctx, partitions[0]); err != nil {
+			return nil, err
+		}
+		g.notef("WARNING: the store has no state for %s, so no worker is reading it; if yours are running, this does not stop them: check the store's and the group's names", g.Path())
 	}
 	suspended, err := eachThat(ctx, partitions, func(ctx context.Context, id string) (bool, error) {
-		err := g.stand(ctx, id, o.Reason)
+		err := g.stand(ctx, id, o.Reason, o.Partitions != nil)
 		return err == nil, err
 	})
 	if g.hint(ctx, suspended); err != nil {
@@ -89,15 +93,32 @@ func (g *Group) checkSaved(ctx context.Context, partition string) error {
 	return fmt.Errorf("%w, so %s to %d will be delivered again: %q", ErrUnsaved, events, o.Repeat.Through, o.Repeat.Why)
 }
 
-// stand writes a suspension with no holder, in place of any other.
-func (g *Group) stand(ctx context.Context, partition, reason string) error {
+// checkExists refuses a consumer group that the hub says it lacks. Only an attach can
+// tell, and one with no owner level takes no reader's place.
+func (g *Group) checkExists(ctx context.Context, partition string) error {
+	ctx, cancel := context.WithTimeout(ctx, g.timings().Call())
+	defer cancel()
+	link := broker.Link{Partition: partition, Sequence: -1, Plain: true, Prefetch: 1, Open: func(open bool) {
+		if open {
+			cancel()
+		}
+	}}
+	if err := g.broker.Stream(ctx, link, func([]*broker.Event) (int64, bool) { return 0, false }); errors.Is(err, broker.ErrNotFound) {
+		return noSuchGroupError(g.target.ConsumerGroup)
+	}
+	return nil
+}
+
+// stand writes a suspension with no holder, in place of any other. One that stands
+// already keeps its reason, if it has one, unless the partition was named.
+func (g *Group) stand(ctx context.Context, partition, reason string, named bool) error {
 	unsure := false
 	err := persist(ctx, func() (bool, error) {
 		s, err := g.records.Suspension(ctx, partition)
 		if err != nil {
 			return false, err
 		}
-		if s.Exists() && s.Holder == "" && (reason == "" || s.Reason == records.BoundText(reason)) {
+		if s.Exists() && s.Holder == "" && (reason == "" || s.Reason != "" && !named || s.Reason == records.BoundText(reason)) {
 			return true, nil
 		}
 		s.Holder, s.Reason = "", reason

@@ -12,7 +12,7 @@ import (
 	"github.com/ehbaton/baton/internal/records"
 )
 
-var errNotReleased = errors.New("an owner did not let go in time; if the fleet has a longer drain timeout or lease, give the same here")
+var errNotReleased = errors.New("it did not let go in time; look at that owner's log, or restart it; if the fleet has a longer drain timeout, give the same here")
 
 // wait follows suspended partitions until their owners have let go.
 type wait struct {
@@ -26,17 +26,29 @@ type wait struct {
 	told    map[string]bool
 	// dead are the owners that were reported as gone with no release.
 	dead map[string]bool
+	// lease is the longest of the caller's own and those that the awaited owners have stored.
+	lease time.Duration
 }
 
 func (g *Group) newWait(self string, needs []records.Feature) *wait {
-	return &wait{Group: g, self: self, needs: needs, expired: map[string]time.Time{}, told: map[string]bool{}, dead: map[string]bool{}}
+	return &wait{Group: g, self: self, needs: needs, lease: g.timings().Lease, expired: map[string]time.Time{}, told: map[string]bool{}, dead: map[string]bool{}}
 }
 
 // until polls for as long as an owner may honestly take.
 func (w *wait) until(ctx context.Context, try func(context.Context) (bool, error)) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, w.timings().OperatorWait(), errNotReleased)
-	defer cancel()
-	err := poll(ctx, func() (bool, error) { return try(ctx) })
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	began, t := time.Now(), w.timings()
+	limit := time.AfterFunc(t.OperatorWait(), func() { cancel(errNotReleased) })
+	defer limit.Stop()
+	err := poll(ctx, func() (bool, error) {
+		done, err := try(ctx)
+		if w.lease > t.Lease {
+			t.Lease = w.lease
+			limit.Reset(t.OperatorWait() - time.Since(began))
+		}
+		return done, err
+	})
 	if err != nil && ctx.Err() != nil && w.awaited != "" {
 		return fmt.Errorf("waiting for %s: %w", w.awaited, err)
 	}
@@ -68,6 +80,7 @@ func (w *wait) look(ctx context.Context, partitions []string) (_ records.Snapsho
 		if !record.Exists() || len(owns[m.ID]) == 0 && lack(record, w.needs) == "" {
 			continue
 		}
+		w.lease = max(w.lease, record.Lease)
 		what := fmt.Sprintf("%.80q to release %s", m.ID, describePartitions(owns[m.ID]))
 		if !m.live() {
 			what = fmt.Sprintf("%.80q, which is silent, to be expelled", m.ID)

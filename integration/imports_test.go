@@ -15,7 +15,7 @@ var layers = [][]string{
 	{"cmd/baton"},
 	{"examples"},
 	{"postgres"},
-	{"admin", "internal/backup"},
+	{"admin"},
 	{"processor"},
 	{"internal/dispatch"},
 	{"partitionclient"},

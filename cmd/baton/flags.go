@@ -93,7 +93,7 @@ func (i *interval) Set(text string) error {
 // place is a flag for earliest, latest, a time, an age such as -1h, or sequence:N.
 type place struct {
 	admin.Place
-	given bool
+	given, repeated bool
 }
 
 func addPlace(cmd *cobra.Command, value *place, flag, usage string) {
@@ -112,7 +112,7 @@ func (p *place) String() string {
 
 func (p *place) Set(text string) (err error) {
 	p.Place, err = settings.ParsePlace(text)
-	p.given = true
+	p.given, p.repeated = true, p.given
 	return err
 }
 

@@ -12,13 +12,13 @@ func (p *process) importCommand() *cobra.Command {
 	var f moveFlags
 	cmd := &cobra.Command{
 		Use:   "import [FILE...]",
-		Short: "Set a stopped group's checkpoints from files",
-		Long: `Import sets a stopped group's checkpoints from files, or from standard input. It
+		Short: "Set a group's checkpoints from files",
+		Long: `Import sets a group's checkpoints from files, or from standard input. It
 reads an export, and the lease blobs of EventProcessorHost, of Azure Functions
 before extension 5, of azure-event-hubs-go v3 and of older Dapr.
 
-It shows a preview unless given --execute, refuses a group that is being read,
-and writes nothing if any of its input is bad.`,
+It shows a preview unless given --execute, and writes nothing if any of its input
+is bad. It refuses a group that is being read, unless given --live.`,
 		Example: "  baton checkpoints import checkpoints.json --container new --execute\n  baton checkpoints import leases/*",
 		RunE:    func(_ *cobra.Command, names []string) error { return p.importFiles(f, names) },
 	}
@@ -45,7 +45,7 @@ func (p *process) importFiles(f moveFlags, names []string) error {
 		return unchanged(err)
 	}
 	return p.move(f, e, func(group *admin.Group, preview bool) (*admin.Result, error) {
-		return group.Import(p.stop, backups, &admin.ImportOptions{Preview: preview})
+		return group.Import(p.stop, backups, &admin.ImportOptions{Live: f.live, Preview: preview})
 	})
 }
 

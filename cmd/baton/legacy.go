@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/ehbaton/baton/admin"
-	"github.com/ehbaton/baton/internal/backup"
+	"github.com/ehbaton/baton/cmd/baton/internal/oldlease"
 	"github.com/ehbaton/baton/internal/records"
 )
 
@@ -21,7 +21,7 @@ func (e endpoints) legacyAdvice(ctx context.Context) string {
 	}
 	ctx, cancel := context.WithTimeout(ctx, legacyTimeout)
 	defer cancel()
-	lease := backup.FindLease(ctx, e.container, e.target.Path())
+	lease := oldlease.Find(ctx, e.container, e.target.Path())
 	if lease == "" {
 		return ""
 	}

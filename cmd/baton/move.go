@@ -19,13 +19,15 @@ import (
 type moveFlags struct {
 	group   groupFlags
 	execute bool
-	live    bool // only reset has the flag
+	live    bool
 }
 
 func (p *process) addMoveFlags(cmd *cobra.Command, f *moveFlags) {
+	cmd.Flags().BoolVar(&f.live, "live", false, "allow a running group, by suspending the partitions for a few seconds")
 	cmd.Flags().BoolVar(&f.execute, "execute", false, "write the checkpoints, instead of showing a preview")
 	p.addGroupFlags(cmd, &f.group)
 	addForeignExpiry(cmd, &f.group.foreignExpiry)
+	addDrainTimeout(cmd, &f.group.drainTimeout)
 }
 
 // move previews or executes a reset or an import.
@@ -62,6 +64,9 @@ func (p *process) move(f moveFlags, e endpoints, do func(group *admin.Group, pre
 		p.notef("%s %s does not exist; --execute creates it", e.kind(), e.address())
 	case result.New:
 		p.notef("the %s has no state for this group yet; if it has run before, check the %[1]s's and the group's names", e.kind())
+	}
+	if _, running := errors.AsType[*admin.LiveError](err); running {
+		err = fmt.Errorf("%w; to move its checkpoints while it runs, add --live", err)
 	}
 	if result == nil {
 		return unchanged(err)

@@ -27,7 +27,7 @@ func newPaster(cmd *cobra.Command) paster {
 		switch flag.Name {
 		case "json", "watch", "interval", "foreign-expiry":
 			return
-		case "namespace", "hub", "consumer-group", "storage-endpoint", "container", "group-path":
+		case "namespace", "hub", "transport", "consumer-group", "storage-endpoint", "container", "group-path":
 			if value := flag.Value.String(); harmless.MatchString(value) {
 				p.flags += " --" + flag.Name + " " + shellWord(value)
 				return

@@ -57,6 +57,8 @@ func (p *process) peek(group *admin.Group, partition string, options admin.PeekO
 		err = fmt.Errorf("%w\nGive --via a consumer group that no processor reads", err)
 	case errors.Is(err, admin.ErrBeingRead):
 		err = fmt.Errorf("%w\nRead through another with --via GROUP, or first run `baton suspend --partition %s`", err, partition)
+	case errors.Is(err, broker.ErrNotFound) && options.Via != "":
+		err = fmt.Errorf("%w\nCreate it on the hub (for the emulator, with `baton emulator --groups`), or run `baton suspend --partition %s` and leave out --via", err, partition)
 	case err == nil && len(events) == 0 && options.From == nil:
 		p.notef("partition %s has no event after its checkpoint; for earlier ones, give --from", partition)
 	case err == nil && len(events) == 0:

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -30,23 +29,20 @@ partitions, resets them and resumes them, and the others do not pause.`,
 			if err := checkPartitions(cmd, partitions); err != nil {
 				return err
 			}
+			if to.repeated {
+				p.notef("--to is given more than once, and only the last counts: %s", to.Place)
+			}
 			e, err := p.endpoints(f.group)
 			if err != nil {
 				return err
 			}
 			return p.move(f, e, func(group *admin.Group, preview bool) (*admin.Result, error) {
-				result, err := group.Reset(p.stop, to.Place, &admin.ResetOptions{Partitions: partitions, Live: f.live, Preview: preview})
-				if _, running := errors.AsType[*admin.LiveError](err); running {
-					err = fmt.Errorf("%w; to reset it while it runs, add --live", err)
-				}
-				return result, err
+				return group.Reset(p.stop, to.Place, &admin.ResetOptions{Partitions: partitions, Live: f.live, Preview: preview})
 			})
 		},
 	}
 	addPlace(cmd, &to, "to", "first event to deliver: earliest, latest, a time, an age such as -1h, or sequence:N")
 	addPartitions(cmd, &partitions)
-	cmd.Flags().BoolVar(&f.live, "live", false, "allow a running group, by suspending the partitions for a few seconds")
 	p.addMoveFlags(cmd, &f)
-	addDrainTimeout(cmd, &f.group.drainTimeout)
 	return cmd
 }

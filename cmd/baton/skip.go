@@ -29,7 +29,7 @@ cannot be decoded. It refuses unless that is the partition's next unprocessed
 event, and only checks unless given --execute.
 
 The event goes to standard output as a JSON line, where it can be read.`,
-		Example: "  baton skip --partition 3 --sequence 1200 --execute > skipped.json",
+		Example: "  baton skip --partition 3 --sequence 1200 --execute >> skipped.json",
 		Args:    noArguments,
 		RunE: func(*cobra.Command, []string) error {
 			if f.partition == "" {
@@ -64,13 +64,17 @@ func (p *process) skip(group *admin.Group, f skipFlags) error {
 	if result == nil {
 		return unchanged(err)
 	}
+	peek := fmt.Sprintf("`baton peek --partition %s --from sequence:%d --max-events 1 --via GROUP`", f.partition, f.sequence)
 	switch {
 	case result.Event != nil:
-		err = errors.Join(err, p.printEvents(f.partition, []*broker.Event{result.Event}))
+		if printErr := p.printEvents(f.partition, []*broker.Event{result.Event}); printErr != nil {
+			p.notef("the event could not be written out, but the hub keeps it until it expires: get it with %s, or with the partition suspended and no --via", peek)
+			err = errors.Join(err, printErr)
+		}
 	case result.Undecodable:
 		p.notef("the event cannot be decoded, so it is not shown")
 	default:
-		p.notef("the partition is being read, so the event is not shown: see it with `baton peek --partition %s --from sequence:%d --max-events 1 --via GROUP`", f.partition, f.sequence)
+		p.notef("the partition is being read, so the event is not shown: see it with %s", peek)
 	}
 	event := fmt.Sprintf("event %d of partition %s", f.sequence, f.partition)
 	if result.Written {

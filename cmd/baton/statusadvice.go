@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -71,18 +72,26 @@ func worstFirst(partitions []admin.Partition) []admin.Partition {
 // statusNotes returns the lines under the tables. They have stored text, as it is.
 func statusNotes(s *admin.Status, paste paster) []string {
 	var lines []string
-	held := 0
+	if !slices.ContainsFunc(s.Partitions, used) && len(s.Members) == 0 {
+		// A mistyped name looks like this, and the notes say so.
+		return append(slices.Clone(s.Notes), "No member is alive. If the names are right, start the workers.")
+	}
+	held, together := heldAtEvents(s)
+	if together {
+		lines = []string{
+			fmt.Sprintf("Held partitions: %d, all by one error. If a sink is down, skip nothing: they go on once it is back.", len(held)),
+			"  To keep the load off it until then: " + paste.command("suspend", held),
+		}
+	} else if len(held) > 1 {
+		lines = []string{fmt.Sprintf("Held partitions: %d, by different errors.", len(held))}
+	}
 	for _, f := range findings(s) {
-		lines = append(lines, f.headline(s.Time))
+		if lines = append(lines, f.headline(s.Time)); together && slices.Contains(held, f.ID) {
+			continue
+		}
 		for _, line := range f.advice(s, paste) {
 			lines = append(lines, "  "+line)
 		}
-		if f.State == "held" {
-			held++
-		}
-	}
-	if held > 1 {
-		lines = slices.Insert(lines, 0, fmt.Sprintf("Held partitions: %d. If a sink is down, skip nothing: they go on once it is back.", held))
 	}
 	if len(paste.secrets) > 0 && slices.ContainsFunc(lines, func(line string) bool { return strings.HasSuffix(line, paste.flags) }) {
 		lines = append(lines, "Secrets are not shown: set "+strings.Join(paste.secrets, " and ")+" in your shell to what you gave.")
@@ -93,6 +102,25 @@ func statusNotes(s *admin.Status, paste paster) []string {
 		}
 	}
 	return append(lines, s.Notes...)
+}
+
+// used reports whether the store has anything of the partition.
+func used(p admin.Partition) bool {
+	return p.State != "unowned" || p.Checkpoint != nil || !p.Since.IsZero() || p.Problem != ""
+}
+
+var numbers = regexp.MustCompile(`\d+`)
+
+// heldAtEvents returns the partitions that are, and whether they are several with one
+// error. Its numbers do not count, since it names each partition's own event.
+func heldAtEvents(s *admin.Status) (ids []string, together bool) {
+	causes := map[string]bool{}
+	for _, p := range s.Partitions {
+		if p.State == "held" && p.Event != nil {
+			ids, causes[numbers.ReplaceAllString(p.Reason, "")] = append(ids, p.ID), true
+		}
+	}
+	return ids, len(ids) > 1 && len(causes) == 1
 }
 
 func (f finding) headline(now time.Time) string {
@@ -112,7 +140,11 @@ func (f finding) headline(now time.Time) string {
 		line += fmt.Sprintf(" at event %d", *f.Event)
 	}
 	if !f.Since.IsZero() {
-		line += fmt.Sprintf(" since %s (%s)", f.Since.UTC().Format(time.RFC3339), age(now, f.Since))
+		since := " since"
+		if f.State == "unowned" {
+			since = ", last owned at" // it may have been suspended for most of that time
+		}
+		line += fmt.Sprintf("%s %s (%s)", since, f.Since.UTC().Format(time.RFC3339), age(now, f.Since))
 	}
 	if f.Reason == "" {
 		return line + "."
@@ -148,7 +180,7 @@ func (f finding) advice(s *admin.Status, paste paster) []string {
 		if !slices.ContainsFunc(s.Members, func(m admin.Member) bool { return m.State != admin.StateExpired }) {
 			return []string{"No member is alive: start the workers."}
 		}
-		return []string{"That is usual for some seconds in a handoff or after a crash. If it lasts, read the members' logs."}
+		return []string{"That is usual for some seconds after a resume, a handoff or a crash. If it lasts, read the members' logs."}
 	case "unknown":
 		return nil
 	}

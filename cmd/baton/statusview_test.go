@@ -45,8 +45,8 @@ func TestStatusNamesAHeldEventAndACommandWithNoSecret(t *testing.T) {
 func TestAPastedCommandHidesASignatureInAnyFlag(t *testing.T) {
 	t.Parallel()
 	cmd := (&process{getenv: func(string) string { return "" }}).statusCommand()
-	must(t, cmd.ParseFlags([]string{"--watch", "--storage-endpoint", "https://a.example/c?sig=secret", "--hub", "my hub"}))
-	want := `baton resume --partition '1'\''' --storage-endpoint "${STORAGE_ENDPOINT:?}" --hub 'my hub'`
+	must(t, cmd.ParseFlags([]string{"--watch", "--storage-endpoint", "https://a.example/c?sig=secret", "--hub", "my hub", "--transport", "amqp"}))
+	want := `baton resume --partition '1'\''' --storage-endpoint "${STORAGE_ENDPOINT:?}" --hub 'my hub' --transport amqp`
 	if got := newPaster(cmd).command("resume", []string{"1'"}); got != want {
 		t.Errorf("got %s", got)
 	}
@@ -218,4 +218,23 @@ func TestStatusOffersASkipOnlyOfAnEventThatItWouldHelp(t *testing.T) {
 			t.Errorf("the live view has a skip without the peek: %q", narrow)
 		}
 	}
+}
+
+func TestPartitionsHeldByOneErrorAreOfferedASuspensionAndNoSkip(t *testing.T) {
+	t.Parallel()
+	for second, want := range map[string]string{"down": "baton suspend --partition 0,1\n", "bad order": "baton skip --partition 1 "} {
+		notes := strings.Join(statusNotes(&admin.Status{Partitions: []admin.Partition{
+			{ID: "0", State: "held", Event: new(int64(7)), Reason: "failed for 7: down"},
+			{ID: "1", State: "held", Event: new(int64(12)), Reason: "failed for 12: " + second},
+		}}, paster{}), "\n")
+		if contains(t, notes, want); strings.Contains(notes, "baton skip") == strings.Contains(notes, "skip nothing") {
+			t.Errorf("got %q", notes)
+		}
+	}
+}
+
+func TestAResumedPartitionIsNotSaidToHaveBeenUnownedAllAlong(t *testing.T) {
+	t.Parallel()
+	s := &admin.Status{Time: epoch, Members: []admin.Member{{State: "active"}}, Partitions: []admin.Partition{{ID: "0", State: "unowned", Since: epoch.Add(-time.Hour)}}}
+	contains(t, strings.Join(statusNotes(s, paster{}), "\n"), "is unowned, last owned at ", "after a resume")
 }

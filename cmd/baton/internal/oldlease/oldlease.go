@@ -1,6 +1,8 @@
-package backup
+// Package oldlease looks in a container for what an older processor has left there.
+package oldlease
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"io"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
+	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/internal/textfile"
 )
 
@@ -19,10 +22,10 @@ const (
 	maxLease     = 4 << 10
 )
 
-// FindLease returns the name of a blob in which an older processor keeps a lease
+// Find returns the name of a blob in which an older processor keeps a lease
 // for the group at "namespace/hub/group". It returns nothing if it finds none,
 // for whatever reason.
-func FindLease(ctx context.Context, client *container.Client, path string) string {
+func Find(ctx context.Context, client *container.Client, path string) string {
 	path = strings.ToLower(path)
 	names := candidates(ctx, client)
 	// Those that name the group go first.
@@ -80,22 +83,19 @@ func download(ctx context.Context, client *container.Client, name string) []byte
 // isLeaseOf goes by as much of the group's path as each older processor puts in a
 // blob's name, after a prefix of the user's choice.
 func isLeaseOf(path, name string, content []byte) bool {
-	if !json.Valid(content) {
+	var lease struct{ PartitionID, Checkpoint json.RawMessage }
+	if json.Unmarshal(content, &lease) != nil || lease.PartitionID == nil {
 		return false
 	}
-	lease, err := parseObject(content)
-	if err != nil {
-		return false
-	}
-	entry, err := readLease(lease)
-	stem, ok := strings.CutSuffix(strings.ToLower(name), entry.Partition)
+	_, err := admin.ReadBackup(name, bytes.NewReader(content))
+	stem, ok := strings.CutSuffix(strings.ToLower(name), strings.Trim(string(lease.PartitionID), `" `))
 	if err != nil || !ok {
 		return false
 	}
 	_, hubAndGroup, _ := strings.Cut(path, "/")
 	hub, group, _ := strings.Cut(hubAndGroup, "/")
 	switch folders := strings.Split(stem, "/"); {
-	case lease.has("checkpoint"): // azure-event-hubs-go v3 names neither; Dapr, which used it, both
+	case lease.Checkpoint != nil: // azure-event-hubs-go v3 names neither; Dapr, which used it, both
 		return !strings.HasPrefix(stem, "dapr-") || stem == "dapr-"+hub+"-"+group+"-"
 	case len(folders) == 4 && strings.ContainsAny(folders[0], ".:"): // Azure Functions
 		return stem == path+"/"
