@@ -7,8 +7,8 @@ var operatorMutations = []mutation{
 	{
 		name: "suspend does not wait for the owner",
 		edits: []edit{{"admin/suspend.go",
-			"\tw := g.newWait(toSuspend)\n",
-			"\tif err == nil {\nreturn suspended, nil\n}\nw := g.newWait(toSuspend)\n"}},
+			"\tw := g.newWait(\"\", toSuspend)\n",
+			"\tif err == nil {\nreturn suspended, nil\n}\nw := g.newWait(\"\", toSuspend)\n"}},
 		test: "TestSimulation", complaint: simulation.Unsuspended,
 	},
 	{
