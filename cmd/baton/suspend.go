@@ -27,11 +27,12 @@ delivered. Other partitions do not pause.`,
 			}
 			return p.operate(f, func(group *admin.Group) error {
 				suspended, err := group.Suspend(p.stop, &options)
-				if errors.Is(err, admin.ErrUnsaved) {
+				switch {
+				case errors.Is(err, admin.ErrUnsaved):
 					return fmt.Errorf("%w\nThe suspension of %s stands, and reading has stopped. `baton resume` goes on from the checkpoints, and `baton reset --live` moves them", err, namePartitions(suspended))
-				} else if err != nil && len(suspended) > 0 {
+				case err != nil && len(suspended) > 0:
 					return fmt.Errorf("%w\nThe suspension of %s stands, but reading may not have stopped: run this again, or undo it with `baton resume`", err, namePartitions(suspended))
-				} else if err != nil {
+				case err != nil:
 					return err
 				}
 				_, err = fmt.Fprintf(p.stdout, "Suspended %s.\n", namePartitions(suspended))
