@@ -174,7 +174,7 @@ func (w *worker[P]) deadLettering(failed task, cause error) task {
 		}
 		calls++
 		err := w.limit(w.ctx, "DeadLetter", event, func(ctx context.Context) error { return w.Options.DeadLetter(ctx, w.partition, event, cause) })
-		if errors.Is(err, cause) {
+		if wraps(err, cause) {
 			return withoutStack(err)
 		} else if err != nil {
 			return err

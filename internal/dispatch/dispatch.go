@@ -166,7 +166,7 @@ func (d *Dispatcher[P]) Result(runErr, shutdownErr error) error {
 	errs := []error{runErr, d.stopErr, shutdownErr}
 	for _, w := range slices.SortedFunc(maps.Keys(d.unflushed), byPartition) {
 		// Shutdown reports the hooks whose failure left marks unsaved at the very end.
-		if !retry.Closed(w.control.Done()) || shutdownErr == nil || !errors.Is(shutdownErr, w.control.Outcome().Unsaved) {
+		if !retry.Closed(w.control.Done()) || shutdownErr == nil || !wraps(shutdownErr, w.control.Outcome().Unsaved) {
 			errs = append(errs, fmt.Errorf("partition %s: %w", w.client.PartitionID(), d.unflushed[w]))
 		}
 	}

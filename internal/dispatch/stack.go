@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"errors"
 	"strings"
 
 	"go.uber.org/zap"
@@ -42,3 +43,10 @@ type shortenedError struct {
 
 func (e shortenedError) Error() string { return e.text }
 func (e shortenedError) Unwrap() error { return e.whole }
+
+// wraps is errors.Is for a target that the application made. That panics at two errors
+// of one type which hold a slice or a map in an interface, and those count as the same.
+func wraps(err, target error) (found bool) {
+	defer func() { found = recover() != nil || found }()
+	return errors.Is(err, target)
+}
