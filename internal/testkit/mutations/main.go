@@ -19,9 +19,11 @@ import (
 // errSkipped cannot happen under BATON_REQUIRE_POSTGRES, which fails the test instead.
 var errSkipped = errors.New("its test needs a PostgreSQL server")
 
+var all = slices.Concat(groupMutations, operatorMutations, tenureMutations, handlerMutations, postgresMutations)
+
 func main() {
 	survivors, selection := 0, os.Args[1:]
-	for _, m := range slices.Concat(groupMutations, operatorMutations, tenureMutations, handlerMutations, postgresMutations) {
+	for _, m := range all {
 		if len(selection) > 0 && !slices.ContainsFunc(selection, func(part string) bool { return strings.Contains(m.name, part) }) {
 			continue
 		}

@@ -7,7 +7,7 @@ var tenureMutations = []mutation{
 	{
 		name: "no wait for work in hand",
 		edits: []edit{{"partitionclient/lifecycle.go",
-			"\tc.awaitWork(reason)\n",
+			"c.awaitWork(reason)",
 			""}},
 		test: "TestSimulation", complaint: simulation.Repeated,
 	},
