@@ -100,10 +100,10 @@ func (r *receipts) breaks(partition int) string {
 	return strings.Join(breaks, " ")
 }
 
-func (r *receipts) awaitFlow(limit time.Duration, partition int) {
+func (r *receipts) awaitFlow(limit time.Duration) {
 	r.Helper()
-	before := r.count(partition)
-	r.within(limit, fmt.Sprint("partition ", partition, " flows"), func() bool { return r.count(partition) > before })
+	before := r.count(0)
+	r.within(limit, "partition 0 flows", func() bool { return r.count(0) > before })
 }
 
 func (r *receipts) wantUndisturbed(partitions ...int) {
@@ -151,7 +151,7 @@ func TestSuspendAndResumeEachTakeEffectWithinSevenSeconds(t *testing.T) {
 		r.takes(0, commandBound, "resume", func() {
 			_, err := d.Resume(r.Context(), nil)
 			r.must(err)
-			r.awaitFlow(commandBound, 0)
+			r.awaitFlow(commandBound)
 		})
 		want(r.world, "breaks", r.breaks(0), "")
 		r.wantUndisturbed(1, 2, 3)
@@ -162,7 +162,7 @@ func TestALiveResetReplaysWithinNineSeconds(t *testing.T) {
 	atEachPhase(t, false, func(r *receipts, d *desk) {
 		r.takes(0, liveResetBound, "the reset", func() {
 			r.must(rewindLive(r.Context(), d, 5, "0"))
-			r.awaitFlow(liveResetBound, 0)
+			r.awaitFlow(liveResetBound)
 		})
 		pass(lease)
 		if breaks := r.breaks(0); !strings.HasSuffix(breaks, ">5") || strings.Count(breaks, ">") != 1 {
@@ -201,7 +201,7 @@ func TestSkipPassesTheHeldEventWithinSevenSeconds(t *testing.T) {
 			result, err := d.Skip(r.Context(), "0", poisonEvent, nil)
 			r.must(err)
 			want(r.world, "the event skipped", result.Event.SequenceNumber, poisonEvent)
-			r.awaitFlow(commandBound, 0)
+			r.awaitFlow(commandBound)
 		})
 		want(r.world, "breaks", r.breaks(0), "19>21")
 		r.wantUndisturbed(1, 2, 3)
@@ -214,7 +214,7 @@ func TestSkipRefusesAnEventThatTheOwnerPassesMeanwhile(t *testing.T) {
 		if _, ok := errors.AsType[*admin.NotNextError](err); !ok {
 			r.Errorf("got %v", err)
 		}
-		r.awaitFlow(time.Second, 0)
+		r.awaitFlow(time.Second)
 		want(r.world, "breaks", r.breaks(0), "")
 	})
 }
@@ -238,7 +238,7 @@ func TestASkipKilledAtAnyStoreCallLosesAtMostItsEventAndLeavesNoSuspension(t *te
 				_, err := r.newDesk().Skip(r.Context(), "0", poisonEvent, nil)
 				r.must(err)
 			}
-			r.awaitFlow(commandBound, 0)
+			r.awaitFlow(commandBound)
 			want(r.world, fmt.Sprint("breaks after a death at call ", fatal), r.breaks(0), "19>21")
 			r.wantUndisturbed(1, 2, 3)
 		})
@@ -260,7 +260,7 @@ func TestOfTwoSkipsThatRaceOneWins(t *testing.T) {
 			if (err == nil) == (other == nil) || !passed && !errors.Is(errors.Join(err, other), admin.ErrBusy) {
 				r.Errorf("got %v and %v", err, other)
 			}
-			r.awaitFlow(commandBound, 0)
+			r.awaitFlow(commandBound)
 			want(r.world, "breaks", r.breaks(0), "19>21")
 		})
 	}

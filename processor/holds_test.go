@@ -171,7 +171,7 @@ func TestAHeldEventThatHasExpiredPointsToTheResetThatPassesIt(t *testing.T) {
 		want(r.world, "peek says so", strings.Contains(d.notes.String(), "event 20, which holds the partition, has expired"), true)
 		_, err = d.Reset(r.Context(), admin.Place{}, &admin.ResetOptions{Live: true, Partitions: []string{"0"}})
 		r.must(err)
-		r.awaitFlow(commandBound, 0)
+		r.awaitFlow(commandBound)
 		want(r.world, "breaks", r.breaks(0), "19>30")
 	})
 }

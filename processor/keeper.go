@@ -189,17 +189,17 @@ func (k *keeper) refresh(ctx context.Context, claim *ownership.Claim) {
 		load := k.annotate(claim)
 		// A refresh is not abandoned in flight, so that the release has its ETag.
 		owned, err := claim.Refresh(context.WithoutCancel(ctx))
-		wait = interval
-		if err != nil {
+		switch wait = interval; {
+		case err != nil:
 			k.log.Debug("could not refresh the ownership", zap.Error(err))
 			wait = min(interval, k.p.timings.Heartbeat)
-		} else if !owned {
+		case !owned:
 			if control := k.read().control; control != nil {
 				control.Lose()
 			}
 			k.stop(partitionclient.ErrOwnershipLost)
 			return
-		} else if k.p.options.Balance.ByLoad && shifted(load, heeded) {
+		case k.p.options.Balance.ByLoad && shifted(load, heeded):
 			heeded = load
 			k.p.wake.Raise() // the group may be at rest
 		}

@@ -74,7 +74,12 @@ func (s *scenario) inject() {
 
 // shiftLoad chooses anew which partitions get ten times the others' events.
 func (s *scenario) shiftLoad() {
-	cold := uint32(s.dice.intN(1<<30) | s.dice.intN(1<<30))
+	var cold uint32
+	for partition := range 32 {
+		if s.dice.chance(0.75) {
+			cold |= 1 << partition
+		}
+	}
 	s.cold.Store(cold)
 	s.ledger.Note(fmt.Sprintf("FAULT the load shifts: the cold partitions are %b", cold))
 }
