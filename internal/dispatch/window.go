@@ -29,6 +29,7 @@ type window[P any] struct {
 	unadmitted []*slot
 	chains     map[string]*chain
 	ready      readySlots
+	marker     marker
 	lanes      int
 	idle       int // lanes that wait for work and have not been woken
 	// furthest is the highest sequence number given to the application, and
@@ -40,6 +41,7 @@ type window[P any] struct {
 
 // slot is one event in the window.
 type slot struct {
+	receipt
 	event           *broker.Event
 	key             string
 	chain           *chain
@@ -93,7 +95,7 @@ func (w *window[P]) add(slots []slot) {
 	for i := range slots {
 		s := &slots[i]
 		if w.slots = append(w.slots, s); s.finished {
-			w.furthest = s.event.SequenceNumber
+			w.furthest = s.sequence
 		} else {
 			w.unadmitted = append(w.unadmitted, s)
 		}
@@ -108,7 +110,7 @@ func (w *window[P]) advance() {
 		done++
 	}
 	if done > 0 {
-		w.worker.client.MarkProcessed(w.slots[done-1].event)
+		w.marker.mark(w.worker.client, w.slots[done-1].receipt)
 		clear(w.slots[:done])
 		w.slots = w.slots[done:]
 		w.room.Signal()
@@ -178,7 +180,7 @@ func (w *window[P]) take(batch []*slot) []*slot {
 		s := from.pop()
 		s.taken = true
 		batch = append(batch, s)
-		w.furthest = max(w.furthest, s.event.SequenceNumber)
+		w.furthest = max(w.furthest, s.sequence)
 		if s.next != nil && len(batch) < size {
 			followers.push(s.next)
 		}
@@ -222,7 +224,7 @@ func (l *lane[P]) next() []*broker.Event {
 	defer w.mu.Unlock()
 	if l.finished < len(l.batch) {
 		// It blocks its key, and the mark, for the rest of the tenure.
-		w.abandoned = min(w.abandoned, l.batch[l.finished].event.SequenceNumber)
+		w.abandoned = min(w.abandoned, l.batch[l.finished].sequence)
 	}
 	// An idle lane must not keep events alive that no longer count against the budget.
 	clear(l.batch)
@@ -258,7 +260,7 @@ func (l *lane[P]) overtaken(event *broker.Event) bool {
 	return l.window.overtaken(event)
 }
 
-func (s *slot) before(other *slot) bool { return s.event.SequenceNumber < other.event.SequenceNumber }
+func (s *slot) before(other *slot) bool { return s.sequence < other.sequence }
 
 // readySlots is sorted with the lowest sequence number first, which is the one
 // that keeps the window back. Most events join at the end, so container/heap costs
@@ -293,7 +295,7 @@ func (in *intake[P]) run() {
 			return
 		}
 		if len(in.keyed) == 0 { // it was dead-lettered
-			in.keyed, in.unkeyed = append(in.keyed, slot{event: in.unkeyed[0], finished: true}), in.unkeyed[1:]
+			in.keyed, in.unkeyed = append(in.keyed, slot{receipt: receiptOf(in.unkeyed[0]), event: in.unkeyed[0], finished: true}), in.unkeyed[1:]
 		}
 	}
 }
@@ -315,9 +317,9 @@ func (in *intake[P]) untilFailure() error {
 
 // key moves one event from unkeyed to keyed.
 func (in *intake[P]) key() error {
-	event := in.unkeyed[0]
+	event, delivered := in.unkeyed[0], receiptOf(in.unkeyed[0])
 	key := in.window.worker.Options.Key(event)
-	in.keyed, in.unkeyed = append(in.keyed, slot{event: event, key: key}), in.unkeyed[1:]
+	in.keyed, in.unkeyed = append(in.keyed, slot{receipt: delivered, event: event, key: key}), in.unkeyed[1:]
 	return nil
 }
 

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"testing"
-
-	"github.com/ehbaton/baton/internal/broker"
 )
 
 // slotHeap is what readySlots is measured against.
@@ -30,12 +28,12 @@ func BenchmarkReadySlots(b *testing.B) {
 			b.Run(fmt.Sprint(name, "/", depth), func(b *testing.B) {
 				next := int64(0)
 				for ; next < depth; next++ {
-					push(&slot{event: &broker.Event{SequenceNumber: next}})
+					push(&slot{receipt: receipt{sequence: next}})
 				}
 				for ; b.Loop(); next++ {
 					s := pop()
-					if s.event.SequenceNumber = next; next%4 == 0 {
-						s.event.SequenceNumber -= rand.N(depth)
+					if s.sequence = next; next%4 == 0 {
+						s.sequence -= rand.N(depth)
 					}
 					push(s)
 				}

@@ -173,21 +173,27 @@ func (w *worker[P]) gather(limit int) []*broker.Event {
 
 // inOrder is the source of a partition that is handled one batch after another.
 type inOrder[P any] struct {
-	worker     *worker[P]
-	unfinished []*broker.Event
+	worker   *worker[P]
+	marker   marker
+	receipts []receipt // of the batch
+	finished int
 }
 
 func (o *inOrder[P]) next() []*broker.Event {
-	if len(o.unfinished) > 0 {
+	if o.finished < len(o.receipts) {
 		return nil
 	}
-	o.unfinished = o.worker.gather(o.worker.Options.MaxBatchSize)
-	return o.unfinished
+	events := o.worker.gather(o.worker.Options.MaxBatchSize)
+	o.receipts, o.finished = o.receipts[:0], 0
+	for _, event := range events {
+		o.receipts = append(o.receipts, receiptOf(event))
+	}
+	return events
 }
 
 func (o *inOrder[P]) finish(count int) {
-	o.worker.client.MarkProcessed(o.unfinished[count-1])
-	o.unfinished = o.unfinished[count:]
+	o.finished += count
+	o.marker.mark(o.worker.client, o.receipts[o.finished-1])
 }
 
 func (*inOrder[P]) overtaken(*broker.Event) bool { return false }
