@@ -135,3 +135,37 @@ func TestABatchThatHasReachedTheShareDoesNotWaitToFill(t *testing.T) {
 		w.within(5*time.Second, "all are handled", func() bool { return handled.Load() == 400 })
 	})
 }
+
+func TestAHandlerThatChangesItsEventsPositionGoesOnAndIsCheckpointed(t *testing.T) {
+	for name, change := range map[string]func(*event){
+		"zeroed":          func(e *event) { *e = event{} },
+		"offset":          func(e *event) { e.Offset = "0/" + e.Offset },
+		"sequence number": func(e *event) { e.SequenceNumber, e.Offset = e.SequenceNumber+1, "" },
+	} {
+		for _, concurrency := range []int{1, 4} {
+			inWorld(t, 1, func(w *world) {
+				w.sendSized(0, 100, largeEvent)
+				a, used := w.budgeted()
+				a.process(processor.EventHandler(func(_ context.Context, _ processor.Partition, e *event) error {
+					change(e)
+					return nil
+				}), &processor.ProcessOptions{Concurrency: concurrency})
+				pass(time.Minute)
+				want(w, name+": checkpoint", a.partition(0).Checkpoint.SequenceNumber, 99)
+				want(w, name+": bytes used", used(), 0)
+			})
+		}
+	}
+}
+
+func TestOneSmallEventEarnsLittleCredit(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 1)
+		w.sendSized(0, 300, smallBudget)
+		a, _ := w.budgeted()
+		a.run().next()
+		if pass(time.Minute); w.hub.Fetched(0) > 7 {
+			t.Errorf("%d events were fetched", w.hub.Fetched(0))
+		}
+	})
+}

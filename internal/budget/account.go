@@ -4,6 +4,10 @@ package budget
 // that a rare large event does not throttle the small ones around it.
 const horizon = 128
 
+// growth is the credit that each event earns until the horizon is reached, since a few
+// events say little of the next. A backlog comes as 1, 6, 42 and 294 events a round trip.
+const growth = 6
+
 // Limits are what a tenure may have at one moment.
 type Limits struct {
 	Share int64
@@ -43,7 +47,11 @@ func (a *Account) Observe(size int64) {
 func (a *Account) Credit(l Limits, buffered int) int {
 	credit, most := 0, 0
 	if a.mean > 0 {
-		fit := func(bytes int64) int { return int(min(max(0, bytes)/a.mean, int64(l.Prefetch))) }
+		earned := int64(l.Prefetch)
+		if a.seen < horizon {
+			earned = min(earned, growth*a.seen)
+		}
+		fit := func(bytes int64) int { return int(min(max(0, bytes)/a.mean, earned)) }
 		credit, most = min(fit(l.Share-a.Used()), 2*l.Prefetch-buffered), fit(l.Share)
 	}
 	switch {

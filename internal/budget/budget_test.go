@@ -1,6 +1,9 @@
 package budget
 
-import "testing"
+import (
+	"slices"
+	"testing"
+)
 
 func TestTenuresShareEquallyAndReleaseWhatTheyHad(t *testing.T) {
 	p := NewPool(900)
@@ -39,9 +42,25 @@ func TestCreditFollowsTheRoomAndTheSizeOfEvents(t *testing.T) {
 		"an application that may never mark": {Account{mean: 5000, InHand: 5000}, false, 0, 1},
 		"one that has an event waiting":      {Account{mean: 5000, Buffered: 5000}, false, 1, 0},
 	} {
+		c.account.seen = horizon
 		if got := c.account.Credit(Limits{Share: 1000, Prefetch: 100, Marks: c.marks}, c.buffered); got != c.want {
 			t.Errorf("%s: got %d; want %d", name, got, c.want)
 		}
+	}
+}
+
+func TestABacklogEarnsFullCreditWithinFourRoundTrips(t *testing.T) {
+	var a Account
+	var credits []int
+	for range 5 {
+		credit := a.Credit(Limits{Share: 1 << 30, Prefetch: 5000}, 0)
+		credits = append(credits, credit)
+		for range credit {
+			a.Observe(1000)
+		}
+	}
+	if want := []int{1, 6, 42, 294, 5000}; !slices.Equal(credits, want) {
+		t.Errorf("got %v; want %v", credits, want)
 	}
 }
 
