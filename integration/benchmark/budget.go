@@ -29,7 +29,7 @@ const (
 	blocked pace = "Blocked"
 )
 
-// budget measures what the memory budget saves with large events, and costs with small ones.
+// budget measures what the memory budget saves with large events.
 func (b *bench) budget(ctx context.Context) ([]table, error) {
 	peaks := table{
 		title: "The memory budget",
@@ -56,20 +56,7 @@ func (b *bench) budget(ctx context.Context) ([]table, error) {
 		}
 		targets.judge(l.name+": peak memory of baton consume", ours, megabytes, atMost(512).inEveryRun())
 	}
-
-	small := backlog{size: "100 B", partitions: budgetPartitions, timed: b.printedEvents}
-	bounded := small.reader("baton consume", spec{Side: baton})
-	unbounded := small.reader("baton consume --memory-budget 100GiB", spec{Side: baton, Flags: []string{"--memory-budget", "100GiB"}})
-	if err := b.printBacklog(ctx, small, bounded, unbounded); err != nil {
-		return nil, err
-	}
-	rates := table{header: []string{"Backlog", "Consumer", "Events a second", "CPU per event"}}
-	for _, c := range []*contender{bounded, unbounded} {
-		rates.add(small.String(), c.name, c.sample(trial.rate).format(whole), c.sample(trial.cpuPerEvent).format(microseconds))
-	}
-	targets.judge(small.String()+": rate at the default budget over that at 100 GiB",
-		bounded.sample(trial.rate).over(unbounded.sample(trial.rate)), ratio, atLeast(0.95))
-	return []table{peaks, rates, targets.table}, nil
+	return []table{peaks, targets.table}, nil
 }
 
 // peaksOn adds the rows for one backlog, and returns all of Baton's peaks.

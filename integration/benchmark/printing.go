@@ -102,7 +102,7 @@ func (b *bench) printer(ctx context.Context, r *rig, s spec) (_ command, err err
 		return command{}, err
 	}
 	if s.Side == baton {
-		return command{path: b.baton, args: append([]string{"consume", "--container", s.Endpoints.Container}, s.Flags...), env: r.Environment()}, nil
+		return command{path: b.baton, args: []string{"consume", "--container", s.Endpoints.Container}, env: r.Environment()}, nil
 	}
 	loop, err := json.Marshal(s.officialLoop())
 	return command{path: b.yardstick, env: []string{officialloop.Variable + "=" + string(loop)}}, err

@@ -64,7 +64,6 @@ type spec struct {
 	PerEvent    bool          // the handler takes one event, not a batch
 	Concurrency int           // Baton's, with the body's start as the key
 	Unchecked   bool          // its transactions in PostgreSQL carry no checkpoint
-	Flags       []string      // for baton consume
 	Work        time.Duration // what the handler waits for each event
 
 	WarmUp, Timed int    // events over all partitions
