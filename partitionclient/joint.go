@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/tenure"
@@ -21,6 +22,7 @@ type joint struct{ *checkpointer }
 func (j joint) Record() string                 { return j.Group.CheckpointName(j.Partition) }
 func (j joint) Warn(message string, err error) { j.warn(message, err) }
 func (j joint) Abandon(why error) error        { return j.abandon(why) }
+func (j joint) Settle() error                  { return j.save(j.gate.work, everything) }
 
 func (j joint) Commit(events []*broker.Event, write tenure.Write) error {
 	if err := j.writing.Acquire(j.gate.work, 1); err != nil {
@@ -46,7 +48,7 @@ func (j joint) Commit(events []*broker.Event, write tenure.Write) error {
 			return j.gate.lose("the checkpoint has a higher epoch")
 		}
 		return j.abandon(err)
-	case errors.Is(err, tenure.ErrInDoubt):
+	case errors.Is(err, tenure.ErrInDoubt), errors.Is(err, tenure.ErrRefused):
 		return j.abandon(err)
 	}
 	return err
@@ -63,6 +65,18 @@ func (j joint) step(events []*broker.Event) (from, to records.Checkpoint, fresh 
 	}
 	to, fresh = j.stored.due(p, events[0].SequenceNumber, false)
 	return j.stored.Checkpoint, to, fresh
+}
+
+// evictFormer goes on without the right to end a transaction: the handler warns of that.
+func (c *checkpointer) evictFormer(ctx context.Context) error {
+	if c.Evict == nil {
+		return nil
+	}
+	err := c.Evict(ctx, c.Group.CheckpointName(c.Partition), c.Epoch)
+	if errors.Is(err, checkpointstore.ErrAccessDenied) {
+		return nil
+	}
+	return err
 }
 
 // commits reports whether the tenure's handler commits with the checkpoint.

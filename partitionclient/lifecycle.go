@@ -86,6 +86,9 @@ func (c *Client) findStart() error {
 	if err := c.gate.settleDoubt(c.gate.live); err != nil {
 		return err
 	}
+	if err := c.checkpointer.evictFormer(c.gate.live); err != nil {
+		return err
+	}
 	if err := c.env.Prepare(c.gate.live); err != nil {
 		return err
 	}

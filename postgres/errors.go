@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -19,6 +20,7 @@ const (
 	unknownSchema        = "3F000"
 	serializationFailure = "40001"
 	completionUnknown    = "40003"
+	deadlock             = "40P01"
 	lackingRight         = "42501"
 	undefinedColumn      = "42703"
 	undefinedFunction    = "42883"
@@ -38,6 +40,16 @@ func codeOf(err error) string {
 		return refusal.Code
 	}
 	return ""
+}
+
+// definite reports whether the server said that a statement had no effect.
+func definite(err error) bool {
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && refusal.SeverityUnlocalized == "ERROR" && refusal.Code != completionUnknown && !strings.HasPrefix(refusal.Code, connectionClass)
+}
+
+func conflicts(err error) bool {
+	return codeOf(err) == serializationFailure || codeOf(err) == deadlock
 }
 
 // explain marks the errors that no retry heals. pgx puts no password in any.

@@ -290,8 +290,9 @@ func TestProcessRefusesWhatCannotBeExactlyOnce(t *testing.T) {
 	})
 	testrig.Check(t, err)
 	t.Cleanup(func() { _ = p.Close(t.Context()) })
-	err = errors.Join(p.Process(t.Context(), store.Handler(apply), &processor.ProcessOptions{Concurrency: 2}), p.Process(t.Context(), store.Handler(nil), nil))
-	for _, want := range []string{"the very store", "Concurrency of 2", "ResumeSource", "the handler is missing"} {
+	err = errors.Join(p.Process(t.Context(), store.Handler(apply), &processor.ProcessOptions{Concurrency: 2}), p.Process(t.Context(), store.Handler(nil), nil),
+		p.Process(t.Context(), struct{ processor.Handler }{store.Handler(apply)}, nil))
+	for _, want := range []string{"the very store", "Concurrency of 2", "ResumeSource", "the handler is missing", "a type that embeds it"} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("Process returned %v; want %q", err, want)
 		}

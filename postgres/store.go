@@ -28,6 +28,10 @@ const (
 	// connectTimeout applies where the pool sets none. Without one, attempts on a dead
 	// network would use up the store's connections for minutes.
 	connectTimeout = 5 * time.Second
+	// beginTimeout bounds a BEGIN on a dead connection, and leaves time for PgBouncer's queue.
+	beginTimeout = 30 * time.Second
+	// quickChecks is how long deferred checks may take and still be sent with the commit.
+	quickChecks = 500 * time.Millisecond
 	// serializationRounds bounds the repeats of a statement that a strict default
 	// isolation level refuses.
 	serializationRounds = 10
@@ -46,6 +50,7 @@ type Store struct {
 	// so that a heartbeat never waits for the application.
 	handlers, own *pgxpool.Pool
 	table         string // qualified and quoted, since a handler may change the search path
+	role          string // as a new connection has it, since a handler may change that too
 	readOnly      bool
 	// spent is a transaction that is over, and so refuses every call.
 	spent pgx.Tx

@@ -58,7 +58,10 @@ func (s *Store) open(ctx context.Context) error {
 		if code := codeOf(err); code == undefinedColumn || code == undefinedFunction {
 			return fmt.Errorf("the table %s is not Baton's: rename it, or put another schema first in search_path: %w", s.table, err)
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return tx.QueryRow(ctx, `select current_setting('role')`).Scan(&s.role)
 	})
 }
 

@@ -1,12 +1,11 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"strings"
-	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -22,6 +21,8 @@ const (
 	outsideTransaction = 'I'
 	failedTransaction  = 'E'
 )
+
+const checkDeferred = "set constraints all immediate"
 
 var (
 	errEndedByHandler = errors.New("the handler must not commit or roll back tx: return nil to commit, or an error to roll back")
@@ -65,7 +66,9 @@ func (s *Store) begin(ctx context.Context, record string, epoch int64) (*transac
 		if err != nil {
 			return nil, err
 		}
-		tx, err := conn.BeginTx(ctx, options)
+		beginning, cancel := context.WithTimeout(ctx, beginTimeout)
+		tx, err := conn.BeginTx(beginning, options)
+		cancel()
 		if err == nil {
 			return &transaction{s, conn, conn.Conn().PgConn(), tx}, nil
 		}
@@ -76,70 +79,88 @@ func (s *Store) begin(ctx context.Context, record string, epoch int64) (*transac
 	}
 }
 
-// loan is the transaction as a handler has it.
-type loan struct {
-	pgx.Tx
-	misused atomic.Bool
-}
-
-func (l *loan) Rollback(ctx context.Context) error { return l.Commit(ctx) }
-
-func (l *loan) Commit(context.Context) error {
-	l.misused.Store(true)
-	return errEndedByHandler
-}
-
 // lend calls the handler, and returns nil if its work can be committed. Misuse stops the
 // processor, since each retry could repeat a write, and a dead letter would hide the bug.
-func (t *transaction) lend(handle func(pgx.Tx) error) error {
+func (t *transaction) lend(handle func(pgx.Tx) error) (err error) {
 	lent, label := &loan{Tx: t.tx}, t.session.ParameterStatus("application_name")
-	defer func() { lent.Tx = t.store.spent }() // the connection goes on to other work
-	err := handle(lent)
-	var found error
+	defer func() {
+		lent.recall(t.store.spent)
+		found := t.inspect(lent, label)
+		if !errors.Is(found, processor.ErrStop) {
+			err = cmp.Or(err, found)
+		} else if value := recover(); value != nil {
+			err = fmt.Errorf("%w; it also panicked: %v", found, value)
+		} else {
+			err = found
+		}
+	}()
+	return handle(lent)
+}
+
+// inspect returns what is wrong with the state that the handler left.
+func (t *transaction) inspect(lent *loan, label string) error {
 	switch status := t.session.TxStatus(); {
 	case lent.misused.Load():
 		return fmt.Errorf("%w: %w", processor.ErrStop, errEndedByHandler)
-	case t.session.IsClosed():
-		found = errDisconnected
-	case t.session.IsBusy():
-		found = errUnread
 	case status == outsideTransaction:
 		return fmt.Errorf("%w: %w; what it committed will be repeated", processor.ErrStop, errEndedByHandler)
+	case t.session.IsClosed():
+		return errDisconnected
+	case t.session.IsBusy():
+		return errUnread
 	case status == failedTransaction:
-		found = errIgnoredFailure
+		return errIgnoredFailure
 	case t.session.ParameterStatus("application_name") != label:
 		return fmt.Errorf("%w: %w", processor.ErrStop, errRelabelled)
 	}
-	if err != nil {
-		return err
-	}
-	return found
+	return nil
 }
 
-// commit is a tenure.Write. The update travels with the COMMIT, so a frozen client never
-// holds the checkpoint's row. It must therefore fail, by a cast, where it finds no row.
+// severed reports whether a call failed on a connection that the server or the network
+// ended. pgx also closes one when a context ends, be it one of the handler's own.
+func (t *transaction) severed(ctx context.Context, err error) bool {
+	return err != nil && t.session.IsClosed() && ctx.Err() == nil &&
+		!errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, context.Canceled) && !errors.Is(err, processor.ErrStop)
+}
+
+// commit is a tenure.Write. The update travels with the COMMIT and follows the deferred
+// checks, so the checkpoint's row is never held for a frozen client or another's lock.
+// It must therefore fail, by a cast, where it finds no row.
 func (t *transaction) commit(ctx context.Context, move records.Move) (string, error) {
 	etag, batch := newETag(), &pgx.Batch{}
+	batch.Queue(checkDeferred)
+	// A scan of the table would make serializable transactions of all partitions conflict.
+	batch.Queue(`select set_config('role', $1, true), set_config('enable_seqscan', 'off', true)`, t.store.role)
 	batch.Queue(`with moved as (update `+t.store.table+` set metadata = $2::jsonb, etag = $3, modified = clock_timestamp()
 		where name = $1 and metadata @> $4::jsonb and metadata @> $5::jsonb returning 1)
 		select (case count(*) when 1 then '1' else 'the checkpoint has moved' end)::int from moved`,
 		move.Name, encode(move.Metadata), etag, encode(move.Epoch), encode(move.Position))
 	batch.Queue("commit")
 	results := t.tx.SendBatch(ctx, batch)
+	_, checkErr := results.Exec()
+	_, _ = results.Exec() // the next result has the error too
 	_, updateErr := results.Exec()
 	err := results.Close()
-	refusal, refused := errors.AsType[*pgconn.PgError](err)
+	_, unprepared := errors.AsType[pgx.ErrPreprocessingBatch](err)
 	switch {
 	case err == nil:
 		return etag, nil
-	case codeOf(updateErr) == invalidText:
+	case !definite(err):
+		return "", fmt.Errorf("%w: %w", tenure.ErrInDoubt, err)
+	case conflicts(err), updateErr == nil, checkErr != nil && !unprepared:
+		return "", refusedCommit(err)
+	case codeOf(err) == invalidText:
 		return "", tenure.ErrMoved
-	case updateErr != nil && codeOf(updateErr) != serializationFailure:
-		// The events are not to blame, and the statements may yet arrive.
-	case refused && refusal.SeverityUnlocalized == "ERROR" && refusal.Code != completionUnknown && !strings.HasPrefix(refusal.Code, connectionClass):
-		return "", fmt.Errorf("committing: %w", err)
 	}
-	return "", fmt.Errorf("%w: %w", tenure.ErrInDoubt, err)
+	return "", fmt.Errorf("%w: %w", tenure.ErrRefused, err)
+}
+
+// refusedCommit blames the events, unless another transaction was in the way.
+func refusedCommit(err error) error {
+	if conflicts(err) {
+		return fmt.Errorf("%w: %w", tenure.ErrConflict, err)
+	}
+	return fmt.Errorf("committing: %w", err)
 }
 
 // end rolls back what is not committed, and reports whether the server is known to be

@@ -160,8 +160,9 @@ func (o ProcessOptions) resolve(handler Handler) (ProcessOptions, error) {
 	case tenure.Committer:
 		o.MaxBatchSize = cmp.Or(o.MaxBatchSize, 100)
 		perCall = product(2, o.MaxBatchSize)
+	case nil:
 	default:
-		handler = nil
+		return o, fmt.Errorf("the handler is a %T: pass the Handler itself, not a pointer to it or a type that embeds it", h)
 	}
 	if handler == nil {
 		return o, errors.New("the handler is missing: pass an EventHandler or a BatchHandler")

@@ -35,6 +35,7 @@ func (p *Processor) Process(ctx context.Context, handler Handler, options *Proce
 	if run, err := p.begin(); !run {
 		return err
 	}
+	p.committer = committer
 	keys := newKeyWatch(resolved.Key)
 	resolved.Key = keys.key
 	d := dispatch.New(dispatch.Config[Partition]{

@@ -35,6 +35,7 @@ import (
 	"github.com/ehbaton/baton/internal/dispatch"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/telemetry"
+	"github.com/ehbaton/baton/internal/tenure"
 	"github.com/ehbaton/baton/internal/timing"
 	"github.com/ehbaton/baton/partitionclient"
 )
@@ -43,19 +44,21 @@ var errRunTwice = errors.New("the processor is already running: call Run or Proc
 
 // Processor is one instance of a fleet. It is safe for concurrent use, and runs once.
 type Processor struct {
-	options  Options
-	timings  timing.Timings
-	path     string // namespace/hub/group, as given
-	given    checkpointstore.Store
-	store    checkpointstore.Store // given, with metrics
-	source   source
-	broker   *broker.Monitor
-	log      *zap.Logger
-	logWatch logWatch
-	budget   *budget.Pool
-	spacing  *retry.Spacing
-	metrics  *telemetry.Instruments
-	gauges   metric.Registration
+	options Options
+	timings timing.Timings
+	path    string // namespace/hub/group, as given
+	given   checkpointstore.Store
+	// committer is the handler, if it commits with the checkpoint. It is set before the run.
+	committer tenure.Committer
+	store     checkpointstore.Store // given, with metrics
+	source    source
+	broker    *broker.Monitor
+	log       *zap.Logger
+	logWatch  logWatch
+	budget    *budget.Pool
+	spacing   *retry.Spacing
+	metrics   *telemetry.Instruments
+	gauges    metric.Registration
 
 	// life ends, with partitionclient.ErrShutdown, when the stop path begins.
 	// Every client's delivery descends from it.

@@ -81,6 +81,9 @@ func (p *Processor) tenureSettings(group *records.Group) tenure.Settings {
 
 		Timings: p.timings,
 	}
+	if p.committer != nil {
+		settings.Evict = p.committer.Evict
+	}
 	if o.ResumeSource != nil {
 		settings.Resume = p.askResumeSource
 	}

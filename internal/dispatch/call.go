@@ -12,7 +12,11 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/tenure"
 )
+
+// conflictRounds bounds the calls in one attempt whose commits conflict.
+const conflictRounds = 10
 
 var errTimeout = fmt.Errorf("the call outlasted HandlerTimeout: %w", context.DeadlineExceeded)
 
@@ -25,7 +29,25 @@ func (w *worker[P]) traced(events []*broker.Event) (err error) {
 }
 
 func (w *worker[P]) timed(ctx context.Context, events []*broker.Event) error {
-	return w.limit(ctx, "the handler", events[0], func(ctx context.Context) error { return w.Handle(ctx, w.partition, events) })
+	limit := func(call func(context.Context) error) error { return w.limit(ctx, "the handler", events[0], call) }
+	if w.Commits {
+		return w.transact(tenure.WithLimit(ctx, limit), events)
+	}
+	return limit(func(ctx context.Context) error { return w.Handle(ctx, w.partition, events) })
+}
+
+// transact calls a tenure.Committer until its commit meets no conflict. It leaves one
+// that lasts to the next tenure, since the events are not to blame.
+func (w *worker[P]) transact(ctx context.Context, events []*broker.Event) error {
+	for round := 1; ; round++ {
+		err := w.Handle(ctx, w.partition, events)
+		if !errors.Is(err, tenure.ErrConflict) {
+			return err
+		}
+		if round == conflictRounds || !w.control.AwaitLease() {
+			return w.control.Joint().Abandon(err)
+		}
+	}
 }
 
 // limit makes a call under the HandlerTimeout. It waits for the call however long

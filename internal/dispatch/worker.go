@@ -145,7 +145,7 @@ func (w *worker[P]) handle(events []*broker.Event) error {
 	switch {
 	case w.Tracer != nil:
 		err = w.traced(events)
-	case w.Options.HandlerTimeout > 0:
+	case w.Options.HandlerTimeout > 0 || w.Commits:
 		err = w.timed(w.ctx, events)
 	default:
 		err = w.Handle(w.ctx, w.partition, events)

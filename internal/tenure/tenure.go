@@ -34,6 +34,8 @@ type Settings struct {
 
 	// Prepare must succeed before a tenure reads anything.
 	Prepare func(ctx context.Context) error
+	// Evict, if set, ends former owners' transactions, whose locks could block the fence or OnStart.
+	Evict func(ctx context.Context, record string, epoch int64) error
 	// Start returns the checkpoint to begin from where the store has none.
 	Start func(ctx context.Context, partition string) (records.Checkpoint, error)
 	// Resume, if set, overrules the checkpoint.

@@ -44,6 +44,9 @@ func Database(address string, s Storage, access Access) (*pgxpool.Config, error)
 	if err != nil {
 		return nil, errBadPostgresURL // pgx's own error quotes the URL
 	}
+	if strings.Contains(config.ConnConfig.User, ":") { // errors name the user
+		return nil, errors.New("the user in CHECKPOINTSTORE_POSTGRES_URL (--postgres-url) has a colon: do not percent-encode the one before the password")
+	}
 	if c := config.ConnConfig; c.Password == "" && onlyAzure(c) {
 		config.BeforeConnect = func(ctx context.Context, c *pgx.ConnConfig) error {
 			token, err := access.Credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{postgresScope}})

@@ -2,6 +2,7 @@ package settings
 
 import (
 	"context"
+	"strings"
 	"testing"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -33,5 +34,11 @@ func TestATokenIsThePasswordOnlyForAzuresServersUnderTLS(t *testing.T) {
 		if got := config.ConnConfig.Password; got != want {
 			t.Errorf("%s has the password %q; want %q", address, got, want)
 		}
+	}
+}
+
+func TestAnEncodedColonDoesNotPutThePasswordInTheUser(t *testing.T) {
+	if _, err := Database("postgres://u%3As3cret@127.0.0.1/db", Storage{}, Access{}); err == nil || strings.Contains(err.Error(), "s3cret") {
+		t.Errorf("Database returned %v", err)
 	}
 }
