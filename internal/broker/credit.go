@@ -2,6 +2,9 @@ package broker
 
 import "context"
 
+// creditSteps is the most parts in which credit is given back. Each costs a frame.
+const creditSteps = 16
+
 // credit is what a link has asked the broker for and not yet received. The SDK keeps
 // the true count, and raises it to that of each receive.
 type credit struct {
@@ -10,11 +13,12 @@ type credit struct {
 	gaps bool
 }
 
-// due reports whether to raise the credit to allowed. Doing so at half keeps events coming
-// meanwhile, but also takes those that are ready, in a batch that falls short. A gap after
-// such a batch costs a new link, so one with gaps waits until none can be ready.
+// due reports whether to raise the credit to allowed. At a distance a link brings its credit
+// once a round trip, so whatever is not given back is rate lost. But giving also takes the
+// events that are ready, in a batch that falls short. A gap after such a batch costs a new
+// link, so one with gaps waits until none can be ready.
 func (c *credit) due(allowed int) bool {
-	return allowed > max(1, c.left) && (c.left == 0 || !c.gaps && c.left <= allowed/2)
+	return allowed > max(1, c.left) && (c.left == 0 || !c.gaps && c.left <= allowed-max(1, allowed/creditSteps))
 }
 
 // spend takes a receive that asked for count events, which should follow a sequence number.

@@ -8,14 +8,26 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 
+	"github.com/ehbaton/baton/emulator"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
+// The silent SDK takes no notice of a hasty context, and so waits whenever it gives credit.
 func TestALinkKeepsToItsCreditAndBringsEveryEventInOrder(t *testing.T) {
 	t.Parallel()
+	for _, habit := range []string{"usual", Silent, Noisy} {
+		t.Run(habit, func(t *testing.T) {
+			t.Parallel()
+			readOnCredit(t, emulator.StartForTest(t, &emulator.Options{Hub: habit}))
+		})
+	}
+}
+
+func readOnCredit(t *testing.T, e *emulator.Emulator) {
+	t.Helper()
 	const backlog, allowed = 1000, 40
-	e, b := emulated(t)
+	b := open(t, targetOf(e))
 	send(t, e, "0", backlog)
 	var next int64
 	link, most := fromStart("0", 1), 0
@@ -58,10 +70,10 @@ func TestGivingCreditDoesNotWaitForEvents(t *testing.T) {
 	}
 }
 
-func TestCreditIsRaisedAtHalfUnlessTheLinkHasGaps(t *testing.T) {
+func TestCreditIsRaisedInSmallStepsUnlessTheLinkHasGaps(t *testing.T) {
 	var c credit
 	c.spend(100, []*Event{{SequenceNumber: 5}, {SequenceNumber: 6}}, 4)
-	if c.left != 98 || c.due(100) || !c.due(200) {
+	if c.left != 98 || c.due(100) || !c.due(104) {
 		t.Errorf("without a gap: %+v", c)
 	}
 	if c.spend(1, []*Event{{SequenceNumber: 8}}, 6); c.left != 97 || c.due(200) {

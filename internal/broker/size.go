@@ -11,7 +11,7 @@ const (
 
 // Size estimates the bytes of memory that an event keeps alive.
 func Size(event *Event) int64 {
-	size := eventOverhead + mapSize(event.Properties) + mapSize(event.SystemProperties)
+	size := eventOverhead + namedSize(event.Properties) + namedSize(event.SystemProperties)
 	if event.PartitionKey != nil {
 		size += len(*event.PartitionKey)
 	}
@@ -27,7 +27,15 @@ func Size(event *Event) int64 {
 	return int64(size)
 }
 
-func mapSize[K comparable](values map[K]any) (size int) {
+// namedSize is apart from mapSize because a string key would be allocated to pass for any value.
+func namedSize(values map[string]any) (size int) {
+	for name, value := range values {
+		size += valueOverhead + len(name) + valueSize(value)
+	}
+	return size
+}
+
+func mapSize(values map[any]any) (size int) {
 	for key, value := range values {
 		size += valueSize(key) + valueSize(value)
 	}
@@ -37,10 +45,11 @@ func mapSize[K comparable](values map[K]any) (size int) {
 func valueSize(value any) int {
 	size := valueOverhead
 	switch value := value.(type) {
+	case nil, int64:
 	case string:
 		size += len(value)
 	case map[string]any:
-		size += mapSize(value)
+		size += namedSize(value)
 	case map[any]any:
 		size += mapSize(value)
 	case []any:
