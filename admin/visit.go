@@ -43,7 +43,7 @@ func (g *Group) join(partitions []string, live bool, reason string) *visit {
 		Logger: zap.NewNop(), Changed: retry.NewSignal(), Spacing: &retry.Spacing{},
 		// A leaving member has no quota, so no worker gives it anything.
 		// It lists every feature, so the others go on as they were.
-		State: records.Leaving, Features: append([]records.Feature{records.Hints, records.Loads}, toMove...),
+		Record: &records.Member{State: records.Leaving, Features: append([]records.Feature{records.Hints, records.Loads}, toMove...)},
 	})
 	return &visit{
 		Group: g, member: member, live: live, reason: reason, partitions: partitions,

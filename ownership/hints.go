@@ -21,9 +21,11 @@ const watchers = 2
 // Hint asks the members that rest to look at the group. It does not wait.
 func (m *Member) Hint() { m.hintNow.Raise() }
 
-func (m *Member) sendHints(ctx context.Context) {
+// sendHints runs until ctx ends. A touch in flight then has until calls does, so that
+// none lands after the member has left.
+func (m *Member) sendHints(ctx, calls context.Context) {
 	for retry.SleepOrWake(ctx, math.MaxInt64, m.hintNow) {
-		if err := m.config.Group.Touch(ctx); err != nil && retry.Sleep(ctx, m.timings.Retry()) {
+		if err := m.config.Group.Touch(calls); err != nil && retry.Sleep(ctx, m.timings.Retry()) {
 			m.config.Spacing.Warn(m.log, "", "could not tell the group of a change; peers may take a minute to see it", zap.Error(err))
 			m.Hint()
 		}

@@ -28,7 +28,7 @@ var (
 	errContended = errors.New("the record kept changing under the write")
 )
 
-// Config is what a [Member] needs. Every field must be set, but for the last three.
+// Config is what a [Member] needs. Every field must be set, but for the last.
 type Config struct {
 	Group         *records.Group
 	Heartbeat     time.Duration
@@ -38,10 +38,8 @@ type Config struct {
 	// Changed is raised when the member has a reason to look at the group.
 	Changed retry.Signal
 	Spacing *retry.Spacing
-	// Features and Capacity are listed in its record, and State is what it says first.
-	Features []records.Feature
-	Capacity float64
-	State    records.State
+	// Record has the features, the capacity and the first state that its record lists.
+	Record *records.Member
 }
 
 // Member is one joining of a group, under an owner id that is never used again.
@@ -58,6 +56,9 @@ type Member struct {
 	hintNow    retry.Signal
 	stop       context.CancelFunc // ends the goroutines
 	goroutines sync.WaitGroup
+	// The sender of hints is waited for apart, so that it never delays the record's deletion.
+	hinter   sync.WaitGroup
+	endHints context.CancelFunc
 
 	// deliverUntil is when delivery must pause, as time since born; zero while
 	// paused. It is written under mu and read on the path of every event.
@@ -88,12 +89,13 @@ type Member struct {
 // its first [Member.Resume]. End it with [Member.Leave].
 func Join(id string, config Config) *Member {
 	timings := timing.Timings{Heartbeat: config.Heartbeat, Lease: config.Lease, ForeignExpiry: config.ForeignExpiry}
+	first := cmp.Or(config.Record, &records.Member{})
 	m := &Member{
 		id: id, config: config, timings: timings, log: config.Logger, born: time.Now(),
 		beatNow: retry.NewSignal(), hintNow: retry.NewSignal(), seen: &neighbours{},
-		record: records.Member{ID: id, Lease: config.Lease, Features: config.Features, Capacity: config.Capacity},
+		record: records.Member{ID: id, Lease: config.Lease, Features: first.Features, Capacity: first.Capacity},
 		roster: roster{self: id, timings: timings},
-		state:  cmp.Or(config.State, records.Active),
+		state:  cmp.Or(first.State, records.Active),
 		epochs: map[string]int64{}, unsure: map[string]bool{},
 		guests: guests{ours: map[string]time.Time{}},
 	}
@@ -102,7 +104,9 @@ func Join(id string, config Config) *Member {
 	var beating context.Context
 	beating, m.stop = context.WithCancel(m.alive)
 	m.goroutines.Go(func() { m.heartbeat(beating) })
-	m.goroutines.Go(func() { m.sendHints(beating) })
+	var hinting context.Context
+	hinting, m.endHints = context.WithCancel(context.Background())
+	m.hinter.Go(func() { m.sendHints(beating, hinting) })
 	m.goroutines.Go(func() { m.listen(beating) })
 	return m
 }
@@ -222,6 +226,9 @@ func (m *Member) finish(cause error) {
 // Leave ends the lease and deletes the member record, which frees whatever still
 // names this member. Delivery must have stopped.
 func (m *Member) Leave(ctx context.Context) (err error) {
+	defer m.endHints()
+	defer context.AfterFunc(ctx, m.endHints)()
+	defer m.hinter.Wait()
 	m.stop()
 	m.goroutines.Wait()
 	expelled := m.alive.Err() != nil

@@ -60,7 +60,8 @@ func (p *Processor) join(group *records.Group, first bool) (member *ownership.Me
 		}
 		member = ownership.Join(n.ownerID, ownership.Config{
 			Group: group, Heartbeat: p.timings.Heartbeat, Lease: p.timings.Lease, ForeignExpiry: p.timings.ForeignExpiry,
-			Logger: p.log.With(zap.String("owner", n.ownerID)), Changed: p.wake, Spacing: p.spacing, Features: features, Capacity: p.options.Balance.Capacity,
+			Logger: p.log.With(zap.String("owner", n.ownerID)), Changed: p.wake, Spacing: p.spacing,
+			Record: &records.Member{Features: features, Capacity: p.options.Balance.Capacity},
 		})
 		n.member = member
 	})
