@@ -194,7 +194,7 @@ func lagOf(checkpoint records.Checkpoint, hub broker.Hub, end broker.Partition) 
 
 func (g *Group) notes(snapshot records.Snapshot) []string {
 	if isBlank(snapshot) {
-		return []string{"The container has no state for this group. If it has run before, check the container's and the group's names."}
+		return []string{"The store has no state for this group. If it has run before, check the store's and the group's names."}
 	}
 	// KEDA lower-cases the group, and keeps the namespace and the hub as it was given them.
 	storedHub, storedGroup := splitGroup(g.Path())

@@ -100,6 +100,9 @@ func (p *process) send(hub settings.Hub, o sender.Options, name string) error {
 	if err != nil {
 		return fmt.Errorf("%w; %s", err, describeUnfinished(progress))
 	}
+	if progress.Wrapped > 0 {
+		p.notef("warning: %s from consume or peek went whole as the body; to send the events themselves, use --format json", count(progress.Wrapped, "line"))
+	}
 	if progress.Empty > 0 {
 		p.notef("sent %s; skipped %s", count(progress.Events, "event"), count(progress.Empty, "empty line"))
 	} else {

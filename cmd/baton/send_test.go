@@ -91,3 +91,13 @@ func TestSendRefusesABadRoute(t *testing.T) {
 		t.Error("an event was sent")
 	}
 }
+
+func TestPlainSendWarnsOfLinesThatAreWholeEvents(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, emulator.Options{Partitions: 1})
+	if log := w.pipe(`{"partition":"north"}`, "send").succeeds().log.String(); strings.Contains(log, "warning") {
+		t.Errorf("an ordinary body draws a warning: %s", log)
+	}
+	line := w.run("peek", "--partition", "0").succeeds().out.String()
+	contains(t, w.pipe(line, "send").succeeds().log.String(), "--format json", "sent 1 event")
+}

@@ -28,7 +28,8 @@ const (
 // event is what a line says. Its message is nil if the line is empty.
 type event struct {
 	eventjson.Event
-	number, size int // of its line
+	number, size int  // of its line
+	wrapped      bool // it is text that looks like a line of consume
 }
 
 // events yields the event of each line, and stops after an error.
@@ -50,6 +51,7 @@ func (f Format) read(l line) (e event, err error) {
 	e.number, e.size = l.number, len(l.body)
 	switch {
 	case f == Text && len(l.body) > 0:
+		e.wrapped = bytes.HasPrefix(l.body, []byte(`{"partition":"`)) && bytes.Contains(l.body, []byte(`,"sequence":`))
 		e.Message = &azeventhubs.AMQPAnnotatedMessage{Body: azeventhubs.AMQPAnnotatedMessageBody{Data: [][]byte{l.body}}}
 	case f == JSON && len(bytes.TrimSpace(l.body)) > 0:
 		if e.Event, err = eventjson.Parse(l.body); err != nil {

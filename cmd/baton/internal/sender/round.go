@@ -37,6 +37,9 @@ func (r *round) add(ctx context.Context, e event) error {
 		r.progress.Empty++
 		return nil
 	}
+	if e.wrapped {
+		r.progress.Wrapped++
+	}
 	to := r.options.route(e)
 	if batch := r.batches[to]; batch == nil || r.bytes >= maxRoundBytes || to.add(batch, e) != nil {
 		if batch != nil || r.bytes >= maxRoundBytes || len(r.batches) == maxBatches || r.options.inOneOrder() {

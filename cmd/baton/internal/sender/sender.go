@@ -45,6 +45,8 @@ type Progress struct {
 	Unsure int
 	// Empty counts the lines skipped for being empty.
 	Empty int
+	// Wrapped counts the lines of text that look like whole events, and were sent as bodies.
+	Wrapped int
 }
 
 // New returns a sender for a resolved target. It makes no request.
