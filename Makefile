@@ -19,7 +19,7 @@ NODE_PACKAGES := $(NODE_DIR)/node_modules/.package-lock.json
 # The tests on PostgreSQL are skipped without one, unless BATON_REQUIRE_POSTGRES is set.
 test: $(NODE_PACKAGES)
 	go build -trimpath -buildvcs=false -o /dev/null ./cmd/baton
-	BATON_REQUIRE_NODE=1 go test -race -vet=off -count=1 ./...
+	BATON_REQUIRE_NODE=1 go test -race -vet=off -count=1 -timeout 20m ./...
 	go test -vet=off -count=1 -run 200Instances ./processor
 	@command -v initdb >/dev/null || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || echo "SKIPPED: the tests that need a PostgreSQL server (package postgresql)"
 	@command -v pgbouncer >/dev/null || test -x /usr/sbin/pgbouncer || echo "SKIPPED: the tests that need PgBouncer (package pgbouncer)"

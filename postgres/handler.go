@@ -67,7 +67,8 @@ func (h *handler) call(ctx context.Context, from processor.Partition, events []*
 			h.cleared.Delete(name)
 		}
 	}()
-	span := []*azeventhubs.ReceivedEventData{events[0], events[len(events)-1]} // the handler may reorder its slice
+	// The handler may reorder its slice, and change its events.
+	span := []*azeventhubs.ReceivedEventData{new(*events[0]), new(*events[len(events)-1])}
 	err = tenure.LimitOf(ctx)(func(ctx context.Context) error {
 		err := t.lend(func(tx pgx.Tx) error { return h.apply(ctx, tx, from, events) })
 		if err == nil {

@@ -70,7 +70,8 @@ func (w *worker) suffer(o outage, delta int32) {
 	if w.outages[o].Add(delta) > 0 {
 		err = simulation.ErrUnreachable
 	}
-	if o == attachesFail || o == checkpointsFail || o == probesFail {
+	// Saving a start of "latest" needs a listing.
+	if o == attachesFail || o == checkpointsFail || o == probesFail || o == listsFail && w.scenario.latest {
 		// An instance that can start no partition stands aside, and with none to try it
 		// cannot know that it has healed. It waits two leases, then twice as long each
 		// time, which comes to little more than it has been in trouble.

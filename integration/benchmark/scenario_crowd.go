@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -33,7 +34,7 @@ var (
 // crowd measures four real members among stand-ins, since a small machine cannot parse
 // the listings of 200. The stand-ins begin as released members, so that the real ones
 // list each heartbeat, and are then upgraded.
-func (f *fleet) crowd() (figures, error) {
+func (f *fleet) crowd() (_ figures, err error) {
 	store, err := f.endpoints().store()
 	if err != nil {
 		return nil, err
@@ -42,7 +43,7 @@ func (f *fleet) crowd() (figures, error) {
 	standIns := make([]standIn, crowdSize-fleetSize)
 	for i := range standIns {
 		s := &standIns[i]
-		s.member = records.Member{ID: fmt.Sprintf("stand-in-%03d-0123456789", i), State: records.Active, Lease: time.Hour}
+		s.member = records.Member{ID: fmt.Sprintf("stand-in-%03d-0123456789", i), State: records.Active, Lease: timing.Default.Lease}
 		for n := fleetSize*realShare + i; n < crowdPartitions; n += len(standIns) {
 			partition, epoch := strconv.Itoa(n), time.Now().UnixMilli()
 			s.owned = append(s.owned, records.Ownership{Partition: partition, Owner: s.member.ID, Epoch: epoch})
@@ -54,6 +55,16 @@ func (f *fleet) crowd() (figures, error) {
 	if err := writeAll(f.ctx, group, standIns); err != nil {
 		return nil, err
 	}
+	var upgraded atomic.Bool
+	beating, stop := context.WithCancel(f.ctx)
+	var heartbeats errgroup.Group
+	defer func() {
+		stop()
+		err = errors.Join(err, heartbeats.Wait())
+	}()
+	for i := range standIns {
+		heartbeats.Go(func() error { return renew(beating, group, standIns[i].member, &upgraded) })
+	}
 	if err := f.add(fleetSize); err != nil {
 		return nil, err
 	}
@@ -63,6 +74,7 @@ func (f *fleet) crowd() (figures, error) {
 	sleep(f.ctx, f.side.round()) // until the four stop looking often
 	measured := figures{listedAwake: f.listedEach(f.bench.restWindow / 2)}
 
+	upgraded.Store(true)
 	for i := range standIns {
 		standIns[i].upgrade()
 	}
@@ -85,7 +97,20 @@ func (f *fleet) listedEach(window time.Duration) float64 {
 	return float64(f.StoreStats().ListBytes-before) / 1e3 / window.Seconds() / float64(len(f.members))
 }
 
-// standIn is the records of a member whose lease outlasts the scenario.
+// renew writes a stand-in's member record each heartbeat.
+func renew(ctx context.Context, group *records.Group, member records.Member, upgraded *atomic.Bool) error {
+	for ; ctx.Err() == nil; sleep(ctx, timing.Default.Heartbeat) {
+		if member.Beat++; upgraded.Load() {
+			member.Features = []records.Feature{records.Suspends, records.Seeks, records.Hints}
+		}
+		if err := put(ctx, group.PutMember, &member); err != nil && ctx.Err() == nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// standIn is the records of a member that has no process.
 type standIn struct {
 	member records.Member
 	owned  []records.Ownership
@@ -94,7 +119,6 @@ type standIn struct {
 
 // upgrade adds the keys that a released member's records lack.
 func (s *standIn) upgrade() {
-	s.member.Features = []records.Feature{records.Suspends, records.Seeks, records.Hints}
 	for i := range s.owned {
 		s.owned[i].Load, s.saved[i].Enqueued = 12.3456, records.Enqueued{Sequence: s.saved[i].SequenceNumber, Time: time.Now()}
 	}
@@ -106,7 +130,7 @@ func writeAll(ctx context.Context, group *records.Group, standIns []standIn) err
 	for i := range standIns {
 		writers.Go(func() error {
 			s := &standIns[i]
-			err := put(ctx, group.PutMember, &s.member)
+			var err error
 			for i := range s.owned {
 				err = errors.Join(err, put(ctx, group.PutOwnership, &s.owned[i]), put(ctx, group.PutCheckpoint, &s.saved[i]))
 			}
