@@ -21,7 +21,7 @@ var layers = [][]string{
 	{"partitionclient"},
 	{"ownership"},
 	{"loadbalancer"},
-	{"internal/broker", "internal/budget", "internal/clean", "internal/records", "internal/retry", "internal/telemetry", "internal/tenure", "internal/textfile", "internal/timing"},
+	{"internal/amqpvalue", "internal/broker", "internal/budget", "internal/clean", "internal/records", "internal/retry", "internal/telemetry", "internal/tenure", "internal/textfile", "internal/timing"},
 	{"checkpointstore"},
 	{"internal/blobversion"},
 	{"emulator"},

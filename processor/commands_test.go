@@ -79,10 +79,11 @@ func withReceipts(t *testing.T, poisoned bool, test func(r *receipts, d *desk)) 
 	})
 }
 
-func (r *receipts) count(partition int) int {
+// count is partition 0's.
+func (r *receipts) count() int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return len(r.sequences[partition])
+	return len(r.sequences[0])
 }
 
 // breaks lists where a partition's events did not follow each other, such as "19>21".
@@ -102,8 +103,8 @@ func (r *receipts) breaks(partition int) string {
 
 func (r *receipts) awaitFlow(limit time.Duration) {
 	r.Helper()
-	before := r.count(0)
-	r.within(limit, "partition 0 flows", func() bool { return r.count(0) > before })
+	before := r.count()
+	r.within(limit, "partition 0 flows", func() bool { return r.count() > before })
 }
 
 func (r *receipts) wantUndisturbed(partitions ...int) {
@@ -143,11 +144,11 @@ func TestSuspendAndResumeEachTakeEffectWithinSevenSeconds(t *testing.T) {
 			_, err := d.Suspend(r.Context(), &admin.SuspendOptions{Partitions: []string{"0"}})
 			r.must(err)
 		})
-		processed := r.count(0)
+		processed := r.count()
 		want(r.world, "checkpoint", r.checkpoint(0), int64(processed-1))
 		want(r.world, "says what it waits for", strings.Contains(d.notes.String(), "to release partition 0"), true)
 		pass(lease)
-		want(r.world, "events processed", r.count(0), processed)
+		want(r.world, "events processed", r.count(), processed)
 		r.takes(0, commandBound, "resume", func() {
 			_, err := d.Resume(r.Context(), nil)
 			r.must(err)
@@ -234,7 +235,7 @@ func TestASkipKilledAtAnyStoreCallLosesAtMostItsEventAndLeavesNoSuspension(t *te
 			survived = !d.Crashed()
 			r.within(lease+commandBound, "no suspension", func() bool { return r.record("suspension/0").ETag == "" })
 			pass(lease + commandBound)
-			if r.count(0) == poisonEvent {
+			if r.count() == poisonEvent {
 				_, err := r.newDesk().Skip(r.Context(), "0", poisonEvent, nil)
 				r.must(err)
 			}

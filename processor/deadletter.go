@@ -8,16 +8,20 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 	"unicode/utf8"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 	"go.uber.org/zap"
+
+	"github.com/ehbaton/baton/internal/amqpvalue"
 )
 
 const (
 	deadLetterPrefix = "baton-dead-letter-"
 	maxCauseBytes    = 1024
 	maxKeyLength     = 128 // the service's limit for a partition key
+	passAdvice       = "keep the event with `baton peek` and pass it with `baton skip`"
 )
 
 // stamps are the annotations that a hub puts on each event that it stores.
@@ -33,8 +37,9 @@ var stamps = []string{"x-opt-sequence-number", "x-opt-sequence-number-epoch", "x
 // A copy that would be too large goes without the cause, or else without all of them,
 // and a warning has what was left out.
 //
-// It fails, so that the partition holds, if the event alone is too large or the
-// producer's hub is the one that p reads.
+// The copy is of the event as it arrived, but has any edit made in place, as to the
+// bytes of Body. It fails, so that the partition holds, if the event alone is too large
+// or would change on the way, or if the producer's hub is the one that p reads.
 func (p *Processor) DeadLetterTo(producer *azeventhubs.ProducerClient) func(ctx context.Context, partition Partition, event *azeventhubs.ReceivedEventData, cause error) error {
 	return (&deadLetterHub{processor: p, producer: producer}).send
 }
@@ -49,8 +54,13 @@ func (h *deadLetterHub) send(ctx context.Context, partition Partition, event *az
 	if h.producer == nil {
 		return errors.New("the producer given to DeadLetterTo is nil")
 	}
+	event = asArrived(event)
 	if err := h.checkDistinct(ctx, partition, event); err != nil {
 		return err
+	}
+	message, err := amqpvalue.Resendable(*event.RawAMQPMessage)
+	if err != nil {
+		return unencodable(err)
 	}
 	var options azeventhubs.EventDataBatchOptions
 	// A Kafka key that cannot be a partition key still travels as an annotation.
@@ -65,10 +75,10 @@ func (h *deadLetterHub) send(ctx context.Context, partition Partition, event *az
 	whole := maps.Clone(origin)
 	whole["cause"] = boundedText(cause)
 	for _, notes := range []map[string]any{whole, origin, nil} {
-		if err := batch.AddAMQPAnnotatedMessage(deadLetterCopy(event, notes), nil); errors.Is(err, azeventhubs.ErrEventDataTooLarge) {
+		if err := batch.AddAMQPAnnotatedMessage(deadLetterCopy(message, notes), nil); errors.Is(err, azeventhubs.ErrEventDataTooLarge) {
 			continue
 		} else if err != nil {
-			return fmt.Errorf("encoding the event for the dead-letter hub: %w", err)
+			return unencodable(err)
 		}
 		if err := h.producer.SendEventDataBatch(ctx, batch, nil); err != nil {
 			return fmt.Errorf("sending to the dead-letter hub: %w", err)
@@ -79,7 +89,39 @@ func (h *deadLetterHub) send(ctx context.Context, partition Partition, event *az
 		}
 		return nil
 	}
-	return fmt.Errorf("the event is too large for the dead-letter hub even with nothing added: use a hub with a higher limit, or keep the event with `baton peek` and pass it with `baton skip`: %w", azeventhubs.ErrEventDataTooLarge)
+	return fmt.Errorf("the event is too large for the dead-letter hub even with nothing added (all but its body counts twice): use a hub with a higher limit, or %s: %w", passAdvice, azeventhubs.ErrEventDataTooLarge)
+}
+
+func unencodable(err error) error {
+	return fmt.Errorf("the event cannot be encoded for the dead-letter hub as it arrived: %s: %w", passAdvice, err)
+}
+
+// asArrived undoes what a handler has assigned to the fields that a copy depends on.
+// The raw message has them all, and every kind of body.
+func asArrived(event *azeventhubs.ReceivedEventData) *azeventhubs.ReceivedEventData {
+	e, raw := *event, event.RawAMQPMessage
+	if raw == nil {
+		e.RawAMQPMessage = &azeventhubs.AMQPAnnotatedMessage{ApplicationProperties: e.Properties, Body: azeventhubs.AMQPAnnotatedMessageBody{Data: [][]byte{e.Body}}}
+		return &e
+	}
+	annotations := map[string]any{}
+	for key, value := range raw.MessageAnnotations {
+		if name, ok := key.(string); ok {
+			annotations[name] = value
+		}
+	}
+	key, _ := annotations["x-opt-partition-key"].(string)
+	e.PartitionKey, e.Properties, e.SystemProperties = &key, raw.ApplicationProperties, annotations
+	if sequence, ok := annotations["x-opt-sequence-number"].(int64); ok {
+		e.SequenceNumber = sequence
+	}
+	if offset, ok := annotations["x-opt-offset"].(string); ok {
+		e.Offset = offset
+	}
+	if enqueued, ok := annotations["x-opt-enqueued-time"].(time.Time); ok {
+		e.EnqueuedTime = &enqueued
+	}
+	return &e
 }
 
 // checkDistinct refuses the source, where a bad event would come round for ever. A
@@ -125,14 +167,8 @@ func boundedText(err error) string {
 	return strings.ToValidUTF8(text[:min(len(text), maxCauseBytes)], "")
 }
 
-// deadLetterCopy starts from the message as it arrived, which has every kind of body,
-// and none of what a handler has since assigned to the event's fields.
-func deadLetterCopy(event *azeventhubs.ReceivedEventData, notes map[string]any) *azeventhubs.AMQPAnnotatedMessage {
-	message := azeventhubs.AMQPAnnotatedMessage{ApplicationProperties: event.Properties, Body: azeventhubs.AMQPAnnotatedMessageBody{Data: [][]byte{event.Body}}}
-	if event.RawAMQPMessage != nil {
-		message = *event.RawAMQPMessage
-	}
-	message.DeliveryAnnotations, message.DeliveryTag = nil, nil
+// deadLetterCopy replaces the hub's stamps and any earlier notes with these notes.
+func deadLetterCopy(message azeventhubs.AMQPAnnotatedMessage, notes map[string]any) *azeventhubs.AMQPAnnotatedMessage {
 	message.MessageAnnotations = maps.Clone(message.MessageAnnotations)
 	for _, stamp := range stamps {
 		delete(message.MessageAnnotations, stamp)

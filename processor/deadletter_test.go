@@ -101,7 +101,7 @@ func TestADeadLetterArrivesWholeWithItsOriginAndCause(t *testing.T) {
 	p, done := source.processor(zap.NewNop()), make(chan error)
 	go func() {
 		done <- p.Process(context.Background(), processor.EventHandler(func(_ context.Context, _ processor.Partition, e *event) error {
-			e.Body = nil
+			*e = event{RawAMQPMessage: e.RawAMQPMessage, SequenceNumber: e.SequenceNumber, Offset: e.Offset, PartitionKey: new("other")}
 			return processor.Permanent(errors.New("x" + strings.Repeat("é", 5000)))
 		}), &processor.ProcessOptions{DeadLetter: p.DeadLetterTo(target.producer), DeadLetterIf: processor.IsPermanent})
 	}()
@@ -154,4 +154,21 @@ func TestTheDeadLetterHubMustBeAnotherHub(t *testing.T) {
 		}
 	}
 	source.same("the last event", source.LastSequence("0"), int64(0))
+}
+
+func TestADeadLetterGainsNoMessageIDAndOneThatWouldChangeSaysWhatToDo(t *testing.T) {
+	t.Parallel()
+	source, target := newSocketHub(t), newSocketHub(t)
+	testrig.Check(t, source.Append("0", []byte("bad")))
+	deadLetter, bad := source.processor(zap.NewNop()).DeadLetterTo(target.producer), source.next()
+	for _, value := range []any{[]int32{-1000, 1}, "\xff", strings.Repeat("x", 600_000)} {
+		bad.RawAMQPMessage.ApplicationProperties = map[string]any{"v": value}
+		if err := deadLetter(t.Context(), processor.Partition{ID: "0"}, bad, errSink); err == nil || !strings.Contains(err.Error(), "`baton peek` and pass it with `baton skip`") {
+			t.Errorf("%.20v gave %v", value, err)
+		}
+	}
+	bad.RawAMQPMessage.ApplicationProperties = nil
+	testrig.Check(t, deadLetter(t.Context(), processor.Partition{ID: "0"}, bad, errSink))
+	target.same("the message id", target.next().MessageID, (*string)(nil))
+	target.same("the last event", target.LastSequence("0"), int64(0))
 }

@@ -15,11 +15,16 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+
+	"github.com/ehbaton/baton/cmd/baton/internal/transport"
 )
 
 func main() { os.Exit(thisProcess(signIn).run(os.Args[1:])) }
 
-func signIn() (azcore.TokenCredential, error) { return azidentity.NewDefaultAzureCredential(nil) }
+func signIn() (azcore.TokenCredential, error) {
+	options := azcore.ClientOptions{Transport: transport.HTTPClient(nil, os.Getenv)}
+	return azidentity.NewDefaultAzureCredential(&azidentity.DefaultAzureCredentialOptions{ClientOptions: options})
+}
 
 // process is all that the commands know of the world outside.
 type process struct {

@@ -4,10 +4,8 @@ package textfile
 import (
 	"bufio"
 	"bytes"
+	"encoding/binary"
 	"io"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
 )
 
 // BOM is the byte order mark in UTF-8.
@@ -16,7 +14,13 @@ const BOM = "\uFEFF"
 // Decode returns r's content without a byte order mark, and as UTF-8 if it is
 // UTF-16 or UTF-32. Any other bytes pass unchanged. It waits for the first two
 // bytes, and for more only if those may start a mark.
-func Decode(r io.Reader) io.Reader {
+func Decode(r io.Reader) io.Reader { return decode(r, wide.repairing) }
+
+// DecodeExactly is like Decode, but what is no character in UTF-16 or UTF-32 becomes a
+// byte that is not UTF-8, instead of U+FFFD. So a check of the result finds it.
+func DecodeExactly(r io.Reader) io.Reader { return decode(r, wide.exact) }
+
+func decode(r io.Reader, convert func(wide, io.Reader) io.Reader) io.Reader {
 	in := bufio.NewReader(r)
 	// A failed Peek drops its error. The next read meets it again, except for the
 	// end of a terminal's input, which is only said once.
@@ -28,15 +32,19 @@ func Decode(r io.Reader) io.Reader {
 		_, _ = in.Peek(4)
 	}
 	head, _ = in.Peek(in.Buffered())
-	switch starts := func(mark string) bool { return bytes.HasPrefix(head, []byte(mark)) }; {
-	case starts(BOM):
+	for _, w := range []wide{{4, binary.LittleEndian}, {4, binary.BigEndian}, {2, binary.LittleEndian}, {2, binary.BigEndian}} {
+		if len(head) >= w.size && w.unit(head) == '\uFEFF' {
+			_, _ = in.Discard(w.size)
+			return convert(w, in)
+		}
+	}
+	switch {
+	case bytes.HasPrefix(head, []byte(BOM)):
 		_, _ = in.Discard(len(BOM))
-	case starts("\xFF\xFE\x00\x00"), starts("\x00\x00\xFE\xFF"):
-		return utf32.UTF32(utf32.LittleEndian, utf32.UseBOM).NewDecoder().Reader(in)
-	case starts("\xFF\xFE"), starts("\xFE\xFF"), looksWide(head, 1):
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Reader(in)
+	case looksWide(head, 1):
+		return convert(wide{2, binary.LittleEndian}, in)
 	case looksWide(head, 0):
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder().Reader(in)
+		return convert(wide{2, binary.BigEndian}, in)
 	}
 	return in
 }

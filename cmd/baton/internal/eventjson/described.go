@@ -9,36 +9,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/Azure/go-amqp"
+	"github.com/ehbaton/baton/internal/amqpvalue"
 )
-
-// The AMQP library reads and writes these two types but does not export them, so each
-// is taken from a decoded sample.
-var (
-	describedType  = typeOfEncoded("\x00\xa3\x01d\x40")
-	ubyteArrayType = typeOfEncoded("\xe0\x03\x01\x50\x00")
-)
-
-func typeOfEncoded(value string) reflect.Type {
-	const valueSection = "\x00\x53\x77"
-	var m amqp.Message
-	if err := m.UnmarshalBinary([]byte(valueSection + value)); err != nil {
-		panic("eventjson: the AMQP library cannot read a constant: " + err.Error())
-	}
-	return reflect.TypeOf(m.Value)
-}
-
-// describe sends a descriptor that is text as a symbol, which AMQP demands. The library
-// reads it back as a string.
-func describe(descriptor, value any) any {
-	if name, ok := descriptor.(string); ok {
-		descriptor = amqp.Symbol(name)
-	}
-	v := reflect.New(describedType).Elem()
-	v.FieldByName("Descriptor").Set(reflect.ValueOf(&descriptor).Elem())
-	v.FieldByName("Value").Set(reflect.ValueOf(&value).Elem())
-	return v.Interface()
-}
 
 // .NET sends a Uri, a DateTimeOffset and a TimeSpan as described values. The last two
 // count ticks, a time's from the year 1.
@@ -57,7 +29,7 @@ var yearOne = time.Time{}.Unix()
 // dotNetForm returns the type and the text of one of .NET's values.
 func dotNetForm(value any) (name, text string, ok bool) {
 	v := reflect.ValueOf(value)
-	if v.Type() != describedType {
+	if v.Type() != amqpvalue.DescribedType {
 		return "", "", false
 	}
 	descriptor := v.FieldByName("Descriptor").Elem()
@@ -94,15 +66,15 @@ func parseDotNet(name, text string) (any, error) {
 		if year := t.UTC().Year(); err != nil || year < 1 || year > 9999 {
 			return nil, errors.New("must be a time such as 2026-01-31T09:00:00.1234567Z")
 		}
-		return describe(dotNetPrefix+name, (t.Unix()-yearOne)*ticksPerSecond+int64(t.Nanosecond())/int64(tick)), nil
+		return amqpvalue.Describe(dotNetPrefix+name, (t.Unix()-yearOne)*ticksPerSecond+int64(t.Nanosecond())/int64(tick)), nil
 	case dotNetSpan:
 		if parts := spanForm.FindStringSubmatch(text); parts != nil {
 			seconds, _ := new(big.Rat).SetString(parts[1] + parts[2])
 			if ticks := seconds.Mul(seconds, big.NewRat(ticksPerSecond, 1)).Num(); ticks.IsInt64() {
-				return describe(dotNetPrefix+name, ticks.Int64()), nil
+				return amqpvalue.Describe(dotNetPrefix+name, ticks.Int64()), nil
 			}
 		}
 		return nil, errors.New("must be a duration in seconds such as PT90.5S")
 	}
-	return describe(dotNetPrefix+name, text), nil
+	return amqpvalue.Describe(dotNetPrefix+name, text), nil
 }

@@ -24,7 +24,7 @@ type document struct {
 func readDocument(line []byte) (document, error) {
 	switch {
 	case !utf8.Valid(line):
-		return document{}, errors.New("it is not UTF-8: save the file as UTF-8, and put a binary body in body_base64")
+		return document{}, errors.New("it is not UTF-8, or has a broken character: save the file as UTF-8, and put a binary body in body_base64")
 	case !bytes.HasPrefix(bytes.TrimSpace(line), []byte("{")):
 		return document{}, errors.New(`it is not a JSON object such as {"body":"text"}; jq -c '.[]' makes lines of an array`)
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 	"github.com/Azure/go-amqp"
 	"pgregory.net/rapid"
+
+	"github.com/ehbaton/baton/internal/amqpvalue"
 )
 
 // dump shows all that an application can read, with Go's types, and shares no code with
@@ -61,13 +63,13 @@ var (
 		nil, "null", true, "true", "1", "1#1", "", "a", "a b", `\xff`, "AQ==", "NaN", "PT1S", "2026-01-31T09:00:00.066Z", amqp.UUID{}.String(),
 		int8(1), int16(1), int32(1), int64(1), uint8(1), uint16(1), uint32(1), uint64(1), float32(1), 1.0, 1.5, float32(1.5), 1e6,
 		int64(0), math.Copysign(0, -1), math.NaN(), float32(math.NaN()), math.Inf(1), instant, amqp.UUID{},
-		describe("com.microsoft:uri", "1"), describe("com.microsoft:timespan", int64(1e7)), describe("com.microsoft:timespan", "PT1S"),
-		describe("com.microsoft:datetime-offset", int64(639054468000660000)), describe("com.microsoft:datetime-offset", int64(-1)),
-		describe("d", int64(1)), describe("d", int32(1)), describe(uint64(256), nil),
+		amqpvalue.Describe("com.microsoft:uri", "1"), amqpvalue.Describe("com.microsoft:timespan", int64(1e7)), amqpvalue.Describe("com.microsoft:timespan", "PT1S"),
+		amqpvalue.Describe("com.microsoft:datetime-offset", int64(639054468000660000)), amqpvalue.Describe("com.microsoft:datetime-offset", int64(-1)),
+		amqpvalue.Describe("d", int64(1)), amqpvalue.Describe("d", int32(1)), amqpvalue.Describe(uint64(256), nil),
 	}
 	alike = append(slices.Clone(keys),
 		[]byte{1}, []byte{}, []byte("1"), []any{}, []any{int64(1)}, []any{int32(1)}, []int32{1}, []int64{1}, []int64{}, []string{"1"}, []string{`\xff`},
-		[]amqp.Symbol{"1"}, reflect.ValueOf([]byte{1}).Convert(ubyteArrayType).Interface(), [][]byte{{1}}, []float64{1, math.NaN()}, []bool{true},
+		[]amqp.Symbol{"1"}, reflect.ValueOf([]byte{1}).Convert(amqpvalue.UbyteArrayType).Interface(), [][]byte{{1}}, []float64{1, math.NaN()}, []bool{true},
 		[]time.Time{instant}, []amqp.UUID{{}}, []any{map[string]any{"a": int64(1)}}, []map[any]any{{"a": int64(1)}}, []map[any]any{{"a": int32(1)}},
 		map[any]any{}, map[string]any{"1": "a"}, map[any]any{int64(1): "a"}, map[string]any{"0": int32(1)},
 		map[any]any{int64(1): "a", "1": "b"}, map[any]any{int64(1): "b", "1": "a"}, map[string]any{"1": "b", "1#1": "a"},
@@ -75,7 +77,7 @@ var (
 	)
 	// unsendable values can be received, but the AMQP library cannot send them.
 	unsendable = []any{
-		"\xff", "\xff\\xff", "\\xff\xff", []string{"\xff"}, []amqp.Symbol{"\xff"}, describe("com.microsoft:uri", "\xff"),
+		"\xff", "\xff\\xff", "\\xff\xff", []string{"\xff"}, []amqp.Symbol{"\xff"}, amqpvalue.Describe("com.microsoft:uri", "\xff"),
 		map[string]any{"\xff": "a"}, map[string]any{"\xff": "a", `\xff`: "b"}, map[string]any{"\xff": "b", `\xff`: "a"},
 		[]int32{-200}, &amqp.StateAccepted{}, &amqp.StateReleased{}, &amqp.Error{Condition: "c"}, &amqp.StateRejected{},
 	}
@@ -85,17 +87,17 @@ func values(depth int) *rapid.Generator[any] {
 	scalar := rapid.OneOf(rapid.SampledFrom(alike), rapid.SampledFrom(alike),
 		rapid.String().AsAny(), rapid.SliceOf(rapid.Byte()).AsAny(), rapid.Int64().AsAny(), rapid.Uint64().AsAny(), rapid.Int8().AsAny(),
 		rapid.Float32().AsAny(), rapid.Float64().AsAny(), rapid.Map(rapid.Int64(), time.UnixMilli).AsAny(),
-		rapid.Map(rapid.Int64(), func(n int64) any { return describe("com.microsoft:timespan", n) }),
-		rapid.Map(rapid.Int64(), func(n int64) any { return describe("com.microsoft:datetime-offset", n) }))
+		rapid.Map(rapid.Int64(), func(n int64) any { return amqpvalue.Describe("com.microsoft:timespan", n) }),
+		rapid.Map(rapid.Int64(), func(n int64) any { return amqpvalue.Describe("com.microsoft:datetime-offset", n) }))
 	if depth == 0 {
 		return scalar
 	}
 	inner := values(depth - 1)
 	return rapid.OneOf(scalar, scalar, rapid.SliceOfN(inner, 0, 3).AsAny(), rapid.MapOfN(rapid.SampledFrom(keys), inner, 0, 3).AsAny(),
-		rapid.Map(inner, func(v any) any { return describe("d", v) }))
+		rapid.Map(inner, func(v any) any { return amqpvalue.Describe("d", v) }))
 }
 
-// changes sets each part of a message that a producer can set.
+// changes sets each part of a message that a producer can set. A body is of one kind.
 func changes(t *rapid.T) []func(*amqp.Message) {
 	value := func() any { return values(2).Draw(t, "value") }
 	text := func() *string { return new(rapid.SampledFrom([]string{"", "1", "a", "é\n"}).Draw(t, "text")) }
@@ -105,11 +107,11 @@ func changes(t *rapid.T) []func(*amqp.Message) {
 	when := func() *time.Time { return new(time.UnixMilli(rapid.Int64().Draw(t, "time"))) }
 	name := rapid.SampledFrom([]any{"1", int64(1), kafkaAnnotation, deviceAnnotation})
 	return []func(*amqp.Message){
-		func(m *amqp.Message) { m.Data = append(m.Data, data()) },
+		func(m *amqp.Message) { m.Data, m.Value, m.Sequence = append(m.Data, data()), nil, nil },
 		func(m *amqp.Message) { m.Data = nil },
-		func(m *amqp.Message) { m.Value = value() },
+		func(m *amqp.Message) { m.Data, m.Value, m.Sequence = nil, value(), nil },
 		func(m *amqp.Message) {
-			m.Sequence = append(m.Sequence, rapid.SliceOfN(values(1), 0, 2).Draw(t, "list"))
+			m.Data, m.Value, m.Sequence = nil, nil, append(m.Sequence, rapid.SliceOfN(values(1), 0, 2).Draw(t, "list"))
 		},
 		func(m *amqp.Message) { m.ApplicationProperties[*text()] = value() },
 		func(m *amqp.Message) { m.Annotations[name.Draw(t, "name")] = value() },

@@ -11,6 +11,8 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 	"github.com/Azure/go-amqp"
+
+	"github.com/ehbaton/baton/internal/amqpvalue"
 )
 
 // Event is what a line says to send.
@@ -133,7 +135,7 @@ func (r *reader) content(name string) []byte {
 func (r *reader) amqpProperties() *azeventhubs.AMQPAnnotatedMessageProperties {
 	text := func(name string) *string { return optional[string](r, name, "string") }
 	p := &azeventhubs.AMQPAnnotatedMessageProperties{
-		MessageID: r.value("message_id"), CorrelationID: r.value("correlation_id"),
+		MessageID: amqpvalue.MessageID(r.value("message_id")), CorrelationID: r.value("correlation_id"),
 		ContentType: text("content_type"), ContentEncoding: text("content_encoding"),
 		Subject: text("subject"), To: text("to"), ReplyTo: text("reply_to"),
 		GroupID: text("group_id"), ReplyToGroupID: text("reply_to_group_id"),
@@ -141,13 +143,6 @@ func (r *reader) amqpProperties() *azeventhubs.AMQPAnnotatedMessageProperties {
 		UserID:             orElse(optional[[]byte](r, "user_id", "binary"), nil),
 		CreationTime:       optional[time.Time](r, "created", "timestamp"),
 		AbsoluteExpiryTime: optional[time.Time](r, "expires", "timestamp"),
-	}
-	// The SDK would make up an id for nil and for "". These two are written the same.
-	switch p.MessageID {
-	case nil:
-		p.MessageID = amqp.Null{}
-	case "":
-		p.MessageID = new("")
 	}
 	return p
 }
@@ -270,6 +265,9 @@ func parseAMQPBody(r *reader) (body azeventhubs.AMQPAnnotatedMessageBody, err er
 		body.Data = append(body.Data, content)
 	}
 	body.Sequence = sectionsOf[[]any](r, "sequence", "arrays")
+	if hasData, hasSequence := len(body.Data) > 0, len(body.Sequence) > 0; hasData && hasSequence || body.Value != nil && (hasData || hasSequence) {
+		return body, errors.New(`AMQP allows only one of "data", "sequence" and "value"`)
+	}
 	return body, r.finish()
 }
 

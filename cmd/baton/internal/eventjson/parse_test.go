@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/Azure/go-amqp"
+
+	"github.com/ehbaton/baton/internal/amqpvalue"
 )
 
 var documented = map[string]*amqp.Message{
@@ -22,7 +24,7 @@ var documented = map[string]*amqp.Message{
 	},
 	`{"properties":{"at":"2026-01-31T09:00:00.0660001Z","for":"-PT90.5S","from":"urn:a"},"types":{"properties":{"at":"datetime-offset","for":"timespan","from":"uri"}},"body":""}`: {
 		Data: [][]byte{{}}, ApplicationProperties: map[string]any{
-			"at": describe("com.microsoft:datetime-offset", int64(639054468000660001)), "for": describe("com.microsoft:timespan", int64(-905e6)), "from": describe("com.microsoft:uri", "urn:a"),
+			"at": amqpvalue.Describe("com.microsoft:datetime-offset", int64(639054468000660001)), "for": amqpvalue.Describe("com.microsoft:timespan", int64(-905e6)), "from": amqpvalue.Describe("com.microsoft:uri", "urn:a"),
 		},
 	},
 	`{"header":{"durable":true},"amqp_body":{"data":["YQ==","Yg=="]},"body":"ab"}`: {Data: [][]byte{[]byte("a"), []byte("b")}, Header: &amqp.MessageHeader{Durable: true, Priority: 4}},
@@ -64,29 +66,34 @@ func TestLinesByHandAndByEarlierReleasesAreRead(t *testing.T) {
 }
 
 var refused = map[string]string{
-	`hello`:                                  "not a JSON object",
-	`[{"body":"a"}]`:                         "jq -c '.[]'",
-	`{`:                                      "on one line",
-	`{"body":"a`:                             "cut short",
-	`{'body':1}`:                             "not valid JSON",
-	`{"body":"a"},`:                          "something follows",
-	"{\"body\":\"\xE9\"}":                    "not UTF-8",
-	`{"body":"\ud83d"}`:                      "surrogate",
-	`{"body":"a","body":"b"}`:                `"body" twice`,
-	`{"key":"k"}`:                            `no "body"`,
-	`{"id":7}`:                               `"id": no such field`,
-	`{"body":"","key":7}`:                    `"key": must be a string`,
-	`{"body":"","key":[]}`:                   `"key": must be a string`,
-	`{"body":"","body_base64":""}`:           "not both",
-	`{"body_base64":"a b"}`:                  "must be base64",
-	`{"body":"","properties":[]}`:            "must be an object",
-	`{"body":"","created":"today"}`:          "must be a time",
-	`{"body":"","header":{"ttl":1}}`:         `"header": "ttl": no such field`,
-	`{"body":"b","amqp_body":{"value":"a"}}`: "does not agree",
-	`{"amqp_body":{"sequence":[1]}}`:         "array of arrays",
-	`{"body":` + strings.Repeat("[", 1000):   "nest more than",
-	`{"body":"","properties":{"n":1e999}}`:   "that a double can hold",
-	`{"body":"","properties":{"n":18446744073709551616}}`:                                     `"properties": "n": must be a whole number`,
+	`hello`:                                               "not a JSON object",
+	`[{"body":"a"}]`:                                      "jq -c '.[]'",
+	`{`:                                                   "on one line",
+	`{"body":"a`:                                          "cut short",
+	`{'body':1}`:                                          "not valid JSON",
+	`{"body":"a"},`:                                       "something follows",
+	"{\"body\":\"\xE9\"}":                                 "not UTF-8",
+	`{"body":"\ud83d"}`:                                   "surrogate",
+	`{"body":"a","body":"b"}`:                             `"body" twice`,
+	`{"key":"k"}`:                                         `no "body"`,
+	`{"id":7}`:                                            `"id": no such field`,
+	`{"body":"","key":7}`:                                 `"key": must be a string`,
+	`{"body":"","key":[]}`:                                `"key": must be a string`,
+	`{"body":"","body_base64":""}`:                        "not both",
+	`{"body_base64":"a b"}`:                               "must be base64",
+	`{"body":"","properties":[]}`:                         "must be an object",
+	`{"body":"","created":"today"}`:                       "must be a time",
+	`{"body":"","header":{"ttl":1}}`:                      `"header": "ttl": no such field`,
+	`{"body":"b","amqp_body":{"value":"a"}}`:              "does not agree",
+	`{"amqp_body":{"sequence":[1]}}`:                      "array of arrays",
+	`{"body":` + strings.Repeat("[", 1000):                "nest more than",
+	`{"amqp_body":{"value":1,"sequence":[[1]]}}`:          "only one of",
+	`{"amqp_body":{"value":1,"data":[""]}}`:               "only one of",
+	`{"amqp_body":{"data":[""],"sequence":[[]]}}`:         "only one of",
+	`{"body":"","properties":{"n":9007199254740993.0}}`:   "more digits",
+	`{"body":"","properties":{"n":1e-999}}`:               "more digits",
+	`{"body":"","properties":{"n":1e999}}`:                "that a double can hold",
+	`{"body":"","properties":{"n":18446744073709551616}}`: `"properties": "n": must be a whole number`,
 	`{"body":"","properties":{"n":128},"types":{"properties":{"n":"byte"}}}`:                  "from -128 to 127",
 	`{"body":"","properties":{"n":1},"types":{"properties":{"n":"int32"}}}`:                   `the type "int32"`,
 	`{"body":"","kafka_key":"a","annotations":{"x-opt-kafka-key":"b"}}`:                       "not both",
@@ -97,6 +104,14 @@ func TestALineThatWouldLoseSomethingIsRefused(t *testing.T) {
 	for line, want := range refused {
 		if _, err := Parse([]byte(line)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.80s: got %v, want %q", line, err, want)
+		}
+	}
+}
+
+func TestADoubleIsAcceptedHoweverAToolPrintsIt(t *testing.T) {
+	for _, number := range []string{"0.0", "-0", "0.1", "0.10000000000000001", "1E23", "9007199254740992.0", "5e-324", "5.684341886080802e-14", "-1.500"} {
+		if _, err := Parse([]byte(`{"body":"","properties":{"n":` + number + `}}`)); err != nil {
+			t.Errorf("%s: %v", number, err)
 		}
 	}
 }

@@ -20,6 +20,9 @@ import (
 func parseScalar(value any, name string) (any, error) {
 	if name == "" {
 		name = evidentType(value)
+		if number, ok := value.(json.Number); ok && name == "double" && losesDigits(string(number)) {
+			return nil, errors.New(`it has more digits than a double can hold: write it as a whole number or a string, or give it the type "double" to round it`)
+		}
 	}
 	text, isText := value.(string)
 	dotNet := name == dotNetURI || name == dotNetTime || name == dotNetSpan
@@ -48,6 +51,19 @@ func parseScalar(value any, name string) (any, error) {
 		return amqp.Symbol(text), nil
 	}
 	return text, nil
+}
+
+// losesDigits reports whether the nearest double reads differently, both at its shortest
+// and at the number's own precision.
+func losesDigits(number string) bool {
+	f, err := strconv.ParseFloat(number, 64)
+	digits := significant(number)
+	return err == nil && digits != significant(strconv.FormatFloat(f, 'e', -1, 64)) && digits != significant(strconv.FormatFloat(f, 'e', len(digits)-1, 64))
+}
+
+func significant(number string) string {
+	mantissa, _, _ := strings.Cut(strings.ToLower(number), "e")
+	return strings.Trim(strings.Replace(mantissa, ".", "", 1), "-0")
 }
 
 var notFinite = map[any]float64{"NaN": math.NaN(), "Infinity": math.Inf(1), "-Infinity": math.Inf(-1)}

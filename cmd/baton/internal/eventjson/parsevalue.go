@@ -1,7 +1,6 @@
 package eventjson
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/Azure/go-amqp"
+	"github.com/ehbaton/baton/internal/amqpvalue"
 )
 
 // maxValueDepth keeps a value within what a hub will decode.
@@ -155,7 +154,7 @@ func parseDescribed(members map[string]any, t typeEntry, depth int) (any, error)
 	if code, _ := m["descriptor"].(uint64); !named && code <= 0xFF || !hasValue || len(m) != 2 {
 		return nil, errors.New(`a described value has "value", and a "descriptor" that is text or a ulong above 255`)
 	}
-	return describe(m["descriptor"], m["value"]), nil
+	return amqpvalue.Describe(m["descriptor"], m["value"]), nil
 }
 
 func parseArray(elements []any, name string, t typeEntry, depth int) (any, error) {
@@ -164,7 +163,7 @@ func parseArray(elements []any, name string, t typeEntry, depth int) (any, error
 	case name == "map":
 		array = reflect.ValueOf([]map[any]any{})
 	case name == "ubyte":
-		array = reflect.MakeSlice(ubyteArrayType, 0, len(elements))
+		array = reflect.MakeSlice(amqpvalue.UbyteArrayType, 0, len(elements))
 	case scalars[name] != nil:
 		array = reflect.MakeSlice(reflect.SliceOf(scalars[name]), 0, len(elements))
 	default:
@@ -184,18 +183,10 @@ func parseArray(elements []any, name string, t typeEntry, depth int) (any, error
 		}
 		array = reflect.Append(array, reflect.ValueOf(value))
 	}
-	if !survives(array.Interface()) {
+	if !amqpvalue.Survives(array.Interface()) {
 		return nil, errors.New("the AMQP library would change this array on the way: remove its entry in \"types\" to send a list")
 	}
 	return array.Interface(), nil
-}
-
-// survives reports whether the AMQP library keeps a value. It cuts an array's negative
-// numbers to a byte if none is large and positive, and garbles its distant times.
-func survives(value any) bool {
-	encoded, err := (&amqp.Message{Value: value}).MarshalBinary()
-	var m amqp.Message
-	return err == nil && m.UnmarshalBinary(encoded) == nil && bytes.Equal(appendValue(nil, m.Value), appendValue(nil, value))
 }
 
 // evidentType names the type of a scalar that has no entry in "types".

@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/Azure/go-amqp"
+
+	"github.com/ehbaton/baton/internal/amqpvalue"
 )
 
 // scalars has the Go type of each AMQP type that is not made of others, by its name.
@@ -21,7 +23,7 @@ var scalars = map[string]reflect.Type{
 }
 
 var typeNames = func() map[reflect.Type]string {
-	names := map[reflect.Type]string{reflect.TypeFor[map[any]any](): "map", describedType: "described"}
+	names := map[reflect.Type]string{reflect.TypeFor[map[any]any](): "map", amqpvalue.DescribedType: "described"}
 	for name, t := range scalars {
 		names[t] = name
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 
 	"github.com/ehbaton/baton/cmd/baton/internal/eventjson"
+	"github.com/ehbaton/baton/internal/textfile"
 )
 
 // maxKey is 128 characters of the longest kind. A hub refuses a longer key only once
@@ -35,7 +36,7 @@ type event struct {
 // events yields the event of each line, and stops after an error.
 func (f Format) events(r io.Reader) iter.Seq2[event, error] {
 	return func(yield func(event, error) bool) {
-		for l, err := range lines(r) {
+		for l, err := range lines(f.decode(r)) {
 			var e event
 			if err == nil {
 				e, err = f.read(l)
@@ -45,6 +46,13 @@ func (f Format) events(r io.Reader) iter.Seq2[event, error] {
 			}
 		}
 	}
+}
+
+func (f Format) decode(r io.Reader) io.Reader {
+	if f == JSON {
+		return textfile.DecodeExactly(r)
+	}
+	return textfile.Decode(r)
 }
 
 func (f Format) read(l line) (e event, err error) {

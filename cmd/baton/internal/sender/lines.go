@@ -19,10 +19,10 @@ type line struct {
 	body   []byte
 }
 
-// lines yields each line without its ending, and stops after an error.
+// lines yields each line of decoded text without its ending, and stops after an error.
 func lines(r io.Reader) iter.Seq2[line, error] {
 	return func(yield func(line, error) bool) {
-		scanner := bufio.NewScanner(textfile.Decode(r))
+		scanner := bufio.NewScanner(r)
 		scanner.Buffer(make([]byte, 64<<10), maxLine)
 		scanner.Split(new(splitter).split)
 		number := 1

@@ -10,7 +10,7 @@ import (
 )
 
 func collect(r io.Reader) (bodies []string, err error) {
-	for l, err := range lines(r) {
+	for l, err := range lines(Text.decode(r)) {
 		if err != nil {
 			return bodies, err
 		}
@@ -56,6 +56,30 @@ func TestALineThatCannotBeReadWholeIsNotYielded(t *testing.T) {
 		got, err := collect(io.MultiReader(strings.NewReader("a\nb"), rest))
 		if err == nil || !strings.Contains(err.Error(), want) || !slices.Equal(got, []string{"a"}) {
 			t.Errorf("got %d lines and %v, want one and %q", len(got), err, want)
+		}
+	}
+}
+
+func TestOnlyTextLinesHaveABrokenCharacterReplaced(t *testing.T) {
+	const before, after = "\xFF\xFE{\x00\"\x00b\x00o\x00d\x00y\x00\"\x00:\x00\"\x00", "\"\x00}\x00"
+	for _, c := range []struct {
+		format      Format
+		units, want string
+	}{
+		{JSON, "\x3D\xD8\x00\xDE\xFD\xFF", "\U0001F600\uFFFD"},
+		{JSON, "\x3D\xD8", ""},
+		{JSON, "\x00\xDE", ""},
+		{Text, "\x3D\xD8", "{\"body\":\"\uFFFD\"}"},
+	} {
+		var got string
+		var failure error
+		for e, err := range c.format.events(iotest.OneByteReader(strings.NewReader(before + c.units + after))) {
+			if failure = err; err == nil {
+				got = string(e.Message.Body.Data[0])
+			}
+		}
+		if got != c.want || (failure != nil) != (c.want == "") {
+			t.Errorf("%q: got %q, %v", c.units, got, failure)
 		}
 	}
 }

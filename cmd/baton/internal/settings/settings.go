@@ -21,8 +21,15 @@ type Access struct {
 	Credential azcore.TokenCredential
 	// TLS replaces the system's trust if it is not nil.
 	TLS *tls.Config
-	// Getenv reads the variables that name a proxy. Only WebSockets need it.
+	// Getenv reads the variables that name a proxy. If it is nil, there is none.
 	Getenv func(string) string
+}
+
+func (a Access) getenv(name string) string {
+	if a.Getenv == nil {
+		return ""
+	}
+	return a.Getenv(name)
 }
 
 // Hub names an event hub and a consumer group.
@@ -51,7 +58,7 @@ func (h Hub) Target(access Access) (broker.Target, error) {
 	}
 	webSockets, err := h.wantsWebSockets()
 	if webSockets {
-		target.ClientOptions.NewWebSocketConn, err = transport.WebSockets(target, access.Getenv)
+		target.ClientOptions.NewWebSocketConn, err = transport.WebSockets(target, access.getenv)
 	}
 	return target, err
 }

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"net/url"
 	"regexp"
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
+	"github.com/ehbaton/baton/cmd/baton/internal/transport"
 	"github.com/ehbaton/baton/internal/clean"
 )
 
@@ -55,8 +55,9 @@ func (s Storage) Client(access Access) (*container.Client, error) {
 	}
 
 	var options container.ClientOptions
-	if access.TLS != nil {
-		options.Transport = &http.Client{Transport: &http.Transport{TLSClientConfig: access.TLS}}
+	options.Transport = transport.HTTPClient(access.TLS, access.getenv)
+	if err := transport.CheckProxy(a.url, access.getenv); err != nil {
+		return nil, err
 	}
 	address := a.url.JoinPath(name).String()
 	switch {
