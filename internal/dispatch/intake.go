@@ -1,0 +1,52 @@
+package dispatch
+
+import "github.com/ehbaton/baton/internal/broker"
+
+// intake receives events, finds their keys and adds them to a window.
+type intake[P any] struct {
+	window  *window[P]
+	unkeyed []*broker.Event
+	keyed   []slot // not yet in the window
+}
+
+// run returns when delivery has stopped, or an event's key cannot be found. That
+// event cannot be ordered, nor can any after it.
+func (in *intake[P]) run() {
+	for err := isolate(in.untilFailure); err != nil; err = isolate(in.untilFailure) {
+		in.flush()
+		if !in.window.worker.settle(task{name: "Key", events: in.unkeyed[:1], call: in.key}, in.window.worker.judge(err)) {
+			return
+		}
+		if len(in.keyed) == 0 { // it was dead-lettered
+			in.keyed, in.unkeyed = append(in.keyed, slot{receipt: receiptOf(in.unkeyed[0]), event: in.unkeyed[0], finished: true}), in.unkeyed[1:]
+		}
+	}
+}
+
+func (in *intake[P]) untilFailure() error {
+	for {
+		for len(in.unkeyed) > 0 {
+			if err := catch(in.key); err != nil {
+				return err
+			}
+		}
+		in.flush()
+		if in.unkeyed = in.window.worker.gather(in.window.awaitRoom()); len(in.unkeyed) == 0 {
+			return nil
+		}
+		in.keyed = make([]slot, 0, len(in.unkeyed))
+	}
+}
+
+// key moves one event from unkeyed to keyed.
+func (in *intake[P]) key() error {
+	event, delivered := in.unkeyed[0], receiptOf(in.unkeyed[0])
+	key := in.window.worker.Options.Key(event)
+	in.keyed, in.unkeyed = append(in.keyed, slot{receipt: delivered, event: event, key: key}), in.unkeyed[1:]
+	return nil
+}
+
+func (in *intake[P]) flush() {
+	in.window.add(in.keyed)
+	in.keyed = nil
+}
