@@ -120,10 +120,10 @@ type planner struct {
 	neglected map[string]time.Time // when each partition was first seen with no live owner
 	idle      idle
 	// last is the previous group, and moved is when it last differed.
-	last  loadbalancer.View
-	moved time.Time
-	// regrouped is when its instances last differed, and uneven since when its loads have been so.
-	regrouped, uneven time.Time
+	last      loadbalancer.View
+	moved     time.Time
+	regrouped time.Time // when its instances last differed
+	uneven    imbalance
 	// The previous decision found partitions moving, or the group at rest.
 	moving, resting bool
 	obstacle        string
@@ -173,7 +173,7 @@ func (p *planner) decide(f facts) decision {
 		if moving && !p.moving {
 			p.moved = f.now // by load, that can begin with no change in the group
 		}
-		resting := !moving && p.uneven.IsZero() && d.say == records.Active && p.mayRest(f)
+		resting := !moving && p.uneven.since.IsZero() && d.say == records.Active && p.mayRest(f)
 		// What this member has found out by itself, the others may not know.
 		d.hint = !f.view.Hinted && (p.resting && !resting || !p.moving && moving)
 		p.moving, p.resting = moving, resting
@@ -232,17 +232,17 @@ func (p *planner) provedAble(f facts, d *decision) bool {
 func (p *planner) share(f facts, group loadbalancer.View, d *decision) bool {
 	var plan shareOut
 	if d.byLoad {
-		// Owners store their loads at different moments, so a change in all looks uneven at
-		// first. A change of instances needs no such wait.
-		lasted := !p.uneven.IsZero() && f.now.Sub(p.uneven) >= p.timings.Uneven()
-		plan = byLoad(f, group, p.balance.Capacity, !lasted && f.now.Sub(p.regrouped) >= p.timings.Lease)
+		// A change of instances need not wait for the loads to settle.
+		p.uneven.watch(f)
+		due := !p.uneven.since.IsZero() && !f.now.Before(p.uneven.due(p.timings))
+		plan = byLoad(f, group, p.balance.Capacity, !due && f.now.Sub(p.regrouped) >= p.timings.Lease)
 	} else {
 		plan = byCount(group)
 	}
 	if !plan.uneven {
-		p.uneven = time.Time{}
-	} else if p.uneven.IsZero() {
-		p.uneven = f.now
+		p.uneven = imbalance{}
+	} else if p.uneven.since.IsZero() {
+		p.uneven.since = f.now
 	}
 	free := anyFree(group)
 	d.benched = append(d.benched, p.standings.charge(plan.owed, f.took, f.now)...)
@@ -273,7 +273,7 @@ func (p *planner) pace(f facts) time.Duration {
 		return p.timings.Rest()
 	}
 	wait := f.view.Again
-	if due := p.uneven.Add(p.timings.Uneven()).Sub(f.now); due > 0 {
+	if due := p.uneven.due(p.timings).Sub(f.now); !p.uneven.since.IsZero() && due > 0 {
 		wait = min(wait, due)
 	}
 	// An official processor that takes a partition cannot attach until we see that and let go.

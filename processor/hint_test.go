@@ -2,6 +2,7 @@ package processor_test
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -146,4 +147,17 @@ func TestADeathIsNoticedThoughItsWatchersCannotList(t *testing.T) {
 		fleet[2].crash()
 		w.within(18*time.Second, "the expulsion", func() bool { return w.record("member/"+fleet[2].OwnerID()).ETag == "" })
 	})
+}
+
+func TestATheftOfSeveralPartitionsIsNoticedSoonAtRest(t *testing.T) {
+	for delay := time.Duration(0); delay < 20*time.Second; delay += 4 * time.Second {
+		inWorld(t, 16, func(w *world) {
+			a := w.resting(1)[0]
+			pass(delay)
+			for partition := 4; partition < 10; partition++ {
+				w.plant(fmt.Sprint("ownership/", partition), "ownerid", "official")
+			}
+			w.within(6*time.Second, "the owner lets go", func() bool { return len(a.Status().Partitions) == 10 })
+		})
+	}
 }

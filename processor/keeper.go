@@ -185,11 +185,12 @@ func (k *keeper) serve(claim *ownership.Claim, epoch int64, previous tenure.Outc
 // refresh rewrites the ownership for official processors to see, and when its trouble changes.
 func (k *keeper) refresh(ctx context.Context, claim *ownership.Claim) {
 	interval, heeded := k.p.timings.OwnershipRefresh, k.read().meter.load
-	for wait := interval; retry.SleepOrWake(ctx, wait, k.troubled); {
+	next := k.p.timings.RefreshStagger(k.partition)
+	for wait := interval; retry.SleepOrWake(ctx, wait, k.troubled); next = interval {
 		load := k.annotate(claim)
 		// A refresh is not abandoned in flight, so that the release has its ETag.
 		owned, err := claim.Refresh(context.WithoutCancel(ctx))
-		switch wait = interval; {
+		switch wait = next; {
 		case err != nil:
 			k.log.Debug("could not refresh the ownership", zap.Error(err))
 			wait = min(interval, k.p.timings.Heartbeat)

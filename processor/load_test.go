@@ -75,7 +75,8 @@ func (w *loadedWorld) movesIn(d time.Duration) int {
 func TestHotPartitionsAreSpreadByHandoffsAndThenNothingMoves(t *testing.T) {
 	inLoadedWorld(t, 4, 16, func(w *loadedWorld) {
 		w.heat(w.fleet[0], 12)
-		if moves := w.movesIn(3 * time.Minute); moves > 10 || w.peak() > 1.25 {
+		moves := w.movesIn(3 * time.Minute)
+		if moves > 10 || w.peak() > 1.25 {
 			t.Errorf("a peak of %.2f after %d moves", w.peak(), moves)
 		}
 		want(w.world, "later moves", w.movesIn(5*time.Minute), 0)

@@ -3,9 +3,12 @@ package processor
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/timing"
 	"github.com/ehbaton/baton/loadbalancer"
+	"github.com/ehbaton/baton/ownership"
 )
 
 // shareOut is one member's part in evening out the group, by count or by load.
@@ -77,6 +80,29 @@ func byLoad(f facts, group loadbalancer.View, capacity float64, patient bool) sh
 		}
 	}
 	return s
+}
+
+// imbalance says when to act on uneven loads. Owners find and store a change at different
+// moments, and moves that are made by half of it have to be made again.
+type imbalance struct {
+	since time.Time // zero while the loads are even
+	// steady is when a load last shifted, and loads are as they were then.
+	steady time.Time
+	loads  map[string]float64
+}
+
+func (u *imbalance) watch(f facts) {
+	if u.loads != nil && !slices.ContainsFunc(f.view.Partitions, func(p ownership.Partition) bool { return shifted(p.Load, u.loads[p.ID]) }) {
+		return
+	}
+	u.steady, u.loads = f.now, map[string]float64{}
+	for _, p := range f.view.Partitions {
+		u.loads[p.ID] = p.Load
+	}
+}
+
+func (u imbalance) due(t timing.Timings) time.Time {
+	return u.since.Add(min(u.steady.Sub(u.since)+t.Uneven(), t.LongestUneven()))
 }
 
 // lacking returns a peer that does not have a feature, or "" if all do. An official

@@ -1,6 +1,10 @@
 package timing
 
-import "time"
+import (
+	"math"
+	"strconv"
+	"time"
+)
 
 // Call is the deadline of one store call, so that a lease has room for two tries.
 // Trouble that outlasts it is no blip. 5 s.
@@ -149,3 +153,15 @@ func (t Timings) ShutdownSave() time.Duration { return t.Call() / 2 }
 // Uneven is how long loads must stay uneven before partitions move: time for every owner
 // to probe and to store what it found. 30 s.
 func (t Timings) Uneven() time.Duration { return t.Probe + t.OwnershipRefresh }
+
+// RefreshStagger is the time between an ownership's first two refreshes. It spreads those
+// of partitions that were claimed together, so that a resting group soon meets one that an
+// official processor has taken. Steps of the golden ratio spread any run of numbers evenly.
+func (t Timings) RefreshStagger(partition string) time.Duration {
+	n, _ := strconv.Atoi(partition) // a hub numbers its partitions
+	_, phase := math.Modf(float64(n) * math.Phi)
+	return time.Duration((1 - phase) * float64(t.OwnershipRefresh))
+}
+
+// LongestUneven ends the wait for loads that keep shifting, as some do on a large hub. 90 s.
+func (t Timings) LongestUneven() time.Duration { return 3 * t.Uneven() }

@@ -8,7 +8,7 @@ var tenureMutations = []mutation{
 		name: "no wait for work in hand",
 		edits: []edit{{"partitionclient/lifecycle.go",
 			"c.awaitWork(reason)",
-			"false"}},
+			"error(nil)"}},
 		test: "TestSimulation", complaint: simulation.Repeated,
 	},
 	{

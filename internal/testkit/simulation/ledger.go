@@ -252,19 +252,19 @@ func (l *Ledger) CheckShares(machines []string, partitions int, still time.Durat
 	}
 }
 
-// CheckLoads requires that none of the machines carries more than the mean and one more
-// partition, give or take what measuring errs by. Sharing by count can do far worse.
+// CheckLoads requires that none of the machines carries more than the mean and one hot
+// partition, whose load is 1: cold ones have too few events to be measured well. Sharing by count can do far worse.
 func (l *Ledger) CheckLoads(machines []string, partitions int, load func(partition int) float64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	carried, total, heaviest := map[string]float64{}, 0.0, 0.0
+	carried, total := map[string]float64{}, 0.0
 	for i := range partitions {
 		carried[l.members[l.history(strconv.Itoa(i)).owner]] += load(i)
-		total, heaviest = total+load(i), max(heaviest, load(i))
+		total += load(i)
 	}
 	mean := total / float64(len(machines))
 	for _, machine := range machines {
-		if carried[machine] > 1.2*(mean+heaviest) {
+		if carried[machine] > 1.2*(mean+1) {
 			l.violate(Unsettled, fmt.Sprintf("%v carry the loads %v", machines, carried))
 		}
 	}
