@@ -63,7 +63,7 @@ func byLoad(f facts, group loadbalancer.View, capacity float64, patient bool) sh
 			continue
 		}
 		if state, owned := states[p.Owner]; owned && !p.Stopping && state != loadbalancer.Leaving && state != loadbalancer.Impaired {
-			if s.uneven = true; patient {
+			if s.uneven = true; patient && states[heir] != loadbalancer.Waiting { // one that waits has been patient
 				continue
 			}
 		}

@@ -35,7 +35,7 @@ const (
 	// officialShare is how much longer an official processor needs to steal its share.
 	officialShare = 60 * time.Second
 	// loadShift is how much longer it may take to measure a load and act on it.
-	loadShift     = 60 * time.Second
+	loadShift     = 120 * time.Second
 	checkInterval = 2 * time.Second
 )
 
