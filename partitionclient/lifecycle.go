@@ -117,13 +117,15 @@ func (c *Client) findStart() error {
 func (c *Client) awaitWork(reason error) error {
 	patience, cancel := context.WithTimeout(c.gate.work, c.env.Timings.DrainTimeout)
 	defer cancel()
-	slow := time.After(c.env.Timings.SlowWork())
+	slow := time.NewTimer(c.env.Timings.SlowWork())
+	defer slow.Stop()
 	handler := c.buffer.place().handler
 	busy := func() bool { return handler != nil || c.buffer.place().inHand() }
 	for patience.Err() == nil && busy() {
 		select {
 		case <-c.buffer.finished:
-		case <-slow:
+			slow.Reset(c.env.Timings.SlowWork())
+		case <-slow.C:
 			c.env.Logger.Warn("still waiting for work in hand: an event is neither finished nor marked",
 				zap.Int64("sequence", c.buffer.place().marked.SequenceNumber+1), zap.NamedError("reason", reason))
 		case <-c.env.Hurry:

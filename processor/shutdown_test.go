@@ -112,6 +112,30 @@ func TestShutdownWaitsForWorkInHandOnlyAsLongAsNeeded(t *testing.T) {
 	}
 }
 
+func TestWorkInHandDrawsAWarningOnlyOnceItStandsStill(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.sendToAll(10)
+		a := w.start("a")
+		client := a.clients(1)[0]
+		var inHand []*event
+		for sequence := range int64(5) {
+			inHand = append(inHand, w.receive(client, sequence, sequence))
+		}
+		warnings := func() int { return a.logs.FilterMessageSnippet("still waiting for work in hand").Len() }
+
+		result := a.shutDown()
+		for _, e := range inHand[:4] {
+			pass(2 * time.Second)
+			client.MarkProcessed(e)
+		}
+		want(w, "warnings while the work goes on", warnings(), 0)
+		pass(4 * time.Second)
+		want(w, "warnings once it stands still", warnings(), 1)
+		client.MarkProcessed(inHand[4])
+		w.must(<-result)
+	})
+}
+
 func TestShutdownGivesUpOnUnfinishedWorkWithoutSavingIt(t *testing.T) {
 	cases := []struct {
 		name       string

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -38,6 +39,7 @@ type worker struct {
 	stall       atomic.Int64 // how long the next handler call takes
 	firstCutOff atomic.Pointer[time.Time]
 	lastListing atomic.Pointer[checkpointstore.Listing]
+	failed      sync.Map // by partition: when a call last failed
 }
 
 func startWorker(s *scenario, machine, name string, dice *dice) *worker {
@@ -203,6 +205,7 @@ func (w *worker) work(p processor.Partition, events []*event, fail bool) bool {
 	tenure := w.tenure(p)
 	tenure.Handed(items)
 	if !w.spend(w.pace) || fail {
+		w.failed.Store(p.ID, time.Now())
 		return false
 	}
 	tenure.Finished(items)
@@ -260,6 +263,12 @@ func (w *worker) Unowned(partition string) bool {
 	return slices.Contains(w.processor.Status().Unowned, partition)
 }
 
+// failsLately reports whether the application's failures explain a mark that stands still.
+func (w *worker) failsLately(partition string) bool {
+	last, failed := w.failed.Load(partition)
+	return failed && time.Since(last.(time.Time)) < drainTimeout/5
+}
+
 // traceCore puts a processor's warnings into the trace, and shows the watch those that
 // do not report the application's own error.
 type traceCore struct {
@@ -290,7 +299,8 @@ func (c traceCore) Write(entry zapcore.Entry, fields []zap.Field) error {
 	}
 	delete(values.Fields, "owner")
 	c.w.scenario.ledger.Note(fmt.Sprintf("  %s logs: %s %v", c.w.Name, entry.Message, values.Fields))
-	if partition, _ := values.Fields["partition"].(string); !deserved {
+	partition, _ := values.Fields["partition"].(string)
+	if !deserved && (!strings.HasPrefix(entry.Message, "still waiting for work in hand") || !c.w.failsLately(partition)) {
 		c.w.scenario.watch.Warned(c.w.Name, partition, entry.Message)
 	}
 	return nil

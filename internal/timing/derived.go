@@ -134,7 +134,8 @@ func (t Timings) LinkQuiet() time.Duration { return t.Probe / 2 }
 // FirstEvent is how long a new link may take over its first event, as a throttled one does. 20 s.
 func (t Timings) FirstEvent() time.Duration { return 2 * t.Probe }
 
-// SlowWork is when a wait for work in hand is logged, well before it is given up. 3 s.
+// SlowWork is how long work in hand may go without a mark before the wait for it is
+// logged. Work that goes on may take longer: see Finish. 3 s.
 func (t Timings) SlowWork() time.Duration { return t.DrainTimeout / 5 }
 
 // HandlerGrace lets a handler that heeds its context return, and hardly delays a release. 250 ms.
