@@ -18,7 +18,7 @@ func (b *bench) concurrency(ctx context.Context) ([]table, error) {
 	// The spare events keep every partition busy until the last timed one.
 	each := 2 * (b.warmUp + b.concurrentEvents/partitions)
 	random, body := rand.New(rand.NewPCG(1, 2)), make([]byte, 100)
-	r, err := startBacklog(partitions, each, func(partition int) []byte {
+	r, err := startBacklog(site{partitions: partitions}, each, func(partition int) []byte {
 		binary.BigEndian.PutUint16(body, uint16(random.IntN(keys/partitions)*partitions+partition))
 		return body
 	})

@@ -60,7 +60,7 @@ func TestAQuickRunMeasuresTheCommandBesideTheOfficialProcessor(t *testing.T) {
 }
 
 func TestTheFrameCounterNeedsEveryEvent(t *testing.T) {
-	r, err := startBacklog(3, 50, bodyOf(10_000))
+	r, err := startBacklog(site{partitions: 3}, 50, bodyOf(10_000))
 	if err != nil {
 		t.Fatal(err)
 	}

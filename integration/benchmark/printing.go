@@ -46,7 +46,7 @@ func (b *bench) printing(ctx context.Context) ([]table, error) {
 
 // printBacklog fails unless every run of every contender writes the same lines.
 func (b *bench) printBacklog(ctx context.Context, l backlog, contenders ...*contender) error {
-	r, err := startBacklog(l.partitions, l.each(), func(int) []byte { return textBody })
+	r, err := startBacklog(site{partitions: l.partitions}, l.each(), func(int) []byte { return textBody })
 	if err != nil {
 		return err
 	}

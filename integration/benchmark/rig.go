@@ -57,12 +57,12 @@ func healthyStore(emulator.StoreCall) emulator.StoreFault {
 }
 
 // startBacklog starts a rig with each events in every partition.
-func startBacklog(partitions, each int, body func(partition int) []byte) (*rig, error) {
-	r, err := startRig(site{partitions: partitions})
+func startBacklog(at site, each int, body func(partition int) []byte) (*rig, error) {
+	r, err := startRig(at)
 	if err != nil {
 		return nil, err
 	}
-	for partition := range partitions {
+	for partition := range at.partitions {
 		for range each {
 			if err := r.Append(strconv.Itoa(partition), body(partition)); err != nil {
 				return nil, errors.Join(err, r.Close())

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"time"
 )
 
 // backlog is the shape of a hub's content.
@@ -14,22 +15,30 @@ type backlog struct {
 	size       string
 	bodyBytes  int
 	partitions int
-	timed      int // events over all partitions
-	warmUp     int // events per partition
+	timed      int           // events over all partitions
+	warmUp     int           // events per partition
+	roundTrip  time.Duration // to the broker
 }
 
 func (s sizes) backlogs(partitions int) []backlog {
 	return []backlog{
-		{"100 B", 100, partitions, s.smallEvents, s.warmUp},
-		{"10 KB", 10_000, partitions, s.largeEvents, s.warmUp},
+		{size: "100 B", bodyBytes: 100, partitions: partitions, timed: s.smallEvents, warmUp: s.warmUp},
+		{size: "10 KB", bodyBytes: 10_000, partitions: partitions, timed: s.largeEvents, warmUp: s.warmUp},
 	}
 }
 
-func (l backlog) String() string { return fmt.Sprintf("%s, %d partitions", l.size, l.partitions) }
-func (l backlog) each() int      { return l.warmUp + l.timed/l.partitions }
+func (l backlog) String() string {
+	name := fmt.Sprintf("%s, %d partitions", l.size, l.partitions)
+	if l.roundTrip > 0 {
+		name += " at " + l.roundTrip.String()
+	}
+	return name
+}
+
+func (l backlog) each() int { return l.warmUp + l.timed/l.partitions }
 
 func (l backlog) start() (*rig, error) {
-	return startBacklog(l.partitions, l.each(), bodyOf(l.bodyBytes))
+	return startBacklog(site{partitions: l.partitions, brokerRoundTrip: l.roundTrip}, l.each(), bodyOf(l.bodyBytes))
 }
 
 // reader returns a contender that reads the whole backlog.
