@@ -71,9 +71,9 @@ type Options struct {
 	// the partition.
 	RestartRecreatedHub bool
 
-	// Prefetch is the most events that each link asks for ahead of the application,
-	// from 1 to 5000. At most twice as many wait in a partition's memory. The
-	// default is 300.
+	// Prefetch is how many events each link stays ahead of the application, as far as
+	// MemoryBudget allows, from 1 to 5000. At most twice as many are asked for or wait
+	// in a partition's memory. The default is 300.
 	Prefetch int
 	// MemoryBudget is how many bytes of events the processor keeps, on their way, in
 	// its buffers and with the handler, in equal shares for its partitions. Each

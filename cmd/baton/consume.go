@@ -68,7 +68,7 @@ second signal skips the wait.`,
 	flags.StringVar(&f.listen, "listen", "", "serve /healthz, /livez, /readyz and /metrics at `address`, such as :8080")
 	p.addGroupFlags(cmd, &f.group)
 	addLogFlags(cmd, &f.log)
-	flags.IntVar(&o.Prefetch, "prefetch", 0, "fetch at most `N` events ahead in each partition (default 300)")
+	flags.IntVar(&o.Prefetch, "prefetch", 0, "fetch `N` events ahead in each partition (default 300)")
 	flags.Var((*byteSize)(&o.MemoryBudget), "memory-budget", "how much memory the events of all partitions may take (default 96MiB)")
 	suggest(cmd, "memory-budget")
 	flags.Int64Var(&f.ownerLevel, "owner-level", 0, "attach every link at owner level `N` (default: the tenure's epoch)")

@@ -2,8 +2,8 @@ package broker
 
 import "context"
 
-// creditSteps is the most parts in which credit is given back. Each costs a frame.
-const creditSteps = 16
+// maxCredit is the most that the SDK lets a receive ask for.
+const maxCredit = 5000
 
 // credit is what a link has asked the broker for and not yet received. The SDK keeps
 // the true count, and raises it to that of each receive.
@@ -13,12 +13,14 @@ type credit struct {
 	gaps bool
 }
 
-// due reports whether to raise the credit to allowed. At a distance a link brings its credit
-// once a round trip, so whatever is not given back is rate lost. But giving also takes the
-// events that are ready, in a batch that falls short. A gap after such a batch costs a new
-// link, so one with gaps waits until none can be ready.
+// due reports whether to raise the credit to allowed, which is once half is spent: in
+// sixteenths, the frames and wake-ups take a sixth of the rate. At a distance a link may
+// therefore bring only half of allowed in a round trip.
+//
+// Giving also takes the events that are ready, in a batch that falls short. A gap after
+// such a batch costs a new link, so one with gaps waits until none can be ready.
 func (c *credit) due(allowed int) bool {
-	return allowed > max(1, c.left) && (c.left == 0 || !c.gaps && c.left <= allowed-max(1, allowed/creditSteps))
+	return allowed > 1 && (c.left == 0 || !c.gaps && c.left <= allowed/2)
 }
 
 // spend takes a receive that asked for count events, which should follow a sequence number.

@@ -26,27 +26,23 @@ func TestALinkKeepsToItsCreditAndBringsEveryEventInOrder(t *testing.T) {
 
 func readOnCredit(t *testing.T, e *emulator.Emulator) {
 	t.Helper()
-	const backlog, allowed = 1000, 40
-	b := open(t, targetOf(e))
-	send(t, e, "0", backlog)
-	var next int64
-	link, most := fromStart("0", 1), 0
+	const allowed = 40
+	link, mostLeft := fromStart("0", 1), 0
 	link.Credit = func(left int) int {
-		most = max(most, left)
+		mostLeft = max(mostLeft, left)
 		return allowed
 	}
-	_ = b.Stream(t.Context(), link, func(events []*Event) (int64, bool) {
-		for _, event := range events {
-			if event.SequenceNumber == next {
-				next++
-			}
-		}
-		most = max(most, len(events))
-		return backlog - next, events[len(events)-1].SequenceNumber < backlog-1
-	})
-	if next != backlog || most < 2 || most > allowed {
-		t.Errorf("%d events came in order, with a credit of up to %d", next, most)
+	if most := max(readBacklog(t, e, open(t, targetOf(e)), link), mostLeft); most < 2 || most > allowed {
+		t.Errorf("the link had a credit of up to %d", most)
 	}
+}
+
+func TestCreditBeyondTheLimitOfTheSDKIsCutToIt(t *testing.T) {
+	t.Parallel()
+	e, b := emulated(t)
+	link := fromStart("0", 1)
+	link.Credit = func(int) int { return 10_000 }
+	readBacklog(t, e, b, link)
 }
 
 // It fails with an SDK that waits in another function than the one that is looked for.
@@ -70,10 +66,10 @@ func TestGivingCreditDoesNotWaitForEvents(t *testing.T) {
 	}
 }
 
-func TestCreditIsRaisedInSmallStepsUnlessTheLinkHasGaps(t *testing.T) {
+func TestCreditIsRaisedOnceHalfIsSpentUnlessTheLinkHasGaps(t *testing.T) {
 	var c credit
 	c.spend(100, []*Event{{SequenceNumber: 5}, {SequenceNumber: 6}}, 4)
-	if c.left != 98 || c.due(100) || !c.due(104) {
+	if c.left != 98 || c.due(195) || !c.due(196) {
 		t.Errorf("without a gap: %+v", c)
 	}
 	if c.spend(1, []*Event{{SequenceNumber: 8}}, 6); c.left != 97 || c.due(200) {

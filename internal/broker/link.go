@@ -133,7 +133,7 @@ func (r *receiver) pump(ctx context.Context, client *azeventhubs.PartitionClient
 		if r.link.Credit == nil {
 			continue
 		}
-		allowed := r.link.Credit(credit.left)
+		allowed := min(r.link.Credit(credit.left), maxCredit)
 		if r.caller.Err() != nil {
 			return context.Canceled
 		}

@@ -28,12 +28,19 @@ func TestAnEventIsNotHeldBackToFillACount(t *testing.T) {
 
 func TestAKnownBacklogComesInBulkAndInOrder(t *testing.T) {
 	t.Parallel()
-	const backlog = 1000
 	e, b := emulated(t)
+	if largest := readBacklog(t, e, b, fromStart("0", 1)); largest < 2 || largest > bulkSize {
+		t.Errorf("at most %d events came at a time", largest)
+	}
+}
+
+// readBacklog fails unless a new backlog comes whole and in order, and returns the largest batch.
+func readBacklog(t *testing.T, e *emulator.Emulator, b *SDK, link Link) (largest int) {
+	t.Helper()
+	const backlog = 1000
 	send(t, e, "0", backlog)
 	var next int64
-	largest := 0
-	_ = b.Stream(t.Context(), fromStart("0", 1), func(events []*Event) (int64, bool) {
+	err := b.Stream(t.Context(), link, func(events []*Event) (int64, bool) {
 		for _, event := range events {
 			if event.SequenceNumber == next {
 				next++
@@ -42,9 +49,10 @@ func TestAKnownBacklogComesInBulkAndInOrder(t *testing.T) {
 		largest = max(largest, len(events))
 		return backlog - next, events[len(events)-1].SequenceNumber < backlog-1
 	})
-	if next != backlog || largest < 2 || largest > bulkSize {
-		t.Errorf("%d events came in order, at most %d at a time", next, largest)
+	if next != backlog {
+		t.Errorf("%d events came in order, and then %v", next, err)
 	}
+	return largest
 }
 
 func TestALinkStartsAfterItsOffsetSequenceOrTime(t *testing.T) {

@@ -11,7 +11,8 @@ const growth = 6
 // Limits are what a tenure may have at one moment.
 type Limits struct {
 	Share int64
-	// Prefetch bounds a link's credit, and twice that the credit and the buffer together.
+	// Twice Prefetch bounds a link's credit and the buffer together. A link asks again once
+	// half its credit is spent, so it stays Prefetch ahead.
 	Prefetch int
 	// Marks says that the application finishes what it has without being given more.
 	Marks bool
@@ -47,7 +48,7 @@ func (a *Account) Observe(size int64) {
 func (a *Account) Credit(l Limits, buffered int) int {
 	credit, most := 0, 0
 	if a.mean > 0 {
-		earned := int64(l.Prefetch)
+		earned := int64(2 * l.Prefetch)
 		if a.seen < horizon {
 			earned = min(earned, growth*a.seen)
 		}

@@ -30,10 +30,10 @@ func TestCreditFollowsTheRoomAndTheSizeOfEvents(t *testing.T) {
 		buffered, want int
 	}{
 		"size unknown":                       {Account{}, false, 0, 1},
-		"small events, up to the prefetch":   {Account{mean: 1}, false, 0, 100},
+		"small events, twice the prefetch":   {Account{mean: 1}, false, 0, 200},
 		"a buffer of the prefetch":           {Account{mean: 1, Buffered: 100}, false, 100, 100},
-		"up to twice the prefetch":           {Account{mean: 1, Buffered: 140}, false, 140, 60},
-		"too little to be worth asking":      {Account{mean: 1, Buffered: 160}, false, 160, 0},
+		"a buffer of less":                   {Account{mean: 1, Buffered: 60}, false, 60, 140},
+		"too little to be worth asking":      {Account{mean: 1, Buffered: 101}, false, 101, 0},
 		"large events, up to the share":      {Account{mean: 100}, false, 0, 10},
 		"buffer and hands both count":        {Account{mean: 100, Buffered: 200, InHand: 200}, true, 2, 6},
 		"little room, but an empty buffer":   {Account{mean: 100, InHand: 800}, true, 0, 2},
@@ -53,7 +53,7 @@ func TestABacklogEarnsFullCreditWithinFourRoundTrips(t *testing.T) {
 	var a Account
 	var credits []int
 	for range 5 {
-		credit := a.Credit(Limits{Share: 1 << 30, Prefetch: 5000}, 0)
+		credit := a.Credit(Limits{Share: 1 << 30, Prefetch: 2500}, 0)
 		credits = append(credits, credit)
 		for range credit {
 			a.Observe(1000)
