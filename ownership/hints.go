@@ -34,6 +34,7 @@ func (m *Member) sendHints(ctx, calls context.Context) {
 
 // listen stands in for listings while the group rests. It asks for a look when the hint
 // has changed or cannot be read, and when a neighbour is not as the last look saw it.
+// A command's member never rests, but it takes a turn among the watchers like any other.
 func (m *Member) listen(ctx context.Context) {
 	var asked time.Time
 	for retry.Sleep(ctx, m.timings.HintPoll()) {

@@ -139,9 +139,11 @@ func (p *planner) decide(f facts) decision {
 	if !f.blind {
 		d.benched = p.standings.update(f.view, f.now)
 		p.watchIdle(f)
-		p.obstacle = lacking(f, records.Loads)
 	}
 	if p.balance.ByLoad {
+		if !f.blind {
+			p.obstacle = lacking(f, records.Loads)
+		}
 		d.byLoad, d.obstacle = p.obstacle == "", p.obstacle
 	}
 	probation := p.standings.onProbation(f.now)
@@ -232,9 +234,12 @@ func (p *planner) provedAble(f facts, d *decision) bool {
 func (p *planner) share(f facts, group loadbalancer.View, d *decision) bool {
 	var plan shareOut
 	if d.byLoad {
+		due := false
+		if !p.uneven.since.IsZero() {
+			p.uneven.watch(f)
+			due = !f.now.Before(p.uneven.due(p.timings))
+		}
 		// A change of instances need not wait for the loads to settle.
-		p.uneven.watch(f)
-		due := !p.uneven.since.IsZero() && !f.now.Before(p.uneven.due(p.timings))
 		plan = byLoad(f, group, p.balance.Capacity, !due && f.now.Sub(p.regrouped) >= p.timings.Lease)
 	} else {
 		plan = byCount(group)
@@ -243,6 +248,7 @@ func (p *planner) share(f facts, group loadbalancer.View, d *decision) bool {
 		p.uneven = imbalance{}
 	} else if p.uneven.since.IsZero() {
 		p.uneven.since = f.now
+		p.uneven.watch(f)
 	}
 	free := anyFree(group)
 	d.benched = append(d.benched, p.standings.charge(plan.owed, f.took, f.now)...)
