@@ -54,6 +54,7 @@ func (s *scenario) inject() {
 		s.watch.Disturb(next)
 		if level, _ := s.hub.Level(partition); level > 0 { // an official processor would never notice
 			s.hub.Mute(partition)
+			s.muted.Store(partition, true)
 		}
 		s.hub.Detach(next)
 	case 13:

@@ -99,6 +99,7 @@ type scenario struct {
 	official                *official      // nil unless one is running
 	commands                atomic.Int64
 	bad                     sync.Map // of badEvent
+	muted                   sync.Map // of the partitions with no event since their link went mute
 	officials               int
 	calm                    atomic.Bool // applications fail and close nothing any more
 
@@ -243,6 +244,9 @@ func (s *scenario) send(dice *dice) {
 	for partition := range s.hub.Sent() {
 		for range dice.intN(4) {
 			if dice.chance(s.rate(partition)) {
+				if _, first := s.muted.LoadAndDelete(partition); first {
+					s.watch.Disturb(partition) // the fault shows only now
+				}
 				s.hub.Send(partition, strconv.Itoa(dice.intN(5)))
 			}
 		}
