@@ -138,7 +138,7 @@ func (p *process) consume(f consumeFlags) error {
 		return err
 	}
 
-	defer runtime.KeepAlive(p.ballast())
+	defer runtime.KeepAlive(p.tuneCollector(options.MemoryBudget))
 	// The drain timeout, not the first signal, ends the wait for a write.
 	out := newPrinter(direct(p.stdout), f.maxEvents)
 	spacing := &retry.Spacing{First: blockedAfter}

@@ -1,16 +1,28 @@
 package main
 
-// heapFloor is the least garbage between two collections. Small events make much
-// garbage and a small live heap, so the default floor of 4 MiB has the collector run
-// almost without pause. A higher GOGC would also multiply the memory that
-// large events take.
-const heapFloor = 16 << 20
+import "math"
 
-// ballast returns memory that raises the floor for as long as it is kept alive. It
-// is never touched, so it takes no pages itself. Whoever tunes the runtime gets none.
-func (p *process) ballast() []byte {
+const (
+	// heapFloor is the least garbage between two collections. Small events make much
+	// garbage and a small live heap, so the default floor of 4 MiB has the collector run
+	// almost without pause. A higher GOGC would also multiply the memory that
+	// large events take.
+	heapFloor = 16 << 20
+	// The collector works harder to keep the process under limitFactor times the budget,
+	// or leastLimit. Otherwise it would double what a sudden rise in size brings.
+	limitFactor = 4
+	leastLimit  = 384 << 20
+)
+
+// tuneCollector sets the limit, and returns memory that raises the floor for as long as
+// it is kept alive. That is never touched, so it takes no pages itself. Whoever tunes
+// the runtime gets neither.
+func (p *process) tuneCollector(budget int64) (ballast []byte) {
 	if p.getenv("GOGC") != "" || p.getenv("GOMEMLIMIT") != "" {
 		return nil
+	}
+	if p.limitMemory != nil {
+		p.limitMemory(max(leastLimit, limitFactor*min(budget, math.MaxInt64/limitFactor)))
 	}
 	return make([]byte, heapFloor)
 }

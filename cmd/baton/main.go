@@ -11,6 +11,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -34,7 +35,9 @@ type process struct {
 	notes          *notes
 	// adoptLog, if set, redirects what libraries write to the standard logger.
 	adoptLog func(io.Writer)
-	getenv   func(string) string
+	// limitMemory, if set, is debug.SetMemoryLimit.
+	limitMemory func(int64) int64
+	getenv      func(string) string
 	// stop ends at the first signal, and hurry at the second.
 	stop, hurry context.Context
 	signIn      func() (azcore.TokenCredential, error)
@@ -61,7 +64,10 @@ func thisProcess(signIn func() (azcore.TokenCredential, error)) *process {
 		second(errInterrupted)
 		signal.Stop(signals) // a third one kills
 	}()
-	return &process{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, adoptLog: log.SetOutput, getenv: os.Getenv, stop: stop, hurry: hurry, signIn: signIn}
+	return &process{
+		stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, adoptLog: log.SetOutput, limitMemory: debug.SetMemoryLimit,
+		getenv: os.Getenv, stop: stop, hurry: hurry, signIn: signIn,
+	}
 }
 
 // run returns the exit status.
