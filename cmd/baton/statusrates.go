@@ -109,7 +109,7 @@ type outlook struct {
 }
 
 const (
-	keepingUp = iota
+	caughtUp = iota
 	catchingUp
 	unmeasured
 	notCatchingUp
@@ -118,7 +118,7 @@ const (
 func (f flow) outlook(p admin.Partition, now time.Time) outlook {
 	switch {
 	case p.Lag != nil && *p.Lag == 0:
-		return outlook{kind: keepingUp}
+		return outlook{kind: caughtUp}
 	case p.Lag != nil && f.out.known && f.out.value == 0 && p.State != "receiving":
 		return outlook{kind: notCatchingUp}
 	case p.Lag == nil || p.Checkpoint == nil || !f.in.known || !f.out.known || f.out.value == 0:
@@ -129,7 +129,7 @@ func (f flow) outlook(p admin.Partition, now time.Time) outlook {
 	gain := f.out.value - f.in.value
 	switch {
 	case backlog <= max(1, 2*records.ClockGrain.Seconds()*f.in.value):
-		return outlook{kind: keepingUp}
+		return outlook{kind: caughtUp}
 	case gain <= f.out.value*records.ClockGrain.Seconds()/rateWindow.Seconds(): // within the error of the store's clock
 		return outlook{kind: notCatchingUp}
 	}
@@ -145,5 +145,5 @@ func (o outlook) worse(other outlook) outlook {
 }
 
 func (o outlook) String() string {
-	return [...]string{"keeping up", "in " + brief(max(o.wait, time.Second)), "?", "not gaining"}[o.kind]
+	return [...]string{"caught up", "in " + brief(max(o.wait, time.Second)), "?", "not gaining"}[o.kind]
 }

@@ -80,7 +80,7 @@ func TestRatesAreSteadyThoughCheckpointsMoveInSteps(t *testing.T) {
 		start, out int64
 		outlook    func(second int64) string
 	}{
-		"caught up": {100_000, 100, func(int64) string { return "keeping up" }},
+		"caught up": {100_000, 100, func(int64) string { return "caught up" }},
 		"gaining":   {70_000, 200, func(second int64) string { return "in " + brief(time.Duration(300-second)*time.Second) }},
 		"losing":    {70_000, 50, func(int64) string { return "not gaining" }},
 	} {
