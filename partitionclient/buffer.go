@@ -22,7 +22,7 @@ type buffer struct {
 	gate     *gate
 	arrived  retry.Signal // it has events
 	drained  retry.Signal // it has room
-	finished retry.Signal // work in hand may be done
+	finished retry.Signal // the mark has moved since delivery stopped
 
 	mu        sync.Mutex
 	terminus  terminus
@@ -156,14 +156,15 @@ func (b *buffer) mark(event *broker.Event) error {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if event.SequenceNumber > b.terminus.marked.SequenceNumber && b.gate.work.Err() != nil {
+	advances := event.SequenceNumber > b.terminus.marked.SequenceNumber
+	if advances && b.gate.work.Err() != nil {
 		return context.Cause(b.gate.work)
 	}
 	if !b.terminus.mark(event) {
 		return fmt.Errorf("sequence number %d: %w", event.SequenceNumber, ErrNotDelivered)
 	}
 	b.wakeLink()
-	if b.gate.live.Err() != nil {
+	if advances && b.gate.live.Err() != nil {
 		b.finished.Raise()
 	}
 	return nil

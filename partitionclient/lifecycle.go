@@ -126,8 +126,7 @@ func (c *Client) awaitWork(reason error) error {
 		case <-c.buffer.finished:
 			slow.Reset(c.env.Timings.SlowWork())
 		case <-slow.C:
-			c.env.Logger.Warn("still waiting for work in hand: an event is neither finished nor marked",
-				zap.Int64("sequence", c.buffer.place().marked.SequenceNumber+1), zap.NamedError("reason", reason))
+			c.warnOfWork(reason)
 		case <-c.env.Hurry:
 			cancel()
 		case <-patience.Done():
@@ -147,6 +146,15 @@ func (c *Client) awaitWork(reason error) error {
 		c.checkpointer.unmark(errors.New("OnEnd did not finish in time"))
 	}
 	return errCutShort
+}
+
+func (c *Client) warnOfWork(reason error) {
+	const waiting = "still waiting for work in hand: "
+	if at, why := c.buffer.place(), zap.NamedError("reason", reason); at.inHand() {
+		c.env.Logger.Warn(waiting+"an event is neither finished nor marked", zap.Int64("sequence", at.marked.SequenceNumber+1), why)
+	} else if at.handler != nil {
+		c.env.Logger.Warn(waiting+"OnStart or OnEnd has not returned", why)
+	}
 }
 
 func (c *Client) saveOnTimer() {

@@ -359,6 +359,7 @@ func TestAnEndHookThatIsCutShortKeepsItsEventsUnsaved(t *testing.T) {
 		if err := a.Shutdown(context.Background()); err == nil || !strings.Contains(err.Error(), "OnEnd") {
 			t.Errorf("Shutdown returned %v, want the unsaved checkpoint", err)
 		}
+		a.wantLog("still waiting for work in hand: OnStart or OnEnd has not returned")
 		pass(lease)
 		want(w, "checkpoint", w.checkpoint(0), -1)
 	})

@@ -129,7 +129,10 @@ func TestWorkInHandDrawsAWarningOnlyOnceItStandsStill(t *testing.T) {
 			client.MarkProcessed(e)
 		}
 		want(w, "warnings while the work goes on", warnings(), 0)
-		pass(4 * time.Second)
+		for range 4 {
+			pass(time.Second)
+			client.MarkProcessed(inHand[3]) // as a ticker that marks the last finished event does
+		}
 		want(w, "warnings once it stands still", warnings(), 1)
 		client.MarkProcessed(inHand[4])
 		w.must(<-result)
