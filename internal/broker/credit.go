@@ -15,12 +15,13 @@ type credit struct {
 
 // due reports whether to raise the credit to allowed, which is once half is spent: in
 // sixteenths, the frames and wake-ups take a sixth of the rate. At a distance a link may
-// therefore bring only half of allowed in a round trip.
+// therefore bring only half of allowed in a round trip. Where maxCredit leaves less than
+// half to spend, the steps shrink, down to a sixteenth.
 //
 // Giving also takes the events that are ready, in a batch that falls short. A gap after
 // such a batch costs a new link, so one with gaps waits until none can be ready.
 func (c *credit) due(allowed int) bool {
-	return allowed > 1 && (c.left == 0 || !c.gaps && c.left <= allowed/2)
+	return allowed > 1 && (c.left == 0 || !c.gaps && c.left <= min(allowed/2, maxCredit-maxCredit/16))
 }
 
 // spend takes a receive that asked for count events, which should follow a sequence number.

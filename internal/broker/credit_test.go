@@ -80,6 +80,15 @@ func TestCreditIsRaisedOnceHalfIsSpentUnlessTheLinkHasGaps(t *testing.T) {
 	}
 }
 
+func TestTheLargestPrefetchStaysAheadWithinTheLimitOfTheSDK(t *testing.T) {
+	for _, c := range []struct{ prefetch, ahead int }{{2500, 2500}, {4000, 4000}, {5000, 4688}} {
+		at, above := credit{left: c.ahead}, credit{left: c.ahead + 1}
+		if !at.due(2*c.prefetch) || above.due(2*c.prefetch) {
+			t.Errorf("a prefetch of %d does not ask again with just %d left", c.prefetch, c.ahead)
+		}
+	}
+}
+
 func TestAnEventsSizeCountsItsContentWhereverThatIs(t *testing.T) {
 	text := strings.Repeat("x", 100_000)
 	withBody := func(body azeventhubs.AMQPAnnotatedMessageBody) *Event {

@@ -133,12 +133,12 @@ func (r *receiver) pump(ctx context.Context, client *azeventhubs.PartitionClient
 		if r.link.Credit == nil {
 			continue
 		}
-		allowed := min(r.link.Credit(credit.left), maxCredit)
+		allowed := r.link.Credit(credit.left)
 		if r.caller.Err() != nil {
 			return context.Canceled
 		}
 		if count, hasty = min(count, max(1, credit.left)), credit.due(allowed); hasty {
-			count = allowed
+			count = min(allowed, maxCredit)
 		}
 	}
 }

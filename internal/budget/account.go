@@ -1,5 +1,7 @@
 package budget
 
+import "math"
+
 // horizon is about how many events the expected size is a mean of. It is long enough
 // that a rare large event does not throttle the small ones around it.
 const horizon = 128
@@ -19,7 +21,7 @@ type Limits struct {
 }
 
 // tolerated is the most that is left to drain by itself, since a new link costs round trips.
-func (l Limits) tolerated() int64 { return l.Share + l.Share/2 }
+func (l Limits) tolerated() int64 { return l.Share + min(l.Share/2, math.MaxInt64-l.Share) }
 
 // Account is one tenure's use of its share. Credit is counted in events, whose sizes show
 // only when they come, so it is given by the sizes of the latest ones. The zero value is

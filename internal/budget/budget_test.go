@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"math"
 	"slices"
 	"testing"
 )
@@ -93,6 +94,13 @@ func TestALinkGoesOnlyIfItsCreditWouldAddMuchToAnExcess(t *testing.T) {
 		if got := c.account.Overrun(limits, c.credit); got != c.want || got && c.account.mean != c.account.last {
 			t.Errorf("%s: got %t and %+v", name, got, c.account)
 		}
+	}
+}
+
+func TestTheLargestBudgetEndsNoLink(t *testing.T) {
+	a, limits := Account{mean: 100, last: 100, Buffered: 1000}, Limits{Share: math.MaxInt64, Prefetch: 100}
+	if credit := a.Credit(limits, 0); a.Overrun(limits, credit) || a.Outgrown(limits, 10) {
+		t.Errorf("%+v is too much", a)
 	}
 }
 
