@@ -134,11 +134,12 @@ func (p *process) consume(f consumeFlags) error {
 	if server != nil {
 		server.serve(instance)
 	}
-	if err := p.prepare(e, f.group, log); err != nil || p.stop.Err() != nil || f.maxEvents == 0 {
+	hub, err := p.prepare(e, f.group, log)
+	if err != nil || p.stop.Err() != nil || f.maxEvents == 0 {
 		return err
 	}
 
-	defer runtime.KeepAlive(p.tuneCollector(options.MemoryBudget))
+	defer runtime.KeepAlive(p.tuneCollector(options.MemoryBudget, len(hub.Partitions)))
 	// The drain timeout, not the first signal, ends the wait for a write.
 	out := newPrinter(direct(p.stdout), f.maxEvents)
 	spacing := &retry.Spacing{First: blockedAfter}
@@ -157,14 +158,15 @@ func (p *process) consume(f consumeFlags) error {
 }
 
 // prepare checks the settings against the services, and creates a missing container or table.
-func (p *process) prepare(e endpoints, flags groupFlags, log *zap.Logger) error {
+// The hub that it returns is empty if the service is busy.
+func (p *process) prepare(e endpoints, flags groupFlags, log *zap.Logger) (broker.Hub, error) {
 	b := broker.New(e.target)
 	defer hangUp(b)
 	// This must see the group before the processor saves a start. Beside the
 	// checks, it adds little to their time.
 	advice := make(chan string, 1)
 	go func() { advice <- e.adviseNewGroup(p.stop, flags) }()
-	_, hubErr, storeErr := e.reach(p.stop, b)
+	hub, hubErr, storeErr := e.reach(p.stop, b)
 	// The processor waits out a service that is only busy.
 	if preflight.Busy(hubErr) {
 		hubErr = nil
@@ -179,15 +181,15 @@ func (p *process) prepare(e endpoints, flags groupFlags, log *zap.Logger) error 
 		err = e.create(p.stop)
 	}
 	if p.stop.Err() != nil {
-		return nil
+		return hub, nil
 	}
 	if err != nil {
-		return err
+		return hub, err
 	}
 	if text := <-advice; text != "" {
 		log.Warn(text)
 	}
-	return nil
+	return hub, nil
 }
 
 func (e endpoints) startPosition(ctx context.Context, place admin.Place) processor.StartPosition {

@@ -12,17 +12,20 @@ const (
 	// or leastLimit. Otherwise it would double what a sudden rise in size brings.
 	limitFactor = 4
 	leastLimit  = 384 << 20
+	// perLink allows for the buffer that a link keeps, of the size of its largest event. No
+	// collection frees it, so a limit below the sum would only cost CPU.
+	perLink = 2 << 20
 )
 
 // tuneCollector sets the limit, and returns memory that raises the floor for as long as
 // it is kept alive. That is never touched, so it takes no pages itself. Whoever tunes
 // the runtime gets neither.
-func (p *process) tuneCollector(budget int64) (ballast []byte) {
+func (p *process) tuneCollector(budget int64, partitions int) (ballast []byte) {
 	if p.getenv("GOGC") != "" || p.getenv("GOMEMLIMIT") != "" {
 		return nil
 	}
 	if p.limitMemory != nil {
-		p.limitMemory(max(leastLimit, limitFactor*min(budget, math.MaxInt64/limitFactor)))
+		p.limitMemory(max(leastLimit, perLink*int64(partitions), limitFactor*min(budget, math.MaxInt64/limitFactor)))
 	}
 	return make([]byte, heapFloor)
 }
