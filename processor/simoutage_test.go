@@ -43,24 +43,26 @@ var outages = [...]struct {
 	narrow bool
 	// sighted leaves the instance able to see the group and the hub.
 	sighted bool
+	// cutsOff can keep partitions from starting while heartbeats get through.
+	cutsOff bool
 	// lingers is how long its effects outlast it.
 	lingers time.Duration
 }{
 	storeDown:       {name: "store down"},
 	storeHangs:      {name: "store hangs"},
-	storeErrs:       {name: "store errors"},
+	storeErrs:       {name: "store errors", cutsOff: true},
 	storeSlow:       {name: "store slow"},
-	writesLandLate:  {name: "writes land late", lingers: latestWrite},
-	repliesLost:     {name: "replies lost"},
+	writesLandLate:  {name: "writes land late", lingers: latestWrite, cutsOff: true},
+	repliesLost:     {name: "replies lost", cutsOff: true},
 	listingsStale:   {name: "stale listings"},
 	listingsTorn:    {name: "torn listings"},
 	brokerDown:      {name: "broker unreachable"},
 	listsFail:       {name: "lists fail", narrow: true},
 	claimsFail:      {name: "claims fail", narrow: true, sighted: true},
-	checkpointsFail: {name: "checkpoints fail", narrow: true, sighted: true},
+	checkpointsFail: {name: "checkpoints fail", narrow: true, sighted: true, cutsOff: true},
 	deletesFail:     {name: "deletes fail", narrow: true, sighted: true},
-	attachesFail:    {name: "attaches fail", narrow: true, sighted: true},
-	probesFail:      {name: "probes fail", narrow: true, sighted: true},
+	attachesFail:    {name: "attaches fail", narrow: true, sighted: true, cutsOff: true},
+	probesFail:      {name: "probes fail", narrow: true, sighted: true, cutsOff: true},
 	hintsFail:       {name: "hints fail", narrow: true, sighted: true, lingers: heartbeat},
 }
 
@@ -71,7 +73,7 @@ func (w *worker) suffer(o outage, delta int32) {
 		err = simulation.ErrUnreachable
 	}
 	// Saving a start of "latest" needs a listing.
-	if o == attachesFail || o == checkpointsFail || o == probesFail || o == listsFail && w.scenario.latest {
+	if outages[o].cutsOff || o == listsFail && w.scenario.latest {
 		// An instance that can start no partition stands aside, and with none to try it
 		// cannot know that it has healed. It waits two leases, then twice as long each
 		// time, which comes to little more than it has been in trouble.
