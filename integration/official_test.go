@@ -12,6 +12,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2/checkpoints"
 
 	"github.com/ehbaton/baton/internal/testkit/testrig"
+	"github.com/ehbaton/baton/partitionclient"
 	"github.com/ehbaton/baton/processor"
 )
 
@@ -20,8 +21,11 @@ const (
 	officialExpiry   = 10 * time.Second
 )
 
-// besideOfficial fits Baton's timings to the shortened official ones.
+// besideOfficial fits Baton's timings to the shortened official ones. An official
+// processor takes a partition without asking, so one may go as the worker stops, and
+// Shutdown then reports its checkpoint as not saved.
 func besideOfficial(c *setup) {
+	c.excused = partitionclient.ErrOwnershipLost
 	c.Timings = processor.Timings{
 		Heartbeat: 2 * time.Second, HandoffPoll: 400 * time.Millisecond, Checkpoint: 2 * time.Second,
 		OwnershipRefresh: 2 * officialInterval, ForeignExpiry: officialExpiry,

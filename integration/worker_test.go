@@ -26,6 +26,8 @@ type setup struct {
 	hub   processor.Hub
 	store checkpointstore.Store
 	processor.Options
+	// excused is an error that the worker's stop may report.
+	excused error
 }
 
 type option func(*setup)
@@ -46,6 +48,8 @@ type worker struct {
 	*processor.Processor
 	t    *testing.T
 	logs *observer.ObservedLogs
+	// excused is the setup's.
+	excused error
 	// ran has the result of Run or Process.
 	ran chan error
 	// stop is a deploy: drain, then shut down. Only startWorker sets it.
@@ -68,7 +72,7 @@ func (s *site) newWorker(name string, options []option) *worker {
 	}
 	p, err := processor.New(c.hub, c.store, &c.Options)
 	testrig.Check(s.t, err)
-	w := &worker{Processor: p, t: s.t, logs: logs, ran: make(chan error, 1)}
+	w := &worker{Processor: p, t: s.t, logs: logs, excused: c.excused, ran: make(chan error, 1)}
 	s.t.Cleanup(func() {
 		// A context that has ended skips the wait for events that the test never marked.
 		_ = p.Close(s.t.Context())
@@ -92,12 +96,20 @@ func (s *site) startWorker(name string, options ...option) *worker {
 	}()
 	w.stop = sync.OnceFunc(func() {
 		cancel()
-		if err := errors.Join(<-w.ran, w.Close(context.Background())); err != nil {
+		if err := errors.Join(<-w.ran, w.Close(context.Background())); !nothingBut(err, w.excused) {
 			s.t.Errorf("stopping %s: %v", name, err)
 		}
 	})
 	s.stops = append(s.stops, w.stop)
 	return w
+}
+
+// nothingBut reports whether each of the errors joined in err matches target.
+func nothingBut(err, target error) bool {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		return !slices.ContainsFunc(joined.Unwrap(), func(err error) bool { return !nothingBut(err, target) })
+	}
+	return err == nil || errors.Is(err, target)
 }
 
 // startRun leaves the partition clients to the test.

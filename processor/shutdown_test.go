@@ -353,6 +353,23 @@ func TestShutdownReportsAFinalCheckpointThatWasNotSaved(t *testing.T) {
 	})
 }
 
+func TestShutdownReportsTheMarksOfAPartitionThatWasJustTaken(t *testing.T) {
+	inWorld(t, 2, func(w *world) {
+		w.sendToAll(3)
+		a := w.start("a")
+		for _, client := range a.clients(2) {
+			client.MarkProcessed(w.receive(client, 0, 2))
+		}
+		w.plant("ownership/1", "ownerid", "official")
+		w.plant("checkpoint/1", "sequencenumber", "0")
+		w.wantError(a.Shutdown(context.Background()), partitionclient.ErrOwnershipLost)
+		want(w, "the taker's checkpoint", w.checkpoint(1), 0)
+		want(w, "its owner", w.owner(1), "official")
+		want(w, "the other checkpoint", w.checkpoint(0), 2)
+		want(w, "the other owner", w.owner(0), "")
+	})
+}
+
 func TestShutdownRetriesAFinalCheckpoint(t *testing.T) {
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 3)
