@@ -2,10 +2,7 @@
 
 package integration
 
-import (
-	"fmt"
-	"testing"
-)
+import "testing"
 
 // wantEvenAndStill waits for even shares, and then wants no further move. An
 // official processor may act once more on a listing from before the shares were even.
@@ -28,13 +25,6 @@ func TestARollingMigrationAndItsRollbackLoseNothingAndSettle(t *testing.T) {
 			s := newAzuriteSite(t, 8)
 			stopOld1, stopOld2 := sdk.start(s, "old1"), sdk.start(s, "old2")
 			s.startTraffic()
-			// Until it has a checkpoint, an official processor skips to the latest event at each move.
-			s.awaitStored(func(now stored) error {
-				if len(now.checkpoints) < len(s.partitions()) {
-					return fmt.Errorf("only %d partitions have a checkpoint", len(now.checkpoints))
-				}
-				return nil
-			})
 			_, from := s.settle("old1", "old2")
 
 			baton1 := s.startWorker("baton1", besideOfficial)

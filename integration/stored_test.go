@@ -111,7 +111,8 @@ func (all tenures) since(earlier tenures) []string {
 }
 
 // even reports why the named instances do not share all partitions within one of
-// each other, with every Baton owner's start saved.
+// each other, each with a checkpoint. Until it has one, an official processor starts
+// at the latest event, and skips whatever is sent before its link attaches.
 func (s *site) even(now stored, names []string) error {
 	all, shares := now.tenures(), map[string]int{}
 	for _, name := range names {
@@ -122,7 +123,7 @@ func (s *site) even(now stored, names []string) error {
 		if !slices.Contains(names, tenure.name()) {
 			return fmt.Errorf("partition %s belongs to %q, not to one of %q", partition, tenure.owner, names)
 		}
-		if _, saved := now.checkpoints[partition]; !saved && tenure.epoch != "" {
+		if _, saved := now.checkpoints[partition]; !saved {
 			return fmt.Errorf("partition %s has no checkpoint", partition)
 		}
 		shares[tenure.name()]++
