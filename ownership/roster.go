@@ -17,6 +17,7 @@ type roster struct {
 	self    string
 	timings timing.Timings
 
+	staying  []string             // the members of the last look that were not leaving
 	gone     map[string]bool      // owners known to have no member record
 	pardons  map[string]time.Time // by ETag of an expired member record: not expelled before
 	free     map[string]time.Time // when a version of a free record was first seen
@@ -31,8 +32,9 @@ type patience struct {
 }
 
 // suspects returns the members to settle with the store, and how soon there may be
-// more. Those with a version have expired. The others own or suspend a partition but are not
-// listed, which proves nothing, since a listing is no atomic snapshot.
+// more. Those with a version have expired. The others own or suspend a partition, or were
+// there at the last look. They are not listed, which proves nothing, since a listing is
+// no atomic snapshot.
 func (r *roster) suspects(s records.Snapshot, p patience, now time.Time) (map[string]records.Member, time.Duration) {
 	suspects, again := map[string]records.Member{}, r.timings.Heartbeat
 	pardons := map[string]time.Time{}
@@ -74,6 +76,9 @@ func (r *roster) suspects(s records.Snapshot, p patience, now time.Time) (map[st
 	for _, suspension := range s.Suspensions {
 		named(suspension.Holder)
 	}
+	for _, id := range r.staying {
+		named(id)
+	}
 	r.gone, r.pardons = gone, pardons
 	return suspects, again
 }
@@ -110,7 +115,11 @@ func (r *roster) judge(s records.Snapshot, asked []string, now time.Time) View {
 			peers[p.Owner] = loadbalancer.Foreign
 		}
 	}
+	r.staying = nil
 	for id, member := range s.Members {
+		if member.State != records.Leaving {
+			r.staying = append(r.staying, id)
+		}
 		life := member.Life(s.Time, r.timings)
 		if peers[id] = peerState(member.State, life); member.Takes(life) {
 			view.Takers++

@@ -88,6 +88,20 @@ func TestAnUnlistedOwnerKeepsItsPartitionUntilTheStoreSaysThatItIsGone(t *testin
 	}
 }
 
+func TestAMemberThatDropsOutOfTheListingIsAskedForUnlessItWasLeaving(t *testing.T) {
+	for state, want := range map[records.State]int{records.Active: 1, records.Waiting: 1, records.Impaired: 1, records.Leaving: 0} {
+		r, without := newRoster(), records.Snapshot{Time: storeTime}
+		r.judge(records.Snapshot{Time: storeTime, Members: peer(state, 0)}, nil, ourTime)
+		if suspects, _ := r.suspects(without, patience{sound: true}, ourTime); len(suspects) != want {
+			t.Errorf("%s: got %v, want %d", state, suspects, want)
+		}
+		r.judge(without, nil, ourTime)
+		if suspects, _ := r.suspects(without, patience{sound: true}, ourTime); len(suspects) != 0 {
+			t.Errorf("%s: the next look asks again: %v", state, suspects)
+		}
+	}
+}
+
 func TestWhatAListingSaysOfAPartitionAndItsOwner(t *testing.T) {
 	type verdict struct {
 		Owner     string

@@ -2,10 +2,14 @@ package processor_test
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/internal/testkit/simulation"
 	"github.com/ehbaton/baton/processor"
 )
@@ -198,6 +202,32 @@ func TestACrashLoopUnderEverNewNamesIsLeftOutToo(t *testing.T) {
 		if t.Logf("dark: %.3f, then %.3f", dark[0], dark[1]); dark[0] >= 0.2 || dark[1] >= 0.05 {
 			t.Error("want under 0.2 for the first 90 s, and under 0.05 for the next")
 		}
+	})
+}
+
+func TestAListingThatOmitsAMemberDoesNotRestartItsWait(t *testing.T) {
+	inWorld(t, 4, func(w *world) {
+		a := w.fleet(1)[0]
+		named := func(machine string) *instance { return w.create(machine, processor.Options{Name: "orders"}).consume() }
+		for life := range 2 {
+			i := named(fmt.Sprint("life", life))
+			w.settled(2*heartbeat, a, i)
+			i.crash()
+			w.settled(lease+heartbeat, a)
+		}
+		mended := named("mended")
+		pass(lease)
+		want(w, "its share while it waits", w.ledger.Shares()["mended"], 0)
+
+		var omitted atomic.Bool
+		a.Store.Intercept(once(isList, simulation.Fault{Distort: func(listing checkpointstore.Listing) checkpointstore.Listing {
+			listing.Records = slices.DeleteFunc(listing.Records, func(r checkpointstore.Record) bool {
+				return strings.HasSuffix(r.Name, "member/"+mended.OwnerID()) && omitted.CompareAndSwap(false, true)
+			})
+			return listing
+		}}))
+		w.settled(lease+2*heartbeat, a, mended)
+		want(w, "a listing omitted it", omitted.Load(), true)
 	})
 }
 
