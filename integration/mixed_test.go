@@ -23,8 +23,12 @@ func TestARollingMigrationAndItsRollbackLoseNothingAndSettle(t *testing.T) {
 		t.Run(sdk.name, func(t *testing.T) {
 			t.Parallel()
 			s := newAzuriteSite(t, 8)
-			stopOld1, stopOld2 := sdk.start(s, "old1"), sdk.start(s, "old2")
+			stopOld1 := sdk.start(s, "old1")
 			s.startTraffic()
+			// One at a time: a second that looked before there were checkpoints would take
+			// links at the latest event, and skip what the first had not yet delivered.
+			s.settle("old1")
+			stopOld2 := sdk.start(s, "old2")
 			_, from := s.settle("old1", "old2")
 
 			baton1 := s.startWorker("baton1", besideOfficial)
