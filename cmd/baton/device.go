@@ -18,13 +18,14 @@ func writesToTerminal(w io.Writer) bool {
 	return ok && isTerminal(file)
 }
 
-func writesToFile(w io.Writer) bool {
-	file, ok := direct(w).(*os.File)
-	if !ok {
-		return false
+// regularFile returns nil unless w is one.
+func regularFile(w io.Writer) *os.File {
+	if file, ok := direct(w).(*os.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			return file
+		}
 	}
-	info, err := file.Stat()
-	return err == nil && info.Mode().IsRegular()
+	return nil
 }
 
 func readsFromTerminal(r io.Reader) bool {

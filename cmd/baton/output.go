@@ -1,3 +1,6 @@
+// A command that must not lose what it writes, such as the copy of a skipped event,
+// calls writeDurably. To refuse before it does anything else, it calls refuseNull.
+
 package main
 
 import (
@@ -6,6 +9,8 @@ import (
 	"errors"
 	"io"
 	"time"
+
+	"github.com/ehbaton/baton/cmd/baton/internal/stream"
 )
 
 var errUnread = errors.New("interrupted while standard output is not being read")
@@ -37,4 +42,34 @@ func (o output) Write(data []byte) (int, error) {
 	case <-time.After(readerPatience):
 		return 0, errUnread
 	}
+}
+
+// refuseNull refuses a standard output that keeps nothing.
+func (p *process) refuseNull(f force) error {
+	if !writesToNull(p.stdout) {
+		return nil
+	}
+	return f.refuse(errors.New("standard output is closed or is the null device, so events would be thrown away"),
+		"Send it to a file or a pipe; to pass events unread, use `baton reset`")
+}
+
+// writeDurably writes whole lines to standard output. In a regular file they start
+// on a line of their own, and are on the disk when it returns.
+func (p *process) writeDurably(lines string, f force) error {
+	if err := p.refuseNull(f); err != nil {
+		return err
+	}
+	if writesToTerminal(p.stdout) {
+		lines = escapeControls(lines)
+	}
+	regular := regularFile(p.stdout)
+	if regular == nil {
+		_, err := io.WriteString(p.stdout, lines)
+		return err
+	}
+	file := stream.NewFile(regular)
+	if _, err := io.WriteString(file, lines); err != nil {
+		return err
+	}
+	return file.Sync()
 }

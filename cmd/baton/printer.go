@@ -51,7 +51,7 @@ type printer struct {
 
 func newPrinter(out io.Writer, limit int64) *printer {
 	p := &printer{out: out, limit: limit, room: pipeWrite, writing: semaphore.NewWeighted(1), terminal: writesToTerminal(out)}
-	if writesToFile(out) || writesToNull(out) {
+	if regularFile(out) != nil || writesToNull(out) {
 		p.room = fileWrite
 	}
 	p.closed, p.close = context.WithCancelCause(context.Background())
