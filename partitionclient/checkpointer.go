@@ -102,7 +102,7 @@ func (c *checkpointer) fence(ctx context.Context, hub broker.Hub, vet func(conte
 		if err != nil || checkpoint.Epoch == c.Epoch { // an earlier attempt may have landed
 			return checkpoint, err
 		}
-		if checkpoint.Epoch = c.Epoch; hub.GeoReplicated {
+		if checkpoint.Epoch, checkpoint.Use = c.Epoch, c.Use; hub.GeoReplicated {
 			checkpoint.HubCreated = time.Time{}
 		} else {
 			checkpoint.HubCreated = cmp.Or(hub.Created, checkpoint.Created())

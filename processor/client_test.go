@@ -348,7 +348,7 @@ func TestThousandsOfFailedAttachesLeaveNothingBehind(t *testing.T) {
 		pass(10 * time.Minute)
 		before := heap()
 		pass(3 * time.Hour)
-		attaches, _ := w.hub.Counts()
+		attaches := w.attaches()
 		if grown := heap() - before; attaches < 8000 || grown > int64(attaches)*32 {
 			t.Errorf("the heap grew by %d bytes over %d attaches", grown, attaches)
 		}

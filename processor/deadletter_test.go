@@ -103,7 +103,7 @@ func TestADeadLetterArrivesWholeWithItsOriginAndCause(t *testing.T) {
 		done <- p.Process(context.Background(), processor.EventHandler(func(_ context.Context, _ processor.Partition, e *event) error {
 			*e = event{RawAMQPMessage: e.RawAMQPMessage, SequenceNumber: e.SequenceNumber, Offset: e.Offset, PartitionKey: new("other")}
 			return processor.Permanent(errors.New("x" + strings.Repeat("é", 5000)))
-		}), &processor.ProcessOptions{DeadLetter: p.DeadLetterTo(target.producer), DeadLetterIf: processor.IsPermanent})
+		}), &processor.ProcessOptions{DeadLetter: p.DeadLetterTo(target.producer)})
 	}()
 	for i, c := range cases {
 		original, dead := source.next(), target.next()

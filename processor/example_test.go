@@ -130,7 +130,6 @@ func ExampleProcessor_DeadLetterTo() {
 	}), &processor.ProcessOptions{
 		HandlerTimeout: 10 * time.Second,
 		DeadLetter:     p.DeadLetterTo(producer),
-		DeadLetterIf:   processor.IsPermanent,
 	}))
 	// Output:
 	// order 1

@@ -137,9 +137,9 @@ func TestEveryMishapInEveryHookIsAnOrdinaryFailure(t *testing.T) {
 					}
 					a := w.handle(processor.ProcessOptions{
 						Concurrency: concurrency, MaxAttempts: 2,
-						OnStart:    func(context.Context, processor.Partition) error { return step("start", 1) },
-						DeadLetter: func(context.Context, processor.Partition, *event, error) error { return step("dead", 1) },
-						OnEnd:      func(context.Context, processor.Partition, error) error { return step("end", 1) },
+						OnStart:      func(context.Context, processor.Partition) error { return step("start", 1) },
+						DeadLetterIf: anyFailure, DeadLetter: func(context.Context, processor.Partition, *event, error) error { return step("dead", 1) },
+						OnEnd: func(context.Context, processor.Partition, error) error { return step("end", 1) },
 					}, func(_ context.Context, _ processor.Partition, e *event) error {
 						return step(fmt.Sprint(e.SequenceNumber), int(e.SequenceNumber+1)%3)
 					})
@@ -160,7 +160,7 @@ func TestAKeyThatFailsIsRetriedAndThenDeadLettered(t *testing.T) {
 			w.send(0, 5)
 			var handled, dead journal
 			calls := map[int64]int{}
-			a := w.handle(processor.ProcessOptions{Concurrency: 2, DeadLetter: dead.deadLetter, Key: func(e *event) string {
+			a := w.handle(processor.ProcessOptions{Concurrency: 2, DeadLetterIf: anyFailure, DeadLetter: dead.deadLetter, Key: func(e *event) string {
 				if calls[e.SequenceNumber]++; e.SequenceNumber == 1 && calls[1] == 1 || e.SequenceNumber%2 == 0 && e.SequenceNumber > 0 {
 					_ = mishaps[name]()
 				}

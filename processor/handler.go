@@ -70,8 +70,8 @@ type ProcessOptions struct {
 	// RetryDelay is the pause after a first failure, which doubles up to
 	// MaxRetryDelay. The defaults are 100 ms and 10 s.
 	RetryDelay, MaxRetryDelay time.Duration
-	// DeadLetter takes an event that has used up its attempts or failed with a
-	// [Permanent] error. Once it returns nil, the event counts as processed.
+	// DeadLetter takes an event that failed with a [Permanent] error, or with another
+	// that DeadLetterIf chooses. Once it returns nil, the event counts as processed.
 	// While it fails the partition holds, and it is tried again. So is the handler,
 	// unless its error was permanent.
 	//
@@ -79,10 +79,10 @@ type ProcessOptions struct {
 	// itself unhealthy. Unless the error is permanent the event is still tried
 	// every MaxRetryDelay, so a partition heals when its sink does.
 	DeadLetter func(ctx context.Context, partition Partition, event *azeventhubs.ReceivedEventData, cause error) error
-	// DeadLetterIf chooses the failures that go to DeadLetter; [IsPermanent] suits
-	// most programs. One that it declines, or panics on, holds the partition as if there
-	// were no DeadLetter, and it is asked again about each later failure. The default
-	// chooses all, so an outage of the sink dead-letters good events.
+	// DeadLetterIf chooses the failures that go to DeadLetter, once the event has used
+	// up its attempts. One that it declines, or panics on, holds the partition as if there
+	// were no DeadLetter, and it is asked again about each later failure. The default is
+	// [IsPermanent], so that an outage of the sink gives up no good event.
 	DeadLetterIf func(cause error) bool
 
 	// Concurrency is how many handler calls may run at once in one partition.
@@ -177,6 +177,9 @@ func (o ProcessOptions) resolve(handler Handler) (ProcessOptions, error) {
 	}
 	if o.DeadLetterIf != nil && o.DeadLetter == nil {
 		errs = append(errs, errors.New("DeadLetterIf needs a DeadLetter to take the events that it chooses"))
+	}
+	if o.DeadLetterIf == nil {
+		o.DeadLetterIf = IsPermanent
 	}
 	switch {
 	case min(o.MaxBatchSize, o.MaxAttempts, o.Concurrency, o.Window) < 0 || min(o.MaxBatchWait, o.HandlerTimeout, o.RetryDelay, o.MaxRetryDelay) < 0:

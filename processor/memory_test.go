@@ -54,7 +54,7 @@ func TestAStuckPartitionKeepsOnlyItsShareAndTheOthersMoveEvenly(t *testing.T) {
 					t.Errorf("a partition that waits for room is at %+v", p)
 				}
 			}
-			attaches, _ := w.hub.Counts()
+			attaches := w.attaches()
 			want(w, "attaches, where no link that waits is taken for mute", attaches, 4)
 		})
 	}
@@ -117,7 +117,7 @@ func TestALinkIsReopenedWhenItsEventsTurnLargeAndNoneIsLost(t *testing.T) {
 			t.Errorf("%d bytes are used", used())
 		}
 		w.receive(client, 0, 549)
-		attaches, _ := w.hub.Counts()
+		attaches := w.attaches()
 		want(w, "attaches", attaches, 2)
 	})
 }

@@ -33,7 +33,7 @@ type Hub struct {
 	// Name is the event hub's name. It may be empty if the connection string has
 	// an EntityPath.
 	Name string
-	// ConsumerGroup defaults to "$Default".
+	// ConsumerGroup defaults to the connection string's ConsumerGroup, or else "$Default".
 	ConsumerGroup string
 	// ClientOptions sets TLS, WebSockets or a custom endpoint. Its RetryOptions
 	// are not used: the processor does its own retrying.
@@ -70,6 +70,10 @@ type Options struct {
 	// checkpoint is from an earlier hub of the same name. The default is to stop
 	// the partition.
 	RestartRecreatedHub bool
+	// DisplaceReaders lets a group that the store has no trace of start although another
+	// processor is reading the consumer group. The default is to fail at start, since
+	// that is how a mistyped container looks, and the other would lose every partition.
+	DisplaceReaders bool
 
 	// Prefetch is how many events each link stays ahead of the application, as far as
 	// MemoryBudget allows, from 1 to 5000. At most twice as many are asked for or wait

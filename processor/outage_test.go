@@ -17,7 +17,9 @@ import (
 	"github.com/ehbaton/baton/processor"
 )
 
-func TestAnOutageDeadLettersNoEventThatDeadLetterIfDeclines(t *testing.T) {
+func anyFailure(error) bool { return true }
+
+func TestAnOutageOfTheSinkDeadLettersNoEvent(t *testing.T) {
 	for _, options := range []processor.ProcessOptions{{MaxBatchSize: 1}, {MaxBatchSize: 16}, {MaxBatchSize: 1, Concurrency: 4}, {MaxBatchSize: 8, Concurrency: 4}} {
 		for _, choosy := range []bool{false, true} {
 			inWorld(t, 1, func(w *world) {
@@ -41,10 +43,6 @@ func TestAnOutageDeadLettersNoEventThatDeadLetterIfDeclines(t *testing.T) {
 					return nil
 				})
 				pass(29 * time.Second)
-				if !choosy {
-					want(w, "by default, good events are given up", len(dead.all()) > 10, true)
-					return
-				}
 				want(w, "dead letters during the outage", dead.String(), "")
 				want(w, "state", a.partition(0).State, processor.PartitionHeld)
 				want(w, "probes", a.probes(), unready)
@@ -127,7 +125,7 @@ func TestATimeoutFailsTheHandlerAndDeadLetterButNotALateSuccessOrAHook(t *testin
 		a := w.handle(processor.ProcessOptions{
 			HandlerTimeout: time.Second, MaxAttempts: 2,
 			OnStart: hook, OnEnd: func(ctx context.Context, p processor.Partition, _ error) error { return hook(ctx, p) },
-			DeadLetter: func(ctx context.Context, _ processor.Partition, _ *event, cause error) error {
+			DeadLetterIf: anyFailure, DeadLetter: func(ctx context.Context, _ processor.Partition, _ *event, cause error) error {
 				w.wantError(cause, context.DeadlineExceeded, errSink)
 				w.wantText(cause, "outlasted HandlerTimeout (1s): the sink failed")
 				if steps.add("dead"); len(steps.all()) == 3 {
@@ -189,7 +187,7 @@ func TestAPanicsStackIsLoggedOnceForEachEventAndReachesDeadLetter(t *testing.T) 
 		inWorld(t, 1, func(w *world) {
 			w.send(0, 16)
 			refusals := 0
-			a := w.handleBatches(processor.ProcessOptions{MaxBatchSize: size, DeadLetter: func(_ context.Context, _ processor.Partition, _ *event, cause error) error {
+			a := w.handleBatches(processor.ProcessOptions{MaxBatchSize: size, DeadLetterIf: anyFailure, DeadLetter: func(_ context.Context, _ processor.Partition, _ *event, cause error) error {
 				w.wantText(cause, "outage_test.go")
 				if refusals++; refusals < 5 {
 					return fmt.Errorf("could not record %w", cause)

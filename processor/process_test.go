@@ -78,7 +78,7 @@ func TestAnExhaustedOrPermanentFailureGoesToTheDeadLetterFunction(t *testing.T) 
 		w.send(0, 4)
 		var tried, dead journal
 		refused := false
-		w.handle(processor.ProcessOptions{MaxAttempts: 3, DeadLetter: func(_ context.Context, _ processor.Partition, e *event, cause error) error {
+		w.handle(processor.ProcessOptions{MaxAttempts: 3, DeadLetterIf: anyFailure, DeadLetter: func(_ context.Context, _ processor.Partition, e *event, cause error) error {
 			w.wantError(cause, errSink)
 			if !refused {
 				refused = true
@@ -166,7 +166,7 @@ func TestOnlyTheEventsAtFaultInABatchAreDeadLettered(t *testing.T) {
 				handled.addEvent(e)
 			}
 			return nil
-		}), &processor.ProcessOptions{MaxBatchWait: time.Second, DeadLetter: func(_ context.Context, _ processor.Partition, e *event, _ error) error {
+		}), &processor.ProcessOptions{MaxBatchWait: time.Second, DeadLetterIf: anyFailure, DeadLetter: func(_ context.Context, _ processor.Partition, e *event, _ error) error {
 			dead.addEvent(e)
 			return nil
 		}})
@@ -270,8 +270,8 @@ func TestTheHandlersContextEndsAtALossOrTheDrainTimeout(t *testing.T) {
 			w.send(0, 1)
 			ended := make(chan error, 2)
 			a := w.handle(processor.ProcessOptions{
-				MaxAttempts: 1,
-				DeadLetter: func(context.Context, processor.Partition, *event, error) error {
+				MaxAttempts:  1,
+				DeadLetterIf: anyFailure, DeadLetter: func(context.Context, processor.Partition, *event, error) error {
 					t.Error("an interrupted event was dead-lettered")
 					return nil
 				},

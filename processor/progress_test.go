@@ -32,10 +32,8 @@ func (i *instance) wantNoWarnings() {
 	}
 }
 
-func (w *world) attaches() int {
-	attaches, _ := w.hub.Counts()
-	return attaches
-}
+// attaches leaves out those by which a new group looks for another reader.
+func (w *world) attaches() int { return w.hub.AttachesWithLevel() }
 
 func TestLinksThatWaitTheirTurnToAttachAreNotTakenForMute(t *testing.T) {
 	inWorld(t, 256, func(w *world) {

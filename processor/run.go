@@ -83,10 +83,10 @@ func (p *Processor) tenureSettings(group *records.Group) tenure.Settings {
 		Timings: p.timings,
 	}
 	if p.committer != nil {
-		settings.Evict = p.committer.Evict
+		settings.Evict, settings.Use = p.committer.Evict, records.Transactional
 	}
 	if o.ResumeSource != nil {
-		settings.Resume = p.askResumeSource
+		settings.Resume, settings.Use = p.askResumeSource, records.Advisory
 	}
 	return settings
 }
@@ -117,7 +117,7 @@ func (p *Processor) askResumeSource(ctx context.Context, partition string, check
 
 // connect waits until the hub and the store have both answered.
 func (p *Processor) connect() (*records.Group, error) {
-	path, timeout := p.options.GroupPath, p.timings.Call()
+	path, timeout, used := p.options.GroupPath, p.timings.Call(), false
 	checks, ctx := errgroup.WithContext(p.life)
 	checks.Go(func() error { return p.untilReached(ctx, "the event hub", p.checkHub) })
 	checks.Go(func() error {
@@ -127,11 +127,39 @@ func (p *Processor) connect() (*records.Group, error) {
 					return err
 				}
 			}
+			if used, err = records.Used(ctx, p.store, path, timeout); err != nil {
+				return err
+			}
 			return records.NewGroup(p.store, path, timeout).CheckRights(ctx)
 		})
 	})
 	err := checks.Wait()
+	if err == nil && !used && !p.options.DisplaceReaders {
+		err = p.untilReached(p.life, "the event hub's partitions", func(ctx context.Context) error { return p.checkAlone(ctx, path) })
+	}
 	return records.NewGroup(p.store, path, timeout), err
+}
+
+var errOtherReader = errors.New("another reader has this consumer group, and the checkpoint store has no trace of it: " +
+	"this instance would take its partitions and repeat its events. Check the store's settings, such as the container's name, " +
+	"or use another consumer group. To take them all the same, set Options.DisplaceReaders (--force)")
+
+// checkAlone is for a group that the store has no trace of. Whoever reads it then keeps
+// its checkpoints elsewhere, and would lose every link to this instance's higher epochs.
+func (p *Processor) checkAlone(ctx context.Context, path string) error {
+	hub, _ := p.broker.Known()
+	err := broker.OtherReader(ctx, p.broker, hub.Partitions)
+	if err == nil || broker.IsSetup(err) { // linkRefused tells a wrong setting from a blip
+		return nil
+	}
+	// A peer that has started meanwhile wrote its claim before it attached.
+	if used, storeErr := records.Used(ctx, p.store, path, p.timings.Call()); used || storeErr != nil {
+		return storeErr
+	}
+	if errors.Is(err, broker.ErrStolen) {
+		return errOtherReader
+	}
+	return err
 }
 
 func (p *Processor) untilReached(ctx context.Context, what string, try func(context.Context) error) error {
@@ -155,7 +183,7 @@ func (p *Processor) isSetup(err error) bool {
 	if broker.LacksToken(err) && time.Since(p.board.read().began) < p.timings.Lease {
 		return false
 	}
-	return errors.As(err, new(*records.SpellingError)) || broker.IsSetup(err) ||
+	return errors.As(err, new(*records.SpellingError)) || errors.Is(err, errOtherReader) || broker.IsSetup(err) ||
 		errors.Is(err, checkpointstore.ErrNoContainer) || errors.Is(err, checkpointstore.ErrAccessDenied)
 }
 

@@ -136,7 +136,7 @@ func TestADeadLetterFailureDuringAStopRepeatsNothing(t *testing.T) {
 	} {
 		inWorld(t, 1, func(w *world) {
 			stop := time.Now().Add(time.Second + c.before)
-			a := w.handle(processor.ProcessOptions{Concurrency: 2, DeadLetter: func(context.Context, processor.Partition, *event, error) error {
+			a := w.handle(processor.ProcessOptions{Concurrency: 2, DeadLetterIf: anyFailure, DeadLetter: func(context.Context, processor.Partition, *event, error) error {
 				if time.Now().Before(stop.Add(c.after)) {
 					return errSink
 				}

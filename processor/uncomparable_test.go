@@ -20,7 +20,7 @@ func TestDeadLetterMayWrapACauseThatCannotBeCompared(t *testing.T) {
 		a := w.create("a", processor.Options{})
 		a.process(processor.EventHandler(func(context.Context, processor.Partition, *event) error {
 			return processor.Permanent(fieldErrors{"bad"})
-		}), &processor.ProcessOptions{DeadLetter: func(_ context.Context, _ processor.Partition, _ *event, cause error) error {
+		}), &processor.ProcessOptions{DeadLetterIf: anyFailure, DeadLetter: func(_ context.Context, _ processor.Partition, _ *event, cause error) error {
 			return fmt.Errorf("the queue is down, for %w", cause)
 		}})
 		pass(10 * time.Second)

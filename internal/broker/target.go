@@ -28,12 +28,11 @@ type Target struct {
 func (t Target) Path() string { return t.Namespace + "/" + t.Name + "/" + t.ConsumerGroup }
 
 // Resolve checks a target as a person gave it and returns it clean, with
-// Namespace, Name and ConsumerGroup set and no EntityPath in ConnectionString.
+// Namespace, Name and ConsumerGroup set and only the endpoint and the key in ConnectionString.
 // Its errors never quote a value that could be a secret.
 func (t Target) Resolve() (Target, error) {
 	t.ConnectionString, t.Namespace = clean.Value(t.ConnectionString), clean.Value(t.Namespace)
-	t.Name = clean.Value(t.Name)
-	t.ConsumerGroup = cmp.Or(clean.Value(t.ConsumerGroup), azeventhubs.DefaultConsumerGroup)
+	t.Name, t.ConsumerGroup = clean.Value(t.Name), clean.Value(t.ConsumerGroup)
 	var err error
 	switch {
 	case t.ConnectionString != "":
@@ -45,14 +44,14 @@ func (t Target) Resolve() (Target, error) {
 			err = errors.New("a namespace needs a credential: set one, or use a connection string")
 		}
 	}
-	switch {
+	switch t.ConsumerGroup = cmp.Or(t.ConsumerGroup, azeventhubs.DefaultConsumerGroup); {
 	case err != nil:
 		return Target{}, err
 	case t.Name == "":
 		return Target{}, errors.New("the event hub's name is missing: set it, or use a connection string with an EntityPath")
 	case !isName(t.Name):
 		return Target{}, errors.New("the event hub's name may hold only letters, digits, periods, hyphens and underscores")
-	case !isName(strings.TrimPrefix(t.ConsumerGroup, "$")):
+	case !isGroupName(t.ConsumerGroup):
 		return Target{}, errors.New("the consumer group must be $Default or hold only letters, digits, periods, hyphens and underscores")
 	}
 	return t, nil
@@ -88,6 +87,12 @@ func (t *Target) readConnectionString() error {
 			return fmt.Errorf("the connection string is for event hub %q, but the name given is %q", entity, t.Name)
 		}
 		t.Name = entity
+	}
+	switch group := pairs["consumergroup"]; {
+	case t.ConsumerGroup == "" || group != "" && !isGroupName(group): // Resolve refuses a bad name without quoting it
+		t.ConsumerGroup = group
+	case group != "" && !strings.EqualFold(t.ConsumerGroup, group) && isGroupName(t.ConsumerGroup):
+		return fmt.Errorf("the connection string is for consumer group %q, but the group given is %q: set only one", group, t.ConsumerGroup)
 	}
 
 	t.Namespace, t.Credential = host, nil
@@ -132,3 +137,5 @@ func namespaceHost(namespace string) (string, error) {
 }
 
 func isName(name string) bool { return name != "" && clean.Name(name) == name }
+
+func isGroupName(name string) bool { return isName(strings.TrimPrefix(name, "$")) }

@@ -127,3 +127,15 @@ func TestAWrongSettingIsRefusedWithItsCauseAndNoSecret(t *testing.T) {
 		}
 	}
 }
+
+func TestAConnectionStringsConsumerGroupIsObeyed(t *testing.T) {
+	for given, want := range map[string]string{"": "billing", "Billing": "Billing", "audit": "", "$Default": ""} {
+		got, err := Target{ConnectionString: tidy + ";EntityPath=orders;ConsumerGroup=billing", ConsumerGroup: given}.Resolve()
+		if got.ConsumerGroup != want || want == "" && (err == nil || !strings.Contains(err.Error(), `"billing"`)) {
+			t.Errorf("beside %q: got group %q and error %v, want %q", given, got.ConsumerGroup, err, want)
+		}
+	}
+	if _, err := (Target{ConnectionString: tidy + ";ConsumerGroup=" + secret, Name: "orders", ConsumerGroup: "audit"}).Resolve(); err == nil || strings.Contains(err.Error(), secret) {
+		t.Errorf("a key in the group's place gave error %v", err)
+	}
+}

@@ -102,6 +102,11 @@ func (w *worker[P]) overcome(t task, attempts int, err error) bool {
 			clear(t.stacks) // a later panic in the batch is another event's
 		}
 		from.finish(1)
+		if w.Commits {
+			// A dead letter is in no transaction. Until it is saved, a crash would bring the
+			// event back, and it might then be applied as well. The next batch tries again.
+			_ = w.control.Joint().Settle()
+		}
 		return true
 	}
 	if err = w.repeat(t, attempts, err); err == nil {
@@ -188,11 +193,9 @@ func (w *worker[P]) deadLettering(failed task, cause error) task {
 
 // decline returns why an event that failed with cause must not go to DeadLetter, or nil.
 func (w *worker[P]) decline(failed task, cause error) error {
-	chosen := w.Options.DeadLetterIf == nil
-	if !chosen {
-		if err := Guard(func() error { chosen = w.Options.DeadLetterIf(cause); return nil }); err != nil {
-			return declinedError{fmt.Errorf("asked about %q: %w", withoutStack(cause).Error(), err), "DeadLetterIf"}
-		}
+	chosen := false
+	if err := Guard(func() error { chosen = w.Options.DeadLetterIf(cause); return nil }); err != nil {
+		return declinedError{fmt.Errorf("asked about %q: %w", withoutStack(cause).Error(), err), "DeadLetterIf"}
 	}
 	if chosen {
 		return nil
@@ -208,7 +211,7 @@ func (w *worker[P]) insist(t task, backoff retry.Backoff, err error) bool {
 	}
 	sequence, advice := int64(tenure.NoEvent), "no event is at fault, so mend the cause"
 	if len(t.events) > 0 {
-		sequence, advice = t.events[0].SequenceNumber, "mend the cause, or pass the event with DeadLetter or `baton skip`"
+		sequence, advice = t.events[0].SequenceNumber, "mend the cause, or pass the event with `baton skip`, or with DeadLetter and a Permanent error"
 	}
 	w.log.Error("the partition is held: "+t.blame(err).name+" keeps failing, and nothing is skipped; "+advice, zap.Error(t.failure(err)))
 	began, stopping := time.Now(), false

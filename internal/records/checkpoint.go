@@ -81,6 +81,18 @@ var placeholders = []string{"", "-1", "no offset", "none", "null", "undefined", 
 
 func isPlaceholder(value string) bool { return slices.Contains(placeholders, strings.ToLower(value)) }
 
+// Use says what a checkpoint means to its readers, so that an operator's command can tell
+// what moving it would do even while they are stopped. It is empty for an ordinary one.
+type Use string
+
+// The uses.
+const (
+	// Advisory is overruled by a ResumeSource, so moving it replays and skips nothing.
+	Advisory Use = "advisory"
+	// Transactional commits with a handler's writes, so moving it back applies events twice.
+	Transactional Use = "transactional"
+)
+
 // Checkpoint names the last processed event of a partition.
 type Checkpoint struct {
 	Version
@@ -99,6 +111,8 @@ type Checkpoint struct {
 	Unused     Unused
 	// Enqueued only tells operators the lag in time.
 	Enqueued Enqueued
+	// Use is stamped by each tenure, together with its epoch.
+	Use Use
 	// Unreadable says why the stored position makes no sense, if it does not.
 	Unreadable error
 }
@@ -137,11 +151,14 @@ func (c Checkpoint) metadata() map[string]string {
 	if t := c.Enqueued.Of(c.SequenceNumber); !t.IsZero() {
 		m[keyEnqueued] = m[keySequence] + "@" + t.UTC().Format(time.RFC3339Nano)
 	}
+	if c.Use != "" {
+		m[keyUse] = string(c.Use)
+	}
 	return m
 }
 
 func parseCheckpoint(partition string, r checkpointstore.Record) Checkpoint {
-	c := Checkpoint{Version: versionOf(r), Partition: partition, Epoch: counter(r.Metadata[keyEpoch])}
+	c := Checkpoint{Version: versionOf(r), Partition: partition, Epoch: counter(r.Metadata[keyEpoch]), Use: Use(r.Metadata[keyUse])}
 	c.Position, c.Unreadable = ParsePosition(r.Metadata[keyOffset], r.Metadata[keySequence])
 	c.HubCreated = timestamp(r.Metadata[keyHubCreated])
 	if count := counter(r.Metadata[keyUnused]); count > 0 {

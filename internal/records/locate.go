@@ -3,6 +3,7 @@ package records
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -52,6 +53,14 @@ func spellings(ctx context.Context, store checkpointstore.Store, prefix string, 
 		}
 	}
 	return found, nil
+}
+
+// Used reports whether any processor has claimed or checkpointed a partition under path.
+func Used(ctx context.Context, store checkpointstore.Store, path string, timeout time.Duration) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	names, err := store.Folders(ctx, path+"/")
+	return slices.Contains(names, ownershipFolder) || slices.Contains(names, checkpointFolder), err
 }
 
 // CheckSpelling cleans a spelling of path that the user chose, and refuses one

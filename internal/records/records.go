@@ -33,6 +33,7 @@ const (
 	keyUnused          = "unused"
 	keyHubCreated      = "hubcreated"
 	keyEnqueued        = "enqueued"
+	keyUse             = "use"
 	keyFeatures        = "features"
 	keyReason          = "reason"
 	keyHolder          = "holder"

@@ -40,6 +40,8 @@ type Settings struct {
 	Start func(ctx context.Context, partition string) (records.Checkpoint, error)
 	// Resume, if set, overrules the checkpoint.
 	Resume func(ctx context.Context, partition string, checkpoint records.Position) (records.Position, error)
+	// Use is what the checkpoint means to this processor.
+	Use records.Use
 	// Proven is told when a link brings its first event. Refused is told when
 	// attaches keep failing in a way that points at a wrong setting.
 	Proven  func()

@@ -136,7 +136,11 @@ func (c *Connection) Stream(ctx context.Context, request broker.Link, sink broke
 }
 
 func (c *Connection) stream(ctx context.Context, request broker.Link, sink broker.Sink, otherGroup bool) error {
-	c.hub.locked(func() { c.hub.attaches++ })
+	c.hub.locked(func() {
+		if c.hub.attaches++; !request.Plain {
+			c.hub.withLevel++
+		}
+	})
 	if trip := c.trip(); trip > 0 && c.attaching.Acquire(ctx, 1) == nil {
 		retry.Sleep(ctx, (attachTrips-1)*trip)
 		c.attaching.Release(1)

@@ -32,6 +32,7 @@ type Hub struct {
 	firstDelay time.Duration
 	partitions []*partition
 	attaches   int
+	withLevel  int // of the attaches
 	requests   int
 }
 
@@ -208,6 +209,12 @@ func (h *Hub) Fetched(id int) (next int64) {
 func (h *Hub) Counts() (attaches, requests int) {
 	h.locked(func() { attaches, requests = h.attaches, h.requests })
 	return attaches, requests
+}
+
+// AttachesWithLevel returns how many of the attaches tried so far had an owner level.
+func (h *Hub) AttachesWithLevel() (count int) {
+	h.locked(func() { count = h.withLevel })
+	return count
 }
 
 func (p *partition) end(err error) {
