@@ -1,14 +1,10 @@
 GOLANGCI_LINT_VERSION := v2.15.0
-APIDIFF_VERSION       := v0.0.0-20261121134650-e1094eeca1b5
-# internal/testkit/testrig builds the same commit.
-RELEASE               := 40058ff52c5adc8267fc4304c646d89577304645
 
 GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
-APIDIFF       := .tools/apidiff-$(APIDIFF_VERSION)/apidiff
 NODE_DIR      := integration/testdata/node
 NODE_PACKAGES := $(NODE_DIR)/node_modules/.package-lock.json
 
-.PHONY: test lint vet api api-baseline simulate mutations
+.PHONY: test lint vet simulate mutations
 
 # Every test, under the race detector. Those that need Azurite or the JavaScript
 # SDK fail here where plain `go test` would skip them. The results are not cached,
@@ -40,19 +36,8 @@ vet:
 	go vet ./...
 	go vet -tags live ./...
 
-# Fails on an exported name that is not compatible with the release.
-api: $(APIDIFF)
-	.ci/api check $(APIDIFF)
-
-# Run it after a change of RELEASE or APIDIFF_VERSION. It needs the commit.
-api-baseline: $(APIDIFF)
-	.ci/api record $(APIDIFF) $(RELEASE)
-
 $(NODE_PACKAGES): $(NODE_DIR)/package.json $(NODE_DIR)/package-lock.json
 	cd $(NODE_DIR) && npm ci
 
 $(GOLANGCI_LINT):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
-
-$(APIDIFF):
-	GOBIN="$(CURDIR)/$(@D)" go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)

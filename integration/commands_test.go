@@ -13,7 +13,7 @@ import (
 func TestTheCommandsRefuseAndNameAMemberThatWouldNotObey(t *testing.T) {
 	t.Parallel()
 	for cause, start := range map[string]func(*site){
-		"an older Baton":        func(s *site) { s.consumeWith(testrig.ReleasedBaton(s.t), "old") },
+		"an older Baton":        func(s *site) { s.consumeWith(testrig.ReleasedBaton(s.t, testrig.FirstRelease), "old") },
 		"an official processor": func(s *site) { s.startOfficialGo("old") },
 	} {
 		t.Run(cause, func(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 
 func TestARollingDeployFromTheReleaseAndBackLosesAndRepeatsNothing(t *testing.T) {
 	t.Parallel()
-	released, current := testrig.ReleasedBaton(t), batonBinary(t)
+	released, current := testrig.ReleasedBaton(t, testrig.Release), batonBinary(t)
 	s := newSite(t, emulator.Options{Partitions: 6})
 	names := []string{"a", "b"}
 	fleet := []*child{s.consumeWith(released, "a"), s.consumeWith(released, "b")}

@@ -10,32 +10,41 @@ import (
 	"testing"
 )
 
-// Release is the commit that later ones must stay compatible with. The Makefile
-// names it too.
-const Release = "40058ff52c5adc8267fc4304c646d89577304645"
+// The released commits. What each of them stored must still open.
+const (
+	// FirstRelease knows nothing of suspensions, loads, hints or PostgreSQL.
+	FirstRelease = "40058ff52c5adc8267fc4304c646d89577304645"
+	// Release is the latest. A rolling deploy from it, and back, must work.
+	Release = "e8a04879a3f36596b90366b4085188d300a2cebb"
+)
 
-var released struct {
+// released has a *build for each commit that a test has asked for.
+var released sync.Map
+
+type build struct {
 	once      sync.Once
 	dir, path string
 	err       error
 }
 
-// ReleasedBaton returns the path of the command as it was at [Release], which it
+// ReleasedBaton returns the path of the command as it was at a commit, which it
 // builds once. It skips the test in a clone without that commit, and never fetches it.
-func ReleasedBaton(t testing.TB) string {
+func ReleasedBaton(t testing.TB, commit string) string {
 	t.Helper()
 	// In a partial clone the commit may be there without its files.
-	source, err := Source(Release)
+	source, err := Source(commit)
 	if err != nil {
-		skip(t, "the released commit, which `git fetch --unshallow` brings", err)
+		skip(t, "a released commit, which `git fetch --unshallow` brings", err)
 	}
-	released.once.Do(func() {
-		if released.dir, released.err = os.MkdirTemp("", "baton-released-"); released.err == nil {
-			released.path, released.err = source.Build("./cmd/baton", released.dir)
+	entry, _ := released.LoadOrStore(commit, new(build))
+	b := entry.(*build)
+	b.once.Do(func() {
+		if b.dir, b.err = os.MkdirTemp("", "baton-released-"); b.err == nil {
+			b.path, b.err = source.Build("./cmd/baton", b.dir)
 		}
 	})
-	Check(t, released.err)
-	return released.path
+	Check(t, b.err)
+	return b.path
 }
 
 // Archive is the files of a commit.
@@ -83,7 +92,7 @@ func output(cmd *exec.Cmd) ([]byte, error) {
 }
 
 func removeReleased() {
-	if released.dir != "" {
-		_ = os.RemoveAll(released.dir)
+	for _, b := range released.Range {
+		_ = os.RemoveAll(b.(*build).dir)
 	}
 }
