@@ -19,6 +19,13 @@ var groupMutations = []mutation{
 		test: "TestSimulation", complaint: simulation.Overlap,
 	},
 	{
+		name: "the lease is timed from a heartbeat's reply",
+		edits: []edit{{"ownership/member.go",
+			"m.renewed(sent)",
+			"m.renewed(time.Now())"}},
+		pkg: "ownership", test: "TestASlowReplyToAHeartbeatDoesNotLengthenTheLease", complaint: "still delivers",
+	},
+	{
 		name: "readiness ignores the partitions",
 		edits: []edit{{"processor/health.go",
 			"!partition.Healthy",

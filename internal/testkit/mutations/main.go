@@ -5,6 +5,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -45,11 +46,13 @@ func main() {
 type mutation struct {
 	name  string
 	edits []edit
-	// test is a test of package processor, which must fail with complaint in its output.
+	// test must fail with complaint in its output.
 	test, complaint string
-	// postgres says that the test is of package postgres instead.
-	postgres bool
+	// pkg is the directory of the test's package, if that is not processor.
+	pkg string
 }
+
+func (m mutation) dir() string { return cmp.Or(m.pkg, "processor") }
 
 // edit replaces the one occurrence of old in file.
 type edit struct{ file, old, new string }
@@ -64,11 +67,13 @@ func (m mutation) check() (err error) {
 	if err != nil {
 		return err
 	}
-	subject := []string{"./processor", "-seeds=2000", "-until=" + m.complaint}
-	if m.postgres {
-		subject = []string{"./postgres", "-v"}
+	args := []string{"test", "-overlay", overlay, "-vet=off", "-timeout=5m", "-run", "^" + m.test + "$", "./" + m.dir()}
+	if m.test == "TestSimulation" {
+		args = append(args, "-seeds=2000", "-until="+m.complaint)
+	} else {
+		args = append(args, "-v") // which shows a skip
 	}
-	output, err := exec.Command("go", append([]string{"test", "-overlay", overlay, "-vet=off", "-timeout=5m", "-run", "^" + m.test + "$"}, subject...)...).CombinedOutput()
+	output, err := exec.Command("go", args...).CombinedOutput()
 	switch {
 	case err == nil && strings.Contains(string(output), "--- SKIP: "+m.test):
 		return errSkipped

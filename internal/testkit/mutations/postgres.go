@@ -7,13 +7,13 @@ var postgresMutations = []mutation{
 		edits: []edit{{"postgres/transaction.go",
 			"metadata @> $4::jsonb",
 			"$4::jsonb is not null"}},
-		postgres: true, test: "TestACommitUnderAFormerEpochHasNoEffect", complaint: "a former owner committed",
+		pkg: "postgres", test: "TestACommitUnderAFormerEpochHasNoEffect", complaint: "a former owner committed",
 	},
 	{
 		name: "a commit ignores the checkpoint's position",
 		edits: []edit{{"postgres/transaction.go",
 			"metadata @> $5::jsonb",
 			"$5::jsonb is not null"}},
-		postgres: true, test: "TestACommitDoesNotSkipWhatTheDatabaseHasLost", complaint: "not exactly once",
+		pkg: "postgres", test: "TestACommitDoesNotSkipWhatTheDatabaseHasLost", complaint: "not exactly once",
 	},
 }

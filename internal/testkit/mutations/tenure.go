@@ -5,6 +5,20 @@ import "github.com/ehbaton/baton/internal/testkit/simulation"
 // tenureMutations break a partition client.
 var tenureMutations = []mutation{
 	{
+		name: "the fence writes over a higher epoch",
+		edits: []edit{{"partitionclient/checkpointer.go",
+			"checkpoint.Epoch > c.Epoch",
+			"false"}},
+		pkg: "partitionclient", test: "TestATenureThatStartsLateLeavesItsSuccessorsCheckpointAlone", complaint: "was written over",
+	},
+	{
+		name: "a save writes over a higher epoch",
+		edits: []edit{{"partitionclient/checkpointer.go",
+			"found.Epoch > c.Epoch",
+			"false"}},
+		pkg: "partitionclient", test: "TestASaveLeavesASuccessorsCheckpointAlone", complaint: "was written over",
+	},
+	{
 		name: "no wait for work in hand",
 		edits: []edit{{"partitionclient/lifecycle.go",
 			"c.awaitWork(reason)",

@@ -54,6 +54,8 @@ type Fault struct {
 	// Delay passes before the call lands. A write lands even if its caller has
 	// given up by then.
 	Delay time.Duration
+	// ReplyDelay passes between its landing and its answer.
+	ReplyDelay time.Duration
 	// Err fails the call, which does not land.
 	Err error
 	// Hang never answers, and the call does not land.
@@ -121,6 +123,9 @@ func (c *StoreClient) do(ctx context.Context, call Call, land func() bool) (Faul
 		<-ctx.Done()
 	} else {
 		c.deliver(ctx, call, fault, land)
+	}
+	if fault.ReplyDelay > 0 {
+		retry.Sleep(ctx, fault.ReplyDelay)
 	}
 	if err := c.machine.pass(ctx); err != nil {
 		return fault, err
