@@ -16,10 +16,22 @@ type claim struct {
 	released time.Time
 	// stolen says that an official processor ended it.
 	stolen bool
-	// refusedSince is when its checkpoints began to fail. That ends when one lands
-	// and is answered in time, which served says of the latest.
-	refusedSince time.Time
-	served       bool
+	// unsaved has its attempts at positions that the checkpoint has not reached, oldest
+	// first. One that the store serves counts too: it can conflict with an earlier write
+	// that landed late, and reading that back uses up the owner's patience as a refusal does.
+	unsaved []attempt
+	// refused says that the store failed the latest of them, or the read after it.
+	refused bool
+}
+
+// attempt is a request to write a checkpoint.
+type attempt struct {
+	sequence int64
+	at       time.Time
+}
+
+func (c *claim) saved(sequence int64) {
+	c.unsaved = slices.DeleteFunc(c.unsaved, func(a attempt) bool { return a.sequence <= sequence })
 }
 
 // rewind is an official processor's write that moved a checkpoint back.
@@ -49,16 +61,18 @@ func (l *Ledger) excuse(who string, since time.Time) {
 
 // Served takes a call as it is made, and whether the store will answer it in time.
 func (l *Ledger) Served(call Call, served bool) {
-	if !call.Is(Put, "checkpoint") {
+	kind, partition := call.Record()
+	if kind != "checkpoint" {
 		return
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_, partition := call.Record()
-	if c := l.history(partition).claims[call.number("epoch")]; c != nil {
-		if c.served = served; !served && c.refusedSince.IsZero() {
-			c.refusedSince = time.Now()
-		}
+	h := l.history(partition)
+	if c := h.claims[call.number("epoch")]; c != nil && call.Operation == Put {
+		c.unsaved, c.refused = append(c.unsaved, attempt{call.number("sequencenumber"), time.Now()}), !served
+	}
+	if c := h.claims[h.epoch]; c != nil && call.Operation == Get && !served && l.members[c.owner] == call.Machine {
+		c.refused = true
 	}
 }
 
@@ -72,7 +86,7 @@ func (t *Tenure) claim() claim {
 // mayRepeat reports one of the causes that docs/guarantees.md allows.
 func (t *Tenure) mayRepeat() bool {
 	c := t.claim()
-	unsaved := !c.served && !c.refusedSince.IsZero() && c.released.Sub(c.refusedSince) >= savePatience
+	unsaved := c.refused && len(c.unsaved) > 0 && c.released.Sub(c.unsaved[0].at) >= savePatience
 	return t.cutShort() || unsaved || t.flushFailed || t.refused
 }
 

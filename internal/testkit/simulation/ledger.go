@@ -208,8 +208,8 @@ func (l *Ledger) storedCheckpoint(partition string, call Call) {
 	if missing := h.finishes.FirstMissing(); sequence >= missing {
 		l.violate(Lost, fmt.Sprintf("%s saved partition %s at %d, past unfinished event %d", call.Machine, partition, sequence, missing))
 	}
-	if c := h.claims[call.number("epoch")]; c != nil && c.served {
-		c.refusedSince = time.Time{}
+	if c := h.claims[call.number("epoch")]; c != nil {
+		c.saved(sequence)
 	}
 	h.checkpoint, h.started = sequence, true
 }

@@ -82,6 +82,36 @@ func refusedFor(d time.Duration) func(ledger) {
 	})
 }
 
+// conflictThenRefusedFor has a's final save conflict with its own earlier write, which
+// lands late. Four seconds after that first attempt, the store begins to refuse it.
+func conflictThenRefusedFor(d time.Duration) func(ledger) {
+	return func(l ledger) {
+		l.claim("a", "1")
+		l.finish("a", 1, 0, 1)
+		earlier, final := put("a", "checkpoint/0", "epoch", "1", "sequencenumber", "0"), put("a", "checkpoint/0", "epoch", "1", "sequencenumber", "1")
+		l.Served(earlier, true)
+		time.Sleep(2 * time.Second)
+		l.Served(final, true)
+		l.Stored(earlier)
+		time.Sleep(4 * time.Second)
+		l.Served(final, false)
+		time.Sleep(d)
+		l.release()
+		l.finish("b", 2, 1)
+	}
+}
+
+// conflictAndRead has a give up after 45 s, at a conflict and the read that follows it.
+func conflictAndRead(served bool) func(ledger) {
+	return repeatAfter(func(l ledger) {
+		l.Served(put("a", "checkpoint/0", "epoch", "1"), false)
+		time.Sleep(45 * time.Second)
+		l.Served(put("a", "checkpoint/0", "epoch", "1"), true)
+		l.Served(simulation.Call{Machine: "a", Operation: simulation.Get, Name: "checkpoint/0"}, served)
+		l.release()
+	})
+}
+
 // flushing has a finish both events, and takes the steps a second into its OnEnd.
 func flushing(steps func(l ledger, end func(bool))) func(ledger) {
 	return func(l ledger) {
@@ -169,6 +199,11 @@ func TestEachCheckerFailsOnItsOwnFaultOnly(t *testing.T) {
 		}), ""},
 		"a checkpoint refused for long":  {refusedFor(45 * time.Second), ""},
 		"a checkpoint given up too soon": {refusedFor(30 * time.Second), simulation.Repeated},
+
+		"a save that conflicts and is then refused": {conflictThenRefusedFor(41 * time.Second), ""},
+		"the same, given up too soon":               {conflictThenRefusedFor(39 * time.Second), simulation.Repeated},
+		"a conflict that cannot be read back":       {conflictAndRead(false), ""},
+		"a save given up while the store answers":   {conflictAndRead(true), simulation.Repeated},
 
 		"an official processor's steal": {repeatAfter(func(l ledger) { l.official("ownership/0", "ownerid", "official") }), ""},
 		"an official processor's claim after a handoff": {repeatAfter(func(l ledger) {
