@@ -1,7 +1,7 @@
 // Package emulator runs an event hub and a Blob Storage account in process,
 // for tests and demos. The unmodified Azure SDKs connect to it over sockets.
 //
-// It is not the service. It keeps everything in memory, throttles nothing, and
+// It is not the service. It keeps everything in memory, has no quotas, and
 // has fixed keys that are no secret, so keep it off untrusted networks. It was
 // written from the SDKs' sources and the service's documentation, and has not
 // been compared with Azure.

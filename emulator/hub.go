@@ -1,6 +1,10 @@
 package emulator
 
-import "time"
+import (
+	"time"
+
+	"github.com/ehbaton/baton/emulator/internal/broker"
+)
 
 // Link describes a receiver that is attached to a partition.
 type Link struct {
@@ -67,6 +71,28 @@ func (e *Emulator) MuteLinks(partition string) int { return e.broker.MuteReceive
 // throttled link. Zero ends that. Receivers that are attached are not affected.
 func (e *Emulator) DelayFirstDelivery(partition string, d time.Duration) {
 	e.broker.SetWarmUp(partition, d)
+}
+
+// SendFault says what goes wrong with an event or a batch that a client sends. The
+// zero value means nothing does.
+type SendFault struct {
+	// Busy refuses it with com.microsoft:server-busy, as a throttled hub does, and asks
+	// the sender to wait this long, rounded up to whole seconds. Azure asks for four.
+	Busy time.Duration
+	// LoseReply cuts the connection in place of the acknowledgement, and Detach
+	// detaches the sender's link in its place. The events are stored all the same.
+	LoseReply, Detach bool
+}
+
+// InterceptSends calls f for each event or batch that a client sends, retries included,
+// and applies the fault that f returns. Nil removes it. Calls of f are concurrent. Each
+// holds up its connection, so f must not block or use the emulator.
+func (e *Emulator) InterceptSends(f func() SendFault) {
+	if f == nil {
+		e.broker.InterceptSends(nil)
+		return
+	}
+	e.broker.InterceptSends(func() broker.SendFault { return broker.SendFault(f()) })
 }
 
 // AddPartitions adds n empty partitions, which changes where partition keys go.

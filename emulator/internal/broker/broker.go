@@ -44,6 +44,7 @@ type Broker struct {
 	geoReplicated   atomic.Bool
 	managementCalls atomic.Int64
 	roundRobin      atomic.Uint64
+	sendFaults      atomic.Pointer[func() SendFault]
 
 	mu          sync.RWMutex
 	created     time.Time

@@ -57,13 +57,30 @@ func (l *link) onTransfer(t wire.Transfer, payload []byte) error {
 	if t.Aborted {
 		l.endDelivery()
 	} else if !t.More {
-		rejection := l.sink.accept(in.format, payload)
-		if !in.settled {
-			l.session.send(wire.Disposition{Receiver: true, First: in.id, Last: in.id, Settled: true, State: wire.Outcome(rejection)}.Encode())
-		}
-		l.endDelivery()
+		l.onMessage(payload)
 	}
 	return nil
+}
+
+// onMessage takes a whole message, and answers it.
+func (l *link) onMessage(payload []byte) {
+	in, fault := &l.incoming, l.sendFault()
+	var rejection *wire.Error
+	if fault.Busy > 0 {
+		rejection = serverBusy(fault.Busy)
+	} else {
+		rejection = l.sink.accept(in.format, payload)
+	}
+	switch {
+	case fault.Detach:
+		l.detach(wire.Errorf(wire.DetachForced, "The link was detached by the broker."))
+		return
+	case fault.LoseReply:
+		l.session.conn.cut()
+	case !in.settled:
+		l.session.send(wire.Disposition{Receiver: true, First: in.id, Last: in.id, Settled: true, State: wire.Outcome(rejection)}.Encode())
+	}
+	l.endDelivery()
 }
 
 func (l *link) endDelivery() {

@@ -32,6 +32,7 @@ const (
 	ArgumentError      Condition = "com.microsoft:argument-error"
 	ArgumentOutOfRange Condition = "com.microsoft:argument-out-of-range"
 	InvalidGeoOffset   Condition = "com.microsoft:georeplication:invalid-offset"
+	ServerBusy         Condition = "com.microsoft:server-busy"
 )
 
 // maxDescription keeps an error within the smallest frame that a peer may ask for.
