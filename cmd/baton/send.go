@@ -1,12 +1,10 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -21,6 +19,7 @@ import (
 func (p *process) sendCommand() *cobra.Command {
 	var hub settings.Hub
 	var key, partition, format string
+	var forced force
 	cmd := &cobra.Command{
 		Use:   "send [FILE]",
 		Short: "Send lines of text or JSON as events",
@@ -29,13 +28,19 @@ lines. With --key or --partition the events stay in order; with neither, the hub
 spreads the batches over its partitions.
 
 With --format json, each line is a whole event as consume and peek write it, or
-as short as {"body":"text"}. Events with the same key stay in order.`,
+as short as {"body":"text"}. Events with the same key stay in order.
+
+It waits while the hub is busy. If an acknowledgement is lost it sends the batch
+again, and says which lines may be there twice.`,
 		Example: "  seq 100 | baton send --partition 0\n  baton send --key customer-7 orders.jsonl\n  baton send --format json saved-events.jsonl",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			var o sender.Options
+			o := sender.Options{Force: bool(forced), Notify: p.note}
 			switch strings.ToLower(clean.Value(format)) {
 			case "text":
+				if cmd.Flags().Changed("format") {
+					o.Format = sender.Text
+				}
 			case "json":
 				o.Format = sender.JSON
 			default:
@@ -53,13 +58,21 @@ as short as {"body":"text"}. Events with the same key stay in order.`,
 			case o.Key != nil && key == "":
 				return errors.New("--key is empty")
 			}
-			return p.send(hub, o, append(args, standardInput)[0])
+			switch err := p.send(hub, o, append(args, standardInput)[0]); {
+			case errors.Is(err, sender.ErrWholeEvent):
+				return forced.refuse(err, "Use --format json to send the events themselves, or --format text to send the lines as bodies")
+			case errors.Is(err, sender.ErrDeadLetter):
+				return forced.refuse(err, "To replay dead letters, run the worker that gave them up on the dead-letter hub")
+			default:
+				return err
+			}
 		},
 	}
 	cmd.Flags().StringVar(&format, "format", "text", "`form` of a line: text for a body, or json for a whole event")
 	suggest(cmd, "format", "text", "json")
 	cmd.Flags().StringVar(&key, "key", "", "partition `key` of every event")
 	cmd.Flags().StringVar(&partition, "partition", "", "`id` of the partition to send to")
+	addForce(cmd, &forced)
 	p.addHubFlags(cmd, &hub)
 	return cmd
 }
@@ -78,15 +91,8 @@ func (p *process) send(hub settings.Hub, o sender.Options, name string) error {
 	if o.Partitions, err = p.checkRoute(target, credential, o.Partition); err != nil {
 		return err
 	}
-	s, err := sender.New(target, o)
-	if err != nil {
-		return err
-	}
-	defer func() {
-		ctx, cancel := context.WithTimeout(p.hurry, time.Second)
-		defer cancel()
-		_ = s.Close(ctx) // every batch is already acknowledged or reported
-	}()
+	s := sender.New(target, o)
+	defer s.Close()
 
 	if file, start, ok := rereadable(input); ok {
 		if err = s.Check(p.stop, file); err == nil {
@@ -98,16 +104,13 @@ func (p *process) send(hub settings.Hub, o sender.Options, name string) error {
 	}
 	progress, err := s.Send(p.hurry, p.stop.Done(), input)
 	if err != nil {
-		return fmt.Errorf("%w; %s", err, describeUnfinished(progress))
+		return fmt.Errorf("%w; %s%s", err, describeUnfinished(progress), describeTwice(progress.Twice))
 	}
-	if progress.Wrapped > 0 {
-		p.notef("warning: %s from consume or peek went whole as the body; to send the events themselves, use --format json", count(progress.Wrapped, "line"))
-	}
+	summary := "sent " + count(progress.Events, "event")
 	if progress.Empty > 0 {
-		p.notef("sent %s; skipped %s", count(progress.Events, "event"), count(progress.Empty, "empty line"))
-	} else {
-		p.notef("sent %s", count(progress.Events, "event"))
+		summary += "; skipped " + count(progress.Empty, "empty line")
 	}
+	p.notef("%s%s", summary, describeTwice(progress.Twice))
 	return nil
 }
 
@@ -124,13 +127,30 @@ func (p *process) checkRoute(target broker.Target, credential *preflight.Credent
 
 func describeUnfinished(progress sender.Progress) string {
 	sent := fmt.Sprintf("sent %s, through line %d", count(progress.Events, "event"), progress.Through)
+	unsure := fmt.Sprintf("%s may or may not have arrived, and nothing later was sent", sender.Span{First: progress.Through + 1, Last: progress.Unsure})
 	switch {
 	case progress.Unsure > 0 && progress.Events == 0:
-		return fmt.Sprintf("lines 1 to %d may or may not have arrived, and nothing after them was sent", progress.Unsure)
+		return unsure
 	case progress.Unsure > 0:
-		return fmt.Sprintf("%s; lines %d to %d may or may not have arrived, and nothing after them was sent", sent, progress.Through+1, progress.Unsure)
+		return sent + "; " + unsure
 	case progress.Events == 0:
 		return "nothing was sent"
 	}
 	return sent + ", and nothing after it"
+}
+
+// describeTwice names the first few runs of lines. Each has had a warning of its own.
+func describeTwice(spans []sender.Span) string {
+	const named = 10
+	if len(spans) == 0 {
+		return ""
+	}
+	var names []string
+	for _, span := range spans[:min(named, len(spans))] {
+		names = append(names, span.String())
+	}
+	if len(spans) > named {
+		names = append(names, "and the others named above")
+	}
+	return "; " + strings.Join(names, ", ") + " may be there twice"
 }

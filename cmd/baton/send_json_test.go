@@ -1,7 +1,9 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -13,8 +15,10 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 	"github.com/Azure/go-amqp"
+	"go.uber.org/zap"
 
 	"github.com/ehbaton/baton/emulator"
+	"github.com/ehbaton/baton/processor"
 )
 
 var positionFields = regexp.MustCompile(`"partition":.*?"enqueued":"[^"]*",`)
@@ -117,4 +121,57 @@ func TestABadJSONLineKeepsAFileFromBeingSent(t *testing.T) {
 			t.Errorf("%d events arrived from the pipe, want 2", sent())
 		}
 	}
+}
+
+func TestAJSONLineFarTooLargeIsRefusedBeforeItIsParsed(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, emulator.Options{Partitions: 1})
+	// A parser would stop at the x, and name that.
+	w.pipe(`{x"`+strings.Repeat("a", 30_000_000), "send", "--format", "json").fails("line 1 is too large for an event: it has over 16 MiB")
+	w.pipe(`{x[`+strings.Repeat("0,", 2_000_000), "send", "--format", "json").fails("line 1: it is too large for an event: it has over 1048576 values")
+	// What is in a string is no value, and an event of nothing but escapes still fits its line.
+	w.pipe(`{"body":"\"`+strings.Repeat(`\u0000,`, 500_000)+`"}`, "send", "--format", "json").succeeds()
+}
+
+// work runs a worker on the world's hub until the test ends.
+func (w *world) work(handle func(*azeventhubs.ReceivedEventData) error, deadLetters *world) {
+	p, err := processor.New(processor.Hub{ConnectionString: w.ConnectionString(), Name: w.HubName()}, w.store(), &processor.Options{Logger: zap.NewNop()})
+	must(w.t, err)
+	var options processor.ProcessOptions
+	if deadLetters != nil {
+		producer, err := azeventhubs.NewProducerClientFromConnectionString(deadLetters.ConnectionString(), deadLetters.HubName(), nil)
+		must(w.t, err)
+		w.t.Cleanup(func() { must(w.t, producer.Close(context.Background())) })
+		options.DeadLetter = p.DeadLetterTo(producer)
+	}
+	done := make(chan struct{})
+	w.t.Cleanup(func() { <-done })
+	go func() {
+		defer close(done)
+		_ = p.Process(w.t.Context(), processor.EventHandler(func(_ context.Context, _ processor.Partition, e *azeventhubs.ReceivedEventData) error {
+			return handle(e)
+		}), &options) // the test sees what it has handled
+	}()
+}
+
+func TestDeadLettersAreReplayedByAWorkerAndNotBySend(t *testing.T) {
+	t.Parallel()
+	orders, dead := newWorld(t, emulator.Options{Partitions: 1}), newWorld(t, emulator.Options{Hub: "orders-dead", Partitions: 1})
+	must(t, orders.AppendEvents("0", emulator.Event{Key: "a", Body: []byte("order 1")}))
+	orders.work(func(*azeventhubs.ReceivedEventData) error { return processor.Permanent(errors.New("api_key=1")) }, dead)
+	until(t, "it is given up", func() bool { return dead.LastSequence("0") == 0 })
+
+	line := dead.run("peek", "--partition", "0").succeeds().out.String()
+	orders.pipe(line, "send", "--format", "json").fails("line 1 is a dead letter", "nothing was sent", "run the worker", "--force")
+	if orders.LastSequence("0") != 0 {
+		t.Error("the dead letter was sent")
+	}
+	newWorld(t, emulator.Options{}).pipe(line, "send", "--format", "json", "--force").succeeds()
+
+	var replayed buffer
+	dead.work(func(e *azeventhubs.ReceivedEventData) error {
+		_, err := fmt.Fprintf(&replayed, "%s: %s", *e.PartitionKey, e.Body)
+		return err
+	}, nil)
+	until(t, "the mended worker has it", func() bool { return replayed.String() == "a: order 1" })
 }

@@ -5,8 +5,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/ehbaton/baton/emulator"
 )
@@ -66,17 +69,9 @@ func TestAnOversizeLineIsRefusedByNumber(t *testing.T) {
 func TestSendNamesTheLinesThatWereNotAcknowledged(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, emulator.Options{Partitions: 1})
-	pipe, typist := io.Pipe()
-	c := w.start(func(p *process) { p.stdin = pipe }, "send")
-	_, err := io.WriteString(typist, "a\n")
-	must(t, err)
-	until(t, "the line arrives", func() bool { return w.LastSequence("0") == 0 })
-	w.RefuseConnections(true)
-	_, err = io.WriteString(typist, "b\n")
-	must(t, err)
-	must(t, typist.Close())
-	// The cut may also have taken the first acknowledgement.
-	c.fails("sending failed", "may or may not have arrived")
+	w.faultSends(append([]emulator.SendFault{{}}, slices.Repeat([]emulator.SendFault{{LoseReply: true}}, maxSendAttempts)...)...)
+	w.pipe(strings.Repeat(strings.Repeat("x", 600_000)+"\n", 3), "send").
+		fails("sending failed", "sent 1 event, through line 1; line 2 may or may not have arrived, and nothing later was sent; line 2 may be there twice")
 }
 
 func TestSendRefusesABadRoute(t *testing.T) {
@@ -92,12 +87,99 @@ func TestSendRefusesABadRoute(t *testing.T) {
 	}
 }
 
-func TestPlainSendWarnsOfLinesThatAreWholeEvents(t *testing.T) {
+func TestLinesOfConsumeAreRefusedUnlessTheirFormatIsStated(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, emulator.Options{Partitions: 1})
-	if log := w.pipe(`{"partition":"north"}`, "send").succeeds().log.String(); strings.Contains(log, "warning") {
-		t.Errorf("an ordinary body draws a warning: %s", log)
+	w.pipe(`{"partition":"north","sequence":1}`+"\n"+`{"sequence":1,"body":"a"}`+"\n"+`{"a":{"partition":"0","sequence":1,"body":""}}`, "send").succeeds()
+	line := w.run("peek", "--partition", "0", "--max-events", "1").succeeds().out.String()
+	for _, input := range []string{line, ` {"body_base64": "/w==", "offset": "0", "partition": "0", "sequence": 0}`} {
+		w.pipe(input, "send").fails("line 1 is a whole event", "nothing was sent", "--format json", "--force")
 	}
-	line := w.run("peek", "--partition", "0").succeeds().out.String()
-	contains(t, w.pipe(line, "send").succeeds().log.String(), "--format json", "sent 1 event")
+	if last := w.LastSequence("0"); last != 2 {
+		t.Fatalf("the hub has %d events, want 3", last+1)
+	}
+	w.pipe(line, "send", "--format", "text").succeeds()
+	w.pipe(line, "send", "--force").succeeds()
+	for _, e := range w.consume(5)[3:] {
+		if e.Body+"\n" != line {
+			t.Errorf("the body is %s, want the line", e.Body)
+		}
+	}
+}
+
+// faultSends gives the next sends these faults, and later ones none.
+func (w *world) faultSends(faults ...emulator.SendFault) {
+	var sends atomic.Int64
+	w.InterceptSends(func() emulator.SendFault {
+		if i := sends.Add(1) - 1; i < int64(len(faults)) {
+			return faults[i]
+		}
+		return emulator.SendFault{}
+	})
+}
+
+func TestSendWaitsAsABusyHubAsksAndSendsEachLineOnce(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, emulator.Options{Partitions: 1})
+	const refusals = maxSendAttempts + 1
+	w.faultSends(slices.Repeat([]emulator.SendFault{{Busy: time.Second}}, refusals)...)
+	began := time.Now()
+	log := w.pipe("a\nb\n", "send").succeeds().log.String()
+	contains(t, log, "is busy: trying again every 1s", "sent 2 events\n")
+	if waited := time.Since(began); waited < refusals*time.Second || w.LastSequence("0") != 1 {
+		t.Errorf("the hub has %d events after %s:\n%s", w.LastSequence("0")+1, waited, log)
+	}
+}
+
+// maxSendAttempts is how often a batch is tried through faults.
+const maxSendAttempts = 6
+
+func TestOnlyTheRefusedBatchOfARoundIsSentAgain(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, emulator.Options{Partitions: 2})
+	w.faultSends(emulator.SendFault{Busy: time.Second})
+	c := w.pipe(`{"key":"a","body":""}`+"\n"+`{"key":"b","body":""}`+"\n"+`{"key":"c","body":""}`, "send", "--format", "json").succeeds()
+	contains(t, c.log.String(), "sent 3 events\n")
+	if n := w.LastSequence("0") + w.LastSequence("1") + 2; n != 3 {
+		t.Errorf("the hub has %d events, want 3", n)
+	}
+}
+
+func TestLinesThatABusyHubRefusedAreSaidNotToBeSent(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, emulator.Options{Partitions: 1})
+	w.faultSends(emulator.SendFault{Busy: time.Minute})
+	c := w.pipe("a\n", "send")
+	until(t, "it waits", func() bool { return strings.Contains(c.log.String(), "is busy") })
+	c.signal()
+	c.fails("interrupted", "; nothing was sent")
+}
+
+func TestSendNamesTheLinesThatMayBeThereTwice(t *testing.T) {
+	t.Parallel()
+	for name, fault := range map[string]emulator.SendFault{"the connection is cut": {LoseReply: true}, "the link is detached": {Detach: true}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, emulator.Options{Partitions: 1})
+			w.faultSends(emulator.SendFault{}, fault)
+			// Each line is a batch of many frames.
+			c := w.pipe(strings.Repeat(strings.Repeat("x", 600_000)+"\n", 3), "send").succeeds()
+			contains(t, c.log.String(), "sent 3 events; line 2 may be there twice\n")
+			if last := w.LastSequence("0"); last != 3 {
+				t.Errorf("the hub has %d events, want 4", last+1)
+			}
+		})
+	}
+}
+
+func TestABatchThatNeverLeftIsNotSaidToBeThereTwice(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, emulator.Options{Partitions: 1})
+	w.faultSends(emulator.SendFault{Busy: 2 * time.Second})
+	c := w.pipe("a\n", "send")
+	until(t, "it waits", func() bool { return strings.Contains(c.log.String(), "is busy") })
+	w.DropConnections()
+	if contains(t, c.succeeds().log.String(), "sent 1 event\n"); w.LastSequence("0") != 0 {
+		t.Errorf("the hub has %d events, want 1", w.LastSequence("0")+1)
+	}
 }

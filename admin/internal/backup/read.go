@@ -13,7 +13,7 @@ import (
 
 // Each bound is far above the export of the largest hub.
 const (
-	maxFile       = 16 << 20
+	maxFile       = 4 << 20
 	maxPartitions = 4096
 )
 

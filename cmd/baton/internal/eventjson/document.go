@@ -6,12 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
+	"strconv"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
-// maxDepth bounds how deeply a line's objects and arrays nest.
-const maxDepth = 200
+const (
+	// maxDepth bounds how deeply a line's objects and arrays nest.
+	maxDepth = 200
+	// maxValues bounds the values in them. Each takes a byte of the event or more, so this
+	// is all that 1 MiB can hold. It takes a hundred times that in memory to read one.
+	maxValues = 1 << 20
+)
 
 // document is a line's JSON. A number is a json.Number, so that it stays exact.
 type document struct {
@@ -27,6 +33,9 @@ func readDocument(line []byte) (document, error) {
 		return document{}, errors.New("it is not UTF-8, or has a broken character: save the file as UTF-8, and put a binary body in body_base64")
 	case !bytes.HasPrefix(bytes.TrimSpace(line), []byte("{")):
 		return document{}, errors.New(`it is not a JSON object such as {"body":"text"}; jq -c '.[]' makes lines of an array`)
+	}
+	if countValues(line) > maxValues {
+		return document{}, fmt.Errorf("it is too large for an event: it has over %d values", maxValues)
 	}
 	r := documentReader{Decoder: json.NewDecoder(bytes.NewReader(line)), line: line}
 	r.UseNumber()
@@ -100,17 +109,48 @@ func (r *documentReader) object(depth int) (any, error) {
 	return members, err
 }
 
-// escapes matches a surrogate pair, half of one in its group, or any other escape.
-var escapes = regexp.MustCompile(`\\(?:u[dD][89abAB]..\\u[dD][c-fC-F]..|(u[dD][89a-fA-F])|.)`)
-
-func hasLoneSurrogate(line []byte) bool {
-	if !bytes.Contains(line, []byte(`\ud`)) && !bytes.Contains(line, []byte(`\uD`)) {
-		return false
-	}
-	for _, match := range escapes.FindAllSubmatchIndex(line, -1) {
-		if match[2] >= 0 {
-			return true
+// countValues counts the members of a line's objects and arrays without building them.
+// An empty one counts as having one.
+func countValues(line []byte) (values int) {
+	quoted := false
+	for i := 0; i < len(line); i++ {
+		switch line[i] {
+		case '\\':
+			i++
+		case '"':
+			quoted = !quoted
+		case ',', '[', '{':
+			if !quoted {
+				values++
+			}
 		}
 	}
-	return false
+	return values
+}
+
+// hasLoneSurrogate takes valid JSON.
+func hasLoneSurrogate(line []byte) bool {
+	for {
+		_, escape, found := bytes.Cut(line, []byte(`\`))
+		if !found {
+			return false
+		}
+		line = escape[1:]
+		if first := escapedUnit(escape); utf16.IsSurrogate(first) {
+			next, escaped := bytes.CutPrefix(escape[len("uD83D"):], []byte(`\`))
+			if !escaped || utf16.DecodeRune(first, escapedUnit(next)) == utf8.RuneError {
+				return true
+			}
+			line = next
+		}
+	}
+}
+
+// escapedUnit reads what follows a backslash in valid JSON. It returns zero unless that is uXXXX.
+func escapedUnit(escape []byte) rune {
+	if escape[0] != 'u' {
+		return 0
+	}
+	unit, _ := strconv.ParseUint(string(escape[1:5]), 16, 16)
+	return rune(unit)
 }

@@ -48,6 +48,28 @@ func Parse(line []byte) (Event, error) {
 	return e, r.err
 }
 
+// IsReceived reports whether the line is an event that [Append] has written, however
+// another tool has since spaced or ordered it: an object with a body and its place in a hub.
+func IsReceived(line []byte) bool {
+	var fields struct {
+		Partition, Sequence, Offset, Enqueued, Body present
+		BodyBase64                                  present `json:"body_base64"`
+	}
+	// The searches spare ordinary lines the parse.
+	if !bytes.Contains(line, []byte(`"sequence"`)) || !bytes.Contains(line, []byte(`"body`)) || json.Unmarshal(line, &fields) != nil {
+		return false
+	}
+	return bool(fields.Sequence && (fields.Partition || fields.Offset || fields.Enqueued) && (fields.Body || fields.BodyBase64))
+}
+
+// present is a field of any value.
+type present bool
+
+func (p *present) UnmarshalJSON([]byte) error {
+	*p = true
+	return nil
+}
+
 // reader takes an object's fields one by one, and keeps the first error. A field that
 // is null counts as absent, since jq writes that for one that is.
 type reader struct {

@@ -2,9 +2,11 @@ package sender
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
+	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 
@@ -16,12 +18,23 @@ import (
 // its batch arrives.
 const maxKey = 512
 
+// deadLetterPrefix starts the names of the properties that processor.DeadLetterTo adds.
+const deadLetterPrefix = "baton-dead-letter-"
+
+// These refuse a line that could be sent, but is probably there by mistake.
+var (
+	ErrWholeEvent = errors.New("is a whole event as consume and peek write it, and would arrive wrapped in another")
+	ErrDeadLetter = errors.New("is a dead letter: every consumer group of the hub would get its event, with the text of the handler's error")
+)
+
 // Format says what a line is.
 type Format int
 
 const (
+	// Unstated is Text that nobody asked for, so a line of consume is refused.
+	Unstated Format = iota
 	// Text lines are each the body of an event.
-	Text Format = iota
+	Text
 	// JSON lines are each a whole event, as package eventjson reads it.
 	JSON
 )
@@ -29,17 +42,19 @@ const (
 // event is what a line says. Its message is nil if the line is empty.
 type event struct {
 	eventjson.Event
-	number, size int  // of its line
-	wrapped      bool // it is text that looks like a line of consume
+	number, size int // of its line
 }
 
 // events yields the event of each line, and stops after an error.
-func (f Format) events(r io.Reader) iter.Seq2[event, error] {
+func (o Options) events(r io.Reader, limit int) iter.Seq2[event, error] {
 	return func(yield func(event, error) bool) {
-		for l, err := range lines(f.decode(r)) {
+		for l, err := range lines(o.Format.decode(r), limit) {
 			var e event
 			if err == nil {
-				e, err = f.read(l)
+				e, err = o.Format.read(l)
+			}
+			if err == nil && !o.Force {
+				err = o.Format.suspect(l, e)
 			}
 			if !yield(e, err) || err != nil {
 				return
@@ -58,8 +73,7 @@ func (f Format) decode(r io.Reader) io.Reader {
 func (f Format) read(l line) (e event, err error) {
 	e.number, e.size = l.number, len(l.body)
 	switch {
-	case f == Text && len(l.body) > 0:
-		e.wrapped = bytes.HasPrefix(l.body, []byte(`{"partition":"`)) && bytes.Contains(l.body, []byte(`,"sequence":`))
+	case f != JSON && len(l.body) > 0:
 		e.Message = &azeventhubs.AMQPAnnotatedMessage{Body: azeventhubs.AMQPAnnotatedMessageBody{Data: [][]byte{l.body}}}
 	case f == JSON && len(bytes.TrimSpace(l.body)) > 0:
 		if e.Event, err = eventjson.Parse(l.body); err != nil {
@@ -70,4 +84,19 @@ func (f Format) read(l line) (e event, err error) {
 		}
 	}
 	return e, nil
+}
+
+func (f Format) suspect(l line, e event) error {
+	if e.Message == nil {
+		return nil
+	}
+	if f == Unstated && eventjson.IsReceived(l.body) {
+		return fmt.Errorf("line %d %w", l.number, ErrWholeEvent)
+	}
+	for name := range e.Message.ApplicationProperties {
+		if strings.HasPrefix(name, deadLetterPrefix) {
+			return fmt.Errorf("line %d %w", l.number, ErrDeadLetter)
+		}
+	}
+	return nil
 }

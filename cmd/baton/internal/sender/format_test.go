@@ -15,7 +15,7 @@ func FuzzEveryLineGivesAnEventOrIsRefusedByItsNumber(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, input string) {
 		number := 1
-		for e, err := range JSON.events(strings.NewReader(input)) {
+		for e, err := range (Options{Format: JSON}).events(strings.NewReader(input), maxLine) {
 			if err != nil && !strings.Contains(err.Error(), fmt.Sprintf("line %d:", number)) || err == nil && e.number != number {
 				t.Fatalf("line %d came as line %d, with %v", number, e.number, err)
 			}

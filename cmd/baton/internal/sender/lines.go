@@ -11,8 +11,14 @@ import (
 	"github.com/ehbaton/baton/internal/textfile"
 )
 
-// maxLine bounds memory. It is above the event size limit of every tier.
-const maxLine = 32 << 20
+const (
+	// maxLine bounds memory. It is above the event size limit of every tier.
+	maxLine = 32 << 20
+	// Most hubs take no event over usualEvent. Escapes and types make a line of JSON several
+	// times as long as its event, and reading it takes many times that in memory.
+	usualEvent = 1 << 20
+	usualLine  = 16 * usualEvent
+)
 
 type line struct {
 	number int
@@ -20,10 +26,10 @@ type line struct {
 }
 
 // lines yields each line of decoded text without its ending, and stops after an error.
-func lines(r io.Reader) iter.Seq2[line, error] {
+func lines(r io.Reader, limit int) iter.Seq2[line, error] {
 	return func(yield func(line, error) bool) {
 		scanner := bufio.NewScanner(r)
-		scanner.Buffer(make([]byte, 64<<10), maxLine)
+		scanner.Buffer(make([]byte, 64<<10), limit)
 		scanner.Split(new(splitter).split)
 		number := 1
 		for ; scanner.Scan(); number++ {
@@ -38,7 +44,7 @@ func lines(r io.Reader) iter.Seq2[line, error] {
 		}
 		switch err := scanner.Err(); {
 		case errors.Is(err, bufio.ErrTooLong):
-			yield(line{}, fmt.Errorf("line %d is too large for an event: it has over %d bytes", number, maxLine))
+			yield(line{}, fmt.Errorf("line %d is too large for an event: it has over %d MiB", number, limit>>20))
 		case err != nil:
 			yield(line{}, fmt.Errorf("reading line %d: %w", number, err))
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 func collect(r io.Reader) (bodies []string, err error) {
-	for l, err := range lines(Text.decode(r)) {
+	for l, err := range lines(Text.decode(r), maxLine) {
 		if err != nil {
 			return bodies, err
 		}
@@ -73,7 +73,7 @@ func TestOnlyTextLinesHaveABrokenCharacterReplaced(t *testing.T) {
 	} {
 		var got string
 		var failure error
-		for e, err := range c.format.events(iotest.OneByteReader(strings.NewReader(before + c.units + after))) {
+		for e, err := range (Options{Format: c.format}).events(iotest.OneByteReader(strings.NewReader(before + c.units + after)), maxLine) {
 			if failure = err; err == nil {
 				got = string(e.Message.Body.Data[0])
 			}

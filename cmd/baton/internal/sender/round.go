@@ -7,9 +7,6 @@ import (
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
-	"golang.org/x/sync/errgroup"
-
-	"github.com/ehbaton/baton/internal/broker"
 )
 
 const (
@@ -25,10 +22,11 @@ const (
 // waits for them all, which keeps the order within a route.
 type round struct {
 	*Sender
+	stop     <-chan struct{}
 	progress Progress
 	batches  map[route]*azeventhubs.EventDataBatch
 	bytes    int
-	last     int              // the round's last line
+	lines    Span
 	due      <-chan time.Time // nil without a batch
 }
 
@@ -37,9 +35,6 @@ func (r *round) add(ctx context.Context, e event) error {
 		r.progress.Empty++
 		return nil
 	}
-	if e.wrapped {
-		r.progress.Wrapped++
-	}
 	to := r.options.route(e)
 	if batch := r.batches[to]; batch == nil || r.bytes >= maxRoundBytes || to.add(batch, e) != nil {
 		if batch != nil || r.bytes >= maxRoundBytes || len(r.batches) == maxBatches || r.options.inOneOrder() {
@@ -47,16 +42,17 @@ func (r *round) add(ctx context.Context, e event) error {
 				return err
 			}
 		}
-		batch, err := r.begin(ctx, e)
+		batch, err := r.begin(ctx, r.stop, e)
 		if err != nil {
 			return errors.Join(err, r.flush(ctx))
 		}
 		if r.batches == nil {
 			r.batches, r.due = map[route]*azeventhubs.EventDataBatch{}, time.After(linger)
+			r.lines.First = e.number
 		}
 		r.batches[to] = batch
 	}
-	r.last, r.bytes = e.number, r.bytes+e.size
+	r.lines.Last, r.bytes = e.number, r.bytes+e.size
 	return nil
 }
 
@@ -66,19 +62,34 @@ func (r *round) flush(ctx context.Context) error {
 		return nil
 	}
 	r.batches, r.bytes, r.due = nil, 0, nil
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	var sends errgroup.Group
-	events := 0
+	events, total := 0, len(batches)
 	for _, batch := range batches {
 		events += int(batch.NumEvents())
-		sends.Go(func() error { return r.producer.SendEventDataBatch(ctx, batch, nil) })
 	}
-	if err := sends.Wait(); err != nil {
-		r.progress.Unsure = r.last
-		return fmt.Errorf("sending failed: %w", broker.Classify(err))
+	doubts := 0
+	err := r.persist(ctx, r.stop, func(ctx context.Context, c *connection) error {
+		unanswered, err := c.send(ctx, batches)
+		if unanswered {
+			doubts++
+		}
+		return err
+	})
+	if doubts > 1 || doubts == 1 && len(batches) < total {
+		r.noteTwice()
+	}
+	if err != nil {
+		if doubts > 0 || len(batches) < total {
+			r.progress.Unsure = r.lines.Last
+		}
+		return fmt.Errorf("sending failed: %w", err)
 	}
 	r.progress.Events += events
-	r.progress.Through = r.last
+	r.progress.Through = r.lines.Last
 	return nil
+}
+
+// noteTwice speaks at once, since input from a pipe may not end for days.
+func (r *round) noteTwice() {
+	r.progress.Twice = append(r.progress.Twice, r.lines)
+	r.options.Notify(fmt.Sprintf("warning: an acknowledgement was lost and its batch sent again, so %s may be there twice", r.lines))
 }

@@ -6,24 +6,22 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/retry"
 )
 
-const (
-	// callTimeout covers a call and the SDK's retries of it.
-	callTimeout = time.Minute
-	// readAhead is how many lines may wait for a batch.
-	readAhead = 16
-)
+// readAhead is how many lines may wait for a batch.
+const readAhead = 16
 
 // Sender sends to one hub. It is not safe for concurrent use.
 type Sender struct {
-	producer *azeventhubs.ProducerClient
-	options  Options
+	target     broker.Target
+	options    Options
+	connection *connection // nil until it is needed, and after a fault
+	notes      retry.Spacing
 }
 
 // Options say what the lines are, and where they go.
@@ -33,6 +31,11 @@ type Options struct {
 	Key, Partition *string
 	// Partitions are the hub's, in order.
 	Partitions []string
+	// Force sends the lines that would be refused with [ErrWholeEvent] or [ErrDeadLetter].
+	Force bool
+	// Notify is told, in a sentence for people, of a wait for the hub and of lines that
+	// may be there twice. It runs on the caller's goroutine.
+	Notify func(note string)
 }
 
 // Progress says what a call of [Sender.Send] has sent.
@@ -45,36 +48,33 @@ type Progress struct {
 	Unsure int
 	// Empty counts the lines skipped for being empty.
 	Empty int
-	// Wrapped counts the lines of text that look like whole events, and were sent as bodies.
-	Wrapped int
+	// Twice are the lines that were sent again for want of an acknowledgement, in order.
+	Twice []Span
+}
+
+// Span is a run of lines.
+type Span struct{ First, Last int }
+
+func (s Span) String() string {
+	if s.First == s.Last {
+		return fmt.Sprint("line ", s.First)
+	}
+	return fmt.Sprintf("lines %d to %d", s.First, s.Last)
 }
 
 // New returns a sender for a resolved target. It makes no request.
-func New(target broker.Target, o Options) (*Sender, error) {
-	// A throttled sender is told to wait four seconds.
-	options := &azeventhubs.ProducerClientOptions{
-		RetryOptions: azeventhubs.RetryOptions{MaxRetries: 5, RetryDelay: 200 * time.Millisecond, MaxRetryDelay: 5 * time.Second},
-	}
-	if target.ClientOptions != nil {
-		options.TLSConfig, options.NewWebSocketConn = target.ClientOptions.TLSConfig, target.ClientOptions.NewWebSocketConn
-	}
-	s := &Sender{options: o}
-	var err error
-	if target.ConnectionString != "" {
-		s.producer, err = azeventhubs.NewProducerClientFromConnectionString(target.ConnectionString, target.Name, options)
-	} else {
-		s.producer, err = azeventhubs.NewProducerClient(target.Namespace, target.Name, target.Credential, options)
-	}
-	return s, err
+func New(target broker.Target, o Options) *Sender {
+	return &Sender{target: target, options: o, notes: retry.Spacing{First: noteSpacing}}
 }
-
-// Close closes the connection.
-func (s *Sender) Close(ctx context.Context) error { return s.producer.Close(ctx) }
 
 // Check reads all of r and reports the first line that Send would refuse. It sends nothing.
 func (s *Sender) Check(ctx context.Context, r io.Reader) error {
+	limit, err := s.lineLimit(ctx, nil)
+	if err != nil {
+		return err
+	}
 	longest := 0
-	for e, err := range s.options.Format.events(r) {
+	for e, err := range s.options.events(r, limit) {
 		if err != nil {
 			return err
 		}
@@ -82,9 +82,9 @@ func (s *Sender) Check(ctx context.Context, r io.Reader) error {
 			return context.Cause(ctx)
 		}
 		// Only for text does a line's length tell its event's size.
-		if e.Message != nil && (s.options.Format != Text || e.size > longest) {
+		if e.Message != nil && (s.options.Format == JSON || e.size > longest) {
 			longest = e.size
-			if _, err := s.begin(ctx, e); err != nil {
+			if _, err := s.begin(ctx, nil, e); err != nil {
 				return err
 			}
 		}
@@ -93,16 +93,21 @@ func (s *Sender) Check(ctx context.Context, r io.Reader) error {
 }
 
 // Send sends the lines of r until it ends or stop is closed. Before a line that
-// it must refuse, it sends all earlier ones. The end of ctx abandons a batch in
-// flight. A read of r may still be blocked when it returns.
+// it must refuse, it sends all earlier ones. After stop it sends what it has
+// read, but retries nothing. The end of ctx abandons a batch in flight. A read of r
+// may still be blocked when it returns.
 func (s *Sender) Send(ctx context.Context, stop <-chan struct{}, r io.Reader) (Progress, error) {
+	limit, err := s.lineLimit(ctx, stop)
+	if err != nil {
+		return Progress{}, err
+	}
 	done := make(chan struct{})
 	defer close(done)
 	queue := make(chan event, readAhead)
 	var readErr error // set before queue is closed
 	go func() {
 		defer close(queue)
-		for e, err := range s.options.Format.events(r) {
+		for e, err := range s.options.events(r, limit) {
 			if readErr = err; err != nil {
 				return
 			}
@@ -114,7 +119,7 @@ func (s *Sender) Send(ctx context.Context, stop <-chan struct{}, r io.Reader) (P
 		}
 	}()
 
-	b := round{Sender: s}
+	b := round{Sender: s, stop: stop}
 	for {
 		var err error
 		select {
@@ -135,14 +140,36 @@ func (s *Sender) Send(ctx context.Context, stop <-chan struct{}, r io.Reader) (P
 	}
 }
 
-// begin returns a new batch that holds e.
-func (s *Sender) begin(ctx context.Context, e event) (*azeventhubs.EventDataBatch, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	to := s.options.route(e)
-	batch, err := s.producer.NewEventDataBatch(ctx, to.batchOptions())
+// lineLimit returns the length at which a line is refused unread. The SDK tells a hub's
+// limit only by what fits in a batch.
+func (s *Sender) lineLimit(ctx context.Context, stop <-chan struct{}) (int, error) {
+	batch, err := s.newBatch(ctx, stop, s.options.route(event{}))
 	if err != nil {
-		return nil, fmt.Errorf("opening a link to send: %w", broker.Classify(err))
+		return 0, err
+	}
+	if batch.AddEventData(&azeventhubs.EventData{Body: make([]byte, usualEvent)}, nil) != nil {
+		return usualLine, nil
+	}
+	return maxLine, nil
+}
+
+func (s *Sender) newBatch(ctx context.Context, stop <-chan struct{}, to route) (batch *azeventhubs.EventDataBatch, err error) {
+	err = s.persist(ctx, stop, func(ctx context.Context, c *connection) (err error) {
+		batch, err = c.producer.NewEventDataBatch(ctx, to.batchOptions())
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("opening a link to send: %w", err)
+	}
+	return batch, nil
+}
+
+// begin returns a new batch that holds e.
+func (s *Sender) begin(ctx context.Context, stop <-chan struct{}, e event) (*azeventhubs.EventDataBatch, error) {
+	to := s.options.route(e)
+	batch, err := s.newBatch(ctx, stop, to)
+	if err != nil {
+		return nil, err
 	}
 	switch err := to.add(batch, e); {
 	case errors.Is(err, azeventhubs.ErrEventDataTooLarge):
