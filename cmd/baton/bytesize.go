@@ -28,7 +28,7 @@ func (b *byteSize) Set(text string) error {
 	text = strings.TrimSuffix(strings.ToLower(clean.Value(text)), "b")
 	number := strings.TrimRight(text, "kmgi")
 	n, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	if n *= byteUnits[text[len(number):]]; err != nil || !(n >= 1 && n < 1<<62) {
+	if n *= byteUnits[text[len(number):]]; err != nil || strings.ContainsAny(number, "x_") || !(n >= 1 && n < 1<<62) {
 		return errors.New("use a size above zero, such as 64MiB, 500MB or 1.5GiB")
 	}
 	*b = byteSize(n)

@@ -35,6 +35,7 @@ type consumeFlags struct {
 	maxEvents  int64
 	ownerLevel int64
 	listen     string
+	force      force
 }
 
 func (p *process) consumeCommand() *cobra.Command {
@@ -43,8 +44,9 @@ func (p *process) consumeCommand() *cobra.Command {
 		Use:   "consume",
 		Short: "Join the consumer group and write its events as JSON lines",
 		Long: `Consume joins the consumer group, takes its share of the partitions and writes
-one JSON object a line to standard output. An event counts as processed once its
-line is written. Logs go to standard error.
+one JSON object a line to standard output. An event counts as processed once a
+pipe's reader has taken its line, or a file is synced. Logs go to standard error.
+The group's other workers never get these events: to have a look, use peek.
 
 SIGTERM or SIGINT hands the partitions to the other instances and exits 0. A
 second signal skips the wait.`,
@@ -57,6 +59,9 @@ second signal skips the wait.`,
 			if !cmd.Flags().Changed("max-events") {
 				f.maxEvents = math.MaxInt64
 			}
+			if cmd.Flags().Changed("prefetch") && f.options.Prefetch < 1 {
+				return fmt.Errorf("--prefetch must be at least 1, but is %d", f.options.Prefetch)
+			}
 			return p.consume(f)
 		},
 	}
@@ -66,6 +71,7 @@ second signal skips the wait.`,
 	flags.Int64Var(&f.maxEvents, "max-events", 0, "stop after `N` events (default: no limit)")
 	addBalance(cmd, &o.Balance)
 	flags.StringVar(&f.listen, "listen", "", "serve /healthz, /livez, /readyz and /metrics at `address`, such as :8080")
+	addForce(cmd, &f.force)
 	p.addGroupFlags(cmd, &f.group)
 	addLogFlags(cmd, &f.log)
 	flags.IntVar(&o.Prefetch, "prefetch", 0, "fetch `N` events ahead in each partition (default 300)")
@@ -101,6 +107,9 @@ func (p *process) consume(f consumeFlags) error {
 	if f.maxEvents < 0 {
 		return fmt.Errorf("--max-events must not be negative, but is %d", f.maxEvents)
 	}
+	if f.maxEvents == 0 {
+		f.force = true // it only checks the settings
+	}
 	log, err := p.logger(f.log)
 	if err != nil {
 		return err
@@ -109,7 +118,11 @@ func (p *process) consume(f consumeFlags) error {
 	if err != nil {
 		return err
 	}
+	if err := p.refuseNull(f.force); err != nil {
+		return err
+	}
 	options := f.options
+	options.DisplaceReaders = bool(f.force)
 	options.Logger, options.GroupPath, options.Start = log, f.group.path, e.startPosition(p.stop, f.start.Place)
 	if t, quick := &options.Timings, postgres.Timings(); e.database != nil {
 		t.Heartbeat, t.Lease = cmp.Or(t.Heartbeat, quick.Heartbeat), cmp.Or(t.Lease, quick.Lease)
@@ -127,30 +140,30 @@ func (p *process) consume(f consumeFlags) error {
 			return err
 		}
 	}
-	instance, err := processor.New(processor.Hub(e.target), e.store, &options)
+	// The drain timeout, not the first signal, ends the wait for a write.
+	out := newPrinter(direct(p.stdout), f.maxEvents)
+	instance, err := processor.New(processor.Hub(e.target), whileRead{e.store, out.stream}, &options)
 	if err != nil {
 		return err
 	}
+	timings, _ := timing.Timings(options.Timings).Resolve() // New has checked them
 	if server != nil {
 		server.serve(instance)
 	}
-	hub, err := p.prepare(e, f.group, log)
+	hub, err := p.prepare(e, f, timings, log)
 	if err != nil || p.stop.Err() != nil || f.maxEvents == 0 {
 		return err
 	}
 
 	defer runtime.KeepAlive(p.tuneCollector(options.MemoryBudget, len(hub.Partitions)))
-	// The drain timeout, not the first signal, ends the wait for a write.
-	out := newPrinter(direct(p.stdout), f.maxEvents)
+	watching, stopWatching := context.WithCancel(context.Background())
+	defer stopWatching()
 	spacing := &retry.Spacing{First: blockedAfter}
-	out.onBlocked(func() { spacing.Warn(log, "", "standard output is not being read; no partition moves until it is") })
+	out.watch(watching, func() { spacing.Warn(log, "", "standard output is not being read; no partition moves until it is") })
 	defer context.AfterFunc(p.stop, func() { log.Info("stopping; a second signal skips the wait for peers and for work in hand") })()
 
 	log.Info("consuming", zap.String("group", e.target.Path()), zap.String("owner", instance.OwnerID()))
-	if writesToNull(p.stdout) {
-		log.Warn("standard output is the null device: events are checkpointed and thrown away")
-	}
-	if err := (relay{instance, out, metrics}).run(p.stop, p.hurry); err != nil {
+	if err := (relay{instance, out, metrics, timings.DrainTimeout}).run(p.stop, p.hurry); err != nil {
 		return err
 	}
 	log.Info("stopped", zap.Int64("events", out.written.Load()))
@@ -159,13 +172,9 @@ func (p *process) consume(f consumeFlags) error {
 
 // prepare checks the settings against the services, and creates a missing container or table.
 // The hub that it returns is empty if the service is busy.
-func (p *process) prepare(e endpoints, flags groupFlags, log *zap.Logger) (broker.Hub, error) {
+func (p *process) prepare(e endpoints, f consumeFlags, t timing.Timings, log *zap.Logger) (broker.Hub, error) {
 	b := broker.New(e.target)
 	defer hangUp(b)
-	// This must see the group before the processor saves a start. Beside the
-	// checks, it adds little to their time.
-	advice := make(chan string, 1)
-	go func() { advice <- e.adviseNewGroup(p.stop, flags) }()
 	hub, hubErr, storeErr := e.reach(p.stop, b)
 	// The processor waits out a service that is only busy.
 	if preflight.Busy(hubErr) {
@@ -176,6 +185,13 @@ func (p *process) prepare(e endpoints, flags groupFlags, log *zap.Logger) (broke
 		storeErr = nil
 	}
 	err := errors.Join(hubErr, storeErr)
+	switch {
+	case err != nil || bool(f.force):
+	case missing:
+		err = p.checkAlone(e, f.force, b, hub, t)
+	default:
+		err = p.checkJoin(e, f, t, log)
+	}
 	if err == nil && missing {
 		log.Info("creating the checkpoint "+e.kind(), zap.String(e.kind(), e.address()))
 		err = e.create(p.stop)
@@ -183,13 +199,7 @@ func (p *process) prepare(e endpoints, flags groupFlags, log *zap.Logger) (broke
 	if p.stop.Err() != nil {
 		return hub, nil
 	}
-	if err != nil {
-		return hub, err
-	}
-	if text := <-advice; text != "" {
-		log.Warn(text)
-	}
-	return hub, nil
+	return hub, err
 }
 
 func (e endpoints) startPosition(ctx context.Context, place admin.Place) processor.StartPosition {

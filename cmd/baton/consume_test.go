@@ -77,6 +77,13 @@ func TestAFailedWriteStopsBeforeItsEvent(t *testing.T) {
 	eachOnce(t, append(parseEvents(t, disk.String()), w.consume(33)...), 40)
 }
 
+// steady is a partition that goes on delivering.
+type steady struct{}
+
+func (steady) PartitionID() string                          { return "0" }
+func (steady) MarkProcessed(*azeventhubs.ReceivedEventData) {}
+func (steady) delivering() bool                             { return true }
+
 // Other partitions' events can reach the printer before the processor has stopped.
 func TestAPrinterWritesNothingAfterItsLimitOrAFailure(t *testing.T) {
 	t.Parallel()
@@ -85,7 +92,7 @@ func TestAPrinterWritesNothingAfterItsLimitOrAFailure(t *testing.T) {
 		out := newPrinter(disk, int64(c.limit))
 		events := slices.Repeat([]*azeventhubs.ReceivedEventData{{}}, 3)
 		for _, want := range []int{2, 0} {
-			if written, _ := out.print(t.Context(), "0", events); written != want {
+			if written := out.print(t.Context(), steady{}, events).events; written != want {
 				t.Errorf("%+v: %d events count as written, want %d", c, written, want)
 			}
 		}
@@ -102,7 +109,7 @@ func TestOnlyATerminalGetsInvisibleCharactersSpelledOut(t *testing.T) {
 		var lines buffer
 		out := newPrinter(&lines, 1)
 		out.terminal = terminal
-		out.print(t.Context(), "0", []*azeventhubs.ReceivedEventData{event})
+		out.print(t.Context(), steady{}, []*azeventhubs.ReceivedEventData{event})
 		contains(t, lines.String(), want+"\n")
 	}
 }
@@ -310,14 +317,11 @@ func TestAPartitionThatWaitedBehindASlowReaderWritesOneLine(t *testing.T) {
 			time.Sleep(2 * blockedAfter)
 			return len(p), nil
 		}), 100)
-		out.onBlocked(func() { reports.Add(1) })
+		out.watch(t.Context(), func() { reports.Add(1) })
 		first := make(chan int)
-		go func() {
-			written, _ := out.print(t.Context(), "0", events)
-			first <- written
-		}()
+		go func() { first <- out.print(t.Context(), steady{}, events).events }()
 		synctest.Wait()
-		second, _ := out.print(t.Context(), "1", events)
+		second := out.print(t.Context(), steady{}, events).events
 		if first := <-first; first != 10 || second != 1 || reports.Load() != 2 {
 			t.Errorf("the writes had %d and %d lines, and %d were reported as blocked", first, second, reports.Load())
 		}

@@ -3,6 +3,8 @@ package main
 import (
 	"io"
 	"os"
+
+	"golang.org/x/term"
 )
 
 // direct returns the stream behind standard output's guard.
@@ -33,10 +35,7 @@ func readsFromTerminal(r io.Reader) bool {
 	return ok && isTerminal(file)
 }
 
-func isTerminal(file *os.File) bool {
-	info, err := file.Stat()
-	return err == nil && info.Mode()&os.ModeCharDevice != 0 && !writesToNull(file)
-}
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
 // writesToNull is also true of a descriptor that was closed when the process
 // began: the Go runtime opens the null device in its place.
@@ -47,5 +46,6 @@ func writesToNull(w io.Writer) bool {
 	}
 	info, err := file.Stat()
 	null, nullErr := os.Stat(os.DevNull)
-	return err == nil && nullErr == nil && os.SameFile(info, null)
+	// On Windows, pipes and consoles have no identity by which SameFile could tell them from it.
+	return err == nil && nullErr == nil && info.Mode()&os.ModeCharDevice != 0 && !isTerminal(file) && os.SameFile(info, null)
 }

@@ -82,9 +82,12 @@ func (i *interval) String() string {
 }
 
 func (i *interval) Set(text string) error {
-	d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(clean.Value(text), " ", "")))
-	if err != nil || d <= 0 {
-		return errors.New("use a duration above zero with a unit, such as 500ms, 15s or 2m")
+	d, err := settings.ParseDuration(text)
+	if err != nil {
+		return err
+	}
+	if d <= 0 {
+		return errors.New("use a duration above zero, such as 500ms, 15s or 2m")
 	}
 	*i = interval(d)
 	return nil

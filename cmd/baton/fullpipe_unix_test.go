@@ -76,29 +76,3 @@ func TestAFullStandardOutputDoesNotOutlastASignal(t *testing.T) {
 	}
 	contains(t, log.String(), "standard output is not being read")
 }
-
-func TestASignalLeavesAFullPipeWithWholeLinesAndCheckpointsThose(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, emulator.Options{Partitions: 1})
-	w.fill("0", 20_000) // more than any pipe holds
-	r, pipe, err := os.Pipe()
-	must(t, err)
-	defer func() { must(t, r.Close()) }()
-	cmd := w.childOn(pipe, nil, "consume", "--checkpoint-interval", "20ms", "--drain-timeout", "1s")
-	must(t, pipe.Close())
-	var saved string
-	until(t, "the checkpoint stands still", func() bool {
-		before := saved
-		w.status() // takes longer than the checkpoint interval
-		saved = w.get("checkpoint/0").Metadata["sequencenumber"]
-		return len(saved) >= 2 && saved != "-1" && saved == before
-	})
-	must(t, cmd.Process.Signal(syscall.SIGTERM))
-	must(t, cmd.Wait())
-	output, err := io.ReadAll(r)
-	must(t, err)
-	events := parseEvents(t, string(output))
-	if last, checkpoint := events[len(events)-1].Sequence, w.status().Partitions[0].Checkpoint.Sequence; last != checkpoint {
-		t.Errorf("the pipe ends with event %d, and the checkpoint is %d", last, checkpoint)
-	}
-}

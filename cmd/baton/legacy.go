@@ -7,46 +7,35 @@ import (
 
 	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/cmd/baton/internal/oldlease"
-	"github.com/ehbaton/baton/internal/records"
 )
 
-// legacyTimeout bounds a search that only ever leads to advice.
+// legacyTimeout bounds the search in a container that may hold many other things.
 const legacyTimeout = 3 * time.Second
 
-// legacyAdvice is for a group that has no position in any partition. It is empty
-// unless the container holds an older processor's lease.
-func (e endpoints) legacyAdvice(ctx context.Context) string {
+const importOlderLeases = "To go on from there, stop the workers, download those blobs and give them to `baton checkpoints import`"
+
+// olderLease names a blob in which an older processor keeps a lease of the group, if it finds one.
+func (e endpoints) olderLease(ctx context.Context) string {
 	if e.container == nil {
 		return ""
 	}
 	ctx, cancel := context.WithTimeout(ctx, legacyTimeout)
 	defer cancel()
-	lease := oldlease.Find(ctx, e.container, e.target.Path())
+	return oldlease.Find(ctx, e.container, e.target.Path())
+}
+
+func describeOlderLease(name string) string {
+	return fmt.Sprintf("the container holds an older processor's lease, %q, which Baton does not read", name)
+}
+
+// legacyAdvice is for a group that has no position in any partition. It is empty
+// unless the container holds an older processor's lease.
+func (e endpoints) legacyAdvice(ctx context.Context) string {
+	lease := e.olderLease(ctx)
 	if lease == "" {
 		return ""
 	}
-	return fmt.Sprintf("The group has no checkpoint, but the container holds an older processor's lease, %q, which Baton does not read. "+
-		"To go on from there, stop the workers, download those blobs and give them to `baton checkpoints import`.", lease)
-}
-
-// adviseNewGroup is legacyAdvice for a group that may have checkpoints.
-func (e endpoints) adviseNewGroup(ctx context.Context, flags groupFlags) string {
-	ctx, cancel := context.WithTimeout(ctx, legacyTimeout)
-	defer cancel()
-	group, err := e.group(ctx, flags, nil, nil)
-	if err != nil {
-		return ""
-	}
-	snapshot, err := records.NewGroup(e.store, group.Path(), legacyTimeout).List(ctx)
-	if err != nil {
-		return ""
-	}
-	for _, c := range snapshot.Checkpoints {
-		if c.Position != records.Beginning {
-			return ""
-		}
-	}
-	return e.legacyAdvice(ctx)
+	return "The group has no checkpoint, but " + describeOlderLease(lease) + ". " + importOlderLeases + "."
 }
 
 func hasPosition(p admin.Partition) bool {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -24,7 +25,7 @@ func (w *world) upload(name, content string) {
 	must(w.t, err)
 }
 
-func TestAnOlderProcessorsLeaseIsPointedOutUntilTheGroupHasACheckpoint(t *testing.T) {
+func TestAnOlderProcessorsLeaseIsRefusedUntilTheGroupHasACheckpoint(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
 		blob, content string
@@ -47,15 +48,20 @@ func TestAnOlderProcessorsLeaseIsPointedOutUntilTheGroupHasACheckpoint(t *testin
 			w.fill("0", 2)
 			blob := strings.Replace(c.blob, "NAMESPACE", w.Namespace(), 1)
 			w.upload(blob, c.content)
-			for _, want := range []bool{c.ours, false} {
-				status := w.run("status").succeeds().out.String()
-				log := w.run("consume", "--max-events", "1").succeeds().log.String()
-				for _, said := range []string{status, log} {
-					if strings.Contains(said, importTip) != want || want && !strings.Contains(said, blob) {
-						t.Errorf("want the tip: %t; got:\n%s", want, said)
-					}
+			if status := w.run("status").succeeds().out.String(); strings.Contains(status, importTip) != c.ours || c.ours && !strings.Contains(status, blob) {
+				t.Errorf("want the tip: %t; got:\n%s", c.ours, status)
+			}
+			if c.ours {
+				before := w.writes()
+				if out := w.run("consume", "--max-events", "1").fails(importTip, blob, "--force").out.String(); out != "" || w.writes() != before {
+					t.Errorf("the refusal made %d writes to the store, and wrote %q", w.writes()-before, out)
 				}
 			}
+			eachOnce(t, w.consume(1, "--force="+strconv.FormatBool(c.ours)), 1)
+			if status := w.run("status").succeeds().out.String(); strings.Contains(status, importTip) {
+				t.Errorf("the tip outlasts the first checkpoint:\n%s", status)
+			}
+			eachOnce(t, w.consume(1), 1)
 		})
 	}
 }
@@ -75,4 +81,18 @@ func TestALeaseThatCannotBeReadFailsNothing(t *testing.T) {
 		w.run("status").succeeds()
 		eachOnce(t, w.consume(1), 1)
 	}
+}
+
+func TestABusyStoreDoesNotHideAnOlderProcessorsLease(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, emulator.Options{Partitions: 1})
+	w.fill("0", 1)
+	w.upload("$Default/0", hostLease)
+	w.InterceptStore(func(emulator.StoreCall) emulator.StoreFault {
+		return emulator.StoreFault{Status: http.StatusServiceUnavailable}
+	})
+	c := w.run("consume", "--max-events", "1")
+	until(t, "it meets the outage", func() bool { return strings.Contains(c.log.String(), "retrying") })
+	w.InterceptStore(nil)
+	c.fails(importTip)
 }

@@ -31,6 +31,7 @@ Start with "baton demo", which needs no Azure account.`,
 		p.suspendCommand(), p.resumeCommand(), p.skipCommand(), p.resetCommand(), p.checkpointsCommand(),
 		p.emulatorCommand(), p.demoCommand(), p.versionCommand(),
 	)
+	readNumbersPlainly(root)
 	root.InitDefaultCompletionCmd()
 	root.InitDefaultHelpCmd()
 	for _, cmd := range root.Commands() {

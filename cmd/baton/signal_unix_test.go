@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -72,16 +71,14 @@ func TestAClosedPipeFailsWithoutKillingTheProcess(t *testing.T) {
 	must(t, err)
 	must(t, out.Close())
 	// A child that another test is starting may hold the pipe open for an instant.
-	until(t, "a write fails", func() bool {
+	until(t, "it misses the reader", func() bool {
 		w.fill("0", 1)
-		return strings.Contains(log.String(), "broken pipe")
+		return strings.Contains(log.String(), "the reader of standard output has gone")
 	})
 	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 1 {
 		t.Fatalf("got %v, want exit status 1\n%s", err, log)
 	}
-	s := w.status()
-	contains(t, log.String(), "stopped before event "+strconv.FormatInt(s.Partitions[0].Checkpoint.Sequence+1, 10)+" ")
-	if len(s.Members) != 0 {
+	if s := w.status(); len(s.Members) != 0 {
 		t.Errorf("members are left: %v", s.Members)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/internal/clean"
@@ -28,14 +27,17 @@ func ParsePlace(text string) (admin.Place, error) {
 		}
 		return admin.Place{Kind: admin.AtSequence, Sequence: n}, nil
 	}
-	if age, relative := strings.CutPrefix(strings.ReplaceAll(strings.Replace(word, "\u2212", "-", 1), " ", ""), "-"); relative {
-		d, ok := parseAge(age)
-		if !ok {
+	if age, relative := strings.CutPrefix(strings.Replace(text, "\u2212", "-", 1), "-"); relative {
+		d, err := ParseDuration(age)
+		if errors.Is(err, errMonths) {
+			return admin.Place{}, fmt.Errorf("%.40q is not an age: %w", text, err)
+		}
+		if err != nil || d <= 0 {
 			return admin.Place{}, fmt.Errorf("%.40q is not an age: use one above zero with a unit, such as -90s, -15m, -1h30m or -2d", text)
 		}
 		return admin.Place{Kind: admin.Ago, Age: d}, nil
 	}
-	if _, ok := parseAge(word); ok {
+	if d, err := ParseDuration(text); err == nil && d > 0 {
 		return admin.Place{}, fmt.Errorf("%.40q has no minus sign: for that long ago, write -%.40s", text, strings.TrimPrefix(word, "+"))
 	}
 	t, err := clean.Time(text)
@@ -45,17 +47,4 @@ func ParsePlace(text string) (admin.Place, error) {
 		err = fmt.Errorf("%w, nor earliest, latest or sequence:N, nor an age such as -1h", err)
 	}
 	return admin.Place{Kind: admin.AtTime, Time: t.UTC()}, err
-}
-
-// parseAge reads a Go duration, which may start with whole days of 24 hours.
-func parseAge(text string) (time.Duration, bool) {
-	if count, rest, ok := strings.Cut(text, "d"); ok {
-		days, err := strconv.ParseUint(count, 10, 16)
-		if err != nil || strings.HasPrefix(rest, ".") {
-			return 0, false
-		}
-		text = strconv.FormatUint(24*days, 10) + "h" + rest
-	}
-	d, err := time.ParseDuration(text)
-	return d, err == nil && d > 0
 }

@@ -27,7 +27,7 @@ func Dial(ctx context.Context, target broker.Target) (net.Conn, error) {
 	switch options := optionsOf(target); {
 	case options.NewWebSocketConn != nil:
 		return options.NewWebSocketConn(ctx, azeventhubs.WebSocketConnParams{Host: webSocketURL(target).String()})
-	case emulated(target):
+	case Emulated(target):
 		return new(net.Dialer).DialContext(ctx, "tcp", address(target, "5672"))
 	default:
 		return (&tls.Dialer{Config: options.TLSConfig}).DialContext(ctx, "tcp", address(target, "5671"))
@@ -79,13 +79,14 @@ func (s stream) Close() error {
 
 func webSocketURL(target broker.Target) *url.URL {
 	u := &url.URL{Scheme: "https", Host: target.Namespace, Path: "/$servicebus/websocket"}
-	if emulated(target) {
+	if Emulated(target) {
 		u.Scheme, u.Host = "http", address(target, "5672")
 	}
 	return u
 }
 
-func emulated(target broker.Target) bool {
+// Emulated reports whether a resolved target says that it is a development emulator.
+func Emulated(target broker.Target) bool {
 	return strings.HasSuffix(target.ConnectionString, ";UseDevelopmentEmulator=true")
 }
 
