@@ -18,8 +18,7 @@ type Claim struct {
 	member *Member
 	calls  *semaphore.Weighted // one at a time for the record
 	record records.Ownership   // guarded by calls
-	// skew is how far the store's clock was ahead of ours at the claim.
-	skew   time.Duration
+	clock  storeClock
 	notes  atomic.Pointer[records.Ownership]
 	repeat atomic.Pointer[records.Repeat]
 }
@@ -44,7 +43,7 @@ func (m *Member) Claim(ctx context.Context, p Partition) (*Claim, int64, error) 
 		}
 	}
 	m.setUnsure(p.ID, false)
-	return &Claim{member: m, calls: semaphore.NewWeighted(1), record: got, skew: time.Until(got.Modified)}, got.Epoch, nil
+	return &Claim{member: m, calls: semaphore.NewWeighted(1), record: got, clock: storeClock{store: got.Modified, own: time.Now()}}, got.Epoch, nil
 }
 
 // Refresh rewrites the record so that official processors see it alive. It
@@ -56,7 +55,7 @@ func (c *Claim) Refresh(ctx context.Context) (bool, error) {
 // Annotate sets what later writes of the record say: the partition's trouble, whose
 // Since is by our own clock, its load, and the member that a release is for.
 func (c *Claim) Annotate(trouble records.Trouble, load float64, heir string) {
-	trouble.Since = trouble.Since.Add(c.skew)
+	trouble.Since = c.clock.at(trouble.Since)
 	c.notes.Store(&records.Ownership{Trouble: trouble, Load: load, Heir: heir})
 }
 

@@ -79,11 +79,11 @@ func (m *Member) checkNeighbours(ctx context.Context, seen *neighbours) (alarm b
 // order of id. Once a look has made them, only listen touches them.
 type neighbours struct {
 	members []records.Member
-	ahead   time.Duration // the store's clock, of ours
+	clock   storeClock
 }
 
 func neighboursOf(self string, s records.Snapshot, now time.Time) *neighbours {
-	n := &neighbours{ahead: s.Time.Sub(now)}
+	n := &neighbours{clock: storeClock{store: s.Time, own: now}}
 	ids := slices.Sorted(maps.Keys(s.Members))
 	next, _ := slices.BinarySearch(ids, self)
 	for i := range min(watchers, len(ids)) {
@@ -94,6 +94,6 @@ func neighboursOf(self string, s records.Snapshot, now time.Time) *neighbours {
 
 // due reports whether a record is old enough to be worth a read.
 func (n *neighbours) due(member records.Member, t timing.Timings, now time.Time) bool {
-	life := member.Life(now.Add(n.ahead), t)
+	life := member.Life(n.clock.at(now), t)
 	return life.Late && life.Remaining < t.Forewarning()
 }

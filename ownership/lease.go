@@ -20,6 +20,8 @@ type lease struct {
 	endTerm context.CancelFunc
 	timer   *time.Timer
 	resumed chan struct{} // closed while delivering
+	// unlogged says that the lease has lapsed, and the timer is yet to warn of that.
+	unlogged bool
 }
 
 func pausedLease() lease {
@@ -50,18 +52,23 @@ func (m *Member) Term() (context.Context, <-chan struct{}) {
 // Resume lets delivery go on after the caller has checked its ownerships against
 // view. It does nothing if the lease has lapsed since the look began.
 func (m *Member) Resume(view View) {
+	if m.beginTerm(view) {
+		m.log.Info("the lease is back; delivery resumes")
+	}
+}
+
+// beginTerm reports whether it ended a pause that followed an earlier term.
+func (m *Member) beginTerm(view View) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.lease.term.Err() == nil || view.run != m.currentRun() || view.run == 0 {
-		return
-	}
-	if m.joined.Swap(true) {
-		m.log.Info("the lease is back; delivery resumes")
+		return false
 	}
 	m.lease.term, m.lease.endTerm = context.WithCancel(context.Background())
-	m.lease.timer = time.AfterFunc(time.Until(m.lease.ends), func() { m.Term() })
+	m.lease.timer = time.AfterFunc(time.Until(m.lease.ends), m.warnIfLapsed)
 	m.deliverUntil.Store(int64(m.lease.ends.Sub(m.born)))
 	close(m.lease.resumed)
+	return m.joined.Swap(true)
 }
 
 // currentRun is zero while the lease is not valid.
@@ -96,10 +103,25 @@ func (m *Member) renewed(sent time.Time) {
 	}
 }
 
+// pauseIfLapsed leaves the warning to the timer. Its callers hold locks, and a logger that
+// blocked under those would hang Status and the probes, which are there to report it.
 func (m *Member) pauseIfLapsed() {
 	if m.lease.term.Err() == nil && !m.Held() {
-		m.log.Warn("the lease ran out; delivery is paused until the checkpoint store answers")
 		m.pause()
+		m.lease.unlogged = true
+		m.lease.timer.Reset(0)
+	}
+}
+
+// warnIfLapsed runs on the lease's timer.
+func (m *Member) warnIfLapsed() {
+	m.mu.Lock()
+	m.pauseIfLapsed()
+	lapsed := m.lease.unlogged
+	m.lease.unlogged = false
+	m.mu.Unlock()
+	if lapsed {
+		m.log.Warn("the lease ran out; delivery is paused until the checkpoint store answers")
 	}
 }
 

@@ -44,6 +44,8 @@ type Partition struct {
 	// Load and Heir are as in its record.
 	Load float64
 	Heir string
+	// Checkpoint is as listed, and may not exist.
+	Checkpoint records.Checkpoint
 
 	record     records.Ownership
 	epochFloor int64

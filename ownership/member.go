@@ -63,8 +63,7 @@ type Member struct {
 	// deliverUntil is when delivery must pause, as time since born; zero while
 	// paused. It is written under mu and read on the path of every event.
 	deliverUntil atomic.Int64
-	// joined is set once delivery has been allowed. It is read without mu, which a
-	// blocked logger can keep locked.
+	// joined is set once delivery has been allowed.
 	joined atomic.Bool
 	yields atomic.Bool
 

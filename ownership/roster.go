@@ -162,7 +162,7 @@ func (r *roster) partitions(s records.Snapshot, asked []string, now time.Time) [
 	for i, id := range ids {
 		record, fenced := s.Ownerships[id], s.Checkpoints[id].Epoch
 		record.Partition = id
-		p := Partition{Load: record.Load, Heir: record.Heir, record: record, epochFloor: max(record.Epoch+1, fenced+1, s.Time.UnixMilli())}
+		p := Partition{Load: record.Load, Heir: record.Heir, Checkpoint: s.Checkpoints[id], record: record, epochFloor: max(record.Epoch+1, fenced+1, s.Time.UnixMilli())}
 		p.ID, p.Owner = id, record.Owner
 		life, known := s.OwnerLife(record, r.timings)
 		if r.gone[record.Owner] || record.Foreign() && life.Expired() {

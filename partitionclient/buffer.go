@@ -151,23 +151,54 @@ func (b *buffer) take(maxEvents int) []*broker.Event {
 }
 
 func (b *buffer) mark(event *broker.Event) error {
-	if event == nil {
-		return ErrNotDelivered
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	m, err := b.markOf(event)
+	if err == nil {
+		b.finish(m)
+	}
+	return err
+}
+
+// markAfter marks event only if save, which runs outside the lock, succeeds.
+func (b *buffer) markAfter(event *broker.Event, save func(mark) error) error {
+	b.mu.Lock()
+	m, err := b.markOf(event)
+	b.mu.Unlock()
+	if err != nil {
+		return b.notSaved(err)
+	}
+	if err := save(m); err != nil {
+		return err
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	advances := event.SequenceNumber > b.terminus.marked.SequenceNumber
-	if advances && b.gate.work.Err() != nil {
-		return context.Cause(b.gate.work)
+	b.finish(m)
+	return nil
+}
+
+// markOf says why event may not be marked, if so. The caller holds the lock.
+func (b *buffer) markOf(event *broker.Event) (mark, error) {
+	if event == nil {
+		return noMark, ErrNotDelivered
 	}
-	if !b.terminus.mark(event) {
-		return fmt.Errorf("sequence number %d: %w", event.SequenceNumber, ErrNotDelivered)
+	if event.SequenceNumber > b.terminus.marked.SequenceNumber && b.gate.work.Err() != nil {
+		return noMark, context.Cause(b.gate.work)
 	}
+	m, delivered := b.terminus.markOf(event)
+	if !delivered {
+		return noMark, fmt.Errorf("sequence number %d: %w", event.SequenceNumber, ErrNotDelivered)
+	}
+	return m, nil
+}
+
+// finish takes a mark. The caller holds the lock.
+func (b *buffer) finish(m mark) {
+	raised := b.terminus.finish(m)
 	b.wakeLink()
-	if advances && b.gate.live.Err() != nil {
+	if raised && b.gate.live.Err() != nil {
 		b.finished.Raise()
 	}
-	return nil
 }
 
 func (b *buffer) attend(handler tenure.Handler) bool {

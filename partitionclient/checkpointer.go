@@ -68,13 +68,20 @@ func (s stored) due(p place, sequence int64, tidy bool) (records.Checkpoint, boo
 	if !tidy {
 		return next, false
 	}
+	// Without this, events that expire before the group's first is read would go unreported.
+	next.FromZero = s.FromZero || p.fromZero && s.Position == records.Beginning
 	// Some official SDKs cannot resume by sequence number, so fill in the offset
 	// of a partition that is idle at such a checkpoint.
 	at := next.SequenceNumber
 	if next.Offset == "" && at == p.end.Last {
 		next.Offset = p.end.End().Offset
 	}
-	return next, next.Offset != s.Offset || !next.HubCreated.Equal(s.HubCreated) || next.Unused.Past(at) != s.Unused.Past(at)
+	// Once geo-replication ends, only its time shows that a number still names the same event.
+	undated := next.Replicated() && next.Position == p.end.End() && next.Enqueued.Of(at).IsZero() && !p.end.LastEnqueued.IsZero()
+	if undated {
+		next.Enqueued = records.Enqueued{Sequence: at, Time: p.end.LastEnqueued}
+	}
+	return next, undated || next.FromZero != s.FromZero || next.Offset != s.Offset || !next.HubCreated.Equal(s.HubCreated) || next.Unused.Past(at) != s.Unused.Past(at)
 }
 
 // fence stamps the tenure's epoch on the checkpoint and returns what it wrote.
@@ -92,7 +99,7 @@ func (c *checkpointer) fence(ctx context.Context, hub broker.Hub, vet func(conte
 		if checkpoint.Epoch > c.Epoch {
 			return records.Checkpoint{}, c.gate.lose("the checkpoint has a higher epoch")
 		}
-		c.setStored(checkpoint)
+		c.setStored(checkpoint, noMark)
 
 		err = vet(ctx, checkpoint, hub)
 		if errors.Is(err, ErrHubRecreated) && c.RestartRecreated {
@@ -109,7 +116,7 @@ func (c *checkpointer) fence(ctx context.Context, hub broker.Hub, vet func(conte
 		}
 		checkpoint, written, err := c.Group.PutCheckpoint(ctx, checkpoint)
 		if written {
-			c.setStored(checkpoint)
+			c.setStored(checkpoint, noMark)
 		}
 		if written || err != nil {
 			return checkpoint, err
@@ -118,20 +125,22 @@ func (c *checkpointer) fence(ctx context.Context, hub broker.Hub, vet func(conte
 	return records.Checkpoint{}, errContended
 }
 
-func (c *checkpointer) setStored(checkpoint records.Checkpoint) {
+// setStored takes the checkpoint, and the mark that the tenure is about to have.
+func (c *checkpointer) setStored(checkpoint records.Checkpoint, next mark) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if p := c.buffer.place(); checkpoint.Position != c.stored.Position || checkpoint.Position == p.marked {
+	p := c.buffer.place()
+	if p.raise(next); checkpoint.Position != c.stored.Position || checkpoint.Position == p.marked {
 		c.stored.under = p.starts
 	}
 	c.stored.Checkpoint = checkpoint
 }
 
-// status returns the stored position, the latest save's error, and why marks were given up.
-func (c *checkpointer) status() (at records.Position, failure, givenUp error) {
+// status returns the stored checkpoint, the latest save's error, and why marks were given up.
+func (c *checkpointer) status() (_ records.Checkpoint, failure, givenUp error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.stored.Position, c.failure, c.givenUp
+	return c.stored.Checkpoint, c.failure, c.givenUp
 }
 
 // unmark gives up the marks that are not yet saved.
@@ -146,32 +155,49 @@ func (c *checkpointer) unmark(why error) {
 	})
 }
 
-func (c *checkpointer) due(sequence int64) (records.Checkpoint, bool) {
+// goal is what a save must achieve.
+type goal struct {
+	// sequence is what the checkpoint must cover.
+	sequence int64
+	// mark is written in place of the tenure's, if it is later.
+	mark mark
+}
+
+func (c *checkpointer) due(g goal) (records.Checkpoint, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	tidy := sequence == everything && c.stored.Epoch == c.Epoch && c.gate.live.Err() == nil
-	return c.stored.due(c.buffer.place(), sequence, tidy)
+	tidy := g.sequence == everything && c.stored.Epoch == c.Epoch && c.gate.live.Err() == nil
+	p := c.buffer.place()
+	p.raise(g.mark)
+	next, due := c.stored.due(p, g.sequence, tidy)
+	// A failed UpdateCheckpoint leaves nothing due, and only a write can show that the fault is over.
+	return next, due || tidy && c.failure != nil
 }
 
 // save stores the mark, unless the checkpoint already covers sequence.
 func (c *checkpointer) save(ctx context.Context, sequence int64) error {
-	if _, due := c.due(sequence); !due {
+	return c.reach(ctx, goal{sequence: sequence, mark: noMark})
+}
+
+func (c *checkpointer) reach(ctx context.Context, g goal) error {
+	if _, due := c.due(g); !due {
 		return nil
 	}
-	err := c.writing.Acquire(ctx, 1)
-	if err == nil {
-		err = c.write(ctx, sequence)
-		c.writing.Release(1)
-		if ctx.Err() == nil {
-			c.noteSave(err)
-		}
-	} else {
-		err = cmp.Or(context.Cause(c.gate.owned), err) // ctx may have ended for that reason
+	if err := c.writing.Acquire(ctx, 1); err != nil { // as it does for a ctx that has ended
+		return c.notSaved(cmp.Or(context.Cause(c.gate.owned), err)) // ctx may have ended for that reason
 	}
-	if err != nil {
-		return c.notSaved(err)
+	unanswered, err := c.write(ctx, g)
+	c.writing.Release(1)
+	if ctx.Err() == nil {
+		c.noteSave(err)
 	}
-	return nil
+	switch {
+	case err == nil:
+		return nil
+	case unanswered:
+		return c.notSaved(fmt.Errorf("%w (unless the write landed and its reply was lost)", err))
+	}
+	return c.notSaved(err)
 }
 
 func (c *checkpointer) noteSave(err error) {
@@ -191,11 +217,8 @@ func (c *checkpointer) awaitWrites() {
 	c.writing.Release(1)
 }
 
-func (c *checkpointer) notSaved(cause error) error {
-	return fmt.Errorf("partition %s: checkpoint not saved: %w", c.Partition, cause)
-}
-
-func (c *checkpointer) write(ctx context.Context, sequence int64) error {
+// write also reports whether it failed without learning what became of a request.
+func (c *checkpointer) write(ctx context.Context, g goal) (unanswered bool, err error) {
 	// A write in flight must not delay the end of the tenure.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -203,27 +226,27 @@ func (c *checkpointer) write(ctx context.Context, sequence int64) error {
 
 	restamp := false
 	for range conflictRounds {
-		next, due := c.due(sequence)
+		next, due := c.due(g)
 		if !due && !restamp {
-			return nil
+			return false, nil
 		}
 		if c.gate.owned.Err() != nil {
-			return context.Cause(c.gate.owned)
+			return false, context.Cause(c.gate.owned)
 		}
 		next.Epoch = c.Epoch
 		next, written, err := c.Group.PutCheckpoint(ctx, next)
 		if written {
-			c.setStored(next)
-			return nil
+			c.setStored(next, g.mark)
+			return false, nil
 		}
 		if err == nil {
 			restamp, err = c.reconcile(ctx)
 		}
 		if err != nil {
-			return cmp.Or(context.Cause(c.gate.owned), err)
+			return true, cmp.Or(context.Cause(c.gate.owned), err)
 		}
 	}
-	return errContended
+	return false, errContended
 }
 
 // reconcile reads the checkpoint after a conflict, and reports whether it has

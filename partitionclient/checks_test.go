@@ -18,7 +18,7 @@ func at(offset string, sequence int64) records.Position {
 // startedAt returns a terminus that has buffered the given events.
 func startedAt(start records.Position, events ...records.Position) *terminus {
 	t := &newBuffer(nil, nil).terminus
-	t.begin(start, records.Checkpoint{Position: start})
+	t.begin(start, records.Checkpoint{Position: start}, time.Time{})
 	for _, event := range events {
 		t.receive(&broker.Event{Offset: event.Offset, SequenceNumber: event.SequenceNumber})
 	}

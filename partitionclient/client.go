@@ -53,7 +53,7 @@ func Open(ctx context.Context, config tenure.Config) (*Client, tenure.Control) {
 	c.buffer = newBuffer(c.env, c.gate)
 	c.checkpointer = &checkpointer{env: c.env, gate: c.gate, buffer: c.buffer, writing: semaphore.NewWeighted(1)}
 	c.checkpointer.stored.Position = records.Beginning
-	c.linker = &linker{env: c.env, gate: c.gate, buffer: c.buffer, doubted: retry.NewSignal()}
+	c.linker = &linker{env: c.env, gate: c.gate, buffer: c.buffer, doubted: retry.NewSignal(), saveNow: retry.NewSignal()}
 	c.linker.resetTrouble()
 	c.env.report(c.env.previousRefusal())
 	go c.run()
@@ -95,20 +95,23 @@ func (c *Client) MarkProcessed(event *azeventhubs.ReceivedEventData) {
 	}
 }
 
-// UpdateCheckpoint marks event and saves the mark now. It works while a handoff or
-// a shutdown waits for work in hand. Once the tenure is over it writes nothing,
-// and fails with the reason unless the event was saved already.
+// UpdateCheckpoint saves now that event and all before it are done with. It works while
+// a handoff or a shutdown waits for work in hand. Once the tenure is over it writes
+// nothing, and fails with the reason unless the event was saved already.
+//
+// A call that fails marks nothing, so nothing saves the event later. If its write was sent
+// and may have landed, the error says so. Call it again, or call [Client.MarkProcessed].
 func (c *Client) UpdateCheckpoint(ctx context.Context, event *azeventhubs.ReceivedEventData) error {
-	if err := c.buffer.mark(event); err != nil {
-		return c.checkpointer.notSaved(err)
-	}
-	return c.checkpointer.save(ctx, event.SequenceNumber)
+	return c.buffer.markAfter(event, func(m mark) error {
+		return c.checkpointer.reach(ctx, goal{sequence: m.SequenceNumber, mark: m})
+	})
 }
 
 // Close stops delivery, saves the mark and ends the tenure without waiting for
 // work in hand. If the processor keeps the partition it issues a new client, with
 // a new epoch, that starts after the checkpoint. Close is safe to repeat, and
-// returns nil for a tenure that had already ended.
+// returns nil for a tenure that had already ended. After an error the client is closed
+// all the same, and the processor goes on trying to save the mark.
 func (c *Client) Close(ctx context.Context) error {
 	ended, patient := c.gate.owned.Err() != nil, ctx.Err() == nil
 	c.gate.step(draining, ErrClosed)
@@ -120,7 +123,11 @@ func (c *Client) Close(ctx context.Context) error {
 	if patient && ctx.Err() != nil {
 		ctx = context.WithoutCancel(ctx) // it descends from Context, which has just ended
 	}
-	return c.checkpointer.save(ctx, c.buffer.place().marked.SequenceNumber)
+	err := c.checkpointer.save(ctx, c.buffer.place().marked.SequenceNumber)
+	if err != nil && !errors.Is(err, ErrDisconnected) {
+		err = fmt.Errorf("%w; the client is closed, and what was marked may still be saved", err)
+	}
+	return err
 }
 
 // env is what a client's parts share: the configuration, which never changes, and
@@ -151,4 +158,8 @@ func (e *env) previousRefusal() error {
 		return refusal
 	}
 	return nil
+}
+
+func (e *env) notSaved(cause error) error {
+	return fmt.Errorf("partition %s: checkpoint not saved: %w", e.Partition, cause)
 }

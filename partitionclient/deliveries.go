@@ -58,34 +58,39 @@ func (d *deliveries) add(events []*broker.Event) {
 	}
 }
 
-// settle forgets event and those before it, and returns its position. It reports
-// false if event is none of these deliveries.
-func (d *deliveries) settle(event *broker.Event) (records.Position, bool) {
+// find returns the position of event, or false if it is none of these deliveries.
+func (d *deliveries) find(event *broker.Event) (records.Position, bool) {
 	// One that the application built from a position has only that to be judged by.
 	rebuilt := event.RawAMQPMessage == nil || event.EnqueuedTime == nil
 	if event.SequenceNumber <= d.forgotten {
-		i, found := slices.BinarySearchFunc(d.older, event.SequenceNumber, func(old olderDelivery, sequence int64) int {
-			return cmp.Compare(old.sequence, sequence)
-		})
-		if !rebuilt && (!found || d.older[i].enqueued.Value() != event.EnqueuedTime) {
-			return records.Position{}, false
-		}
-		d.older = d.older[i:]
-		return positionOf(event), true
+		i, found := d.searchOlder(event.SequenceNumber)
+		return positionOf(event), rebuilt || found && d.older[i].enqueued.Value() == event.EnqueuedTime
 	}
-	recent := d.recent.items()
-	i, found := slices.BinarySearchFunc(recent, event.SequenceNumber, func(d delivery, sequence int64) int {
-		return cmp.Compare(d.SequenceNumber, sequence)
-	})
+	i, found := d.searchRecent(event.SequenceNumber)
 	if !found {
 		return records.Position{}, false
 	}
-	given := recent[i]
+	given := d.recent.items()[i]
 	same := rebuilt || given.enqueued == event.EnqueuedTime || given.address == maphash.Comparable(addressSeed, event)
-	if !same || event.Offset != "" && event.Offset != given.Offset {
-		return records.Position{}, false
+	return given.Position, same && (event.Offset == "" || event.Offset == given.Offset)
+}
+
+// settle forgets the deliveries up to a sequence number.
+func (d *deliveries) settle(sequence int64) {
+	if sequence <= d.forgotten {
+		i, _ := d.searchOlder(sequence)
+		d.older = d.older[i:]
+		return
 	}
-	d.recent.drop(i + 1)
+	after, _ := d.searchRecent(sequence + 1)
+	d.recent.drop(after)
 	d.older, d.pruneAt = nil, 0
-	return given.Position, true
+}
+
+func (d *deliveries) searchRecent(sequence int64) (int, bool) {
+	return slices.BinarySearchFunc(d.recent.items(), sequence, func(d delivery, sequence int64) int { return cmp.Compare(d.SequenceNumber, sequence) })
+}
+
+func (d *deliveries) searchOlder(sequence int64) (int, bool) {
+	return slices.BinarySearchFunc(d.older, sequence, func(old olderDelivery, sequence int64) int { return cmp.Compare(old.sequence, sequence) })
 }

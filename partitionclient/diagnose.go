@@ -46,7 +46,7 @@ func (l *linker) diagnose(end linkEnd) error {
 		if err := l.abandonOffset(end); errors.Is(err, ErrClosed) {
 			return err
 		} else if err != nil {
-			message = "the position was refused, and the partition's end is unknown"
+			message = "the position was refused, and its sequence number could not be checked"
 		}
 	default:
 		cutOff = true
@@ -60,6 +60,7 @@ func (l *linker) diagnose(end linkEnd) error {
 // names the same event unless a geo failover has used it again. A numeric offset
 // on a hub that has become geo-replicated may fall back to the oldest event.
 func (l *linker) abandonOffset(end linkEnd) error {
+	const mendSource = "mend the position that the ResumeSource returns"
 	hub, err := l.askHub(l.gate.live)
 	if err == nil {
 		err = l.checkWithinEnd(l.gate.live, end.link.Sequence)
@@ -67,9 +68,13 @@ func (l *linker) abandonOffset(end linkEnd) error {
 	p := l.buffer.place()
 	answered := p.received == p.start && p.start != p.fenced && l.Resume != nil
 	if refusal, refused := errors.AsType[*CheckpointError](err); refused && answered {
-		refusal.remedy = "mend the position that the ResumeSource returns"
+		refusal.remedy = mendSource
 	}
 	refused := fmt.Sprintf("the event hub refuses offset %.40q", end.link.Offset)
+	reused := l.refusal(ErrBadCheckpoint, refused+", and a forced geo failover may have given its sequence number to another event")
+	if answered {
+		reused.remedy = mendSource
+	}
 	retired := hub.GeoReplicated && errors.Is(end.err, broker.ErrOffsetRetired)
 	switch {
 	case err != nil:
@@ -78,10 +83,30 @@ func (l *linker) abandonOffset(end linkEnd) error {
 	case end.link.Sequence < 0:
 		return l.refusal(ErrBadCheckpoint, refused+", and there is no sequence number")
 	case hub.GeoReplicated || p.cutShort && p.cut == p.received:
-		return l.refusal(ErrBadCheckpoint, refused+", and a forced geo failover may have given its sequence number to another event")
+		return reused
+	case p.received.Replicated():
+		if same, err := l.sameEvent(p); err != nil {
+			return err
+		} else if !same {
+			return reused
+		}
 	}
 	l.buffer.update(func(t *terminus) { t.bySequence = true })
 	return nil
+}
+
+// sameEvent reports whether the last sequence number received surely still names the event
+// that it did. One that took the number after a failover was enqueued later.
+func (l *linker) sameEvent(p place) (bool, error) {
+	sequence := p.received.SequenceNumber
+	switch {
+	case p.end.After(sequence-1) == p.end.After(sequence):
+		return true, nil // it has expired, so every retained event follows it
+	case sequence == p.end.Last:
+		return !p.end.LastEnqueued.After(p.newest), nil
+	}
+	event, err := l.peek(sequence-1, 1)
+	return event != nil && event.EnqueuedTime != nil && !event.EnqueuedTime.After(p.newest), err
 }
 
 // nameUndecodable adds the remedy to the error of an event that the SDK cannot

@@ -3,11 +3,24 @@ package partitionclient
 import (
 	"errors"
 	"fmt"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 )
 
 // ErrDisconnected matches every end of delivery. Such an error also matches
 // exactly one of [ErrShutdown], [ErrHandedOver], [ErrOwnershipLost] and [ErrClosed].
-var ErrDisconnected = errors.New("delivery has stopped")
+//
+// With errors.As it is also an *azeventhubs.Error whose Code is ErrorCodeOwnershipLost,
+// which is how a loop written for the official processor learns to let a client go.
+var ErrDisconnected error = disconnectedError{}
+
+type disconnectedError struct{}
+
+func (disconnectedError) Error() string { return "delivery has stopped" }
+
+func (disconnectedError) Unwrap() error {
+	return &azeventhubs.Error{Code: azeventhubs.ErrorCodeOwnershipLost}
+}
 
 // The reasons for which delivery ends.
 var (

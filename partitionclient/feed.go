@@ -24,6 +24,7 @@ type feed struct {
 	// with the end of the link, which reads them.
 	begun, advanced atomic.Bool
 	gapProbed       time.Time
+	anchored        bool // it has brought an event before the one in hand
 	short           bool // the last batch fell short
 }
 
@@ -58,7 +59,7 @@ func (f *feed) accept(events []*broker.Event) (int64, bool) {
 // examine looks at an event that is a link's first, or does not follow the last.
 // An error ends the link.
 func (f *feed) examine(event *broker.Event, afterShort bool) error {
-	if !f.begun.Swap(true) {
+	if f.anchored = f.begun.Swap(true); !f.anchored {
 		f.Proven()
 		if err := f.checkStart(event); err != nil {
 			return err
@@ -119,21 +120,4 @@ func (f *feed) noteDelivering(sequence int64) {
 		f.report(errMute)
 		f.Logger.Warn("the link had gone mute, and was reopened")
 	}
-}
-
-// explainGap tells expiry, which loses events, from compaction, which leaves gaps
-// all the time and so is asked about only once a probe interval.
-func (f *feed) explainGap(expected, next int64) error {
-	if time.Since(f.gapProbed) < f.Timings.Probe {
-		return nil
-	}
-	end, err := f.probe(f.ctx)
-	if err != nil {
-		return err
-	}
-	if end.First <= expected {
-		f.gapProbed = time.Now()
-		return nil
-	}
-	return f.expired(expected, next)
 }

@@ -40,7 +40,9 @@ func (l *linker) vet(ctx context.Context, checkpoint records.Checkpoint, hub bro
 		return nil
 	case hub.Replaces(created):
 		return l.recreated(created, hub)
-	case previous != nil && l.Resume == nil && checkpoint.Position == l.Previous.Checkpoint:
+	case hub.Postdates(checkpoint):
+		return l.refusal(ErrHubRecreated, fmt.Sprintf("it was written at %s, and this hub was created at %s", checkpoint.Modified.UTC(), hub.Created.UTC()))
+	case previous != nil && l.Resume == nil && checkpoint.Position == l.Previous.Checkpoint.Position:
 		// A partition that has since grown past the position would hide the fault.
 		return previous
 	case !checkpoint.Exists():

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/tenure"
@@ -44,7 +44,7 @@ func (c *Client) run() {
 	checkpoint, _, givenUp := c.checkpointer.status()
 	c.outcome = tenure.Outcome{Reason: reason, Checkpoint: checkpoint, Unsaved: errors.Join(unsaved, givenUp), Progressed: c.buffer.place().worked}
 	if why, last := cmp.Or(c.outcome.Unsaved, cutShort), c.buffer.place().delivered.SequenceNumber; why != nil && last > checkpoint.SequenceNumber {
-		c.outcome.Repeat = records.Repeat{Through: last, Why: why.Error()}
+		c.outcome.Repeat = records.Repeat{Through: last, Why: tenure.Public(why)}
 	}
 }
 
@@ -92,21 +92,30 @@ func (c *Client) findStart() error {
 	if err := c.env.Prepare(c.gate.live); err != nil {
 		return err
 	}
-	hub, err := c.env.Broker.Hub(c.gate.live)
-	if err != nil {
+	hub, hubErr := c.env.Broker.Hub(c.gate.live)
+	if hubErr != nil {
 		hub.Created = time.Time{} // the last known hub may be gone
 	}
-	checkpoint, err := c.checkpointer.fence(c.gate.live, hub, c.linker.vet)
+	var written time.Time
+	checkpoint, err := c.checkpointer.fence(c.gate.live, hub, func(ctx context.Context, found records.Checkpoint, hub broker.Hub) error {
+		// Only its age dates an official processor's checkpoint, and the fence renews that.
+		if written = (time.Time{}); found.Exists() && found.Epoch == 0 {
+			if written = found.Modified.Add(records.ClockGrain); hubErr != nil {
+				return hubErr
+			}
+		}
+		return c.linker.vet(ctx, found, hub)
+	})
 	if err != nil {
 		return err
 	}
 	start := checkpoint.Position
 	if c.env.Resume != nil {
 		if start, err = c.askResumeSource(start); err != nil {
-			return fmt.Errorf("resume source: %w", err)
+			return err
 		}
 	}
-	c.buffer.update(func(t *terminus) { t.begin(start, checkpoint) })
+	c.buffer.update(func(t *terminus) { t.begin(start, checkpoint, written) })
 	c.linker.resetTrouble()
 	return nil
 }
@@ -158,7 +167,7 @@ func (c *Client) warnOfWork(reason error) {
 }
 
 func (c *Client) saveOnTimer() {
-	for retry.Sleep(c.gate.work, c.env.Timings.Checkpoint) {
+	for retry.SleepOrWake(c.gate.work, c.env.Timings.Checkpoint, c.linker.saveNow) {
 		handler := c.buffer.place().handler
 		flushing := c.gate.live.Err() != nil && handler != nil && handler.Flushes
 		if c.env.Lease.Held() && !flushing {

@@ -29,6 +29,7 @@ type linker struct {
 	gate    *gate
 	buffer  *buffer
 	doubted retry.Signal // cuts a backoff short
+	saveNow retry.Signal // the checkpoint lacks what a probe has found
 
 	mu     sync.Mutex
 	health health
@@ -122,6 +123,9 @@ func (l *linker) read() {
 func (l *linker) attach(term context.Context, first bool) (end linkEnd) {
 	if end.err = l.gate.settleDoubt(l.gate.live); end.err == nil && !first {
 		_, end.err = l.askHub(l.gate.live)
+	}
+	if end.err == nil {
+		end.link.OwnerLevel, end.err = l.fencingLevel(), l.findOldest()
 	}
 	if end.err != nil {
 		return end

@@ -15,7 +15,7 @@ func (c *Client) status() tenure.Status {
 	s := tenure.Status{Epoch: c.env.Epoch, LastError: *c.env.lastError.Load(), Hold: c.holds.lowest()}
 	// The checkpoint is read first, so that it is never ahead of what was delivered.
 	checkpoint, unsaved, _ := c.checkpointer.status()
-	s.Checkpoint, s.Taken = checkpoint, c.taken.Load()
+	s.Checkpoint, s.Taken = checkpoint.Position, c.taken.Load()
 	ready, now := retry.Closed(c.ready), time.Now()
 	c.buffer.update(func(t *terminus) { t.describe(&s, ready, now) })
 	situation{

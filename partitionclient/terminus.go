@@ -1,6 +1,7 @@
 package partitionclient
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -28,6 +29,8 @@ type place struct {
 
 	// enqueued is that of the event that the application marked last.
 	enqueued records.Enqueued
+	// newest is no earlier than the event at received was enqueued. It is zero if unknown.
+	newest time.Time
 	// startTime drops earlier events while there is no position.
 	startTime time.Time
 	// fromZero says that, while there is no position, event 0 comes next.
@@ -45,6 +48,9 @@ type place struct {
 	end     broker.Partition // at the latest probe
 	probed  time.Time
 	unused  records.Unused
+	gap     gap
+	// reported is the number before which expired events have been counted already.
+	reported int64
 	// cut is the position received, if the latest probe did not find it in the log.
 	// cutShort says that the log ended before it.
 	cut      records.Position
@@ -93,16 +99,33 @@ func (t *terminus) restart(start records.Position) {
 	t.starts++
 }
 
-// begin starts after a position, with what else the checkpoint knows.
-func (t *terminus) begin(start records.Position, checkpoint records.Checkpoint) {
-	t.restart(start)
+// begin starts after a position, with what else the checkpoint knows. It was last
+// moved before written, unless that is zero.
+func (t *terminus) begin(start records.Position, checkpoint records.Checkpoint, written time.Time) {
+	if t.restart(start); start.SequenceNumber <= checkpoint.SequenceNumber {
+		t.newest = cmp.Or(checkpoint.Enqueued.Of(checkpoint.SequenceNumber), written)
+	}
+	t.reported = checkpoint.Reported
 	t.fenced, t.created, t.unused = checkpoint.Position, checkpoint.HubCreated, checkpoint.Unused
 	if start == records.Beginning {
 		t.startTime, t.fromZero = checkpoint.StartTime, checkpoint.FromZero
 	}
 }
 
-func (t *terminus) noteEnd(end broker.Partition, now time.Time) { t.end, t.probed = end, now }
+func (t *terminus) noteEnd(end broker.Partition, now time.Time) {
+	if t.end, t.probed = end, now; end.LastOffset == t.received.Offset {
+		t.newest = end.LastEnqueued
+	}
+}
+
+// noteUnwritten takes a partition that has never had an event. The group is owed all that
+// it gets, unless those may precede a start time that is not before surelyPast. It
+// reports whether that is news.
+func (t *terminus) noteUnwritten(surelyPast time.Time) bool {
+	news := !t.fromZero && t.received == records.Beginning && t.startTime.Before(surelyPast)
+	t.fromZero = t.fromZero || news
+	return news
+}
 
 // noteLastEarly takes the last event from before the start time.
 func (t *terminus) noteLastEarly(last records.Position) {
@@ -123,6 +146,9 @@ func (t *terminus) receive(event *broker.Event) {
 	t.sizes.Observe(size)
 	if event.SequenceNumber <= t.received.SequenceNumber {
 		return
+	}
+	if event.EnqueuedTime != nil {
+		t.newest = *event.EnqueuedTime
 	}
 	if t.delivered == records.Beginning && t.buffered() == 0 {
 		if broker.Precedes(event, t.startTime) {
@@ -160,20 +186,43 @@ func (t *terminus) deliver(maxEvents int) []*broker.Event {
 	return events
 }
 
-// mark moves the mark up to event, and reports false if event was not delivered.
-func (t *terminus) mark(event *broker.Event) bool {
+// mark is an event that the application is done with, together with all before it.
+type mark struct {
+	records.Position
+	enqueued time.Time // zero if unknown
+}
+
+// noMark is before every other.
+var noMark = mark{Position: records.Beginning}
+
+// markOf returns the mark at event, or false if event was not delivered.
+func (t *terminus) markOf(event *broker.Event) (m mark, delivered bool) {
 	if event.SequenceNumber <= t.marked.SequenceNumber {
-		return true
+		return mark{Position: positionOf(event)}, true
 	}
-	position, delivered := t.unmarked.settle(event)
-	if delivered {
-		t.marked, t.worked = position, true
-		t.sizes.finish(position.SequenceNumber)
-		if event.EnqueuedTime != nil {
-			t.enqueued = records.Enqueued{Sequence: position.SequenceNumber, Time: *event.EnqueuedTime}
-		}
+	if m.Position, delivered = t.unmarked.find(event); event.EnqueuedTime != nil {
+		m.enqueued = *event.EnqueuedTime
 	}
-	return delivered
+	return m, delivered
+}
+
+// raise moves the mark up to m, and reports false if it is there already.
+func (p *place) raise(m mark) bool {
+	if m.SequenceNumber <= p.marked.SequenceNumber {
+		return false
+	}
+	p.marked, p.worked, p.enqueued = m.Position, true, records.Enqueued{Sequence: m.SequenceNumber, Time: m.enqueued}
+	return true
+}
+
+// finish raises the mark, and forgets the events that it passes.
+func (t *terminus) finish(m mark) bool {
+	raised := t.raise(m)
+	if raised {
+		t.unmarked.settle(m.SequenceNumber)
+		t.sizes.finish(m.SequenceNumber)
+	}
+	return raised
 }
 
 // queue is a FIFO that reuses its memory.
@@ -215,6 +264,7 @@ func (t *terminus) checkStart(link broker.Link, first, began int64) (disagree bo
 	case began > want && t.received == t.start:
 		// The numbers between may be unused or expired, or the offset may be wrong.
 		t.bySequence, t.byOffset, drop = true, began, errReopen
+		_ = t.suspectGap(want+1, first) // the link is dropped anyway
 	}
 	return disagree, drop
 }
@@ -249,6 +299,7 @@ func (t *terminus) checkCut(received records.Position, end broker.Partition, qui
 		if t.pass(records.Position{Offset: received.Offset, SequenceNumber: end.Last}); end.Last < 0 {
 			t.pass(records.Beginning)
 		}
+		t.enqueued = records.Enqueued{Sequence: end.Last, Time: end.LastEnqueued}
 		t.cut, lowered, drop = records.Position{}, true, errReopen
 	}
 	return lowered, drop
@@ -261,7 +312,7 @@ func (t *terminus) passable(end broker.Partition, surelyPast time.Time) (expired
 	switch {
 	case t.buffered() > 0:
 		return -1, false
-	case t.delivered == records.Beginning && !t.startTime.IsZero():
+	case t.delivered == records.Beginning && !t.startTime.IsZero() && !t.fromZero:
 		return -1, t.startTime.Before(surelyPast) && end.Last >= max(t.received.SequenceNumber, 0) &&
 			(end.Empty || end.LastEnqueued.Before(t.startTime.Truncate(time.Millisecond)))
 	}

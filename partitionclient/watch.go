@@ -3,7 +3,6 @@ package partitionclient
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -96,8 +95,11 @@ func (l *linker) passToEnd(end broker.Partition) error {
 	var received records.Position
 	expired, passable := int64(-1), false
 	l.buffer.update(func(t *terminus) {
-		received = t.received
-		expired, passable = t.passable(end, time.Now().Add(-l.Timings.Probe))
+		surelyPast := time.Now().Add(-l.Timings.Probe)
+		if received = t.received; end.Last < 0 && t.noteUnwritten(surelyPast) {
+			l.saveNow.Raise()
+		}
+		expired, passable = t.passable(end, surelyPast)
 	})
 	if !passable || l.gate.inDoubt() {
 		return nil
@@ -110,26 +112,8 @@ func (l *linker) passToEnd(end broker.Partition) error {
 	l.buffer.update(func(t *terminus) {
 		if t.received == received && l.gate.live.Err() == nil {
 			t.pass(end.End())
+			t.newest = end.LastEnqueued
 		}
 	})
-	return nil
-}
-
-// expired reports that the events from one sequence number up to another expired
-// unread. It returns a CheckpointError if that stops the partition.
-func (l *linker) expired(from, before int64) error {
-	from = max(from, l.buffer.place().through()+1)
-	missed := before - from
-	if missed <= 0 {
-		return nil
-	}
-	refusal := l.refusal(ErrEventsExpired, fmt.Sprintf("%d events, from sequence number %d", missed, from))
-	refusal.Missed = missed
-	if l.FailOnExpired {
-		return refusal
-	}
-	l.Metrics.Missed(l.Partition, missed)
-	l.Logger.Error("events expired before they were read; going on from the oldest", zap.Int64("missed", missed), zap.Int64("from", from))
-	l.report(fmt.Errorf("%w: %s", ErrEventsExpired, refusal.detail))
 	return nil
 }

@@ -42,6 +42,7 @@ type notes struct {
 	troubleSince time.Time
 	idle         idle
 	aside        aside
+	backlogs     map[string]backlog // of idle.watched; replaced, never changed
 
 	runErr  error
 	unsaved []error // final checkpoints that the stop path could not save

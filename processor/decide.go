@@ -105,6 +105,8 @@ type idle struct {
 	suspended []string
 	// forgettable are those of the suspended that no command will resume.
 	forgettable []string
+	// watched are those of the forgettable whose lag this member reports.
+	watched []string
 }
 
 // commandAtWork reports whether a command is about to resume what it has suspended.
@@ -296,11 +298,18 @@ func (p *planner) pace(f facts) time.Duration {
 func (p *planner) watchIdle(f facts) {
 	neglected := map[string]time.Time{}
 	p.idle = idle{}
+	// The first by id of the members that can reach the hub watches for all.
+	watches := !slices.ContainsFunc(f.view.Peers, func(peer loadbalancer.Instance) bool {
+		member, listed := f.view.Members[peer.ID]
+		return peer.ID < f.self && listed && member.Takes(member.Life(f.view.Time, p.timings))
+	})
 	for _, partition := range f.view.Partitions {
 		switch id := partition.ID; {
 		case partition.Suspension.Exists():
 			if p.idle.suspended = append(p.idle.suspended, id); partition.Suspension.Holder == "" {
-				p.idle.forgettable = append(p.idle.forgettable, id)
+				if p.idle.forgettable = append(p.idle.forgettable, id); watches && partition.Owner == "" {
+					p.idle.watched = append(p.idle.watched, id)
+				}
 			}
 		case partition.Neglected:
 			if neglected[id] = firstSeen(p.neglected, id, f.now); f.now.Sub(neglected[id]) >= p.timings.Unowned() {

@@ -66,7 +66,7 @@ func (p *Processor) ready() error {
 		if !partition.Healthy {
 			line := fmt.Sprintf("partition %s is unhealthy (%s)", partition.ID, partition.State)
 			if partition.LastError != nil {
-				line += ": " + firstLine(partition.LastError)
+				line += ": " + publicLine(partition.LastError)
 			}
 			problems = append(problems, errors.New(line))
 		}

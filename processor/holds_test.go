@@ -61,7 +61,7 @@ func TestASlowEventIsNotBlamedForALaterOneThatFails(t *testing.T) {
 	inWorld(t, 1, func(w *world) {
 		d := w.newDesk()
 		w.hub.Send(0, "a", "b", "c", "d", "e", "f")
-		w.create("a", processor.Options{}).process(bySequence(func(_ context.Context, sequence int64) error {
+		w.create("a", processor.Options{DescribeError: error.Error}).process(bySequence(func(_ context.Context, sequence int64) error {
 			switch sequence {
 			case 2:
 				time.Sleep(time.Minute)
@@ -85,7 +85,7 @@ func TestOfTwoBadEventsTheLowerIsShownWithItsOwnError(t *testing.T) {
 	inWorld(t, 1, func(w *world) {
 		d := w.newDesk()
 		w.hub.Send(0, "a", "b", "c", "d", "e", "f")
-		w.create("a", processor.Options{}).process(bySequence(func(_ context.Context, sequence int64) error {
+		w.create("a", processor.Options{DescribeError: error.Error}).process(bySequence(func(_ context.Context, sequence int64) error {
 			if sequence == 2 || sequence == 4 {
 				return fmt.Errorf("bad %d", sequence)
 			}
@@ -101,7 +101,7 @@ func TestOfTwoBadEventsTheLowerIsShownWithItsOwnError(t *testing.T) {
 func TestAFailingOnStartBlamesNoEvent(t *testing.T) {
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 5)
-		w.create("a", processor.Options{}).process(acceptAll, &processor.ProcessOptions{
+		w.create("a", processor.Options{DescribeError: error.Error}).process(acceptAll, &processor.ProcessOptions{
 			OnStart: func(context.Context, processor.Partition) error { return errors.New("no database") },
 		})
 		pass(lease)

@@ -169,6 +169,7 @@ func (k *keeper) serve(claim *ownership.Claim, epoch int64, previous tenure.Outc
 	<-control.Done()
 
 	outcome := control.Outcome()
+	p.known.note(outcome.Checkpoint)
 	if started {
 		claim.SetRepeat(outcome.Repeat)
 	}

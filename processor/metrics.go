@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
@@ -50,6 +51,7 @@ func (p *Processor) instrument(target broker.Target) error {
 	p.metrics = metrics
 
 	p.gauges, err = meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
+		metrics.Collecting()
 		s := p.Status()
 		o.ObserveInt64(member, 1, metrics.With(attribute.String("owner", s.OwnerID), attribute.String("lease", string(s.Lease))))
 		o.ObserveInt64(held, bit(s.Lease == LeaseHeld), metrics.With())
@@ -72,6 +74,17 @@ func (p *Processor) instrument(target broker.Target) error {
 			o.ObserveFloat64(lagTime, partition.LagTime.Seconds(), of)
 			o.ObserveFloat64(load, partition.Load, of)
 			sum += partition.Load
+		}
+		n := p.board.read()
+		for _, id := range n.idle.watched {
+			if waiting, measured := n.backlogs[id]; measured {
+				of := metrics.With(attribute.String("partition", id))
+				if o.ObserveInt64(lag, waiting.events, of); waiting.events == 0 {
+					o.ObserveFloat64(lagTime, 0, of)
+				} else if !waiting.since.IsZero() {
+					o.ObserveFloat64(lagTime, max(0, time.Since(waiting.since).Seconds()), of)
+				}
+			}
 		}
 		o.ObserveFloat64(total, sum, metrics.With())
 		return nil

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"maps"
 	"os"
+	"strconv"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -50,6 +51,11 @@ type Options struct {
 	Logger *zap.Logger
 	// Slog takes the place of Logger, and receives every level that it enables.
 	Slog *slog.Logger
+	// DescribeError returns what others may read of an error from a handler, a hook or the
+	// ResumeSource: it is stored for `baton status`, up to 400 bytes, and served by
+	// Readiness. The default gives only the error's type, since its text may hold a secret
+	// or an event's content. The log and Status always have the whole error.
+	DescribeError func(err error) string
 	// MeterProvider receives its metrics. The default is none.
 	MeterProvider metric.MeterProvider
 	// TracerProvider receives a span for each handler call of [Processor.Process],
@@ -181,7 +187,9 @@ func (o Options) resolve(path string) (Options, error) {
 	errs = append(errs, o.Start.err)
 	o.PartitionStarts = maps.Clone(o.PartitionStarts)
 	for id, start := range o.PartitionStarts {
-		if start.err != nil {
+		if n, err := strconv.ParseUint(id, 10, 16); err != nil || strconv.FormatUint(n, 10) != id {
+			errs = append(errs, fmt.Errorf(`PartitionStarts names %.40q, which no partition is called: their ids are "0", "1" and so on`, id))
+		} else if start.err != nil {
 			errs = append(errs, fmt.Errorf("partition %s: %w", id, start.err))
 		}
 	}

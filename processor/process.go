@@ -40,7 +40,7 @@ func (p *Processor) Process(ctx context.Context, handler Handler, options *Proce
 	resolved.Key = keys.key
 	d := dispatch.New(dispatch.Config[Partition]{
 		Options: dispatch.Options[Partition](resolved), Handle: handler.handle, FitWindow: options.Window == 0, Commits: commits,
-		Permanent: IsPermanent, Timings: p.timings, Log: p.log, Metrics: p.metrics, Overruns: &p.overruns,
+		Permanent: IsPermanent, Describe: p.options.DescribeError, Timings: p.timings, Log: p.log, Metrics: p.metrics, Overruns: &p.overruns,
 		Tracer:   telemetry.NewTracer(p.options.TracerProvider, p.source.namespace, p.source.hub, p.source.group),
 		Stopping: func() bool { return p.leaving.Err() != nil || p.life.Err() != nil },
 		Stop:     func() { p.stop(nil) },

@@ -79,6 +79,7 @@ type Processor struct {
 	proven  atomic.Bool // an event has arrived, so the settings are right
 	board   board
 	keepers keepers
+	known   knownCheckpoints
 
 	overruns dispatch.Overruns
 }
@@ -111,6 +112,7 @@ func newProcessor(target broker.Target, b broker.Broker, store checkpointstore.S
 		stopped: make(chan struct{}), wake: retry.NewSignal(), queue: clientQueue{filled: retry.NewSignal()},
 	}
 	p.board.value.ownerID, p.keepers.value = newOwnerID(resolved.Name), map[string]*keeper{}
+	p.known.value = map[string]knownCheckpoint{}
 	p.log = resolved.Logger.WithOptions(zap.WrapCore(p.logWatch.wrap)).
 		With(zap.String("hub", target.Name), zap.String("consumer_group", target.ConsumerGroup))
 	p.source = source{target.Namespace, target.Name, target.ConsumerGroup}

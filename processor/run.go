@@ -26,6 +26,7 @@ import (
 // run joins the group, again after each expulsion, until the processor stops.
 func (p *Processor) run() error {
 	defer close(p.stopped)
+	defer p.metrics.Flush()
 	group, err := p.connect()
 	if err != nil {
 		p.stop(err)
@@ -34,6 +35,7 @@ func (p *Processor) run() error {
 	if p.life.Err() == nil {
 		watcher.Go(p.watchHub)
 		watcher.Go(p.watchProgress)
+		watcher.Go(func() { p.watchSuspended(group) })
 		settings := p.tenureSettings(group)
 		for first := true; p.life.Err() == nil; first = false {
 			l := loop{p: p, settings: settings, member: p.join(group, first), planner: newPlanner(p.options.Name, p.options.Balance, p.timings), everLooked: !first}
@@ -70,7 +72,7 @@ func (p *Processor) join(group *records.Group, first bool) (member *ownership.Me
 
 func (p *Processor) tenureSettings(group *records.Group) tenure.Settings {
 	o := &p.options
-	starts := &starter{options: o, group: group, broker: p.broker, pinning: semaphore.NewWeighted(1)}
+	starts := &starter{options: o, group: group, broker: p.broker, pinning: semaphore.NewWeighted(1), known: &p.known, commits: p.committer != nil, log: p.log}
 	settings := tenure.Settings{
 		Group: group, Broker: p.broker, Metrics: p.metrics, Spacing: p.spacing,
 		Proven: func() { p.proven.Store(true) }, Refused: p.linkRefused,
@@ -106,12 +108,16 @@ func (p *Processor) askResumeSource(ctx context.Context, partition string, check
 	}()
 	select {
 	case err := <-done:
-		if err != nil {
-			return records.Position{}, err
+		var position records.Position
+		if err == nil {
+			position, err = records.ParsePosition(answer.Offset, strconv.FormatInt(answer.SequenceNumber, 10))
 		}
-		return records.ParsePosition(answer.Offset, strconv.FormatInt(answer.SequenceNumber, 10))
+		if err != nil {
+			return position, dispatch.Describer(p.options.DescribeError).Blame("resume source", err)
+		}
+		return position, nil
 	case <-ctx.Done():
-		return records.Position{}, ctx.Err()
+		return records.Position{}, fmt.Errorf("resume source: %w", ctx.Err())
 	}
 }
 

@@ -127,7 +127,9 @@ func (w *worker) read(client *partitionclient.Client, immediate bool) {
 			return
 		}
 		if last := events[len(events)-1]; immediate {
-			_ = client.UpdateCheckpoint(ctx, last) // the mark stays if this fails
+			if client.UpdateCheckpoint(ctx, last) != nil {
+				client.MarkProcessed(last)
+			}
 		} else {
 			client.MarkProcessed(last)
 		}

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
@@ -65,6 +66,9 @@ type starter struct {
 	options *Options
 	group   *records.Group
 	broker  *broker.Monitor
+	known   *knownCheckpoints
+	commits bool // the handler commits with the checkpoint
+	log     *zap.Logger
 	pinning *semaphore.Weighted
 	rounds  atomic.Int64 // completed rounds of pinning
 	pinned  atomic.Bool  // a round has succeeded
@@ -109,6 +113,9 @@ func (s *starter) start(ctx context.Context, partition string) (records.Checkpoi
 	// With a default of latest, every first checkpoint goes through pinAll, whose
 	// order matters.
 	if position, _ := s.position(partition); !position.latest && !s.options.Start.latest {
+		if vanished, known := s.recall(partition); known {
+			return vanished, nil
+		}
 		return position.checkpoint(partition), nil
 	}
 	pinErr := s.round(ctx)
@@ -117,6 +124,25 @@ func (s *starter) start(ctx context.Context, partition string) (records.Checkpoi
 		err = errors.Join(errNotPinned, pinErr)
 	}
 	return checkpoint, err
+}
+
+// recall returns what to put in the place of a checkpoint that the store has lost.
+func (s *starter) recall(partition string) (records.Checkpoint, bool) {
+	known, seen := s.known.of(partition)
+	if hub, _ := s.broker.Known(); !seen || hub.Postdates(known.latest) {
+		return records.Checkpoint{}, false
+	}
+	checkpoint := known.latest
+	// A database that has lost the checkpoint has lost every commit that came with it.
+	if position, _ := s.position(partition); s.commits && position.latest {
+		checkpoint = known.first
+	} else if s.commits {
+		checkpoint = position.checkpoint(partition)
+	}
+	checkpoint.Version, checkpoint.Epoch = records.Version{}, 0
+	s.log.Warn("the checkpoint has vanished from the store; putting back the position that this instance knew",
+		zap.String("partition", partition), zap.Int64("sequence", checkpoint.SequenceNumber))
+	return checkpoint, true
 }
 
 func (s *starter) position(partition string) (position StartPosition, explicit bool) {
@@ -140,7 +166,7 @@ func (s *starter) pinAll(ctx context.Context) error {
 	hub, _ := s.broker.Known()
 	highest := -1
 	for i, id := range hub.Partitions {
-		if snapshot.Checkpoints[id].Exists() {
+		if s.known.note(snapshot.Checkpoints[id]); snapshot.Checkpoints[id].Exists() {
 			highest = i
 		}
 	}
@@ -174,19 +200,35 @@ func (s *starter) pinAll(ctx context.Context) error {
 
 // pin creates a partition's first checkpoint, unless another instance has.
 func (s *starter) pin(ctx context.Context, hub broker.Hub, partition string, added bool) error {
-	position, explicit := s.position(partition)
-	checkpoint := position.checkpoint(partition)
-	if position.latest && (explicit || !added) {
-		if stored, err := s.group.Checkpoint(ctx, partition); err != nil || stored.Exists() {
-			return err
-		}
-		end, err := s.broker.Partition(ctx, partition)
-		if err != nil {
-			return err
-		}
-		checkpoint.Position, checkpoint.HubCreated = end.End(), hub.Created
+	stored, err := s.group.Checkpoint(ctx, partition)
+	if err == nil && !stored.Exists() {
+		stored, err = s.create(ctx, hub, partition, added)
 	}
-	checkpoint.FromZero = position.latest
-	_, _, err := s.group.PutCheckpoint(ctx, checkpoint)
+	if err == nil {
+		s.known.note(stored)
+	}
 	return err
+}
+
+// create returns what the store then has, whichever instance wrote it.
+func (s *starter) create(ctx context.Context, hub broker.Hub, partition string, added bool) (records.Checkpoint, error) {
+	checkpoint, known := s.recall(partition)
+	if !known {
+		position, explicit := s.position(partition)
+		checkpoint = position.checkpoint(partition)
+		checkpoint.FromZero = position.latest
+		// Once all were pinned, one that is not known was added, even if the store is empty again.
+		if position.latest && (explicit || !added && !s.pinned.Load()) {
+			end, err := s.broker.Partition(ctx, partition)
+			if err != nil {
+				return checkpoint, err
+			}
+			checkpoint.Position, checkpoint.HubCreated = end.End(), hub.Created
+		}
+	}
+	checkpoint, written, err := s.group.PutCheckpoint(ctx, checkpoint)
+	if err == nil && !written {
+		return s.group.Checkpoint(ctx, partition)
+	}
+	return checkpoint, err
 }

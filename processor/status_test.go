@@ -97,6 +97,10 @@ func measured(w *world, reader sdkmetric.Reader, name, key, value string) (total
 			for _, p := range points.DataPoints {
 				add(p.Attributes, float64(p.Value))
 			}
+		case metricdata.Gauge[float64]:
+			for _, p := range points.DataPoints {
+				add(p.Attributes, p.Value)
+			}
 		case metricdata.Sum[int64]:
 			for _, p := range points.DataPoints {
 				add(p.Attributes, float64(p.Value))

@@ -110,7 +110,7 @@ func TestAnOwnerPublishesAHeldEventOnceAndWithdrawsIt(t *testing.T) {
 		w.store.Offset = time.Hour
 		var mended atomic.Bool
 		var attempts atomic.Int64
-		w.create("a", processor.Options{}).process(processor.EventHandler(func(_ context.Context, _ processor.Partition, e *event) error {
+		w.create("a", processor.Options{DescribeError: error.Error}).process(processor.EventHandler(func(_ context.Context, _ processor.Partition, e *event) error {
 			if e.SequenceNumber == 2 && !mended.Load() {
 				return errors.New(fmt.Sprint("größe ", attempts.Add(1), strings.Repeat("é", 1000), "\nstack"))
 			}

@@ -56,14 +56,14 @@ func (t *trouble) observe(s tenure.Status, moved time.Time, timings timing.Timin
 		t.published.Enqueued = now.Add(-s.LagTime)
 	}
 	if err != nil {
-		t.published.Error = firstLine(err)
+		t.published.Error = publicLine(err)
 	}
 	// A partition that moves but cannot save would otherwise write at each observation.
 	return was.State != t.published.State || state == tenure.Held && (was.Sequence != sequence || was.Earlier != t.published.Earlier)
 }
 
-// firstLine leaves out the stack of a panic.
-func firstLine(err error) string {
-	line, _, _ := strings.Cut(err.Error(), "\n")
+// publicLine is what the store and the probes' replies may have of an error.
+func publicLine(err error) string {
+	line, _, _ := strings.Cut(tenure.Public(err), "\n")
 	return line
 }

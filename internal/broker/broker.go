@@ -31,6 +31,16 @@ func (h Hub) Replaces(created time.Time) bool {
 	return !h.GeoReplicated && !created.IsZero() && h.Created.After(created)
 }
 
+// Postdates reports whether a checkpoint is from an earlier hub of the same name. Baton's own
+// name their hub. An official processor's is judged by when it was written.
+func (h Hub) Postdates(c records.Checkpoint) bool {
+	if c.Position == records.Beginning {
+		return false
+	}
+	foreign := c.Exists() && c.Epoch == 0 && c.HubCreated.IsZero() && !c.Replicated()
+	return h.Replaces(c.Created()) || foreign && h.Replaces(c.Modified.Add(records.ClockGrain-1))
+}
+
 // CheckPartition refuses an id that the hub does not have.
 func (h Hub) CheckPartition(id string) error {
 	if slices.Contains(h.Partitions, id) {

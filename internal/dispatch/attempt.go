@@ -43,16 +43,15 @@ type declinedError struct {
 
 func (e declinedError) Unwrap() error { return e.error }
 
-func (t task) failure(err error) error {
-	t, err = t.blame(err), withoutStack(err)
-	switch len(t.events) {
-	case 0:
-		return fmt.Errorf("%s: %w", t.name, err)
-	case 1:
-		return fmt.Errorf("%s failed for sequence number %d: %w", t.name, t.events[0].SequenceNumber, err)
+// failure names the code and the events that err is about.
+func (w *worker[P]) failure(t task, err error) error {
+	what := t.blame(err).name
+	if count := len(t.events); count == 1 {
+		what += fmt.Sprintf(" failed for sequence number %d", t.events[0].SequenceNumber)
+	} else if count > 1 {
+		what += fmt.Sprintf(" failed for a batch of %d events, from %d to %d", count, t.events[0].SequenceNumber, t.events[count-1].SequenceNumber)
 	}
-	return fmt.Errorf("%s failed for a batch of %d events, from %d to %d: %w",
-		t.name, len(t.events), t.events[0].SequenceNumber, t.events[len(t.events)-1].SequenceNumber, err)
+	return w.Describe.Blame(what, err)
 }
 
 // overtaken reports whether the task is worth finishing after delivery has stopped.
@@ -185,7 +184,7 @@ func (w *worker[P]) deadLettering(failed task, cause error) task {
 			return err
 		}
 		w.Metrics.DeadLettered(w.client.PartitionID())
-		w.control.Report(failed.failure(cause))
+		w.control.Report(w.failure(failed, cause))
 		w.log.Warn("an event was dead-lettered", zap.Int64("sequence", event.SequenceNumber), zap.Error(withoutStack(cause)))
 		return nil
 	}}
@@ -213,14 +212,14 @@ func (w *worker[P]) insist(t task, backoff retry.Backoff, err error) bool {
 	if len(t.events) > 0 {
 		sequence, advice = t.events[0].SequenceNumber, "mend the cause, or pass the event with `baton skip`, or with DeadLetter and a Permanent error"
 	}
-	w.log.Error("the partition is held: "+t.blame(err).name+" keeps failing, and nothing is skipped; "+advice, zap.Error(t.failure(err)))
+	w.log.Error("the partition is held: "+t.blame(err).name+" keeps failing, and nothing is skipped; "+advice, zap.Error(w.failure(t, err)))
 	began, stopping := time.Now(), false
 	for ; err != nil; err = w.try(t) {
 		if errors.Is(err, errAbandoned) {
 			return false
 		}
 		w.report(t, err)
-		w.control.Hold(sequence, t.failure(err))
+		w.control.Hold(sequence, w.failure(t, err))
 		if w.Permanent(err) && !t.relentless {
 			return false
 		}

@@ -78,6 +78,7 @@ type Config[P any] struct {
 	Commits bool
 	// Permanent reports whether no retry can mend a failure.
 	Permanent func(err error) bool
+	Describe  Describer
 	// Stop begins a shutdown. Stopping reports whether that or a drain has begun.
 	Stop     func()
 	Stopping func() bool

@@ -90,6 +90,7 @@ func TestAFailingBatchIsHalvedUntilTheEventAtFaultIsAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var calls []string
 		options := Options[string]{MaxBatchSize: 8, Concurrency: 1}
+		options.DeadLetterIf = func(error) bool { return true }
 		options.DeadLetter = func(_ context.Context, _ string, event *broker.Event, _ error) error {
 			calls = append(calls, fmt.Sprint("dead ", event.SequenceNumber))
 			return nil

@@ -7,7 +7,10 @@ import (
 	"sync"
 )
 
-var errGoexit = errors.New("runtime.Goexit was called, as by t.Fatal")
+var (
+	errPanic  = errors.New("panic")
+	errGoexit = errors.New("runtime.Goexit was called, as by t.Fatal")
+)
 
 // Guard calls the application's code, and turns every way in which that can go
 // wrong into an error that is safe to inspect.
@@ -41,7 +44,7 @@ func catch(call func() error) (err error) {
 		switch value := recover(); {
 		case value == nil:
 		case err == nil:
-			err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
+			err = fmt.Errorf("%w: %v\n%s", errPanic, value, debug.Stack())
 		default:
 			err = fmt.Errorf("the %T that was returned as the error panics when read; it may be or wrap a nil pointer: %v", err, value)
 		}

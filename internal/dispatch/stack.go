@@ -17,7 +17,7 @@ type stacks map[string]bool
 
 // report records a failure for the status.
 func (w *worker[P]) report(t task, err error) {
-	w.control.Report(t.failure(err))
+	w.control.Report(w.failure(t, err))
 	w.logStack(t.blame(err), err)
 }
 
@@ -25,7 +25,7 @@ func (w *worker[P]) logStack(t task, err error) {
 	text := err.Error()
 	if at := strings.Index(text, stackStart); at >= 0 && !t.stacks[t.name] {
 		t.stacks[t.name] = true
-		w.log.Error(t.name+" panicked", zap.Error(t.failure(err)), zap.String("stack", text[at+1:]))
+		w.log.Error(t.name+" panicked", zap.Error(w.failure(t, err)), zap.String("stack", text[at+1:]))
 	}
 }
 

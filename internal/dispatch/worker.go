@@ -3,7 +3,6 @@ package dispatch
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/semaphore"
@@ -93,7 +92,7 @@ func (w *worker[P]) end() error {
 	err := Guard(func() error { return w.Options.OnEnd(w.ctx, w.partition, reason) })
 	if err != nil {
 		w.log.Error("OnEnd failed; the checkpoint stays where it is", zap.Error(err))
-		err = fmt.Errorf("OnEnd: %w", err)
+		err = w.Describe.Blame("OnEnd", err)
 		w.control.Unmark(err)
 	} else if retry.Closed(w.control.Done()) && !w.lost() {
 		err = errEndCutShort

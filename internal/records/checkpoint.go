@@ -109,7 +109,10 @@ type Checkpoint struct {
 	// zero if unknown.
 	HubCreated time.Time
 	Unused     Unused
-	// Enqueued only tells operators the lag in time.
+	// Reported is the sequence number before which events that expired during a suspension
+	// have been counted, so that none is counted twice.
+	Reported int64
+	// Enqueued gives the lag in time, and tells the event from a later one with its number.
 	Enqueued Enqueued
 	// Use is stamped by each tenure, together with its epoch.
 	Use Use
@@ -151,6 +154,9 @@ func (c Checkpoint) metadata() map[string]string {
 	if t := c.Enqueued.Of(c.SequenceNumber); !t.IsZero() {
 		m[keyEnqueued] = m[keySequence] + "@" + t.UTC().Format(time.RFC3339Nano)
 	}
+	if c.Reported > c.SequenceNumber+1 {
+		m[keyReported] = strconv.FormatInt(c.Reported, 10)
+	}
 	if c.Use != "" {
 		m[keyUse] = string(c.Use)
 	}
@@ -160,7 +166,7 @@ func (c Checkpoint) metadata() map[string]string {
 func parseCheckpoint(partition string, r checkpointstore.Record) Checkpoint {
 	c := Checkpoint{Version: versionOf(r), Partition: partition, Epoch: counter(r.Metadata[keyEpoch]), Use: Use(r.Metadata[keyUse])}
 	c.Position, c.Unreadable = ParsePosition(r.Metadata[keyOffset], r.Metadata[keySequence])
-	c.HubCreated = timestamp(r.Metadata[keyHubCreated])
+	c.HubCreated, c.Reported = timestamp(r.Metadata[keyHubCreated]), counter(r.Metadata[keyReported])
 	if count := counter(r.Metadata[keyUnused]); count > 0 {
 		c.Unused = Unused{After: c.SequenceNumber, Through: c.SequenceNumber + count}
 	}

@@ -33,6 +33,7 @@ const (
 	keyUnused          = "unused"
 	keyHubCreated      = "hubcreated"
 	keyEnqueued        = "enqueued"
+	keyReported        = "reported"
 	keyUse             = "use"
 	keyFeatures        = "features"
 	keyReason          = "reason"

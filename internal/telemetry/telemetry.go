@@ -19,6 +19,7 @@ type Instruments struct {
 	tenureEnds  metric.Int64Counter
 	recoveries  metric.Int64Counter
 	missed      metric.Int64Counter
+	unshown     heldCounts // of missed
 	deadLetters metric.Int64Counter
 	handler     metric.Float64Histogram
 	store       metric.Float64Histogram
@@ -45,6 +46,7 @@ func New(meter metric.Meter, base ...attribute.KeyValue) (*Instruments, error) {
 	}
 	i := &Instruments{
 		base:        base,
+		unshown:     heldCounts{held: map[string]int64{}, shown: map[string]bool{}},
 		tenureEnds:  counter("baton.tenure.ends", "{tenure}", "Tenures that ended, by reason: handoff, suspended, shutdown, lost, closed or failed."),
 		recoveries:  counter("baton.link.recoveries", "{link}", "Links that were reopened, by reason."),
 		missed:      counter("baton.events.missed", "{event}", "Events that expired before they were read."),
@@ -69,7 +71,7 @@ func New(meter metric.Meter, base ...attribute.KeyValue) (*Instruments, error) {
 
 // Claimed starts a partition's counters at zero.
 func (i *Instruments) Claimed(partition string) {
-	i.add(i.missed, 0, "partition", partition)
+	i.Missed(partition, 0)
 	i.add(i.deadLetters, 0, "partition", partition)
 }
 
@@ -87,9 +89,6 @@ func (i *Instruments) TenureEnded(reason string) { i.add(i.tenureEnds, 1, "reaso
 
 // LinkRecovered counts the reopening of a link.
 func (i *Instruments) LinkRecovered(reason string) { i.add(i.recoveries, 1, "reason", reason) }
-
-// Missed counts n events that expired unread.
-func (i *Instruments) Missed(partition string, n int64) { i.add(i.missed, n, "partition", partition) }
 
 // DeadLettered counts one event.
 func (i *Instruments) DeadLettered(partition string) { i.add(i.deadLetters, 1, "partition", partition) }

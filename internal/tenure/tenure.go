@@ -80,8 +80,8 @@ type Config struct {
 type Outcome struct {
 	// Reason is why delivery stopped.
 	Reason error
-	// Checkpoint is the last position known to be stored.
-	Checkpoint records.Position
+	// Checkpoint is the last version known to be stored.
+	Checkpoint records.Checkpoint
 	// Unsaved is set if a final checkpoint was due and could not be saved.
 	Unsaved error
 	// Repeat is what the next tenure does again, after Unsaved or work that was cut short.

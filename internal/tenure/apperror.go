@@ -1,0 +1,24 @@
+package tenure
+
+import "errors"
+
+// AppError is a failure of the application's code. The text of Err may hold a secret or an
+// event's content, so it goes only to the application: to its log and to Status.
+type AppError struct {
+	// What failed, in Baton's own words.
+	What string
+	Err  error
+	// Shown stands for Err wherever others can read it.
+	Shown string
+}
+
+func (e *AppError) Error() string { return e.What + ": " + e.Err.Error() }
+func (e *AppError) Unwrap() error { return e.Err }
+
+// Public returns the text of err that may be stored, or served by a probe.
+func Public(err error) string {
+	if app, ok := errors.AsType[*AppError](err); ok {
+		return app.What + ": " + app.Shown
+	}
+	return err.Error()
+}
