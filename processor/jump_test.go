@@ -57,12 +57,41 @@ func TestAFleetWhoseStoreIsEmptiedSkipsNoEventOfAPeersPartition(t *testing.T) {
 		pass(time.Minute)
 		stop()
 		pass(lease)
-		w.ledger.CheckEvents(w.hub.Sent())
-		for _, violation := range w.ledger.Violations() {
-			if strings.Contains(violation, simulation.Lost) {
-				t.Error(violation)
-			}
+		w.wantAllFinished()
+	})
+}
+
+// wantAllFinished allows checkpoints to have gone back and forth, as long as no event was left out.
+func (w *world) wantAllFinished() {
+	w.Helper()
+	earlier := len(w.ledger.Violations())
+	w.ledger.CheckEvents(w.hub.Sent())
+	for _, violation := range w.ledger.Violations()[earlier:] {
+		if strings.Contains(violation, simulation.Lost) {
+			w.Error(violation)
 		}
+	}
+}
+
+func TestANewcomerThatStartsAtLatestInAnEmptiedStoreIsTakenBack(t *testing.T) {
+	inWorld(t, 4, func(w *world) {
+		latest := processor.Options{Start: processor.Latest()}
+		a := w.create("a", latest).consume()
+		pass(time.Second)
+		stop := w.traffic()
+		pass(lease)
+		a.Store.Intercept(failing(anyCall, unavailable))
+		w.eraseAll()
+		pass(2 * lease)
+		b := w.create("b", latest).consume()
+		pass(heartbeat)
+		a.Store.Intercept(nil)
+		pass(time.Minute)
+		w.settled(lease, a, b)
+		stop()
+		pass(lease)
+		w.wantAllFinished()
+		want(w, "warnings", a.logged("putting back"), 4)
 	})
 }
 

@@ -58,9 +58,7 @@ func (l *loop) turn() time.Duration {
 		return 0
 	}
 	f.view, f.blind, f.took, f.known = view, err != nil, time.Since(began), hub.Partitions
-	for _, partition := range view.Partitions {
-		p.known.note(partition.Checkpoint)
-	}
+	l.checkPositions(view, hub)
 
 	trouble := errors.Join(err, l.member.Err(), view.Trouble)
 	p.board.turned(trouble)

@@ -154,7 +154,9 @@ var errOtherReader = errors.New("another reader has this consumer group, and the
 // its checkpoints elsewhere, and would lose every link to this instance's higher epochs.
 func (p *Processor) checkAlone(ctx context.Context, path string) error {
 	hub, _ := p.broker.Known()
-	err := broker.OtherReader(ctx, p.broker, hub.Partitions)
+	attaching, cancel := context.WithTimeout(ctx, p.timings.Stuck()/2)
+	defer cancel()
+	err := broker.OtherReader(attaching, p.broker, hub.Partitions)
 	if err == nil || broker.IsSetup(err) { // linkRefused tells a wrong setting from a blip
 		return nil
 	}

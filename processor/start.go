@@ -223,7 +223,7 @@ func (s *starter) create(ctx context.Context, hub broker.Hub, partition string, 
 			if err != nil {
 				return checkpoint, err
 			}
-			checkpoint.Position, checkpoint.HubCreated = end.End(), hub.Created
+			checkpoint.Position, checkpoint.HubCreated, checkpoint.Pinned = end.End(), hub.Created, end.Last+1
 		}
 	}
 	checkpoint, written, err := s.group.PutCheckpoint(ctx, checkpoint)

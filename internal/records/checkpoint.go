@@ -109,6 +109,9 @@ type Checkpoint struct {
 	// zero if unknown.
 	HubCreated time.Time
 	Unused     Unused
+	// Pinned is the first event of a start at Latest, or zero. It tells an instance that knew
+	// an earlier position that the record was lost and made anew.
+	Pinned int64
 	// Reported is the sequence number before which events that expired during a suspension
 	// have been counted, so that none is counted twice.
 	Reported int64
@@ -154,6 +157,9 @@ func (c Checkpoint) metadata() map[string]string {
 	if t := c.Enqueued.Of(c.SequenceNumber); !t.IsZero() {
 		m[keyEnqueued] = m[keySequence] + "@" + t.UTC().Format(time.RFC3339Nano)
 	}
+	if 0 < c.Pinned && c.Pinned <= c.SequenceNumber+1 {
+		m[keyPinned] = strconv.FormatInt(c.Pinned, 10)
+	}
 	if c.Reported > c.SequenceNumber+1 {
 		m[keyReported] = strconv.FormatInt(c.Reported, 10)
 	}
@@ -166,7 +172,8 @@ func (c Checkpoint) metadata() map[string]string {
 func parseCheckpoint(partition string, r checkpointstore.Record) Checkpoint {
 	c := Checkpoint{Version: versionOf(r), Partition: partition, Epoch: counter(r.Metadata[keyEpoch]), Use: Use(r.Metadata[keyUse])}
 	c.Position, c.Unreadable = ParsePosition(r.Metadata[keyOffset], r.Metadata[keySequence])
-	c.HubCreated, c.Reported = timestamp(r.Metadata[keyHubCreated]), counter(r.Metadata[keyReported])
+	c.HubCreated = timestamp(r.Metadata[keyHubCreated])
+	c.Pinned, c.Reported = counter(r.Metadata[keyPinned]), counter(r.Metadata[keyReported])
 	if count := counter(r.Metadata[keyUnused]); count > 0 {
 		c.Unused = Unused{After: c.SequenceNumber, Through: c.SequenceNumber + count}
 	}

@@ -34,6 +34,7 @@ const (
 	keyHubCreated      = "hubcreated"
 	keyEnqueued        = "enqueued"
 	keyReported        = "reported"
+	keyPinned          = "pinned"
 	keyUse             = "use"
 	keyFeatures        = "features"
 	keyReason          = "reason"
