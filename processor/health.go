@@ -16,7 +16,7 @@ func (p *Processor) Liveness() http.Handler { return check(p.live) }
 
 // Readiness answers 200 while the instance has a valid lease, can do its part in
 // the group and has only healthy partitions, as it does on a standby with none. Otherwise it answers 503 with
-// the reasons, one to a line.
+// the reasons, one to a line. It shows the application's errors as [Options.DescribeError] does.
 func (p *Processor) Readiness() http.Handler { return check(p.ready) }
 
 type check func() error

@@ -140,8 +140,9 @@ func (p *Processor) OwnerID() string { return p.board.read().ownerID }
 // Shutdown's path, with the full drain timeout.
 //
 // It fails only at start, on what no retry heals: a wrong hub, consumer group,
-// container, credentials or storage rights. It outlives every later fault, and reports those in
-// the logs and in [Processor.Status].
+// container, credentials or storage rights, or another fleet that reads the group and keeps
+// its checkpoints elsewhere. It outlives every later fault, and reports those in the logs
+// and in [Processor.Status].
 func (p *Processor) Run(ctx context.Context) error {
 	if run, err := p.begin(); !run {
 		return err
