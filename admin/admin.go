@@ -4,6 +4,9 @@
 // It does not make a member obey. A call that changes a running group refuses with
 // an [*IncapableError] while an official processor or an older Baton is in it, and
 // one of those that joins later reads a suspended partition like any other.
+//
+// A call that would probably do harm, or miss the workers that were meant, refuses with
+// a [*RiskError] unless the group was opened with [Options.Force].
 package admin
 
 import (
@@ -37,6 +40,9 @@ type Options struct {
 	// Notify is told, in a sentence for people, what a call waits for and what it
 	// notices on the way. It runs on the caller's goroutine. The default is silence.
 	Notify func(note string)
+	// Force lets every call go on where it would refuse with a [*RiskError]. Open a
+	// group with it for the one call that needs it.
+	Force bool
 }
 
 // Group is a consumer group's state in the store, and its hub. It is safe for
@@ -48,6 +54,7 @@ type Group struct {
 	records *records.Group
 	timing  timing.Timings
 	notify  func(note string)
+	force   bool
 }
 
 // Open finds the group in the store. It writes nothing, and does not reach the hub
@@ -77,7 +84,7 @@ func Open(ctx context.Context, hub processor.Hub, store checkpointstore.Store, o
 	dial := broker.DialerFrom(ctx)
 	return &Group{
 		target: target, dial: dial, broker: broker.NewMonitor(dial(target)),
-		records: records.NewGroup(store, path, timings.Call()), timing: timings, notify: o.Notify,
+		records: records.NewGroup(store, path, timings.Call()), timing: timings, notify: o.Notify, force: o.Force,
 	}, nil
 }
 

@@ -15,10 +15,14 @@ import (
 
 // Export writes the group's checkpoints as JSON, and returns how many the store has.
 // It reads only the store, and the group may be running. It leaves out those that are
-// unreadable, and then fails naming them.
+// unreadable, and then fails naming them. A group that the store has no state for is
+// refused with a [*RiskError], and nothing is written.
 func (g *Group) Export(ctx context.Context, w io.Writer) (int, error) {
 	snapshot, err := g.records.List(ctx)
 	if err != nil {
+		return 0, err
+	}
+	if err := g.checkKnown(snapshot); err != nil {
 		return 0, err
 	}
 	checkpoints := slices.SortedFunc(maps.Values(snapshot.Checkpoints), func(a, b records.Checkpoint) int {
@@ -50,7 +54,8 @@ type ImportOptions struct {
 }
 
 // Import sets a group's checkpoints, and writes none if any is wrong for the
-// hub. It returns what [Group.Reset] does.
+// hub. It returns and refuses what [Group.Reset] does, but takes a group that the store
+// has no state for: that is how a stopped group moves to another store.
 func (g *Group) Import(ctx context.Context, backups []Backup, options *ImportOptions) (*Result, error) {
 	var entries []backup.Entry
 	for _, b := range backups {
@@ -82,7 +87,7 @@ func (g *Group) Import(ctx context.Context, backups []Backup, options *ImportOpt
 	if err != nil {
 		return nil, err
 	}
-	p, err := g.plan(ctx, hub, moves, orZero(options).Live)
+	p, err := g.plan(ctx, hub, moves, orZero(options).Live, false)
 	if err != nil {
 		return nil, err
 	}

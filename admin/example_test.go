@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"strings"
 
 	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/checkpointstore"
@@ -30,6 +31,13 @@ func Example() {
 	group, err := admin.Open(ctx, hub, checkpointstore.NewMemory(), nil)
 	check(err)
 	defer group.Close()
+
+	// No worker has used this store, so the group gets its first checkpoint from a file.
+	backup, err := admin.ReadBackup("start.json", strings.NewReader(
+		`{"format": "baton-checkpoints", "version": 1, "checkpoints": [{"partition": "0", "sequence": -1}]}`))
+	check(err)
+	_, err = group.Import(ctx, []admin.Backup{backup}, nil)
+	check(err)
 
 	_, err = group.Suspend(ctx, &admin.SuspendOptions{Partitions: []string{"0"}, Reason: "looking at an order"})
 	check(err)

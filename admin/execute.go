@@ -41,10 +41,17 @@ func (g *Group) execute(ctx context.Context, plan *plan) (err error) {
 		}
 	}
 	err = each(ctx, partitions, func(ctx context.Context, i int) error {
-		plan.Steps[i].To.Epoch = v.epochs[i]
-		return g.resolve(ctx, &plan.Steps[i])
+		change := &plan.Steps[i]
+		change.To.Epoch = v.epochs[i]
+		if err := g.refresh(ctx, change); err != nil || plan.Strangers {
+			return err // reading an event would take a stranger's link
+		}
+		return g.resolve(ctx, change)
 	})
 	if err != nil {
+		return err
+	}
+	if err := g.checkOnce(plan); err != nil {
 		return err
 	}
 	// An official processor that has started meanwhile respects no fence.
@@ -63,6 +70,18 @@ func (g *Group) execute(ctx context.Context, plan *plan) (err error) {
 		return nil
 	})
 	return errors.Join(errs...)
+}
+
+// refresh reads an exactly-once checkpoint itself. A listing may be from before its owner's
+// last commit, and would then make a rewind look like a step forward.
+func (g *Group) refresh(ctx context.Context, change *step) error {
+	if change.From.Use != records.Transactional {
+		return nil
+	}
+	return persist(ctx, func() (_ bool, err error) {
+		change.From, err = g.records.Checkpoint(ctx, change.To.Partition)
+		return err == nil, err
+	})
 }
 
 // write stores the new checkpoint by compare-and-swap. Its epoch is above every
@@ -88,7 +107,7 @@ func (v *visit) write(ctx context.Context, change *step) error {
 		case attempt == writeAttempts:
 			return failure
 		}
-		change.From, change.To.Version = stored, stored.Version
+		change.From, change.To.Version, change.To.Use = stored, stored.Version, stored.Use
 		if !stored.Exists() {
 			change.From = records.Checkpoint{}
 		}

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,9 +29,12 @@ type move struct {
 type plan struct {
 	Hub   broker.Hub
 	Steps []step // in order of partition
-	// Live says that members may be running, and Refusal why they rule the plan out.
-	Live    bool
+	// Live says that members may be running.
+	Live bool
+	// Refusal says what rules the plan out, though each move is sound.
 	Refusal error
+	// Strangers says that readers on another store may have the partitions' links.
+	Strangers bool
 	// New is set if the store has no state for the group, as when its name is mistyped.
 	New bool
 	// Begun is set once execute has tried to write a checkpoint.
@@ -57,8 +61,8 @@ func (c step) NeedsBaton() bool {
 }
 
 // plan checks every move, and reports all that are wrong. It writes nothing and
-// attaches no receiver.
-func (g *Group) plan(ctx context.Context, hub broker.Hub, moves []move, live bool) (*plan, error) {
+// takes no reader's link. With mustExist, it refuses a group that the store has nothing of.
+func (g *Group) plan(ctx context.Context, hub broker.Hub, moves []move, live, mustExist bool) (*plan, error) {
 	moves = slices.SortedFunc(slices.Values(moves), func(a, b move) int { return records.ComparePartitions(a.Partition, b.Partition) })
 	var errs []error
 	for _, move := range moves {
@@ -83,6 +87,13 @@ func (g *Group) plan(ctx context.Context, hub broker.Hub, moves []move, live boo
 	if err := g.draft(ctx, p, snapshot); err != nil {
 		return nil, err
 	}
+	if p.Refusal == nil {
+		p.Strangers, p.Refusal = g.checkHub(ctx, snapshot, p.partitions())
+	}
+	if p.Refusal == nil && mustExist {
+		p.Refusal = g.checkKnown(snapshot)
+	}
+	p.Refusal = cmp.Or(p.Refusal, g.checkObeyed(snapshot, p.partitions()), g.checkOnce(p))
 	return p, nil
 }
 

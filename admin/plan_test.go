@@ -10,12 +10,12 @@ import (
 
 func (w *world) wantOnlyLooked() {
 	w.Helper()
-	if attaches, _ := w.hub.Counts(); attaches > 0 || w.writes.Load() > 0 {
-		w.Errorf("got %d attaches and %d writes; want none", attaches, w.writes.Load())
+	if attaches := w.hub.AttachesWithLevel(); attaches > 0 || w.writes.Load() > 0 {
+		w.Errorf("got %d attaches that could take a link, and %d writes; want none", attaches, w.writes.Load())
 	}
 }
 
-func TestPlanDraftsEachPlaceWithNoWriteAndNoLink(t *testing.T) {
+func TestPlanDraftsEachPlaceWithNoWriteAndNoLinkTaken(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.hub.Expire(0, 2)
 		sentAt := time.Now().Truncate(time.Second)
@@ -58,7 +58,7 @@ func TestPlanReportsEveryWrongMove(t *testing.T) {
 				{Partition: "2", Checkpoint: elsewhere},
 			}, []string{"partition 0: event 1 has expired", "partition 1: sequence number 11 is past the end", "partition 2: the checkpoint is from another event hub"}},
 		} {
-			plan, err := w.group.plan(w.Context(), w.described, c.moves, false)
+			plan, err := w.group.plan(w.Context(), w.described, c.moves, false, true)
 			for _, want := range c.want {
 				if plan != nil || err == nil || !strings.Contains(err.Error(), want) {
 					w.Errorf("got %v; want %q and no plan", err, want)

@@ -49,6 +49,9 @@ type Position struct {
 }
 
 // Reset moves checkpoints so that the event at a place is the first one delivered.
+// It refuses with a [*RiskError] a group that the store has no state for, whose readers
+// are on another store, or that was last read with a ResumeSource. So it does if it could
+// move back a checkpoint that a handler commits with its own writes.
 //
 // With a nil result, no checkpoint was changed. Otherwise the result says which were,
 // even with an error; a preview has one with the refusal that the real call would meet.
@@ -67,7 +70,7 @@ func (g *Group) Reset(ctx context.Context, to Place, options *ResetOptions) (*Re
 	for i, id := range partitions {
 		moves[i] = move{Partition: id, Place: &to}
 	}
-	p, err := g.plan(ctx, hub, moves, o.Live)
+	p, err := g.plan(ctx, hub, moves, o.Live, true)
 	if err != nil {
 		return nil, err
 	}

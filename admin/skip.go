@@ -17,6 +17,9 @@ import (
 type SkipOptions struct {
 	// Preview checks the call as far as it can without disturbing a reader, and writes nothing.
 	Preview bool
+	// Keep is given the event before the checkpoint passes it, to save a copy. If it fails,
+	// nothing is skipped. It is not called in a preview, nor for an undecodable event.
+	Keep func(event *azeventhubs.ReceivedEventData) error
 }
 
 // SkipResult is what a skip did, or would do.
@@ -31,6 +34,7 @@ type SkipResult struct {
 // partition for the call, and refuses with a [*NotNextError] unless the event is the next
 // unprocessed one. While the partition is held at an event, it refuses every other. It
 // passes no expired event: [Group.Reset] does. A partition with no checkpoint is taken to be at its earliest event.
+// It refuses with a [*RiskError] the groups that [Group.Reset] does.
 //
 // With a nil result, the checkpoint was not changed. Once it has begun to write, the end
 // of ctx does not stop it. A partition that [Group.Suspend] has suspended stays so.
@@ -42,7 +46,12 @@ func (g *Group) Skip(ctx context.Context, partition string, sequence int64, opti
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(g.checkCapable(s.snapshot, toMove), g.checkIdle(s.snapshot, []string{s.partition}), s.checkPlausible(sequence)); err != nil {
+	o, partitions := orZero(options), []string{s.partition}
+	if _, err := g.checkHub(ctx, s.snapshot, partitions); err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(g.checkKnown(s.snapshot), g.checkCapable(s.snapshot, toMove), g.checkObeyed(s.snapshot, partitions),
+		g.checkIdle(s.snapshot, partitions), s.checkPlausible(sequence)); err != nil {
 		return nil, err
 	}
 	result := &SkipResult{}
@@ -54,15 +63,15 @@ func (g *Group) Skip(ctx context.Context, partition string, sequence int64, opti
 			return nil, err
 		}
 	}
-	if orZero(options).Preview {
+	if o.Preview {
 		return result, nil
 	}
-	return g.skip(ctx, s.partition, sequence, s.reached(sequence))
+	return g.skip(ctx, s.partition, sequence, s.reached(sequence), o)
 }
 
 // skip makes the final check as the partition's owner, when its checkpoint cannot move.
 // Reached is what [survey.reached] said while there was another owner.
-func (g *Group) skip(ctx context.Context, partition string, sequence int64, reached bool) (_ *SkipResult, err error) {
+func (g *Group) skip(ctx context.Context, partition string, sequence int64, reached bool, o SkipOptions) (_ *SkipResult, err error) {
 	v := g.join([]string{partition}, true, fmt.Sprintf("event %d is being skipped", sequence))
 	defer func() { err = errors.Join(err, v.leave(context.WithoutCancel(ctx))) }()
 	if err := v.claim(ctx); err != nil {
@@ -78,6 +87,11 @@ func (g *Group) skip(ctx context.Context, partition string, sequence int64, reac
 	result, err := s.find(ctx, peeker{broker: g.broker, partition: partition, epoch: v.epochs[0], end: s.end}, sequence)
 	if err != nil {
 		return nil, err
+	}
+	if o.Keep != nil && result.Event != nil {
+		if err := o.Keep(result.Event); err != nil {
+			return nil, fmt.Errorf("the event was not skipped, since its copy could not be kept: %w", err)
+		}
 	}
 	if err := v.checkMembers(ctx); err != nil {
 		return nil, err

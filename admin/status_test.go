@@ -47,6 +47,9 @@ func TestStatusShowsOwnersOnlyWhileTheyLive(t *testing.T) {
 			}
 		}
 		w.wantOnlyLooked()
+		if attaches, _ := w.hub.Counts(); attaches > 0 {
+			w.Errorf("it attached %d receivers", attaches)
+		}
 	})
 }
 

@@ -5,11 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
-	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/records"
 )
 
@@ -24,7 +22,8 @@ type SuspendOptions struct {
 
 // Suspend takes partitions out of the group until [Group.Resume], through restarts.
 // Once it returns nil, their owners have saved their checkpoints and nothing more is
-// delivered. Other partitions do not pause.
+// delivered. Other partitions do not pause. A group that the store has no state for, or
+// whose readers are on another store, is refused with a [*RiskError].
 //
 // It returns the partitions that are suspended. With an error their suspensions stand
 // all the same, but they may still be being read: call Suspend again, or Resume. After
@@ -42,14 +41,17 @@ func (g *Group) Suspend(ctx context.Context, options *SuspendOptions) ([]string,
 	if err := g.checkCapable(snapshot, toSuspend); err != nil {
 		return nil, err
 	}
-	if isBlank(snapshot) {
-		if err := g.checkExists(ctx, partitions[0]); err != nil {
-			return nil, err
-		}
-		g.notef("WARNING: the store has no state for %s, so no worker is reading it; if yours are running, this does not stop them: check the store's and the group's names", g.Path())
+	if _, err := g.checkHub(ctx, snapshot, partitions); err != nil {
+		return nil, err
 	}
+	if err := g.checkKnown(snapshot); err != nil {
+		return nil, err
+	}
+	// A suspension with no reason may be someone else's too, and must not pass for this
+	// call's. If all partitions have one, this call only explains them.
+	all := !slices.ContainsFunc(partitions, func(id string) bool { return !snapshot.Suspensions[id].Exists() })
 	suspended, err := eachThat(ctx, partitions, func(ctx context.Context, id string) (bool, error) {
-		err := g.stand(ctx, id, o.Reason, o.Partitions != nil)
+		err := g.stand(ctx, id, o.Reason, func(old string) bool { return o.Partitions != nil || all && old == "" })
 		return err == nil, err
 	})
 	if g.hint(ctx, suspended); err != nil {
@@ -93,32 +95,16 @@ func (g *Group) checkSaved(ctx context.Context, partition string) error {
 	return fmt.Errorf("%w, so %s to %d will be delivered again: %q", ErrUnsaved, events, o.Repeat.Through, o.Repeat.Why)
 }
 
-// checkExists refuses a consumer group that the hub says it lacks. Only an attach can
-// tell, and one with no owner level takes no reader's place.
-func (g *Group) checkExists(ctx context.Context, partition string) error {
-	ctx, cancel := context.WithTimeout(ctx, g.timings().Call())
-	defer cancel()
-	link := broker.Link{Partition: partition, Sequence: -1, Plain: true, Prefetch: 1, Open: func(open bool) {
-		if open {
-			cancel()
-		}
-	}}
-	if err := g.broker.Stream(ctx, link, func([]*broker.Event) (int64, bool) { return 0, false }); errors.Is(err, broker.ErrNotFound) {
-		return noSuchGroupError(g.target.ConsumerGroup)
-	}
-	return nil
-}
-
 // stand writes a suspension with no holder, in place of any other. One that stands
-// already keeps its reason, if it has one, unless the partition was named.
-func (g *Group) stand(ctx context.Context, partition, reason string, named bool) error {
+// already keeps its reason, unless that is to be replaced.
+func (g *Group) stand(ctx context.Context, partition, reason string, replace func(old string) bool) error {
 	unsure := false
 	err := persist(ctx, func() (bool, error) {
 		s, err := g.records.Suspension(ctx, partition)
 		if err != nil {
 			return false, err
 		}
-		if s.Exists() && s.Holder == "" && (reason == "" || s.Reason != "" && !named || s.Reason == records.BoundText(reason)) {
+		if s.Exists() && s.Holder == "" && (reason == "" || !replace(s.Reason) || s.Reason == records.BoundText(reason)) {
 			return true, nil
 		}
 		s.Holder, s.Reason = "", reason
@@ -157,54 +143,6 @@ func (g *Group) free(ctx context.Context, snapshot records.Snapshot, partitions 
 		return owner.Exists(), err
 	})
 	return err == nil && len(owned) == 0, err
-}
-
-// ResumeOptions configures [Group.Resume].
-type ResumeOptions struct {
-	// Partitions are the ids to resume. Nil means all that are suspended.
-	Partitions []string
-}
-
-// Resume ends suspensions, and returns the partitions that had one. Members take them
-// at their next look, and go on from the checkpoints. It refuses with [ErrBusy], and
-// resumes nothing, if a reset or a skip that is under way has suspended one of them.
-func (g *Group) Resume(ctx context.Context, options *ResumeOptions) ([]string, error) {
-	snapshot, err := g.list(ctx)
-	if err != nil {
-		return nil, err
-	}
-	partitions := slices.SortedFunc(maps.Keys(snapshot.Suspensions), records.ComparePartitions)
-	if named := orZero(options).Partitions; named != nil {
-		if partitions, err = tidy(named); err != nil {
-			return nil, err
-		}
-		// The hub is asked only about a partition that may be mistyped.
-		if others := slices.DeleteFunc(slices.Clone(partitions), func(id string) bool { return snapshot.Suspensions[id].Exists() }); len(others) > 0 {
-			if _, _, err := g.choose(ctx, others); err != nil {
-				return nil, err
-			}
-		}
-	}
-	if err := g.checkIdle(snapshot, partitions); err != nil {
-		return nil, err
-	}
-	resumed, err := eachThat(ctx, partitions, func(ctx context.Context, id string) (bool, error) {
-		existed := false
-		err := persist(ctx, func() (bool, error) {
-			s, err := g.records.Suspension(ctx, id)
-			if err != nil || !s.Exists() {
-				return err == nil, err
-			}
-			if err := g.checkHolder(ctx, s, snapshot.Time); err != nil {
-				return false, err
-			}
-			existed = true
-			return g.records.DeleteSuspension(ctx, s)
-		})
-		return existed && err == nil, err
-	})
-	g.hint(ctx, resumed)
-	return resumed, err
 }
 
 // hint asks the members to look, if some partitions have changed. The change stands

@@ -123,7 +123,7 @@ func (w *world) fail(operation simulation.Operation, kind string, times int64, f
 
 func (w *world) plan(moves ...move) *plan {
 	w.Helper()
-	plan, err := w.group.plan(w.Context(), w.described, moves, false)
+	plan, err := w.group.plan(w.Context(), w.described, moves, false, true)
 	w.check(err)
 	return plan
 }

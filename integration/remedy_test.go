@@ -40,7 +40,7 @@ func TestResetPassesExactlyAnEventThatCannotBeRead(t *testing.T) {
 				}
 			}
 			target := strings.Index(log, "|")
-			if output, err := s.baton("reset", "--partition", "0", "--to", fmt.Sprint("sequence:", target), "--execute"); err != nil {
+			if output, err := s.baton("reset", "--partition", "0", "--to", fmt.Sprint("sequence:", target), "--execute", "--force"); err != nil {
 				t.Fatalf("%v: %s", err, output)
 			}
 			s.sendTo("0", 1)

@@ -254,9 +254,13 @@ func TestProcessesApplyEachEventOnceThroughASuspensionASkipAndALiveReset(t *test
 	t.Parallel()
 	s, _, _ := startFleet(t, testrig.Database(t))
 	ctx := t.Context()
-	group, err := admin.Open(ctx, processor.Hub{ConnectionString: s.hub.ConnectionString(), Name: s.hub.HubName()}, open(t, s.db, nil), nil)
+	hub, store := processor.Hub{ConnectionString: s.hub.ConnectionString(), Name: s.hub.HubName()}, open(t, s.db, nil)
+	group, err := admin.Open(ctx, hub, store, nil)
 	testrig.Check(t, err)
 	defer group.Close()
+	forced, err := admin.Open(ctx, hub, store, &admin.Options{Force: true})
+	testrig.Check(t, err)
+	defer forced.Close()
 
 	s.settle()
 	_, err = group.Suspend(ctx, &admin.SuspendOptions{Partitions: []string{"0"}})
@@ -276,8 +280,14 @@ func TestProcessesApplyEachEventOnceThroughASuspensionASkipAndALiveReset(t *test
 	s.absent["0"] = []int64{poison}
 	s.settle()
 
-	_, err = group.Reset(ctx, admin.Place{Kind: admin.Earliest}, &admin.ResetOptions{Partitions: []string{"1"}, Live: true})
-	testrig.Check(t, err)
+	rewind := func(group *admin.Group) error {
+		_, err := group.Reset(ctx, admin.Place{Kind: admin.Earliest}, &admin.ResetOptions{Partitions: []string{"1"}, Live: true})
+		return err
+	}
+	if err := rewind(group); !errors.As(err, new(*admin.RiskError)) {
+		t.Fatalf("a rewind without Force gave %v", err)
+	}
+	testrig.Check(t, rewind(forced))
 	s.holds(`count(*) = 2 from effects where partition = '1' and sequence = 0`)
 	run(t, s.db, `delete from effects where partition = '1' and epoch < (select max(epoch) from effects where partition = '1' and sequence = 0)`)
 	s.settle()

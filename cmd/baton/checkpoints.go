@@ -27,6 +27,7 @@ the checkpoint store, and the group may be running.`,
 		Args:    noArguments,
 		RunE:    func(*cobra.Command, []string) error { return p.export(f) },
 	}
+	addForce(cmd, &f.force)
 	p.addGroupFlags(cmd, &f)
 	return cmd
 }
@@ -49,5 +50,5 @@ func (p *process) export(f groupFlags) error {
 		p.notef("the %s has no checkpoints for %s", e.kind(), printable(group.Path()))
 	}
 	_, writeErr := export.WriteTo(p.stdout)
-	return errors.Join(writeErr, err)
+	return errors.Join(writeErr, reword(err))
 }

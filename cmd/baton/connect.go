@@ -117,7 +117,7 @@ func (e endpoints) group(ctx context.Context, flags groupFlags, b broker.Broker,
 		return broker.New(target)
 	})
 	timings := processor.Timings{ForeignExpiry: flags.foreignExpiry, DrainTimeout: flags.drainTimeout}
-	return admin.Open(ctx, processor.Hub(e.target), e.store, &admin.Options{GroupPath: flags.path, Timings: timings, Notify: notify})
+	return admin.Open(ctx, processor.Hub(e.target), e.store, &admin.Options{GroupPath: flags.path, Timings: timings, Notify: notify, Force: bool(flags.force)})
 }
 
 // operate calls do with the group, once both services have been tried.

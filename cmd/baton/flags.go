@@ -49,6 +49,7 @@ type groupFlags struct {
 	path        string
 	// These are zero unless the command adds their flags and they are set.
 	foreignExpiry, drainTimeout time.Duration
+	force                       force
 }
 
 func (p *process) addGroupFlags(cmd *cobra.Command, g *groupFlags) {

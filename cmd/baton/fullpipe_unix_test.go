@@ -68,7 +68,7 @@ func TestAFullStandardOutputDoesNotOutlastASignal(t *testing.T) {
 	w := newWorld(t, emulator.Options{})
 	var log buffer
 	// The export says that it is empty, and then writes.
-	cmd := w.childOn(fullPipe(t), &log, "checkpoints", "export")
+	cmd := w.childOn(fullPipe(t), &log, "checkpoints", "export", "--force")
 	until(t, "it has read the store", func() bool { return log.String() != "" })
 	must(t, cmd.Process.Signal(syscall.SIGTERM))
 	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 1 {

@@ -25,6 +25,7 @@ type moveFlags struct {
 func (p *process) addMoveFlags(cmd *cobra.Command, f *moveFlags) {
 	cmd.Flags().BoolVar(&f.live, "live", false, "allow a running group, by suspending the partitions for a few seconds")
 	cmd.Flags().BoolVar(&f.execute, "execute", false, "write the checkpoints, instead of showing a preview")
+	addForce(cmd, &f.group.force)
 	p.addGroupFlags(cmd, &f.group)
 	addForeignExpiry(cmd, &f.group.foreignExpiry)
 	addDrainTimeout(cmd, &f.group.drainTimeout)
@@ -50,7 +51,12 @@ func (p *process) move(f moveFlags, e endpoints, do func(group *admin.Group, pre
 	}
 	result, err := do(group, missing || !f.execute)
 	switch {
-	case result == nil:
+	case missing && err != nil:
+		p.notef("%s %s does not exist", e.kind(), e.address())
+		if f.execute {
+			result = nil // it is only a preview
+		}
+	case result == nil, err != nil:
 	case missing && f.execute:
 		if err := e.create(p.stop); err != nil {
 			return err
@@ -68,7 +74,7 @@ func (p *process) move(f moveFlags, e endpoints, do func(group *admin.Group, pre
 	if _, running := errors.AsType[*admin.LiveError](err); running {
 		err = fmt.Errorf("%w; to move its checkpoints while it runs, add --live", err)
 	}
-	if result == nil {
+	if err = reword(err); result == nil {
 		return unchanged(err)
 	}
 	return errors.Join(p.showResult(group, result, f.execute, summarize(result, f, err)), err)

@@ -60,7 +60,7 @@ func TestResetRefusesAPlaceThatAnyPartitionLacks(t *testing.T) {
 		t.Error("a refused reset wrote to the store")
 	}
 
-	w.run("reset", "--execute", "--to", "earliest", "--partition", "0").succeeds()
+	w.run("reset", "--execute", "--to", "earliest", "--partition", "0", "--force").succeeds()
 	if w.get("checkpoint/1").ETag != "" {
 		t.Error("another partition was reset too")
 	}
@@ -74,27 +74,26 @@ func TestResetToAFutureTimeKeepsTheTime(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, emulator.Options{Partitions: 1})
 	w.fill("0", 2)
-	contains(t, w.run("reset", "--to", "2999-01-01", "--execute").succeeds().out.String(), "Only Baton")
+	contains(t, w.run("reset", "--to", "2999-01-01", "--execute", "--force").succeeds().out.String(), "Only Baton")
 	if got := w.get("checkpoint/0").Metadata["starttime"]; got != "2999-01-01T00:00:00Z" {
 		t.Errorf("the start time is %q", got)
 	}
 }
 
-func TestAPreviewWritesNothingAndNeedsNoReceiver(t *testing.T) {
+func TestAPreviewWritesNothingAndMeetsTheRefusalOfAGroupThatTheHubLacks(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, emulator.Options{Partitions: 1})
 	w.fill("0", 5)
-	// The hub refuses every receiver of a group that it does not have.
+	w.consume(1)
+	before := w.writes()
 	for _, to := range []string{"sequence:2", "2001-01-01"} {
-		w.run("reset", "--to", to, "--consumer-group", "absent").succeeds()
+		w.run("reset", "--to", to).succeeds()
+		w.run("reset", "--to", to, "--consumer-group", "absent").fails("no consumer group absent")
 	}
 	w.run("status", "--consumer-group", "absent").succeeds()
-	if w.writes() != 0 {
-		t.Error("a preview wrote to the store")
-	}
-	w.run("reset", "--to", "sequence:2", "--consumer-group", "absent", "--execute").fails("does not exist", "No checkpoint was changed")
-	if s := w.status("--consumer-group", "absent"); len(s.Members) != 0 || s.Partitions[0].Checkpoint != nil {
-		t.Errorf("a failed reset left %+v", s)
+	w.run("reset", "--to", "sequence:2", "--consumer-group", "absent", "--execute").fails("no consumer group absent", "No checkpoint was changed")
+	if w.writes() != before {
+		t.Error("a preview or a refused reset wrote to the store")
 	}
 }
 
@@ -167,7 +166,7 @@ func TestResetGivesWayToAWorkerThatClaimsFirst(t *testing.T) {
 		}
 		return emulator.StoreFault{}
 	})
-	w.run("reset", "--to", "latest", "--execute").fails("partition 1: another instance", "No checkpoint was changed")
+	w.run("reset", "--to", "latest", "--execute", "--force").fails("partition 1: another instance", "No checkpoint was changed")
 	s := w.status()
 	if len(s.Members) != 1 || s.Partitions[0].Owner != "" || s.Partitions[0].Checkpoint != nil || s.Partitions[1].Owner != "quick" {
 		t.Errorf("it left %+v", s)
@@ -183,7 +182,7 @@ func TestResetSaysWhichWriteFailed(t *testing.T) {
 		}
 		return fault
 	})
-	contains(t, w.run("reset", "--to", "latest", "--execute").fails("partition 1", "403").out.String(), "failed", "Wrote 1 of 2")
+	contains(t, w.run("reset", "--to", "latest", "--execute", "--force").fails("partition 1", "403").out.String(), "failed", "Wrote 1 of 2")
 }
 
 func TestResetRepairsCheckpointsThatStopAPartition(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ehbaton/baton/admin"
+	"github.com/ehbaton/baton/cmd/baton/internal/eventjson"
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/clean"
 )
@@ -28,7 +29,8 @@ func (p *process) skipCommand() *cobra.Command {
 cannot be decoded. It refuses unless that is the partition's next unprocessed
 event, and only checks unless given --execute.
 
-The event goes to standard output as a JSON line, where it can be read.`,
+The event goes to standard output as a JSON line, where it can be read. That copy
+is written first: if it cannot be, nothing is skipped.`,
 		Example: "  baton skip --partition 3 --sequence 1200 --execute >> skipped.json",
 		Args:    noArguments,
 		RunE: func(*cobra.Command, []string) error {
@@ -37,6 +39,9 @@ The event goes to standard output as a JSON line, where it can be read.`,
 			}
 			if f.sequence < 0 {
 				return errors.New("--sequence is missing: give the number of the event to skip, which `baton status` shows")
+			}
+			if err := p.refuseNull(f.group.force); err != nil && f.execute {
+				return unchanged(err)
 			}
 			return p.operate(f.group, func(group *admin.Group) error { return p.skip(group, f) })
 		},
@@ -53,6 +58,7 @@ The event goes to standard output as a JSON line, where it can be read.`,
 	})
 	suggest(cmd, "sequence")
 	cmd.Flags().BoolVar(&f.execute, "execute", false, "skip the event, instead of only checking")
+	addForce(cmd, &f.group.force)
 	p.addGroupFlags(cmd, &f.group)
 	addForeignExpiry(cmd, &f.group.foreignExpiry)
 	addDrainTimeout(cmd, &f.group.drainTimeout)
@@ -60,17 +66,23 @@ The event goes to standard output as a JSON line, where it can be read.`,
 }
 
 func (p *process) skip(group *admin.Group, f skipFlags) error {
-	result, err := group.Skip(p.stop, f.partition, f.sequence, &admin.SkipOptions{Preview: !f.execute})
-	if result == nil {
-		return unchanged(err)
-	}
 	peek := fmt.Sprintf("`baton peek --partition %s --from sequence:%d --max-events 1 --via GROUP`", f.partition, f.sequence)
-	switch {
-	case result.Event != nil:
-		if printErr := p.printEvents(f.partition, []*broker.Event{result.Event}); printErr != nil {
-			p.notef("the event could not be written out, but the hub keeps it until it expires: get it with %s, or with the partition suspended and no --via", peek)
-			err = errors.Join(err, printErr)
+	keep := func(event *broker.Event) error {
+		err := p.writeDurably(string(eventjson.Append(nil, f.partition, event)), f.group.force)
+		if err != nil && f.group.force {
+			p.notef("the event could not be written out (%v), but the hub keeps it until it expires: get it with %s, or with the partition suspended and no --via", err, peek)
+			return nil
 		}
+		return err
+	}
+	result, err := group.Skip(p.stop, f.partition, f.sequence, &admin.SkipOptions{Preview: !f.execute, Keep: keep})
+	if result == nil {
+		return unchanged(reword(err))
+	}
+	switch {
+	case result.Event != nil && f.execute: // keep has written it
+	case result.Event != nil:
+		err = p.printEvents(f.partition, []*broker.Event{result.Event})
 	case result.Undecodable:
 		p.notef("the event cannot be decoded, so it is not shown")
 	default:

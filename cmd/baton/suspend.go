@@ -33,7 +33,7 @@ delivered. Other partitions do not pause.`,
 				case err != nil && len(suspended) > 0:
 					return fmt.Errorf("%w\nThe suspension of %s stands, but reading may not have stopped: run this again, or undo it with `baton resume`", err, namePartitions(suspended))
 				case err != nil:
-					return err
+					return reword(err)
 				}
 				_, err = fmt.Fprintf(p.stdout, "Suspended %s.\n", namePartitions(suspended))
 				return err
@@ -43,6 +43,7 @@ delivered. Other partitions do not pause.`,
 	addPartitions(cmd, &options.Partitions)
 	cmd.Flags().StringVar(&options.Reason, "reason", "", "`text` for status to show")
 	suggest(cmd, "reason")
+	addForce(cmd, &f.force)
 	p.addGroupFlags(cmd, &f)
 	addForeignExpiry(cmd, &f.foreignExpiry)
 	addDrainTimeout(cmd, &f.drainTimeout)
@@ -56,18 +57,24 @@ func (p *process) resumeCommand() *cobra.Command {
 		Use:   "resume",
 		Short: "Let suspended partitions be read again",
 		Long: `Resume ends the suspension of partitions. The workers take them within a few
-seconds, and go on from the checkpoints.`,
-		Example: "  baton resume --partition 3",
+seconds, and go on from the checkpoints.
+
+With neither --partition nor --reason it ends them all, and refuses if their
+reasons differ, since some may be someone else's.`,
+		Example: "  baton resume --partition 3\n  baton resume --reason \"the sink is down\"",
 		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := checkPartitions(cmd, options.Partitions); err != nil {
 				return err
 			}
+			if cmd.Flags().Changed("reason") && options.Reason == "" {
+				return errors.New("--reason is empty: give the text that `baton status` shows, or use --partition")
+			}
 			return p.operate(f, func(group *admin.Group) error {
 				resumed, err := group.Resume(p.stop, &options)
 				summary := "Resumed " + namePartitions(resumed) + "."
 				if len(resumed) == 0 && err != nil {
-					return err
+					return reword(err)
 				} else if len(resumed) == 0 {
 					summary = "There was no suspension to end in " + printable(group.Path()) + "."
 				}
@@ -77,6 +84,9 @@ seconds, and go on from the checkpoints.`,
 		},
 	}
 	addPartitions(cmd, &options.Partitions)
+	cmd.Flags().StringVar(&options.Reason, "reason", "", "resume only the partitions that were suspended with this `text`")
+	suggest(cmd, "reason")
+	addForce(cmd, &f.force)
 	p.addGroupFlags(cmd, &f)
 	return cmd
 }
