@@ -57,6 +57,15 @@ func plainEnvironment() []string {
 	})
 }
 
+// environment names the site's hub and store to a process.
+func (s *site) environment() []string {
+	hub := append(plainEnvironment(), "EVENTHUB_CONNECTION_STRING="+s.hub.ConnectionString, "EVENTHUB_NAME="+s.hub.Name)
+	if s.database != "" {
+		return append(hub, "CHECKPOINTSTORE_POSTGRES_URL="+s.database)
+	}
+	return append(hub, "CHECKPOINTSTORE_STORAGE_CONNECTION_STRING="+s.storage, "CHECKPOINTSTORE_STORAGE_CONTAINER_NAME="+s.containerName)
+}
+
 // child is a process that writes a JSON line for each event.
 type child struct {
 	t    *testing.T
@@ -71,11 +80,7 @@ type child struct {
 
 func (s *site) startChild(name string, cmd *exec.Cmd) *child {
 	s.t.Helper()
-	cmd.Env = append(plainEnvironment(),
-		"EVENTHUB_CONNECTION_STRING="+s.hub.ConnectionString,
-		"EVENTHUB_NAME="+s.hub.Name,
-		"CHECKPOINTSTORE_STORAGE_CONNECTION_STRING="+s.storage,
-		"CHECKPOINTSTORE_STORAGE_CONTAINER_NAME="+s.containerName)
+	cmd.Env = s.environment()
 	var log strings.Builder
 	cmd.Stderr = &log
 	stdout, err := cmd.StdoutPipe()

@@ -4,24 +4,25 @@ package integration
 
 import (
 	"fmt"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgxpool"
+
 	"github.com/ehbaton/baton/emulator"
 	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
-// numberedLog gives each event its sequence number as its body.
+// numberedLog makes each event's body from its partition and its sequence number.
 type numberedLog struct {
 	eventLog
-	mu sync.Mutex
+	body func(partition string, sequence int64) string
+	mu   sync.Mutex
 }
 
 func (l *numberedLog) Append(partition string, bodies ...[]byte) error {
@@ -29,70 +30,135 @@ func (l *numberedLog) Append(partition string, bodies ...[]byte) error {
 	defer l.mu.Unlock()
 	numbered := make([][]byte, len(bodies))
 	for i := range numbered {
-		numbered[i] = strconv.AppendInt(nil, l.LastSequence(partition)+1+int64(i), 10)
+		numbered[i] = []byte(l.body(partition, l.LastSequence(partition)+1+int64(i)))
 	}
 	return l.eventLog.Append(partition, numbered...)
 }
 
-// buildReadmeWorker returns a program around the first Go block of the README.
-func buildReadmeWorker(t *testing.T) string {
+// buildProgram returns the path of a program that compile has written there.
+func buildProgram(t *testing.T, name string, compile func(t *testing.T, program string)) string {
 	t.Helper()
-	program := filepath.Join(t.TempDir(), "worker")
+	program := filepath.Join(t.TempDir(), name)
 	// A subtest, so that the toolchain is free again while the program runs.
-	if !t.Run("build", func(t *testing.T) {
-		sh := docsModule(t)
-		readme, err := os.ReadFile(filepath.Join(testrig.Root(t), "README.md"))
-		testrig.Check(t, err)
-		wrapper, err := os.ReadFile(filepath.Join("testdata", "readme", "main.go"))
-		testrig.Check(t, err)
-		sh.write("worker/worker.go", string(goBlock.FindSubmatch(readme)[1]))
-		sh.write("main.go", string(wrapper))
-		sh.run("go", "build", "-buildvcs=false", "-o", program, ".")
-	}) {
+	if !t.Run("build "+name, func(t *testing.T) { compile(t, program) }) {
 		t.FailNow()
 	}
 	return program
 }
 
-// awaitReaders waits until the named processes deliver even shares of the newest events.
-func (s *site) awaitReaders(names ...string) {
+// readmeWorker is a program around the first Go block of the README.
+func readmeWorker(t *testing.T, program string) {
+	sh := docsModule(t)
+	readme, err := os.ReadFile(filepath.Join(testrig.Root(t), "README.md"))
+	testrig.Check(t, err)
+	wrapper, err := os.ReadFile(filepath.Join("testdata", "readme", "main.go"))
+	testrig.Check(t, err)
+	sh.write("worker/worker.go", string(goBlock.FindSubmatch(readme)[1]))
+	sh.write("main.go", string(wrapper))
+	sh.run("go", "build", "-buildvcs=false", "-o", program, ".")
+}
+
+func orderExample(t *testing.T, program string) {
+	offlineShell(t).in(testrig.Root(t)).run("go", "build", "-buildvcs=false", "-o", program, "./examples/orders")
+}
+
+// All run at their default timings, and under one name: the host's.
+func TestEachProgramReadsADistantHubThroughAJoinADeployAndACrash(t *testing.T) {
+	t.Parallel()
+	worker, orders, baton := buildProgram(t, "worker", readmeWorker), buildProgram(t, "orders", orderExample), batonBinary(t)
+	emulatorSlots.Hold(t) // one for all three, which mostly wait for round trips and a lease
+
+	for name, command := range map[string][]string{"the README's worker": {worker}, "consume": {baton, "consume"}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := distantSite(t, func(_ string, sequence int64) string { return strconv.FormatInt(sequence, 10) })
+			s.joinDeployAndCrash(command, func() { s.ledger.count(nil, s.catchUp()).wantEachOnce(t) })
+			s.finish(nil).wantNoneLost(t)
+		})
+	}
+	t.Run("the order example", func(t *testing.T) {
+		t.Parallel()
+		s := distantSite(t, func(partition string, sequence int64) string {
+			return fmt.Sprintf(`{"customer": %q, "cents": %d}`, partition, sequence)
+		})
+		db := s.usePostgres()
+		last := s.joinDeployAndCrash([]string{orders}, func() { s.awaitTotals(db) })
+		s.stopTraffic()
+		s.awaitTotals(db)
+		last.terminate()
+		s.awaitTotals(db)
+	})
+}
+
+func distantSite(t *testing.T, body func(partition string, sequence int64) string) *site {
+	t.Helper()
+	s := emulatedSite(t, emulator.Options{Hub: "orders", Partitions: 32, BrokerRoundTrip: 100 * time.Millisecond, StoreRoundTrip: 100 * time.Millisecond})
+	s.log = &numberedLog{eventLog: s.log, body: body}
+	return s
+}
+
+// joinDeployAndCrash starts two processes under traffic, replaces one and kills the other.
+// It calls catchUp before each step, and returns the survivor once that owns everything.
+func (s *site) joinDeployAndCrash(command []string, catchUp func()) *child {
 	s.t.Helper()
-	testrig.Await(s.t, func() error {
+	start := func(name string) *child { return s.startChild(name, exec.Command(command[0], command[1:]...)) }
+	s.startTraffic()
+	first := start("first")
+	s.awaitOwners(1)
+	catchUp()
+
+	victim := start("victim")
+	s.awaitOwners(2)
+	catchUp()
+
+	survivor := start("survivor")
+	first.terminate()
+	s.awaitOwners(2)
+	catchUp()
+
+	victim.kill()
+	s.awaitOwners(1)
+	return survivor
+}
+
+// awaitOwners waits until the group has so many members, each with the same share of all the partitions.
+func (s *site) awaitOwners(n int) {
+	s.t.Helper()
+	s.awaitStored(func(now stored) error {
 		shares := map[string]int{}
-		for partition, end := range s.catchUp() {
-			shares[s.ledger.readersOf(partition, end)[0]]++
+		for _, tenure := range now.tenures() {
+			shares[tenure.owner]++
 		}
-		counts := slices.Collect(maps.Values(shares))
-		if !slices.Equal(slices.Sorted(maps.Keys(shares)), slices.Sorted(slices.Values(names))) || slices.Max(counts)-slices.Min(counts) > 1 {
-			return fmt.Errorf("the shares are %v; want even ones among %q", shares, names)
+		for id := range now.members {
+			if shares[id] != len(s.partitions())/n {
+				return fmt.Errorf("%s has %d partitions, of the shares %v", id, shares[id], shares)
+			}
+		}
+		if len(now.members) != n {
+			return fmt.Errorf("there are %d members; want %d", len(now.members), n)
 		}
 		return nil
 	})
 }
 
-// All run at the default timings, and under one name: the host's.
-func TestTheReadmeWorkerAndConsumeGoThroughAJoinADeployAndACrashAtADistance(t *testing.T) {
-	t.Parallel()
-	programs := map[string][]string{"worker": {buildReadmeWorker(t)}, "consume": {batonBinary(t), "consume"}}
-	s := newSite(t, emulator.Options{Hub: "orders", Partitions: 32, BrokerRoundTrip: 100 * time.Millisecond, StoreRoundTrip: 100 * time.Millisecond})
-	s.log = &numberedLog{eventLog: s.log}
-	start := func(program, generation string) *child {
-		return s.startChild(program+generation, exec.Command(programs[program][0], programs[program][1:]...))
+// awaitTotals waits until the order example has counted every order sent so far. Each
+// partition is one customer, whose orders are for 0, 1, 2… cents, so an order that is lost
+// or counted twice spoils the sum.
+func (s *site) awaitTotals(db *pgxpool.Pool) {
+	s.t.Helper()
+	for partition, end := range s.ends() {
+		testrig.Await(s.t, func() error {
+			var orders, cents int64
+			if err := db.QueryRow(s.t.Context(), `select orders, cents from customer_totals where customer = $1`, partition).Scan(&orders, &cents); err != nil {
+				return err
+			}
+			if sent := s.log.LastSequence(partition) + 1; orders > sent || cents != orders*(orders-1)/2 {
+				s.t.Fatalf("customer %s has %d orders for %d cents, of %d sent", partition, orders, cents, sent)
+			}
+			if orders <= end {
+				return fmt.Errorf("customer %s has %d orders of %d", partition, orders, end+1)
+			}
+			return nil
+		})
 	}
-	s.startTraffic()
-	worker := start("worker", "1")
-	s.awaitReaders("worker1")
-	consume := start("consume", "1")
-	s.awaitReaders("worker1", "consume1")
-
-	victim := start("worker", "2")
-	worker.terminate()
-	start("consume", "2")
-	consume.terminate()
-	s.awaitReaders("worker2", "consume2")
-	s.ledger.count(nil, s.catchUp()).wantEachOnce(t)
-
-	victim.kill()
-	s.awaitReaders("consume2")
-	s.finish(nil).wantNoneLost(t)
 }

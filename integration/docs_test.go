@@ -80,6 +80,22 @@ func TestEveryGoBlockInTheDocsCompiles(t *testing.T) {
 	}
 }
 
+var releasedExamples = filepath.Join("testdata", "released", "examples.md")
+
+func TestTheReleasedManualsExamplesStillCompile(t *testing.T) {
+	t.Parallel()
+	text, err := os.ReadFile(releasedExamples)
+	testrig.Check(t, err)
+	if !strings.Contains(string(text), testrig.Release[:7]) {
+		t.Errorf("%s is not of the latest release: record that, as the README beside it says", releasedExamples)
+	}
+	sh := docsModule(t)
+	blocks := sh.addBlocks(filepath.Base(releasedExamples), strings.ReplaceAll(string(text), "\r\n", "\n"))
+	if output, err := sh.compile(); err != nil || blocks == 0 {
+		t.Errorf("compiling %d examples: %v\n%s\nIf the break is meant, give the upgrade step in CHANGELOG.md and take that step in %s.", blocks, err, output, releasedExamples)
+	}
+}
+
 var codeLink = regexp.MustCompile("\\[`(?:(\\w+)\\.)?(\\w+)`\\]\\(\\.\\./([\\w/]+\\.go)\\)")
 
 func TestTheArchitecturesLinksLeadToWhatTheyName(t *testing.T) {

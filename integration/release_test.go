@@ -14,13 +14,27 @@ import (
 
 func TestARollingDeployFromTheReleaseAndBackLosesAndRepeatsNothing(t *testing.T) {
 	t.Parallel()
-	released, current := testrig.ReleasedBaton(t, testrig.Release), batonBinary(t)
-	s := newSite(t, emulator.Options{Partitions: 6})
+	for store, use := range stores {
+		t.Run(store, func(t *testing.T) {
+			t.Parallel()
+			released, current := testrig.ReleasedBaton(t, testrig.Release), batonBinary(t)
+			s := newSite(t, emulator.Options{Partitions: 6})
+			use(s)
+			s.deployAndRollBack(released, current)
+		})
+	}
+}
+
+func (s *site) deployAndRollBack(released, current string) {
+	start := func(name, program string, flags ...string) *child {
+		// PostgreSQL's default lease is short enough for a busy machine to run it out.
+		return s.consumeWith(program, name, append(flags, "--lease", "15s")...)
+	}
 	names := []string{"a", "b"}
-	fleet := []*child{s.consumeWith(released, "a"), s.consumeWith(released, "b")}
+	fleet := []*child{start("a", released), start("b", released)}
 	replace := func(i int, name, program string, flags ...string) {
 		old := fleet[i]
-		names[i], fleet[i] = name, s.consumeWith(program, name, flags...)
+		names[i], fleet[i] = name, start(name, program, flags...)
 		old.terminate()
 		s.settle(names...)
 	}
@@ -43,11 +57,12 @@ func TestARollingDeployFromTheReleaseAndBackLosesAndRepeatsNothing(t *testing.T)
 		}
 		return nil
 	})
-	s.awaitRest(len(fleet))
-	// A released member gives no hint of its arrival.
+	if s.database == "" {
+		s.awaitRest(len(fleet)) // so that the first to go back has to wake the group
+	}
 	replace(0, "e", released)
 	replace(1, "f", released)
-	s.finish(nil).wantEachOnce(t)
+	s.finish(nil).wantEachOnce(s.t)
 	s.awaitCheckpoints(s.ends())
 	s.wantReleased()
 }

@@ -13,9 +13,7 @@ import (
 // baton runs the command on the site until it ends, and returns all that it wrote.
 func (s *site) baton(args ...string) (string, error) {
 	cmd := exec.CommandContext(patient(s.t), batonBinary(s.t), args...)
-	cmd.Env = append(plainEnvironment(),
-		"EVENTHUB_CONNECTION_STRING="+s.hub.ConnectionString, "EVENTHUB_NAME="+s.hub.Name,
-		"CHECKPOINTSTORE_STORAGE_CONNECTION_STRING="+s.storage, "CHECKPOINTSTORE_STORAGE_CONTAINER_NAME="+s.containerName)
+	cmd.Env = s.environment()
 	output, err := cmd.CombinedOutput()
 	return string(output), err
 }

@@ -35,6 +35,8 @@ type site struct {
 	storage, containerName string
 	container              *container.Client
 	store                  checkpointstore.Store
+	// database is the URL of a PostgreSQL schema, if that is the store.
+	database string
 
 	partitionCount atomic.Int32
 	stopTraffic    func()

@@ -23,7 +23,7 @@ func (s *site) stored() stored {
 	s.t.Helper()
 	listing, err := s.store.List(s.t.Context(), "")
 	testrig.Check(s.t, err)
-	folders := map[string]map[string]checkpointstore.Record{"member": {}, "ownership": {}, "checkpoint": {}}
+	folders := map[string]map[string]checkpointstore.Record{"member": {}, "ownership": {}, "checkpoint": {}, "suspension": {}}
 	for _, record := range listing.Records {
 		if path.Base(record.Name) == "changed" {
 			continue
