@@ -28,7 +28,7 @@ func after(statement string) handle {
 
 func noDeadLetters(t *testing.T) func(*setup) {
 	return func(c *setup) {
-		c.MaxAttempts = 1
+		c.MaxAttempts, c.DeadLetterIf = 1, anyError
 		c.DeadLetter = func(_ context.Context, _ processor.Partition, e *event, cause error) error {
 			t.Errorf("event %d was dead-lettered: %v", e.SequenceNumber, cause)
 			return nil
@@ -226,5 +226,36 @@ func TestADeadLettersMarkIsSavedBeforeTheNextTransaction(t *testing.T) {
 		}
 		return apply(ctx, tx, from, events)
 	}, oneAttempt(make(chan int64, 2)), func(c *setup) { c.MaxBatchSize = 1 })
+	s.awaitExactlyOnce()
+}
+
+func TestADeadLettersMarkIsSavedAtOnce(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, emulator.Options{})
+	s.send(1)
+	// No later batch, no timer and no shutdown saves it.
+	s.start(after("select 1/0"), oneAttempt(make(chan int64, 1)))
+	s.awaitCheckpoint(0)
+}
+
+func TestARoleThatSetsAnotherRoleEndsItsPredecessorsTransaction(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, emulator.Options{})
+	open(t, s.db, nil)
+	owner, _ := newRole(t, s.db)
+	var login string
+	login, s.address = newRole(t, s.db)
+	run(t, s.db, "grant all on baton_records, effects, totals to "+owner+"; grant "+owner+" to "+login+"; alter role "+login+" set role = "+owner)
+	s.send(1)
+	entered, proceed := make(chan error), make(chan struct{})
+	defer close(proceed)
+	first := s.start(func(ctx context.Context, tx pgx.Tx, from processor.Partition, events []*event) error {
+		entered <- apply(ctx, tx, from, events)
+		<-proceed
+		return nil
+	}, func(c *setup) { c.Timings.DrainTimeout = time.Millisecond })
+	testrig.Check(t, testrig.Receive(t, "the first call", entered))
+	s.start(apply)
+	testrig.Check(t, first.stop())
 	s.awaitExactlyOnce()
 }

@@ -1,7 +1,10 @@
 package postgres
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -12,8 +15,11 @@ import (
 // The SQLSTATE codes that the package acts on.
 const (
 	connectionClass      = "08"
+	protocolViolation    = "08P01"
+	unsupported          = "0A000"
 	invalidText          = "22P02"
 	readOnlyTransaction  = "25006"
+	unknownStatement     = "26000"
 	invalidAuthorization = "28000"
 	invalidPassword      = "28P01"
 	unknownDatabase      = "3D000"
@@ -25,9 +31,13 @@ const (
 	undefinedColumn      = "42703"
 	undefinedFunction    = "42883"
 	undefinedTable       = "42P01"
+	duplicateStatement   = "42P05"
 )
 
 var errReadOnly = &fault{checkpointstore.ErrAccessDenied, errors.New("the PostgreSQL store was opened with ReadOnly")}
+
+var errUnprepared = errors.New("the connection does not keep prepared statements: add default_query_exec_mode=exec to the URL, " +
+	"or set PgBouncer's max_prepared_statements above 0")
 
 // fault matches one of checkpointstore's errors without its text, which speaks of containers.
 type fault struct{ kind, cause error }
@@ -52,9 +62,37 @@ func conflicts(err error) bool {
 	return codeOf(err) == serializationFailure || codeOf(err) == deadlock
 }
 
+// interrupted reports whether a call failed because its context ended.
+func interrupted(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
+}
+
+// staleSession reports whether a statement failed over what its connection had prepared,
+// and so would have failed for any event.
+func staleSession(err error) bool {
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && (refusal.Code == duplicateStatement || refusal.Code == unknownStatement ||
+		refusal.Code == unsupported && refusal.Routine == "RevalidateCachedQuery") // a table has changed
+}
+
+// PgBouncer gives one code to every refusal, passing or lasting, so only its words tell them apart.
+var (
+	poolerRefusesLogin  = regexp.MustCompile(`authentication failed|no such user|login rejected|role ".*" (does not exist|is not permitted)`)
+	poolerLacksDatabase = regexp.MustCompile(`no such database|database ".*" does not exist`)
+)
+
 // explain marks the errors that no retry heals. pgx puts no password in any.
 func explain(err error) error {
 	switch codeOf(err) {
+	case protocolViolation:
+		if poolerRefusesLogin.MatchString(err.Error()) {
+			return &fault{checkpointstore.ErrAccessDenied, err}
+		}
+		if poolerLacksDatabase.MatchString(err.Error()) {
+			return &fault{checkpointstore.ErrNoContainer, err}
+		}
+	case duplicateStatement, unknownStatement:
+		return fmt.Errorf("%w: %w", errUnprepared, err)
 	case invalidAuthorization, invalidPassword, lackingRight:
 		return &fault{checkpointstore.ErrAccessDenied, err}
 	case unknownDatabase, unknownSchema, undefinedTable:

@@ -19,9 +19,10 @@ import (
 // event. Returning nil commits them together with the partition's checkpoint. An error
 // rolls them back, and is retried as for a [processor.BatchHandler].
 //
-// A handler that commits or rolls back tx itself stops the processor with an error. It
-// may use savepoints, through tx.Begin. A partition's next owner ends a transaction that
-// is still open, so there is no limit on how long a healthy handler takes.
+// A handler that commits or rolls back tx itself, be it in SQL, commits nothing and stops
+// the processor with an error. It may use savepoints, through tx.Begin. There is no limit
+// on how long a healthy handler takes: a connection that falls silent is noticed, and a
+// partition's next owner ends a transaction that is still open.
 //
 // Process refuses the handler unless the processor has this very store, no ResumeSource,
 // and a Concurrency of 1.
@@ -34,15 +35,24 @@ func (s *Store) Handler(handle func(ctx context.Context, tx pgx.Tx, from process
 	return h
 }
 
+// quickChecks is how long deferred checks may take and still be sent with the commit.
+const quickChecks = 500 * time.Millisecond
+
 // handler is a tenure.Committer.
 type handler struct {
 	processor.BatchHandler
 	store *Store
 	apply func(ctx context.Context, tx pgx.Tx, from processor.Partition, events []*azeventhubs.ReceivedEventData) error
-	// cleared has, by checkpoint name, the epoch up to which no transaction is left open.
-	cleared sync.Map
-	// slow has the names of the checkpoints whose deferred checks may outlast a commit's deadline.
-	slow sync.Map
+	// histories has a history for each checkpoint's name.
+	histories sync.Map
+}
+
+// history is what a partition's last transaction means for its next.
+type history struct {
+	cleared     int64 // the epoch up to which no transaction is left open
+	slowChecks  bool  // deferred checks may outlast a commit's deadline
+	hasPreamble bool  // the guard should not be sent with BEGIN
+	strikes     int64 // the watch's limit
 }
 
 func (h *handler) CommitsTo() checkpointstore.Store { return h.store }
@@ -53,8 +63,10 @@ func (h *handler) Evict(ctx context.Context, record string, epoch int64) error {
 
 func (h *handler) call(ctx context.Context, from processor.Partition, events []*azeventhubs.ReceivedEventData) error {
 	joint := tenure.JointOf(ctx)
-	name := joint.Record()
-	t, err := h.begin(ctx, joint, name, from.Epoch)
+	stored, _ := h.histories.LoadOrStore(joint.Record(), history{strikes: fewestStrikes})
+	past := new(stored.(history))
+	defer func() { h.histories.Store(joint.Record(), *past) }()
+	t, err := h.begin(ctx, joint, past, from.Epoch)
 	switch {
 	case err != nil && ctx.Err() != nil: // the tenure's work is over
 		return err
@@ -62,63 +74,71 @@ func (h *handler) call(ctx context.Context, from processor.Partition, events []*
 		// This says nothing about the events, so it must not lead to a dead letter.
 		return joint.Abandon(fmt.Errorf("could not begin a transaction: %w", explain(err)))
 	}
+	stopWatch := t.startWatch(ctx, past.strikes)
 	defer func() {
+		stopWatch()
+		past.strikes, past.hasPreamble = t.watch.nextLimit(), t.hasPreamble
 		if ended := t.end(ctx); !ended {
-			h.cleared.Delete(name)
+			past.cleared = 0
 		}
 	}()
 	// The handler may reorder its slice, and change its events.
 	span := []*azeventhubs.ReceivedEventData{new(*events[0]), new(*events[len(events)-1])}
-	err = tenure.LimitOf(ctx)(func(ctx context.Context) error {
-		err := t.lend(func(tx pgx.Tx) error { return h.apply(ctx, tx, from, events) })
-		if err == nil {
-			err = h.checkIfSlow(ctx, t, name)
+	err = work(ctx, joint, t, func(ctx context.Context) error {
+		if err := t.lend(ctx, func(tx pgx.Tx) error { return h.apply(ctx, tx, from, events) }); err != nil {
+			return err
 		}
-		if t.severed(ctx, err) {
-			return joint.Abandon(fmt.Errorf("the database connection was lost in the handler: %w", err))
-		}
-		return err
+		return checkIfSlow(ctx, t, past)
 	})
 	if err != nil {
 		return err
 	}
 	if err = joint.Commit(span, t.commit); errors.Is(err, context.DeadlineExceeded) {
-		h.slow.Store(name, true)
+		past.slowChecks = true
 	}
 	return err
 }
 
+// work makes a call under the HandlerTimeout. A fault of the connection ends the tenure, so
+// that it counts against no event, whatever the handler made of it: a panic, or even success.
+func work(ctx context.Context, joint tenure.Joint, t *transaction, call func(context.Context) error) (err error) {
+	defer func() {
+		if fault := t.connectionFault(ctx, err); fault != nil {
+			err = joint.Abandon(fault)
+		}
+	}()
+	return tenure.LimitOf(ctx)(call)
+}
+
 // checkIfSlow runs the deferred checks in the handler's time. That costs a round trip, so
 // it starts with a commit that ran out of time, and ends with checks that pass quickly.
-func (h *handler) checkIfSlow(ctx context.Context, t *transaction, name string) error {
-	if _, slow := h.slow.Load(name); !slow {
+func checkIfSlow(ctx context.Context, t *transaction, past *history) error {
+	if !past.slowChecks {
 		return nil
 	}
 	began := time.Now()
-	if _, err := t.tx.Exec(ctx, checkDeferred); err != nil {
+	if err := t.exec(ctx, checkDeferred); err != nil {
 		return refusedCommit(err)
 	}
-	if time.Since(began) < quickChecks {
-		h.slow.Delete(name)
-	}
+	past.slowChecks = time.Since(began) >= quickChecks
 	return nil
 }
 
 // begin first ends whatever transaction the partition has open, since its locks would
 // block this one. That is one that a former owner began before the fence, or
 // this tenure's on a broken connection.
-func (h *handler) begin(ctx context.Context, joint tenure.Joint, name string, epoch int64) (*transaction, error) {
+func (h *handler) begin(ctx context.Context, joint tenure.Joint, past *history, epoch int64) (*transaction, error) {
 	if err := joint.Settle(); err != nil {
 		return nil, err
 	}
-	if cleared, _ := h.cleared.Load(name); cleared != epoch {
-		err := h.store.evict(ctx, name, epoch)
+	if past.cleared != epoch {
+		err := h.store.evict(ctx, joint.Record(), epoch)
 		if errors.Is(err, checkpointstore.ErrAccessDenied) {
-			joint.Warn("a former owner's open transaction cannot be ended, and may block the partition: give all instances one role, or grant pg_signal_backend", err)
+			joint.Warn("a former owner's open transaction cannot be ended, and may block the partition: let all instances log in as one role, or grant theirs pg_signal_backend", err)
 		} else if err != nil {
 			return nil, err
 		}
-		h.cleared.Store(name, epoch)
+		past.cleared = epoch
 	}
-	return h.store.begin(ctx, name, epoch)
+	return h.store.begin(ctx, h.store.label(joint.Record(), epoch), !past.hasPreamble)
 }

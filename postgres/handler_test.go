@@ -22,9 +22,11 @@ import (
 
 func busyTimer(c *setup) { c.Timings.Checkpoint = 2 * time.Millisecond }
 
+func anyError(error) bool { return true }
+
 func oneAttempt(dead chan<- int64) func(*setup) {
 	return func(c *setup) {
-		c.MaxAttempts = 1
+		c.MaxAttempts, c.DeadLetterIf = 1, anyError
 		c.DeadLetter = func(_ context.Context, _ processor.Partition, e *event, _ error) error {
 			dead <- e.SequenceNumber
 			return nil

@@ -5,45 +5,130 @@ import (
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// loan is the transaction as a handler has it.
+// loan is what a handler has been given during one call.
 type loan struct {
-	pgx.Tx
-	misused    atomic.Bool
-	savepoints []*savepoint
+	t        *transaction
+	ctx      context.Context // the call's, for the methods that take none
+	lent     []*lentTx
+	misused  atomic.Bool
+	recalled atomic.Bool
 }
 
-func (l *loan) Begin(ctx context.Context) (pgx.Tx, error) { return l.nest(ctx, l.Tx) }
-
-func (l *loan) Rollback(ctx context.Context) error { return l.Commit(ctx) }
-
-func (l *loan) Commit(context.Context) error {
-	l.misused.Store(true)
-	return errEndedByHandler
-}
-
-func (l *loan) nest(ctx context.Context, within pgx.Tx) (pgx.Tx, error) {
-	tx, err := within.Begin(ctx)
-	if err != nil {
-		return nil, err
-	}
-	nested := &savepoint{tx, l}
-	l.savepoints = append(l.savepoints, nested)
-	return nested, nil
+func (l *loan) lend(tx pgx.Tx) *lentTx {
+	lent := &lentTx{Tx: tx, loan: l, savepoint: len(l.lent) > 0}
+	l.lent = append(l.lent, lent)
+	return lent
 }
 
 // recall makes all that was lent refuse every call, since the connection goes on to other work.
-func (l *loan) recall(spent pgx.Tx) {
-	l.Tx = spent
-	for _, nested := range l.savepoints {
-		nested.Tx = spent
+func (l *loan) recall() {
+	l.recalled.Store(true)
+	for _, lent := range l.lent {
+		lent.Tx = l.t.store.spent
 	}
 }
 
-type savepoint struct {
-	pgx.Tx
-	loan *loan
+// admit comes before each statement. After a ROLLBACK sent as SQL, one would commit by itself.
+func (l *loan) admit(ctx context.Context, texts ...string) error {
+	switch {
+	case l.recalled.Load():
+		return pgx.ErrTxClosed
+	case l.t.left():
+		return errEndedByHandler
+	}
+	return l.t.guardBefore(ctx, texts...)
 }
 
-func (s *savepoint) Begin(ctx context.Context) (pgx.Tx, error) { return s.loan.nest(ctx, s.Tx) }
+// admitted makes a call that waits for the server.
+func admitted[T any](ctx context.Context, l *loan, text string, call func() (T, error)) (result T, err error) {
+	if err = l.admit(ctx, text); err == nil {
+		err = l.t.await(func() error {
+			result, err = call()
+			return err
+		})
+	}
+	return result, err
+}
+
+// lentTx is the transaction, or a savepoint in it, as a handler has it.
+type lentTx struct {
+	pgx.Tx
+	*loan
+	savepoint bool
+}
+
+func (l *lentTx) Begin(ctx context.Context) (pgx.Tx, error) {
+	nested, err := admitted(ctx, l.loan, "", func() (pgx.Tx, error) { return l.Tx.Begin(ctx) })
+	if err != nil {
+		return nil, err
+	}
+	return l.lend(nested), nil
+}
+
+func (l *lentTx) Commit(ctx context.Context) error   { return l.end(ctx, l.Tx.Commit) }
+func (l *lentTx) Rollback(ctx context.Context) error { return l.end(ctx, l.Tx.Rollback) }
+
+func (l *lentTx) end(ctx context.Context, end func(context.Context) error) error {
+	if !l.savepoint {
+		l.misused.Store(true)
+		return errEndedByHandler
+	}
+	return l.t.await(func() error { return end(ctx) })
+}
+
+func (l *lentTx) Exec(ctx context.Context, text string, args ...any) (pgconn.CommandTag, error) {
+	return admitted(ctx, l.loan, text, func() (pgconn.CommandTag, error) { return l.Tx.Exec(ctx, text, args...) })
+}
+
+func (l *lentTx) Prepare(ctx context.Context, name, text string) (*pgconn.StatementDescription, error) {
+	return admitted(ctx, l.loan, text, func() (*pgconn.StatementDescription, error) { return l.Tx.Prepare(ctx, name, text) })
+}
+
+func (l *lentTx) CopyFrom(ctx context.Context, table pgx.Identifier, columns []string, source pgx.CopyFromSource) (int64, error) {
+	return admitted(ctx, l.loan, "", func() (int64, error) { return l.Tx.CopyFrom(ctx, table, columns, watchedSource{source, l.t}) })
+}
+
+func (l *lentTx) Query(ctx context.Context, text string, args ...any) (pgx.Rows, error) {
+	if err := l.admit(ctx, text); err != nil {
+		return pgx.FailedBatchResults(&pgx.Batch{}, err).Query()
+	}
+	return l.t.awaitRows(func() (pgx.Rows, error) { return l.Tx.Query(ctx, text, args...) })
+}
+
+func (l *lentTx) QueryRow(ctx context.Context, text string, args ...any) pgx.Row {
+	if err := l.admit(ctx, text); err != nil {
+		return pgx.FailedBatchResults(&pgx.Batch{}, err).QueryRow()
+	}
+	return l.t.awaitRow(func() pgx.Row { return l.Tx.QueryRow(ctx, text, args...) })
+}
+
+func (l *lentTx) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults {
+	texts := make([]string, batch.Len())
+	for i, query := range batch.QueuedQueries {
+		texts[i] = query.SQL
+	}
+	if err := l.admit(ctx, texts...); err != nil {
+		return pgx.FailedBatchResults(batch, err)
+	}
+	return l.t.sendBatch(ctx, l.Tx, batch)
+}
+
+func (l *lentTx) Conn() *pgx.Conn {
+	l.expose()
+	return l.Tx.Conn()
+}
+
+func (l *lentTx) LargeObjects() pgx.LargeObjects {
+	l.expose()
+	return l.Tx.LargeObjects()
+}
+
+// expose comes before calls that the loan will not see.
+func (l *loan) expose() {
+	// If the guard fails, so has the transaction.
+	_ = l.admit(context.WithoutCancel(l.ctx))
+	l.t.watch.unseen.Store(true)
+}

@@ -134,6 +134,7 @@ type worker struct {
 	logs *observer.ObservedLogs
 	ran  chan error
 	stop func() error
+	pool *pgxpool.Pool
 }
 
 func (s *site) start(handle handle, options ...func(*setup)) *worker {
@@ -152,7 +153,7 @@ func (s *site) start(handle handle, options ...func(*setup)) *worker {
 	store := open(s.t, pool, nil)
 	p, err := processor.New(processor.Hub{ConnectionString: s.hub.ConnectionString(), Name: s.hub.HubName()}, store, &c.Options)
 	testrig.Check(s.t, err)
-	w := &worker{logs: logs, ran: make(chan error, 1)}
+	w := &worker{logs: logs, ran: make(chan error, 1), pool: pool}
 	var running sync.WaitGroup
 	running.Go(func() { w.ran <- p.Process(context.Background(), store.Handler(handle), &c.ProcessOptions) })
 	w.stop = func() error { return p.Close(context.Background()) }

@@ -6,36 +6,34 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/ehbaton/baton/checkpointstore"
+	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/processor"
 )
 
 const (
-	// ownConnections is the most that a store opens for itself.
-	ownConnections = 3
-	// connectTimeout applies where the pool sets none. Without one, attempts on a dead
-	// network would use up the store's connections for minutes.
-	connectTimeout = 5 * time.Second
-	// beginTimeout bounds a BEGIN on a dead connection, and leaves time for PgBouncer's queue.
-	beginTimeout = 30 * time.Second
-	// quickChecks is how long deferred checks may take and still be sent with the commit.
-	quickChecks = 500 * time.Millisecond
+	// callTimeout is the deadline of a call whose context has none that is sooner.
+	callTimeout = time.Minute
 	// serializationRounds bounds the repeats of a statement that a strict default
 	// isolation level refuses.
 	serializationRounds = 10
 )
+
+// laneWidths has the connections of each lane. With two, a partition whose row is locked
+// leaves the others a way through.
+var laneWidths = [records.Lanes]int{records.HeartbeatLane: 1, records.GroupLane: 1, records.PartitionLane: 2}
 
 // Options configures [New].
 type Options struct {
@@ -46,12 +44,13 @@ type Options struct {
 
 // Store is a [checkpointstore.Store] in the table baton_records.
 type Store struct {
-	// handlers is the application's pool. All but their transactions go through own,
+	// handlers is the application's pool. All but their transactions go through lanes,
 	// so that a heartbeat never waits for the application.
-	handlers, own *pgxpool.Pool
-	table         string // qualified and quoted, since a handler may change the search path
-	role          string // as a new connection has it, since a handler may change that too
-	readOnly      bool
+	handlers *sharedPool
+	lanes    []*lane // by records.Lane
+	table    string  // qualified and quoted, since a handler may change the search path
+	role     string  // as a new connection has it, since a handler may change that too
+	readOnly bool
 	// spent is a transaction that is over, and so refuses every call.
 	spent pgx.Tx
 }
@@ -59,7 +58,7 @@ type Store struct {
 // New opens the table baton_records on the pool's search path, and creates it if there
 // is none. Many instances may do that at once. Nil options mean the defaults.
 //
-// Handlers take their transactions from pool. For all else the store opens up to three
+// Handlers take their transactions from pool. For all else the store keeps up to four
 // connections of its own, with the pool's settings and hooks, until [Store.Close].
 //
 // A refused login or a missing right matches [checkpointstore.ErrAccessDenied]. A
@@ -68,19 +67,19 @@ func New(ctx context.Context, pool *pgxpool.Pool, options *Options) (*Store, err
 	if pool == nil {
 		return nil, errors.New("the PostgreSQL pool is nil: use pgxpool.New")
 	}
-	config := pool.Config()
-	config.MaxConns, config.MinConns, config.MinIdleConns = ownConnections, 0, 0
-	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, connectTimeout)
-	config.PingTimeout = cmp.Or(config.PingTimeout, config.ConnConfig.ConnectTimeout)
-	// This mode prepares nothing on the session, which PgBouncer would not keep.
-	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeExec
-	own, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
-	if err != nil {
-		return nil, err
+	s := &Store{handlers: newSharedPool(pool), readOnly: options != nil && options.ReadOnly}
+	for _, width := range laneWidths {
+		own, err := newOwnPool(context.WithoutCancel(ctx), pool.Config())
+		if err != nil {
+			s.Close()
+			return nil, err
+		}
+		s.lanes = append(s.lanes, &lane{pool: own, free: width})
 	}
-	s := &Store{handlers: pool, own: own, readOnly: options != nil && options.ReadOnly}
-	if err := s.open(ctx); err != nil {
-		own.Close()
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if err := s.open(ctx, s.lanes[records.GroupLane].pool); err != nil {
+		s.Close()
 		return nil, fmt.Errorf("opening the PostgreSQL store: %w", explain(err))
 	}
 	return s, nil
@@ -88,7 +87,13 @@ func New(ctx context.Context, pool *pgxpool.Pool, options *Options) (*Store, err
 
 // Close closes the store's own connections, and not the pool that [New] was given.
 // Call it once the processor has stopped.
-func (s *Store) Close() { s.own.Close() }
+func (s *Store) Close() {
+	var closing sync.WaitGroup
+	for _, lane := range s.lanes {
+		closing.Go(lane.pool.Close)
+	}
+	closing.Wait()
+}
 
 // Timings returns a 1 s heartbeat and a 5 s lease. A call to a database is quick and has
 // no price, so a dead instance can be noticed sooner than the defaults allow.
@@ -100,64 +105,49 @@ func Timings() processor.Timings {
 // that have no plan for starts_with.
 const under = `name >= $1 and starts_with(name, $1)`
 
+// recordColumns are what scanRecord reads.
+const recordColumns = `name, metadata, etag, modified`
+
+func scanRecord(row pgx.CollectableRow) (r checkpointstore.Record, err error) {
+	err = row.Scan(&r.Name, &r.Metadata, &r.ETag, &r.Modified)
+	r.Modified = r.Modified.UTC()
+	return r, err
+}
+
 // List implements [checkpointstore.Store].
 func (s *Store) List(ctx context.Context, prefix string) (checkpointstore.Listing, error) {
-	var listing checkpointstore.Listing
-	// The outer join gives the time even with no record.
-	query := `select statement_timestamp(), name, metadata, etag, modified from (select) clock
-		left join ` + s.table + ` on ` + under + ` order by name`
-	err := s.call("listing", prefix, func() error {
-		listing.Records = nil
-		var name, etag *string
-		var metadata map[string]string
-		var modified *time.Time
-		rows, _ := s.own.Query(ctx, query, prefix) // rows has the error too
-		_, err := pgx.ForEachRow(rows, []any{&listing.Time, &name, &metadata, &etag, &modified}, func() error {
-			if name != nil {
-				listing.Records = append(listing.Records, checkpointstore.Record{Name: *name, Metadata: metadata, ETag: *etag, Modified: modified.UTC()})
-			}
-			metadata = nil
-			return nil
-		})
-		return err
-	})
+	// The first row is no record: it gives the time.
+	rows, err := call(ctx, s, "listing", prefix, scanRecord, sql(`select '', null::jsonb, '', statement_timestamp()
+		union all select `+recordColumns+` from `+s.table+` where `+under+` order by 1`, prefix))
 	if err != nil {
 		return checkpointstore.Listing{}, err
 	}
-	listing.Time = listing.Time.UTC()
-	return listing, nil
+	return checkpointstore.Listing{Time: rows[0].Modified, Records: rows[1:]}, nil
 }
 
 // Folders implements [checkpointstore.Store].
-func (s *Store) Folders(ctx context.Context, prefix string) (folders []string, err error) {
-	query := `select distinct split_part(rest, '/', 1) collate "C" from
-		(select substr(name, length($1) + 1) rest from ` + s.table + ` where ` + under + `) names
-		where strpos(rest, '/') > 0 order by 1`
-	err = s.call("listing", prefix, func() (err error) {
-		rows, _ := s.own.Query(ctx, query, prefix) // rows has the error too
-		folders, err = pgx.CollectRows(rows, pgx.RowTo[string])
-		return err
-	})
-	return folders, err
+func (s *Store) Folders(ctx context.Context, prefix string) ([]string, error) {
+	return call(ctx, s, "listing", prefix, pgx.RowTo[string], sql(`select distinct split_part(rest, '/', 1) collate "C" from
+		(select substr(name, length($1) + 1) rest from `+s.table+` where `+under+`) names
+		where strpos(rest, '/') > 0 order by 1`, prefix))
 }
 
 // Get implements [checkpointstore.Store].
 func (s *Store) Get(ctx context.Context, name string) (checkpointstore.Record, bool, error) {
-	return s.record(ctx, "reading", name, `select metadata, etag, modified from `+s.table+` where name = $1`, name)
+	return s.record(ctx, "reading", name, sql(`select `+recordColumns+` from `+s.table+` where name = $1`, name))
 }
 
 // Put implements [checkpointstore.Store].
 func (s *Store) Put(ctx context.Context, name string, metadata map[string]string, etag string) (checkpointstore.Record, bool, error) {
-	const returning = ` returning metadata, etag, modified`
 	switch {
 	case s.readOnly:
 		return checkpointstore.Record{}, false, errReadOnly
 	case etag == "":
-		return s.record(ctx, "creating", name, `insert into `+s.table+` (name, metadata, etag, modified)
-			values ($1, $2::jsonb, $3, clock_timestamp()) on conflict (name) do nothing`+returning, name, encode(metadata), newETag())
+		return s.record(ctx, "creating", name, sql(`insert into `+s.table+` (`+recordColumns+`)
+			values ($1, $2::jsonb, $3, clock_timestamp()) on conflict (name) do nothing returning `+recordColumns, name, encode(metadata), newETag()))
 	}
-	return s.record(ctx, "updating", name, `update `+s.table+` set metadata = $2::jsonb, etag = $3, modified = clock_timestamp()
-		where name = $1 and etag = $4`+returning, name, encode(metadata), newETag(), etag)
+	return s.record(ctx, "updating", name, sql(`update `+s.table+` set metadata = $2::jsonb, etag = $3, modified = clock_timestamp()
+		where name = $1 and etag = $4 returning `+recordColumns, name, encode(metadata), newETag(), etag))
 }
 
 // Delete implements [checkpointstore.Store].
@@ -168,36 +158,40 @@ func (s *Store) Delete(ctx context.Context, name, etag string) (bool, error) {
 	case etag == "":
 		return false, errors.New("deleting a record needs its ETag")
 	}
-	_, deleted, err := s.record(ctx, "deleting", name, `delete from `+s.table+` where name = $1 and etag = $2 returning metadata, etag, modified`, name, etag)
+	_, deleted, err := s.record(ctx, "deleting", name, sql(`delete from `+s.table+` where name = $1 and etag = $2 returning `+recordColumns, name, etag))
 	return deleted, err
 }
 
 // record runs a statement that returns a record or nothing.
-func (s *Store) record(ctx context.Context, verb, name, query string, args ...any) (checkpointstore.Record, bool, error) {
-	r := checkpointstore.Record{Name: name}
-	err := s.call(verb, name, func() error { return s.own.QueryRow(ctx, query, args...).Scan(&r.Metadata, &r.ETag, &r.Modified) })
-	switch {
-	case errors.Is(err, pgx.ErrNoRows):
-		return checkpointstore.Record{}, false, nil
-	case err != nil:
+func (s *Store) record(ctx context.Context, verb, name string, query statement) (checkpointstore.Record, bool, error) {
+	rows, err := call(ctx, s, verb, name, scanRecord, query)
+	if len(rows) == 0 {
 		return checkpointstore.Record{}, false, err
 	}
-	r.Modified = r.Modified.UTC()
-	return r, true, nil
+	return rows[0], true, nil
 }
 
-func (s *Store) call(verb, name string, do func() error) error {
-	err := do()
-	for round := 1; round < serializationRounds && codeOf(err) == serializationFailure; round++ {
-		err = do()
+// call runs statements as one transaction in the context's lane, and returns the rows of the last.
+func call[T any](ctx context.Context, s *Store, verb, name string, scan pgx.RowToFunc[T], statements ...statement) ([]T, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	lane := s.lanes[records.LaneOf(ctx)]
+	for round := 1; ; round++ {
+		var found []T // the lane may still fill it after a failure
+		err := lane.do(ctx, statements, func(rows pgx.Rows) (err error) {
+			found, err = pgx.CollectRows(rows, scan)
+			return err
+		})
+		if err == nil {
+			return found, nil
+		}
+		if codeOf(err) == readOnlyTransaction {
+			lane.pool.Reset() // after a failover, a new connection may find the primary
+		}
+		if codeOf(err) != serializationFailure || round == serializationRounds {
+			return nil, fmt.Errorf("%s %q in PostgreSQL: %w", verb, name, explain(err))
+		}
 	}
-	if codeOf(err) == readOnlyTransaction {
-		s.own.Reset() // after a failover, a new connection may find the primary
-	}
-	if err != nil {
-		return fmt.Errorf("%s %q in PostgreSQL: %w", verb, name, explain(err))
-	}
-	return nil
 }
 
 // newETag is random, since a counter would repeat in a database that has lost commits.

@@ -135,6 +135,15 @@ func TestWrongSettingsAreRefusedClearlyAndCreateNothing(t *testing.T) {
 	}
 }
 
+func TestPgBouncersRefusalsAreToldApart(t *testing.T) {
+	t.Parallel()
+	address := testrig.PgBouncer(t, testrig.Database(t))
+	edited := func(edit func(*url.URL)) string { return testrig.EditURL(t, address, edit) }
+	wantRefusal(t, edited(func(u *url.URL) { u.User = url.UserPassword(u.User.Username(), "guessed") }), nil, checkpointstore.ErrAccessDenied, "authentication failed")
+	wantRefusal(t, edited(func(u *url.URL) { u.User = url.UserPassword("nobody", "guessed") }), nil, checkpointstore.ErrAccessDenied, "authentication failed")
+	wantRefusal(t, edited(func(u *url.URL) { u.Path = "absent" }), nil, checkpointstore.ErrNoContainer, `"absent"`)
+}
+
 func TestANewerFormatAndAStrangersTableAreRefused(t *testing.T) {
 	t.Parallel()
 	address := testrig.Database(t)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/ehbaton/baton/checkpointstore"
 )
@@ -40,10 +41,10 @@ type table struct {
 }
 
 // open finds or creates the table, and checks that the store can work with it.
-func (s *Store) open(ctx context.Context) error {
-	found, err := s.describe(ctx)
+func (s *Store) open(ctx context.Context, pool *pgxpool.Pool) error {
+	found, err := describe(ctx, pool)
 	if err == nil && found.name == "" && !s.readOnly {
-		found, err = s.create(ctx)
+		found, err = create(ctx, pool)
 	}
 	if err != nil {
 		return err
@@ -52,7 +53,7 @@ func (s *Store) open(ctx context.Context) error {
 		return err
 	}
 	s.table = found.name
-	return pgx.BeginFunc(ctx, s.own, func(tx pgx.Tx) error {
+	return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
 		s.spent = tx
 		_, err := tx.Exec(ctx, `select name || etag, metadata -> 'key', modified < now() from `+s.table+` limit 0`)
 		if code := codeOf(err); code == undefinedColumn || code == undefinedFunction {
@@ -65,8 +66,8 @@ func (s *Store) open(ctx context.Context) error {
 	})
 }
 
-func (s *Store) describe(ctx context.Context) (t table, err error) {
-	err = s.own.QueryRow(ctx, describeTable).Scan(&t.name, &t.comment, &t.lacking)
+func describe(ctx context.Context, pool *pgxpool.Pool) (t table, err error) {
+	err = pool.QueryRow(ctx, describeTable).Scan(&t.name, &t.comment, &t.lacking)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return table{}, nil
 	}
@@ -74,9 +75,9 @@ func (s *Store) describe(ctx context.Context) (t table, err error) {
 }
 
 // create takes no lock: of those that race, one wins, and the others find its table.
-func (s *Store) create(ctx context.Context) (table, error) {
-	_, createErr := s.own.Exec(ctx, createTable)
-	found, err := s.describe(ctx)
+func create(ctx context.Context, pool *pgxpool.Pool) (table, error) {
+	_, createErr := pool.Exec(ctx, createTable)
+	found, err := describe(ctx, pool)
 	if found.name == "" && createErr != nil {
 		return found, fmt.Errorf("creating the table %s, which a role that may create tables must do once: %w", tableName, createErr)
 	}

@@ -3,9 +3,10 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
+	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -30,62 +31,87 @@ var (
 	errIgnoredFailure = errors.New("a statement failed, but the handler returned nil: return its error, or run it in a savepoint with tx.Begin")
 	errUnread         = errors.New("the handler returned with rows or batch results still open: close them")
 	errDisconnected   = errors.New("the transaction's connection was lost")
+	errSilent         = errors.New("the transaction's connection fell silent")
 )
 
-// label is the application_name of a partition's transactions, by which a successor
-// finds them. The epoch has a fixed width, so that labels sort by it.
-func (s *Store) label(record string, epoch int64) string {
-	partition := sha256.Sum256([]byte(s.table + "/" + record))
-	return fmt.Sprintf("baton %x %019d", partition[:12], epoch)
-}
-
-// evict ends the partition's transactions up to an epoch. A timeout on the server would
-// miss a client that froze in mid-statement, as in COPY, and would hit a slow one.
-func (s *Store) evict(ctx context.Context, record string, epoch int64) error {
-	return s.call("ending open transactions for", record, func() error {
-		_, err := s.own.Exec(ctx, `select pg_terminate_backend(pid) from pg_stat_activity
-			where datname = current_database() and application_name collate "C" between $1 and $2`, s.label(record, 0), s.label(record, epoch))
-		return err
-	})
-}
-
-// transaction is one call of a handler. It costs no round trip beyond BEGIN and COMMIT,
-// and leaves nothing on the session.
+// transaction is one call of a handler. It leaves nothing on the session, and costs no round
+// trip beyond BEGIN and COMMIT unless the handler has a preamble.
 type transaction struct {
 	store   *Store
+	label   string
 	conn    *pgxpool.Conn
 	session *pgconn.PgConn
 	tx      pgx.Tx
+	// reported is the application_name that the client was last told of, once it had begun.
+	reported string
+
+	guarded     bool
+	hasPreamble bool
+	underWay    bool // the handler is past its preamble
+
+	watch watch
+	cut   atomic.Bool           // by the watch
+	noted atomic.Pointer[error] // see await
 }
 
-func (s *Store) begin(ctx context.Context, record string, epoch int64) (*transaction, error) {
-	options := pgx.TxOptions{BeginQuery: "begin read write; set local application_name = '" + s.label(record, epoch) + "'"}
+func beginQuery(label string) string {
+	return "begin read write; set local application_name = '" + label + "'"
+}
+
+func (s *Store) begin(ctx context.Context, label string, guarded bool) (*transaction, error) {
+	options := pgx.TxOptions{BeginQuery: beginQuery(label)}
+	if guarded {
+		options.BeginQuery += "; " + raiseGuard
+	}
 	// After a restart of the server, each connection in the pool may fail once.
-	for failed := int32(0); ; failed++ {
-		conn, err := s.handlers.Acquire(ctx)
+	for failed, patience := int32(0), firstPatience; ; failed++ {
+		conn, err := s.handlers.acquire(ctx, s.awaitServer)
 		if err != nil {
 			return nil, err
 		}
-		beginning, cancel := context.WithTimeout(ctx, beginTimeout)
+		beginning, cancel := context.WithTimeout(ctx, patience)
 		tx, err := conn.BeginTx(beginning, options)
-		cancel()
-		if err == nil {
-			return &transaction{s, conn, conn.Conn().PgConn(), tx}, nil
+		if session := conn.Conn().PgConn(); err == nil {
+			cancel()
+			return &transaction{store: s, label: label, conn: conn, session: session, tx: tx, reported: session.ParameterStatus("application_name"), guarded: guarded}, nil
 		}
-		_ = conn.Conn().Close(ctx) // it is broken, or to a standby
-		if conn.Release(); failed >= s.handlers.Stat().MaxConns() {
+		_ = conn.Conn().Close(beginning) // it is broken, or to a standby
+		cancel()
+		if release(conn); ctx.Err() != nil || failed >= s.handlers.Stat().MaxConns() {
 			return nil, err
+		}
+		if interrupted(err) {
+			patience = min(2*patience, lastPatience)
+			closeIdle(s.handlers.Pool)
+			s.awaitServer(ctx)
 		}
 	}
 }
 
+// startWatch closes the connection if it falls silent, which fails the call that waits on it.
+func (t *transaction) startWatch(ctx context.Context, strikes int64) (stop func()) {
+	socket := t.session.Conn()
+	return t.watch.start(ctx, strikes, func(ctx context.Context) activity { return t.store.activity(ctx, t.label) }, func() {
+		t.cut.Store(true)
+		closeIdle(t.store.handlers.Pool)
+		_ = socket.Close() // pgx may have closed it
+	})
+}
+
+func (t *transaction) exec(ctx context.Context, text string) error {
+	return t.await(func() error {
+		_, err := t.tx.Exec(ctx, text)
+		return err
+	})
+}
+
 // lend calls the handler, and returns nil if its work can be committed. Misuse stops the
-// processor, since each retry could repeat a write, and a dead letter would hide the bug.
-func (t *transaction) lend(handle func(pgx.Tx) error) (err error) {
-	lent, label := &loan{Tx: t.tx}, t.session.ParameterStatus("application_name")
+// processor, since no retry would succeed, and a dead letter would hide the bug.
+func (t *transaction) lend(ctx context.Context, handle func(pgx.Tx) error) (err error) {
+	l := &loan{t: t, ctx: ctx}
 	defer func() {
-		lent.recall(t.store.spent)
-		found := t.inspect(lent, label)
+		l.recall()
+		found := t.inspect(l)
 		if !errors.Is(found, processor.ErrStop) {
 			err = cmp.Or(err, found)
 		} else if value := recover(); value != nil {
@@ -94,33 +120,74 @@ func (t *transaction) lend(handle func(pgx.Tx) error) (err error) {
 			err = found
 		}
 	}()
-	return handle(lent)
+	return handle(l.lend(t.tx))
+}
+
+// left reports whether the session is in no transaction, or in another. One that has failed
+// has lost its label.
+func (t *transaction) left() bool {
+	status := t.session.TxStatus()
+	return status == outsideTransaction || status != failedTransaction && !t.session.IsClosed() && !t.session.IsBusy() &&
+		t.session.ParameterStatus("application_name") != t.reported
 }
 
 // inspect returns what is wrong with the state that the handler left.
-func (t *transaction) inspect(lent *loan, label string) error {
+func (t *transaction) inspect(l *loan) error {
 	switch status := t.session.TxStatus(); {
-	case lent.misused.Load():
+	case l.misused.Load(), status == outsideTransaction:
 		return fmt.Errorf("%w: %w", processor.ErrStop, errEndedByHandler)
-	case status == outsideTransaction:
-		return fmt.Errorf("%w: %w; what it committed will be repeated", processor.ErrStop, errEndedByHandler)
+	case t.left():
+		return fmt.Errorf("%w: %w", processor.ErrStop, errRelabelled)
 	case t.session.IsClosed():
 		return errDisconnected
 	case t.session.IsBusy():
 		return errUnread
 	case status == failedTransaction:
 		return errIgnoredFailure
-	case t.session.ParameterStatus("application_name") != label:
-		return fmt.Errorf("%w: %w", processor.ErrStop, errRelabelled)
 	}
 	return nil
 }
 
-// severed reports whether a call failed on a connection that the server or the network
-// ended. pgx also closes one when a context ends, be it one of the handler's own.
-func (t *transaction) severed(ctx context.Context, err error) bool {
-	return err != nil && t.session.IsClosed() && ctx.Err() == nil &&
-		!errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, context.Canceled) && !errors.Is(err, processor.ErrStop)
+// connectionFault returns what was wrong with the connection in a call that returned err, or
+// nil. The error has none of the handler's own text.
+func (t *transaction) connectionFault(ctx context.Context, err error) error {
+	if errors.Is(err, processor.ErrStop) || ctx.Err() != nil {
+		return nil
+	}
+	lost := errDisconnected
+	if noted := t.noted.Load(); noted != nil {
+		err, lost = *noted, fmt.Errorf("%w: %w", errDisconnected, *noted)
+	}
+	switch {
+	case staleSession(err):
+		t.discard(ctx)
+		refusal, _ := errors.AsType[*pgconn.PgError](err)
+		return explain(refusal)
+	case t.cut.Load():
+		return errSilent
+	case !t.session.IsClosed():
+		return nil
+	case !interrupted(err):
+		return lost
+	}
+	// pgx closes a connection when a context ends in a statement, which may have been slow
+	// or unheard. A server that hears says goodbye, or is still at work.
+	select {
+	case <-t.session.CleanupDone():
+	case <-ctx.Done():
+	case <-time.After(firstPatience):
+		if t.store.activity(ctx, t.label) != working {
+			return errSilent
+		}
+	}
+	return nil
+}
+
+// discard keeps the connection from being used again.
+func (t *transaction) discard(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, firstPatience)
+	defer cancel()
+	_ = t.conn.Conn().Close(ctx) // it is closed either way
 }
 
 // commit is a tenure.Write. The update travels with the COMMIT and follows the deferred
@@ -135,8 +202,9 @@ func (t *transaction) commit(ctx context.Context, move records.Move) (string, er
 		where name = $1 and metadata @> $4::jsonb and metadata @> $5::jsonb returning 1)
 		select (case count(*) when 1 then '1' else 'the checkpoint has moved' end)::int from moved`,
 		move.Name, encode(move.Metadata), etag, encode(move.Epoch), encode(move.Position))
+	batch.Queue(lowerGuard)
 	batch.Queue("commit")
-	results := t.tx.SendBatch(ctx, batch)
+	results := t.sendBatch(ctx, t.tx, batch)
 	_, checkErr := results.Exec()
 	_, _ = results.Exec() // the next result has the error too
 	_, updateErr := results.Exec()
@@ -145,6 +213,11 @@ func (t *transaction) commit(ctx context.Context, move records.Move) (string, er
 	switch {
 	case err == nil:
 		return etag, nil
+	case t.cut.Load():
+		return "", fmt.Errorf("%w: %w", tenure.ErrInDoubt, errSilent)
+	case staleSession(err):
+		t.discard(ctx)
+		return "", fmt.Errorf("%w: %w", tenure.ErrRefused, explain(err))
 	case !definite(err):
 		return "", fmt.Errorf("%w: %w", tenure.ErrInDoubt, err)
 	case conflicts(err), updateErr == nil, checkErr != nil && !unprepared:
@@ -166,14 +239,17 @@ func refusedCommit(err error) error {
 // end rolls back what is not committed, and reports whether the server is known to be
 // done with the transaction. The pool closes a connection that is left inside one.
 func (t *transaction) end(ctx context.Context) bool {
-	defer t.conn.Release()
+	defer release(t.conn)
+	if t.cut.Load() {
+		t.discard(ctx) // pgx may not have noticed yet
+	}
 	if t.session.IsClosed() || t.session.IsBusy() {
 		return false
 	}
 	if t.session.TxStatus() == outsideTransaction {
 		return true
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), connectTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), firstPatience)
 	defer cancel()
 	return t.tx.Rollback(ctx) == nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -25,6 +26,7 @@ type Group struct {
 	path    string
 	timeout time.Duration
 	slots   *semaphore.Weighted
+	beating atomic.Pointer[string] // the id of the member record that was written last
 }
 
 // NewGroup returns the group stored under path, "namespace/hub/group" as
@@ -104,6 +106,7 @@ func (g *Group) Checkpoint(ctx context.Context, partition string) (Checkpoint, e
 
 // PutMember writes m and returns it with its new version.
 func (g *Group) PutMember(ctx context.Context, m Member) (_ Member, written bool, err error) {
+	g.beating.Store(new(m.ID))
 	m.Version, written, err = g.put(ctx, memberFolder, m.ID, m.metadata(), m.ETag)
 	return m, written, err
 }
@@ -173,11 +176,24 @@ type storeCall func(ctx context.Context, name string) (checkpointstore.Record, b
 func (g *Group) call(ctx context.Context, folder, id string, do storeCall) (checkpointstore.Record, bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, g.timeout)
 	defer cancel()
-	if folder != memberFolder && folder != "" {
+	lane := g.lane(folder, id)
+	if lane == PartitionLane {
 		if err := g.slots.Acquire(ctx, 1); err != nil {
 			return checkpointstore.Record{}, false, err
 		}
 		defer g.slots.Release(1)
 	}
-	return do(ctx, g.path+"/"+strings.TrimPrefix(folder+"/"+id, "/"))
+	return do(WithLane(ctx, lane), g.path+"/"+strings.TrimPrefix(folder+"/"+id, "/"))
+}
+
+// lane counts a read of the member's own record as part of its heartbeat, which needs
+// one after a lost reply.
+func (g *Group) lane(folder, id string) Lane {
+	switch own := g.beating.Load(); {
+	case folder == memberFolder && own != nil && *own == id:
+		return HeartbeatLane
+	case folder == memberFolder || folder == "":
+		return GroupLane
+	}
+	return PartitionLane
 }

@@ -100,7 +100,7 @@ func FreeAddress() (string, error) {
 // Start starts a server that has crashed, and waits until it has recovered.
 func (p *Postgres) Start() (err error) {
 	host, port, _ := net.SplitHostPort(p.address)
-	args := []string{filepath.Join(p.programs, "postgres"), "-D", "data", "-h", host, "-p", port, "-k", "", "-c", "max_connections=300",
+	args := []string{filepath.Join(p.programs, "postgres"), "-D", "data", "-h", host, "-p", port, "-k", "", "-c", "max_connections=600",
 		"-c", "dynamic_shared_memory_type=mmap"} // so that a crash leaves nothing outside the directory
 	for _, setting := range p.settings {
 		args = append(args, "-c", setting)

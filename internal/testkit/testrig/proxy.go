@@ -1,17 +1,20 @@
 package testrig
 
 import (
+	"bytes"
 	"context"
 	"net"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 // Proxy forwards TCP connections to one server, and breaks them on demand.
 type Proxy struct {
 	listener net.Listener
 	target   string
+	delay    time.Duration // each way
 	workers  sync.WaitGroup
 	accepted atomic.Int64
 	dropped  atomic.Int64
@@ -38,12 +41,21 @@ type pipe struct {
 // StartProxy listens on a free loopback port until the test ends.
 func StartProxy(t testing.TB, target string) *Proxy {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	p, err := NewProxy(target, 0)
 	Check(t, err)
-	p := &Proxy{listener: listener, target: target, pipes: map[*pipe]struct{}{}}
-	p.workers.Go(p.accept)
 	t.Cleanup(p.Close)
 	return p
+}
+
+// NewProxy listens on a free loopback port, and puts the server a round trip away. The caller closes it.
+func NewProxy(target string, roundTrip time.Duration) (*Proxy, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	p := &Proxy{listener: listener, target: target, delay: roundTrip / 2, pipes: map[*pipe]struct{}{}}
+	p.workers.Go(p.accept)
+	return p, nil
 }
 
 // Address returns the proxy's host and port.
@@ -71,6 +83,15 @@ func (p *Proxy) Silence() { p.set(silent) }
 
 // Restore forwards new connections. Those that went silent stay so.
 func (p *Proxy) Restore() { p.set(forwarding) }
+
+// SilencePresent silences the connections that are open now, and forwards new ones, as after a failover.
+func (p *Proxy) SilencePresent() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for pipe := range p.pipes {
+		pipe.apply(silent)
+	}
+}
 
 // Close cuts every connection and waits for the proxy's goroutines.
 func (p *Proxy) Close() {
@@ -124,6 +145,7 @@ func (p *Proxy) serve(client net.Conn) {
 		delete(p.pipes, pipe)
 	}()
 
+	time.Sleep(2 * p.delay) // TCP's handshake
 	server, err := new(net.Dialer).DialContext(ctx, "tcp", p.target)
 	if err != nil {
 		return
@@ -142,17 +164,28 @@ func (p *Proxy) serve(client net.Conn) {
 	<-ctx.Done()
 }
 
+// packet is bytes on their way.
+type packet struct {
+	data    []byte
+	arrives time.Time
+}
+
 func (p *Proxy) relay(pipe *pipe, to, from net.Conn) {
-	buffer := make([]byte, 16<<10)
-	for {
-		n, err := from.Read(buffer)
-		if pipe.silent.Load() {
-			p.dropped.Add(int64(n))
-		} else if _, err := to.Write(buffer[:n]); err != nil {
-			return
+	packets := make(chan packet, 256)
+	p.workers.Go(func() {
+		defer close(packets)
+		for buffer := make([]byte, 16<<10); ; {
+			n, err := from.Read(buffer)
+			if packets <- (packet{bytes.Clone(buffer[:n]), time.Now().Add(p.delay)}); err != nil {
+				return
+			}
 		}
-		if err != nil {
-			return
+	})
+	for next := range packets {
+		if time.Sleep(time.Until(next.arrives)); pipe.silent.Load() {
+			p.dropped.Add(int64(len(next.data)))
+		} else if _, err := to.Write(next.data); err != nil {
+			pipe.cut() // which ends the reading
 		}
 	}
 }
