@@ -66,7 +66,8 @@ type Partition struct {
 	// EarlierUnfinished says that events before a held one are still being handled, so
 	// that it cannot be skipped yet.
 	EarlierUnfinished bool `json:"earlier_unfinished,omitempty"`
-	// Reason is the owner's error, or the reason given for a suspension. Like every id
+	// Reason is the owner's error, or the reason given for a suspension. Of an application's
+	// error it has only the type, unless the owner sets processor.Options.DescribeError. Like every id
 	// here it is stored text, which may have control characters.
 	Reason string `json:"reason,omitempty"`
 	// SuspendedBy is the member id of the running command that a suspension will end

@@ -129,6 +129,7 @@ func TestAJSONLineFarTooLargeIsRefusedBeforeItIsParsed(t *testing.T) {
 	// A parser would stop at the x, and name that.
 	w.pipe(`{x"`+strings.Repeat("a", 30_000_000), "send", "--format", "json").fails("line 1 is too large for an event: it has over 16 MiB")
 	w.pipe(`{x[`+strings.Repeat("0,", 2_000_000), "send", "--format", "json").fails("line 1: it is too large for an event: it has over 1048576 values")
+	w.pipe(`{x`+strings.Repeat(`"":0,`, 300_000), "send", "--format", "json").fails("over 262144 with a name")
 	// What is in a string is no value, and an event of nothing but escapes still fits its line.
 	w.pipe(`{"body":"\"`+strings.Repeat(`\u0000,`, 500_000)+`"}`, "send", "--format", "json").succeeds()
 }

@@ -76,20 +76,31 @@ func statusNotes(s *admin.Status, paste paster) []string {
 		// A mistyped name looks like this, and the notes say so.
 		return append(slices.Clone(s.Notes), "No member is alive. If the names are right, start the workers.")
 	}
-	held, together := heldAtEvents(s)
-	if together {
-		lines = []string{
-			fmt.Sprintf("Held partitions: %d, all by one error. If a sink is down, skip nothing: they go on once it is back.", len(held)),
-			"  To keep the load off it until then: " + paste.command("suspend", held),
-		}
-	} else if len(held) > 1 {
+	held, cause := heldAtEvents(s)
+	const ifDown = " If a sink is down, skip nothing: they go on once it is back."
+	relief := "  To keep the load off it until then: " + paste.command("suspend", held)
+	switch {
+	case len(held) < 2:
+	case cause == oneCause:
+		lines = []string{fmt.Sprintf("Held partitions: %d, all by one error.%s", len(held), ifDown), relief}
+	case cause == untoldCauses:
+		lines = []string{fmt.Sprintf("Held partitions: %d. Only their owners' logs tell whether the cause is the same.%s", len(held), ifDown), relief}
+	default:
 		lines = []string{fmt.Sprintf("Held partitions: %d, by different errors.", len(held))}
 	}
 	for _, f := range findings(s) {
-		if lines = append(lines, f.headline(s.Time)); together && slices.Contains(held, f.ID) {
-			continue
+		var advice []string
+		if untold(f.Partition) {
+			advice = []string{"The whole error is in the log of " + f.Owner + "."}
 		}
-		for _, line := range f.advice(s, paste) {
+		switch {
+		case len(held) < 2 || !slices.Contains(held, f.ID) || cause == severalCauses:
+			advice = append(advice, f.advice(s, paste)...)
+		case cause == untoldCauses:
+			advice = append(advice, "If the event is at fault, preview a skip: "+paste.command("skip", f.ids, "--sequence", strconv.FormatInt(*f.Event, 10)))
+		}
+		lines = append(lines, f.headline(s.Time))
+		for _, line := range advice {
 			lines = append(lines, "  "+line)
 		}
 	}
@@ -111,16 +122,39 @@ func used(p admin.Partition) bool {
 
 var numbers = regexp.MustCompile(`\d+`)
 
-// heldAtEvents returns the partitions that are, and whether they are several with one
-// error. Its numbers do not count, since it names each partition's own event.
-func heldAtEvents(s *admin.Status) (ids []string, together bool) {
-	causes := map[string]bool{}
+// causes is what the stored errors of held partitions show of them.
+type causes int
+
+const (
+	oneCause causes = iota
+	severalCauses
+	// untoldCauses are known by their types at most. Two bad events often fail with one type,
+	// and one outage with several, so comparing those would mislead.
+	untoldCauses
+)
+
+// untold reports whether the owner has kept the text of the partition's error out of the store.
+func untold(p admin.Partition) bool {
+	return troubled(p) && strings.HasSuffix(p.Reason, "(see the worker's log)")
+}
+
+// heldAtEvents returns the partitions that are, and compares their errors. An error's
+// numbers do not count, since it names each partition's own event.
+func heldAtEvents(s *admin.Status) (ids []string, _ causes) {
+	texts, anyUntold := map[string]bool{}, false
 	for _, p := range s.Partitions {
 		if p.State == "held" && p.Event != nil {
-			ids, causes[numbers.ReplaceAllString(p.Reason, "")] = append(ids, p.ID), true
+			ids, texts[numbers.ReplaceAllString(p.Reason, "")] = append(ids, p.ID), true
+			anyUntold = anyUntold || untold(p)
 		}
 	}
-	return ids, len(ids) > 1 && len(causes) == 1
+	switch {
+	case anyUntold:
+		return ids, untoldCauses
+	case len(texts) > 1:
+		return ids, severalCauses
+	}
+	return ids, oneCause
 }
 
 func (f finding) headline(now time.Time) string {

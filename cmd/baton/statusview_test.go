@@ -8,13 +8,17 @@ import (
 	"math"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+
 	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/emulator"
+	"github.com/ehbaton/baton/processor"
 )
 
 const hostile = "x\x1b[2J\nPartition 9 is fine\r\u202e\xff\u009b"
@@ -230,6 +234,25 @@ func TestPartitionsHeldByOneErrorAreOfferedASuspensionAndNoSkip(t *testing.T) {
 		if contains(t, notes, want); strings.Contains(notes, "baton skip") == strings.Contains(notes, "skip nothing") {
 			t.Errorf("got %q", notes)
 		}
+	}
+}
+
+func TestErrorsKnownOnlyByTheirTypeAreNotTakenForOneCause(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, emulator.Options{Partitions: 2})
+	w.fill("0", 1)
+	w.fill("1", 1)
+	w.work(func(e *azeventhubs.ReceivedEventData) error {
+		return processor.Permanent(errors.New("bad order " + string(e.Body)))
+	}, nil)
+	until(t, "both are held", func() bool {
+		return !slices.ContainsFunc(w.status().Partitions, func(p admin.Partition) bool { return p.State != "held" })
+	})
+	output := w.run("status").succeeds().out.String()
+	contains(t, output, "Only their owners' logs tell", "The whole error is in the log of "+w.status().Partitions[0].Owner,
+		"baton suspend --partition 0,1\n", "preview a skip: baton skip --partition 1 --sequence 0\n")
+	if strings.Contains(output, "one error") || strings.Contains(output, "--execute") || strings.Contains(output, "bad order") {
+		t.Errorf("got %s", output)
 	}
 }
 

@@ -50,7 +50,11 @@ func startWorker(name string, hub *emulator.Emulator, deliver func(int, []byte))
 				return w.network.dial(ctx, "tcp", hub.Namespace())
 			},
 		},
-	}, store, &processor.Options{Name: name, Timings: timings, Logger: zap.NewNop()}) // the demo tells of its faults itself
+	}, store, &processor.Options{
+		Name: name, Timings: timings,
+		Logger:        zap.NewNop(), // the demo tells of its faults itself
+		DescribeError: error.Error,  // its handler's errors hold no secret
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -14,9 +14,9 @@ import (
 const (
 	// maxDepth bounds how deeply a line's objects and arrays nest.
 	maxDepth = 200
-	// maxValues bounds the values in them. Each takes a byte of the event or more, so this
-	// is all that 1 MiB can hold. It takes a hundred times that in memory to read one.
-	maxValues = 1 << 20
+	// maxValues bounds the values in them, and maxNames those that have a name. They are about
+	// what an event of 1 MiB can hold. Reading one takes a hundred times its size in memory.
+	maxValues, maxNames = 1 << 20, 1 << 18
 )
 
 // document is a line's JSON. A number is a json.Number, so that it stays exact.
@@ -34,8 +34,8 @@ func readDocument(line []byte) (document, error) {
 	case !bytes.HasPrefix(bytes.TrimSpace(line), []byte("{")):
 		return document{}, errors.New(`it is not a JSON object such as {"body":"text"}; jq -c '.[]' makes lines of an array`)
 	}
-	if countValues(line) > maxValues {
-		return document{}, fmt.Errorf("it is too large for an event: it has over %d values", maxValues)
+	if values, names := countValues(line); values > maxValues || names > maxNames {
+		return document{}, fmt.Errorf("it is too large for an event: it has over %d values, or over %d with a name", maxValues, maxNames)
 	}
 	r := documentReader{Decoder: json.NewDecoder(bytes.NewReader(line)), line: line}
 	r.UseNumber()
@@ -111,7 +111,7 @@ func (r *documentReader) object(depth int) (any, error) {
 
 // countValues counts the members of a line's objects and arrays without building them.
 // An empty one counts as having one.
-func countValues(line []byte) (values int) {
+func countValues(line []byte) (values, names int) {
 	quoted := false
 	for i := 0; i < len(line); i++ {
 		switch line[i] {
@@ -123,9 +123,13 @@ func countValues(line []byte) (values int) {
 			if !quoted {
 				values++
 			}
+		case ':':
+			if !quoted {
+				names++
+			}
 		}
 	}
-	return values
+	return values, names
 }
 
 // hasLoneSurrogate takes valid JSON.

@@ -73,7 +73,7 @@ func TestOnlyTextLinesHaveABrokenCharacterReplaced(t *testing.T) {
 	} {
 		var got string
 		var failure error
-		for e, err := range (Options{Format: c.format}).events(iotest.OneByteReader(strings.NewReader(before + c.units + after)), maxLine) {
+		for e, err := range (Options{Format: c.format}).events(iotest.OneByteReader(strings.NewReader(before+c.units+after)), maxLine) {
 			if failure = err; err == nil {
 				got = string(e.Message.Body.Data[0])
 			}
