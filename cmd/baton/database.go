@@ -3,11 +3,13 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/ehbaton/baton/checkpointstore"
@@ -44,13 +46,22 @@ func (d *database) open(ctx context.Context, write bool) (*postgres.Store, error
 	if slot.Load() == nil {
 		store, err := postgres.New(ctx, d.pool, &postgres.Options{ReadOnly: slot == &d.reader})
 		if err != nil {
-			return nil, err
+			return nil, d.explain(err)
 		}
 		if !slot.CompareAndSwap(nil, store) {
 			store.Close()
 		}
 	}
 	return slot.Load(), nil
+}
+
+// explain adds the cause of a refused login that the server's own words hide.
+func (d *database) explain(err error) error {
+	_, atLogin := errors.AsType[*pgconn.ConnectError](err)
+	if c := d.pool.Config(); atLogin && errors.Is(err, checkpointstore.ErrAccessDenied) && c.ConnConfig.Password == "" && c.BeforeConnect == nil {
+		return fmt.Errorf("%w; the URL has no password, and an Azure identity is used only for hosts named as Azure's PostgreSQL servers are", err)
+	}
+	return err
 }
 
 func (d *database) close() {

@@ -66,6 +66,7 @@ func TestConsumeCreatesTheTableAndSaysWhatIsWrongWithoutThePassword(t *testing.T
 	edited := func(edit func(*url.URL)) string { return testrig.EditURL(t, address, edit) }
 	for address, want := range map[string]string{
 		edited(func(u *url.URL) { u.User = url.UserPassword("postgres", secret) }): "password authentication failed",
+		edited(func(u *url.URL) { u.User = url.User("postgres") }):                 "the URL has no password",
 		edited(func(u *url.URL) { u.Path = "absent" }):                             `database "absent" does not exist`,
 		"postgres://user:sesame@" + closed + "/db":                                 "connection refused",
 		"postgres://127.0.0.1:1/sesame@" + closed + "/db":                          "percent-encoded",

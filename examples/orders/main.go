@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log"
 	"maps"
 	"os"
@@ -58,15 +57,7 @@ func run(ctx context.Context, hub processor.Hub, url string) error {
 	if err != nil {
 		return err
 	}
-	err = p.Process(ctx, store.Handler(addOrders), &processor.ProcessOptions{
-		// Only a malformed order is set aside. Any other failure holds its partition until it is mended.
-		DeadLetterIf: func(cause error) bool { return errors.Is(cause, errMalformed) },
-		// This is outside the transaction and can be repeated, so its table has a key.
-		DeadLetter: func(ctx context.Context, from processor.Partition, event *azeventhubs.ReceivedEventData, cause error) error {
-			_, err := pool.Exec(ctx, `insert into rejected_orders values ($1, $2, $3, $4) on conflict do nothing`, from.ID, event.SequenceNumber, event.Body, cause.Error())
-			return err
-		},
-	})
+	err = p.Process(ctx, store.Handler(addOrders), nil)
 	return errors.Join(err, p.Close(context.Background()))
 }
 
@@ -75,21 +66,25 @@ type order struct {
 	Cents    *int64 `json:"cents"`
 }
 
-var errMalformed = errors.New(`an order must look like {"customer": "ada", "cents": 1250}`)
+const malformed = `an order must look like {"customer": "ada", "cents": 1250}`
 
-// addOrders needs no order id and no check for repeats.
-func addOrders(ctx context.Context, tx pgx.Tx, _ processor.Partition, events []*azeventhubs.ReceivedEventData) error {
+// addOrders needs no order id and no check for repeats. A malformed order is set aside in the
+// same transaction, so that happens once too. Any other failure holds its partition until it is mended.
+func addOrders(ctx context.Context, tx pgx.Tx, from processor.Partition, events []*azeventhubs.ReceivedEventData) error {
+	var batch pgx.Batch
 	amounts := map[string][]int64{}
 	for _, event := range events {
 		var o order
 		// PostgreSQL refuses a NUL in text, and a very long key.
 		if err := json.Unmarshal(event.Body, &o); err != nil || o.Cents == nil || o.Customer == "" || len(o.Customer) > 200 || strings.ContainsRune(o.Customer, 0) {
-			return processor.Permanent(fmt.Errorf("event %d: %w", event.SequenceNumber, errMalformed))
+			batch.Queue(`insert into rejected_orders values ($1, $2, $3, $4) on conflict do nothing`, from.ID, event.SequenceNumber, event.Body, malformed)
+			continue
 		}
 		amounts[o.Customer] = append(amounts[o.Customer], *o.Cents)
 	}
-	var batch pgx.Batch
-	// Partitions that share customers cannot deadlock if all lock them in one order.
+	// Each row stays locked until the commit. In the events' order, two partitions could each hold
+	// a customer that the other needs next, and PostgreSQL takes a second to notice such a
+	// deadlock. If all lock their rows in one order, there can be none.
 	for _, customer := range slices.Sorted(maps.Keys(amounts)) {
 		batch.Queue(`insert into customer_totals as t select $1, count(*), sum(cents) from unnest($2::bigint[]) cents
 			on conflict (customer) do update set orders = t.orders + excluded.orders, cents = t.cents + excluded.cents`, customer, amounts[customer])

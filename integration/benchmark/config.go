@@ -44,6 +44,7 @@ type sizes struct {
 	printedEvents            int           // in a backlog that is written as JSON lines
 	distantSites             []site
 	warningWindow            time.Duration // how long after a distant start warnings still count
+	distantDatabase          site
 	scalePartitions          []int
 	fleetPartitions          int
 	restWindow               time.Duration
@@ -63,6 +64,7 @@ var (
 			{partitions: 100, brokerRoundTrip: 70 * time.Millisecond},
 		},
 		warningWindow:   30 * time.Second, // three of Baton's probe intervals
+		distantDatabase: site{partitions: 256, storeRoundTrip: 30 * time.Millisecond},
 		scalePartitions: []int{32, 320, 1024}, fleetPartitions: 32,
 		restWindow: 2 * time.Minute, // a multiple of every default interval that it counts
 	}
@@ -72,6 +74,7 @@ var (
 		latencyEvents: 5, memoryEvents: 100, printedEvents: 3200,
 		budgetBytes: 1_000_000, blockedFor: 50 * time.Millisecond,
 		distantSites:    []site{{partitions: 4, brokerRoundTrip: 5 * time.Millisecond}},
+		distantDatabase: site{partitions: 4, storeRoundTrip: 5 * time.Millisecond},
 		scalePartitions: []int{8, 32}, fleetPartitions: 8,
 		restWindow: time.Minute,
 	}
@@ -85,7 +88,7 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 		") or fleet scenarios ("+strings.Join(scenarioNames(), ", ")+"); default: all")
 	sides := flags.String("sides", "baton,greedy,balanced", "comma-separated `sides` of the fleet scenarios")
 	longer := flags.Int("longer", 1, "multiply the timed events of throughput, checkpoints, concurrency, latency and consume by this, at most 4")
-	flags.IntVar(&c.runs, "runs", 0, "repeats of each measurement (default 5; 3 for scale, distance and fleet; 1 with -quick)")
+	flags.IntVar(&c.runs, "runs", 0, "repeats of each measurement (default 5; 3 for postgres-network, scale, distance and fleet; 1 with -quick)")
 	flags.IntVar(&c.parallel, "parallel", 16, "fleet scenarios that run at once")
 	flags.BoolVar(&c.quick, "quick", false, "tiny sizes, to see that it works; the figures mean nothing")
 	flags.StringVar(&c.profiles, "cpuprofile", "", "write CPU profiles of the consumers' timed part to this `directory`")

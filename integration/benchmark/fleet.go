@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -59,6 +60,8 @@ type fleet struct {
 	deadline time.Time
 	ledger   *ledger
 	schema   string // the URL of the members' tables, if they use PostgreSQL
+	// storeOnly has the members be baton consume on that schema, where they would use Store.Handler.
+	storeOnly bool
 
 	workers    []*worker // all that were started
 	members    []*worker // those that should be reading
@@ -140,7 +143,9 @@ func (f *fleet) add(n int, args ...string) error { return f.addOf(f.side, n, arg
 
 func (f *fleet) addOf(s side, n int, args ...string) error {
 	cmd := command{path: f.bench.baton, args: append([]string{"consume"}, args...), env: f.Environment()}
-	if s != baton || f.schema != "" {
+	if f.storeOnly {
+		cmd.env = append(slices.DeleteFunc(cmd.env, func(variable string) bool { return strings.HasPrefix(variable, "CHECKPOINTSTORE_") }), "CHECKPOINTSTORE_POSTGRES_URL="+f.schema)
+	} else if s != baton || f.schema != "" {
 		var err error
 		consumer := spec{Endpoints: f.endpoints(), Role: listing, Side: s, Count: 1, Checkpoint: f.bench.officialCheckpoint}
 		consumer.Endpoints.Postgres = f.schema

@@ -58,6 +58,7 @@ var sections = []section{
 	{name: "latency", measure: (*bench).latency},
 	{name: "memory", measure: (*bench).memory},
 	{name: "postgres", measure: (*bench).transactions},
+	{name: "postgres-network", measure: (*bench).databaseNetwork, needsCommand: true},
 	{name: "budget", measure: (*bench).budget, needsCommand: true},
 	{name: "consume", measure: (*bench).printing, needsCommand: true},
 	{name: "scale", measure: (*bench).scale, needsCommand: true},

@@ -5,19 +5,28 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/ehbaton/baton/internal/clean"
 )
 
-const (
-	azurePostgres = ".postgres.database.azure.com"
-	postgresScope = "https://ossrdbms-aad.database.windows.net/.default"
-)
+// tokenTimeout bounds the request for a token, which pgx makes with no deadline.
+const tokenTimeout = 30 * time.Second
+
+// azureDomains are those of Azure's public, US Government and China clouds. Each has its own
+// servers and its own scope for their tokens.
+var azureDomains = []struct{ servers, scope string }{
+	{".postgres.database.azure.com", "https://ossrdbms-aad.database.windows.net/.default"},
+	{".postgres.database.usgovcloudapi.net", "https://ossrdbms-aad.database.usgovcloudapi.net/.default"},
+	{".postgres.database.chinacloudapi.cn", "https://ossrdbms-aad.database.chinacloudapi.cn/.default"},
+}
 
 var errBadPostgresURL = errors.New("CHECKPOINTSTORE_POSTGRES_URL (--postgres-url) must be a URL of the form USER:PASSWORD@HOST:5432/DATABASE?sslmode=require " +
 	"after postgres://, with any of @ / ? # % in the user or the password percent-encoded")
@@ -47,9 +56,14 @@ func Database(address string, s Storage, access Access) (*pgxpool.Config, error)
 	if strings.Contains(config.ConnConfig.User, ":") { // errors name the user
 		return nil, errors.New("the user in CHECKPOINTSTORE_POSTGRES_URL (--postgres-url) has a colon: do not percent-encode the one before the password")
 	}
-	if c := config.ConnConfig; c.Password == "" && onlyAzure(c) {
+	if scope := azureScope(config.ConnConfig); scope != "" && config.ConnConfig.Password == "" {
+		if err := verifyHosts(config.ConnConfig); err != nil {
+			return nil, err
+		}
 		config.BeforeConnect = func(ctx context.Context, c *pgx.ConnConfig) error {
-			token, err := access.Credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{postgresScope}})
+			ctx, cancel := context.WithTimeout(ctx, tokenTimeout)
+			defer cancel()
+			token, err := access.Credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{scope}})
 			c.Password = token.Token
 			return err
 		}
@@ -64,13 +78,33 @@ func splitsPassword(rest string) bool {
 	return at >= 0 && strings.ContainsAny(rest[:at], "@/?#")
 }
 
-// onlyAzure reports whether a token would go nowhere but to Azure's servers, under TLS.
-func onlyAzure(c *pgx.ConnConfig) bool {
-	azure := func(host string) bool { return strings.HasSuffix(strings.ToLower(host), azurePostgres) }
-	for _, fallback := range c.Fallbacks {
-		if !azure(fallback.Host) || fallback.TLSConfig == nil {
-			return false
+// routes returns each way to connect that pgx tries: a host, with TLS or without.
+func routes(c *pgx.ConnConfig) []*pgconn.FallbackConfig {
+	return append([]*pgconn.FallbackConfig{{Host: c.Host, Port: c.Port, TLSConfig: c.TLSConfig}}, c.Fallbacks...)
+}
+
+// azureScope returns the scope of a token for the hosts, or nothing unless all are in one of Azure's clouds.
+func azureScope(c *pgx.ConnConfig) string {
+	for _, domain := range azureDomains {
+		if !slices.ContainsFunc(routes(c), func(r *pgconn.FallbackConfig) bool {
+			return !strings.HasSuffix(strings.ToLower(r.Host), domain.servers)
+		}) {
+			return domain.scope
 		}
 	}
-	return azure(c.Host) && c.TLSConfig != nil
+	return ""
+}
+
+// verifyHosts raises any mode with TLS to verify-full. Below that, whoever answers in the
+// server's place would get a token that opens all of the identity's databases.
+func verifyHosts(c *pgx.ConnConfig) error {
+	secure := slices.DeleteFunc(routes(c), func(r *pgconn.FallbackConfig) bool { return r.TLSConfig == nil })
+	if len(secure) == 0 {
+		return errors.New("CHECKPOINTSTORE_POSTGRES_URL (--postgres-url) has no password, and an Azure identity's token is not sent with sslmode=disable: use sslmode=verify-full")
+	}
+	for _, r := range secure {
+		r.TLSConfig.InsecureSkipVerify, r.TLSConfig.ServerName = false, r.Host
+	}
+	c.Host, c.Port, c.TLSConfig, c.Fallbacks = secure[0].Host, secure[0].Port, secure[0].TLSConfig, secure[1:]
+	return nil
 }
