@@ -173,7 +173,7 @@ func unreadable(checkpoint records.Checkpoint) string {
 }
 
 func fromAnotherHub(checkpoint records.Checkpoint, hub broker.Hub, end broker.Partition) bool {
-	return checkpoint.Position != records.Beginning && (hub.Replaces(checkpoint.Created()) || checkpoint.SequenceNumber > end.Last)
+	return hub.Postdates(checkpoint) || checkpoint.Position != records.Beginning && checkpoint.SequenceNumber > end.Last
 }
 
 // lagOf counts the retained events after a checkpoint, which need not exist. Where

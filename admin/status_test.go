@@ -68,6 +68,12 @@ func TestStatusCountsLagAndNamesProblems(t *testing.T) {
 		"only an offset": {saving(records.Position{Offset: simulation.Offset(0, 6), SequenceNumber: -1}), sent, true, ""},
 		"past the end":   {saving(at(0, sent)), sent, false, "probably recreated"},
 		"expired":        {func(w *world) { w.hub.Expire(0, stoppedAt+3) }, 1, false, "expired unread: 2"},
+		"an official processor's, older than the hub": {func(w *world) {
+			saving(at(0, 6))(w)
+			time.Sleep(time.Minute)
+			w.hub.Recreate()
+			w.hub.Send(0, make([]string, sent)...)
+		}, sent, false, "probably recreated"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
