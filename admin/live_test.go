@@ -305,12 +305,15 @@ func TestAWaitOutlastsTheLeaseThatADeadOwnerHasStored(t *testing.T) {
 	})
 }
 
-func TestAReasonReplacesAnotherOnlyWhereThePartitionIsNamed(t *testing.T) {
+func TestAReasonReplacesAnotherOnlyByForceAndWhereThePartitionIsNamed(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.check(suspendFirst(w.Context(), w.group))
 		w.check(failure(w.group.Suspend(w.Context(), &SuspendOptions{Reason: "all"})))
 		w.wantSuspensions("0:mending", "1:all", "2:all")
-		w.check(failure(w.group.Suspend(w.Context(), &SuspendOptions{Partitions: []string{"0"}, Reason: "named"})))
+		named := &SuspendOptions{Partitions: []string{"0"}, Reason: "named"}
+		w.wantError(failure(w.group.Suspend(w.Context(), named)), "suspended already")
+		w.group.force = true
+		w.check(failure(w.group.Suspend(w.Context(), named)))
 		w.wantSuspensions("0:named", "1:all", "2:all")
 	})
 }

@@ -33,7 +33,7 @@ func (g *Group) risk(risk, safer string) error {
 	return &RiskError{Risk: risk, Safer: safer}
 }
 
-const checkNames = "Check the names of the container or database and of the consumer group"
+const checkNames = "Check the names of the container or database, the hub and the consumer group"
 
 // checkKnown refuses a group of which the store has nothing, as with a mistyped name.
 func (g *Group) checkKnown(snapshot records.Snapshot) error {

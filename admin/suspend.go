@@ -16,7 +16,7 @@ type SuspendOptions struct {
 	// Partitions are the ids to suspend. Nil means all that the hub has.
 	Partitions []string
 	// Reason is shown by [Group.Status], up to 400 bytes of it. A partition that is suspended
-	// already keeps its own, unless Partitions names it and Reason is set.
+	// already keeps its own. If Partitions names it, another Reason is refused with a [*RiskError].
 	Reason string
 }
 
@@ -46,6 +46,14 @@ func (g *Group) Suspend(ctx context.Context, options *SuspendOptions) ([]string,
 	}
 	if err := g.checkKnown(snapshot); err != nil {
 		return nil, err
+	}
+	for _, id := range partitions {
+		if old := snapshot.Suspensions[id]; o.Partitions != nil && o.Reason != "" && old.Holder == "" && old.Reason != "" && old.Reason != records.BoundText(o.Reason) {
+			if err := g.risk(fmt.Sprintf("partition %s is suspended already, for the reason %.80q: with yours in its place, your resume would end that too", id, old.Reason),
+				"Leave that partition out"); err != nil {
+				return nil, err
+			}
+		}
 	}
 	// A suspension with no reason may be someone else's too, and must not pass for this
 	// call's. If all partitions have one, this call only explains them.

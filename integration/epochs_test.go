@@ -151,7 +151,7 @@ func TestOfTwoFleetsWithDifferentContainersOneBacksOffAndSaysWhy(t *testing.T) {
 	testrig.Until(t, "a later epoch is higher", func() bool { return time.Now().Truncate(time.Second).UnixMilli() > epoch })
 
 	other := blobStore(t, testrig.CreateContainer(t, testrig.ContainerClient(t, s.storage, "other")))
-	second := s.startRun("second", func(c *setup) { c.store = other })
+	second := s.startRun("second", func(c *setup) { c.store, c.DisplaceReaders = other, true })
 	client := second.next()
 	receive(t, client, 0)
 	first.awaitError("0", "another checkpoint container")

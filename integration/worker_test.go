@@ -215,7 +215,8 @@ func (s *site) awaitLinks() []emulator.Link {
 	var links []emulator.Link
 	testrig.Until(s.t, "each partition has a link", func() bool {
 		links = s.emulator.Links()
-		return len(links) == len(s.partitions())
+		// One with no owner level only looks for another reader.
+		return len(links) == len(s.partitions()) && !slices.ContainsFunc(links, func(l emulator.Link) bool { return l.Epoch == nil })
 	})
 	return links
 }

@@ -62,7 +62,9 @@ func (s stored) due(p place, sequence int64, tidy bool) (records.Checkpoint, boo
 	next.HubCreated, next.Unused = p.created, p.unused
 	if s.lacksMark(p) {
 		next.Position = p.marked
-		next.Enqueued = p.enqueued
+		if next.Enqueued = p.enqueued; next.Pinned == records.Unpinned {
+			next.Pinned = p.firstInTime
+		}
 		return next, !s.covers(p, sequence)
 	}
 	if !tidy {

@@ -33,6 +33,8 @@ type place struct {
 	newest time.Time
 	// startTime drops earlier events while there is no position.
 	startTime time.Time
+	// firstInTime is the number that this has led to, or zero.
+	firstInTime int64
 	// fromZero says that, while there is no position, event 0 comes next.
 	fromZero bool
 	// worked says that the application has marked an event.
@@ -165,6 +167,9 @@ func (t *terminus) receive(event *broker.Event) {
 // pass moves to a position before which nothing is left to deliver. The mark
 // follows unless the application has events in hand.
 func (t *terminus) pass(position records.Position) {
+	if t.delivered == records.Beginning && !t.startTime.IsZero() {
+		t.firstInTime = position.SequenceNumber + 1
+	}
 	if t.received = position; !t.inHand() {
 		t.marked, t.delivered = position, position
 	}

@@ -4,12 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"regexp"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/ehbaton/baton/checkpointstore"
+	"github.com/ehbaton/baton/internal/tenure"
 )
 
 // The SQLSTATE codes that the package acts on.
@@ -19,6 +23,7 @@ const (
 	unsupported          = "0A000"
 	invalidText          = "22P02"
 	readOnlyTransaction  = "25006"
+	abortedTransaction   = "25P02"
 	unknownStatement     = "26000"
 	invalidAuthorization = "28000"
 	invalidPassword      = "28P01"
@@ -99,4 +104,24 @@ func explain(err error) error {
 		return &fault{checkpointstore.ErrNoContainer, err}
 	}
 	return err
+}
+
+// private keeps the text of an error that the application may have made out of the store and the probes' replies.
+func private(what string, err error) error {
+	return &tenure.AppError{What: what, Err: err, Shown: "see the worker's log"}
+}
+
+// unacquired words a pool's failure, which may be that of one of the application's hooks.
+func unacquired(err error) error {
+	if _, own := errors.AsType[*pgconn.ConnectError](err); own {
+		return err
+	}
+	return private("the pool gave no connection", err)
+}
+
+// unencodable reports whether a batch had an argument that pgx cannot encode. pgx then closes
+// the connection, although nothing is wrong with it.
+func unencodable(err error) bool {
+	return errors.As(err, new(pgx.ErrPreprocessingBatch)) && codeOf(err) == "" && !interrupted(err) && !errors.As(err, new(net.Error)) &&
+		!errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) && !errors.Is(err, pgconn.ErrConnClosed)
 }

@@ -13,14 +13,21 @@ const (
 	lowerGuard = `close all`
 )
 
-// blank is white space and plain comments.
-const blank = `\s|--[^\n\r]*(?:[\n\r]|\z)|/\*[^*]*\*/`
+// blank is white space, and comments that have no other within them.
+const blank = `\s|--[^\n\r]*(?:[\n\r]|\z)|/\*(?:[^*/]|/+[^*/]|\*+[^*/])*\*+/`
 
-// preamble matches the SET and LOCK statements with which SQL begins. They can neither
+// preamble matches the SET, RESET and LOCK statements with which SQL begins. They can neither
 // write nor commit, and they must come before the guard, which takes the transaction's
 // snapshot: SET TRANSACTION would fail after it, and LOCK would come too late. It stops at
 // anything that could hide the end of a statement.
-var preamble = regexp.MustCompile(`(?i)\A(?:(?:` + blank + `)*(?:set|lock)\s(?:` + blank + `|[^;'"$/-]|-\d|'[^;'\\]*'|"[^;"]*")*(?:;|\z))+(?:` + blank + `)*`)
+var preamble = regexp.MustCompile(`(?i)\A(?:(?:` + blank + `)*(?:set|reset|lock)\s(?:` + blank + `|[^;'"$/-]|-\d|'[^;'\\]*'|"[^;"]*")*(?:;|\z))+(?:` + blank + `)*`)
+
+// These match SQL that begins with a rollback. The guard would end with the transaction,
+// and the statements after it could commit.
+var (
+	rollback            = regexp.MustCompile(`(?i)\A(?:` + blank + `|;)*(?:rollback|abort)\b`)
+	rollbackToSavepoint = regexp.MustCompile(rollback.String() + `(?:` + blank + `|work|transaction)+to\b`)
+)
 
 // guardBefore puts the guard in its place before the handler's SQL is sent. A preamble
 // that comes with other statements is run once ahead of them, and again with them.

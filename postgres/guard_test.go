@@ -42,15 +42,23 @@ func batched(texts ...string) func(context.Context, pgx.Tx) error {
 func TestACommitSentAsSQLCommitsNothing(t *testing.T) {
 	t.Parallel()
 	together(t, map[string]func(context.Context, pgx.Tx) error{
-		"alone":                      statements(insert, "commit", insert),
-		"in a script":                statements("begin; " + insert + "; end; begin"),
-		"with a chain":               statements(insert, "commit and chain", insert, "commit"),
-		"in a batch":                 batched(insert, "commit"),
-		"after a rollback":           statements("rollback; begin", insert, "commit"),
-		"after SET TRANSACTION":      statements(serializable, insert, "commit"),
-		"with SET TRANSACTION":       statements(serializable + "; " + insert + "; commit"),
-		"behind what looks like SET": statements("--set a\n" + insert + "; commit"),
-		"behind a quoted semicolon":  statements("set local a.b = ';'; " + insert + "; commit"),
+		"alone":                       statements(insert, "commit", insert),
+		"in a script":                 statements("begin; " + insert + "; end; begin"),
+		"with a chain":                statements(insert, "commit and chain", insert, "commit"),
+		"in a batch":                  batched(insert, "commit"),
+		"after a rollback":            statements("rollback; begin", insert, "commit"),
+		"after SET TRANSACTION":       statements(serializable, insert, "commit"),
+		"with SET TRANSACTION":        statements(serializable + "; " + insert + "; commit"),
+		"behind what looks like SET":  statements("--set a\n" + insert + "; commit"),
+		"behind a quoted semicolon":   statements("set local a.b = ';'; " + insert + "; commit"),
+		"in a script that rolls back": statements("rollback; begin; " + insert + "; commit"),
+		"by itself after a rollback":  statements("/* start afresh */ ABORT; " + insert),
+		"on the bare connection, again and again": func(ctx context.Context, tx pgx.Tx) (all error) {
+			for range 3 {
+				all = errors.Join(all, pgx.BeginFunc(ctx, tx.Conn(), func(tx pgx.Tx) error { return statements(insert)(ctx, tx) }))
+			}
+			return all
+		},
 		"on the bare connection": func(ctx context.Context, tx pgx.Tx) error {
 			_ = statements(serializable)(ctx, tx)
 			_, err := tx.Conn().Exec(ctx, insert+"; commit")
@@ -72,11 +80,13 @@ func TestACommitSentAsSQLCommitsNothing(t *testing.T) {
 func TestSetTransactionWorksAsTheFirstStatement(t *testing.T) {
 	t.Parallel()
 	together(t, map[string]func(context.Context, pgx.Tx) error{
-		"alone":           statements(serializable),
-		"after a comment": statements("-- name: Isolate :exec\n/* strictly */ SET TRANSACTION ISOLATION LEVEL SERIALIZABLE, NOT DEFERRABLE;\n"),
-		"after other SET": statements("set local lock_timeout = '90s'", serializable),
-		"in a script":     statements(serializable + "; select"),
-		"in a batch":      batched(serializable, "select"),
+		"alone":                   statements(serializable),
+		"after a comment":         statements("-- name: Isolate :exec\n/* strictly */ SET TRANSACTION ISOLATION LEVEL SERIALIZABLE, NOT DEFERRABLE;\n"),
+		"after a starred comment": statements("/** a/b * c */ " + serializable),
+		"after RESET":             statements("reset lock_timeout", serializable),
+		"after other SET":         statements("set local lock_timeout = '90s'", serializable),
+		"in a script":             statements(serializable + "; select"),
+		"in a batch":              batched(serializable, "select"),
 	}, func(t *testing.T, s *site, isolate func(context.Context, pgx.Tx) error) {
 		s.address += "&default_query_exec_mode=exec" // preparing a batch would take the snapshot
 		s.send(3)
@@ -103,5 +113,16 @@ func TestAFirstLockComesBeforeTheSnapshot(t *testing.T) {
 		s.holds(`exists (select from pg_stat_activity where usename = current_user and wait_event_type = 'Lock')`)
 		return err
 	}))
+	s.awaitExactlyOnce()
+}
+
+func TestAfterAFailedStatementOnlyASavepointLetsTheHandlerGoOn(t *testing.T) {
+	t.Parallel()
+	s := siteOn(t, testrig.Database(t), emulator.Options{})
+	s.send(1)
+	s.start(func(ctx context.Context, tx pgx.Tx, from processor.Partition, events []*event) error {
+		_ = statements("savepoint a", "select 1/0", "commit; begin; "+insert+"; commit")(ctx, tx)
+		return errors.Join(statements("ROLLBACK WORK TO a")(ctx, tx), apply(ctx, tx, from, events))
+	})
 	s.awaitExactlyOnce()
 }

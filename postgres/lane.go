@@ -108,7 +108,7 @@ func (l *lane) send(requests []*request) {
 	if err != nil {
 		closeIdle(l.pool)
 		for _, r := range requests {
-			r.done <- err
+			r.done <- unacquired(err)
 		}
 		return
 	}

@@ -2,6 +2,8 @@ package postgres
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
@@ -38,6 +40,11 @@ func (l *loan) admit(ctx context.Context, texts ...string) error {
 		return pgx.ErrTxClosed
 	case l.t.left():
 		return errEndedByHandler
+	case slices.ContainsFunc(texts, func(text string) bool { return rollback.MatchString(text) && !rollbackToSavepoint.MatchString(text) }):
+		l.misused.Store(true)
+		return errEndedByHandler
+	case l.t.session.TxStatus() == failedTransaction && len(texts) > 0 && !rollbackToSavepoint.MatchString(texts[0]):
+		return errAborted // a COMMIT would now roll back, and so end the guard
 	}
 	return l.t.guardBefore(ctx, texts...)
 }
@@ -129,6 +136,9 @@ func (l *lentTx) LargeObjects() pgx.LargeObjects {
 // expose comes before calls that the loan will not see.
 func (l *loan) expose() {
 	// If the guard fails, so has the transaction.
-	_ = l.admit(context.WithoutCancel(l.ctx))
+	if err := l.admit(context.WithoutCancel(l.ctx)); errors.Is(err, errEndedByHandler) {
+		l.misused.Store(true)
+		l.t.discard(l.ctx) // there is no guard any more
+	}
 	l.t.watch.unseen.Store(true)
 }

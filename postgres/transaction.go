@@ -29,6 +29,7 @@ var (
 	errEndedByHandler = errors.New("the handler must not commit or roll back tx: return nil to commit, or an error to roll back")
 	errRelabelled     = errors.New("the handler must not end its transaction or set application_name")
 	errIgnoredFailure = errors.New("a statement failed, but the handler returned nil: return its error, or run it in a savepoint with tx.Begin")
+	errAborted        = &pgconn.PgError{Severity: "ERROR", SeverityUnlocalized: "ERROR", Code: abortedTransaction, Message: "an earlier statement of the transaction has failed"}
 	errUnread         = errors.New("the handler returned with rows or batch results still open: close them")
 	errDisconnected   = errors.New("the transaction's connection was lost")
 	errSilent         = errors.New("the transaction's connection fell silent")
@@ -67,7 +68,7 @@ func (s *Store) begin(ctx context.Context, label string, guarded bool) (*transac
 	for failed, patience := int32(0), firstPatience; ; failed++ {
 		conn, err := s.handlers.acquire(ctx, s.awaitServer)
 		if err != nil {
-			return nil, err
+			return nil, unacquired(err)
 		}
 		beginning, cancel := context.WithTimeout(ctx, patience)
 		tx, err := conn.BeginTx(beginning, options)
@@ -156,7 +157,7 @@ func (t *transaction) connectionFault(ctx context.Context, err error) error {
 	}
 	lost := errDisconnected
 	if noted := t.noted.Load(); noted != nil {
-		err, lost = *noted, fmt.Errorf("%w: %w", errDisconnected, *noted)
+		err, lost = *noted, private(errDisconnected.Error(), *noted)
 	}
 	switch {
 	case staleSession(err):
@@ -165,7 +166,7 @@ func (t *transaction) connectionFault(ctx context.Context, err error) error {
 		return explain(refusal)
 	case t.cut.Load():
 		return errSilent
-	case !t.session.IsClosed():
+	case !t.session.IsClosed(), unencodable(err):
 		return nil
 	case !interrupted(err):
 		return lost

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	"github.com/ehbaton/baton/internal/tenure"
 )
 
 var errAside = errors.New("the instance could read none of its partitions, and stands aside")
@@ -34,7 +36,7 @@ func (c check) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 func (p *Processor) live() error {
 	n := p.board.read()
 	if n.runErr != nil {
-		return n.runErr
+		return public(n.runErr)
 	}
 	if blocked := p.logWatch.blockedFor(); blocked > p.timings.Lease {
 		return fmt.Errorf("the logger has been blocked for %s", blocked.Round(time.Second))
@@ -48,7 +50,7 @@ func (p *Processor) live() error {
 func (p *Processor) ready() error {
 	problems, n, status := []error{p.live()}, p.board.read(), p.Status()
 	if time.Since(n.troubleSince) >= p.timings.Call() {
-		problems = append(problems, n.trouble)
+		problems = append(problems, public(n.trouble))
 	}
 	if status.Lease != LeaseHeld {
 		problems = append(problems, fmt.Errorf("the lease is %s", status.Lease))
@@ -72,4 +74,12 @@ func (p *Processor) ready() error {
 		}
 	}
 	return errors.Join(problems...)
+}
+
+// public leaves out the application's text, which a hook of its store can have put in err.
+func public(err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New(tenure.Public(err))
 }

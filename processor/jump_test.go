@@ -73,26 +73,33 @@ func (w *world) wantAllFinished() {
 	}
 }
 
-func TestANewcomerThatStartsAtLatestInAnEmptiedStoreIsTakenBack(t *testing.T) {
-	inWorld(t, 4, func(w *world) {
-		latest := processor.Options{Start: processor.Latest()}
-		a := w.create("a", latest).consume()
-		pass(time.Second)
-		stop := w.traffic()
-		pass(lease)
-		a.Store.Intercept(failing(anyCall, unavailable))
-		w.eraseAll()
-		pass(2 * lease)
-		b := w.create("b", latest).consume()
-		pass(heartbeat)
-		a.Store.Intercept(nil)
-		pass(time.Minute)
-		w.settled(lease, a, b)
-		stop()
-		pass(lease)
-		w.wantAllFinished()
-		want(w, "warnings", a.logged("putting back"), 4)
-	})
+func TestANewcomerThatStartsLaterInAnEmptiedStoreIsTakenBack(t *testing.T) {
+	for name, start := range map[string]func(*world) processor.StartPosition{
+		"latest":            func(*world) processor.StartPosition { return processor.Latest() },
+		"a time":            func(*world) processor.StartPosition { return processor.AtTime(time.Now()) },
+		"a sequence number": func(w *world) processor.StartPosition { return processor.AtSequence(w.hub.Sent()[0]) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, 4, func(w *world) {
+				a := w.create("a", processor.Options{Start: start(w)}).consume()
+				pass(time.Second)
+				stop := w.traffic()
+				pass(lease)
+				a.Store.Intercept(failing(anyCall, unavailable))
+				w.eraseAll()
+				pass(2 * lease)
+				b := w.create("b", processor.Options{Start: start(w)}).consume()
+				pass(heartbeat)
+				a.Store.Intercept(nil)
+				pass(time.Minute)
+				w.settled(lease, a, b)
+				stop()
+				pass(lease)
+				w.wantAllFinished()
+				want(w, "warnings", a.logged("putting back"), 4)
+			})
+		})
+	}
 }
 
 func TestAnOfficialCheckpointFromBeforeTheHubWasRecreatedStopsThePartition(t *testing.T) {

@@ -15,17 +15,15 @@ import (
 // A store can lose one, as when its container is deleted and made again. Starting anew
 // would then skip events under Latest, and repeat them all under Earliest.
 type knownCheckpoints struct {
-	shared[map[string]knownCheckpoint]
+	shared[map[string]records.Checkpoint]
 }
 
-// knownCheckpoint has the first version that the processor saw, and the latest.
-type knownCheckpoint struct{ first, latest records.Checkpoint }
-
-// skippedBy reports whether c was started anew at Latest, beyond the position known. An
-// instance that starts just after the store has lost its records does that.
-func (k knownCheckpoint) skippedBy(c records.Checkpoint) bool {
-	numbered := k.latest.SequenceNumber >= 0 || k.latest.Offset == ""
-	return numbered && c.Pinned > k.latest.SequenceNumber+1 && c.Pinned != k.latest.Pinned
+// skips reports whether c was started anew, beyond the position known. An instance that
+// starts just after the store has lost its records does that.
+func skips(c, known records.Checkpoint) bool {
+	numbered := known.SequenceNumber >= 0 || known.Offset == "" && known.StartTime.IsZero()
+	beyond := c.Pinned > known.SequenceNumber+1 || c.Pinned == records.Unpinned && c.Epoch > known.Epoch
+	return numbered && beyond && c.Pinned != known.Pinned
 }
 
 // note takes a checkpoint as it was read or written. Listings can be stale, so the order
@@ -35,25 +33,22 @@ func (k *knownCheckpoints) note(c records.Checkpoint) (sound bool) {
 	if sound = true; !c.Exists() || c.Unreadable != nil {
 		return sound
 	}
-	k.post(func(all *map[string]knownCheckpoint) {
+	k.post(func(all *map[string]records.Checkpoint) {
 		known, seen := (*all)[c.Partition]
-		if !seen {
-			known.first = c
-		} else if sound = !known.skippedBy(c); !sound || cmp.Or(cmp.Compare(c.Epoch, known.latest.Epoch), cmp.Compare(c.SequenceNumber, known.latest.SequenceNumber)) < 0 {
-			return
+		sound = !seen || !skips(c, known)
+		if !seen || sound && cmp.Or(cmp.Compare(c.Epoch, known.Epoch), cmp.Compare(c.SequenceNumber, known.SequenceNumber)) >= 0 {
+			(*all)[c.Partition] = c
 		}
-		known.latest = c
-		(*all)[c.Partition] = known
 	})
 	return sound
 }
 
 func (k *knownCheckpoints) forget(partition string) {
-	k.post(func(all *map[string]knownCheckpoint) { delete(*all, partition) })
+	k.post(func(all *map[string]records.Checkpoint) { delete(*all, partition) })
 }
 
-func (k *knownCheckpoints) of(partition string) (known knownCheckpoint, seen bool) {
-	k.post(func(all *map[string]knownCheckpoint) { known, seen = (*all)[partition] })
+func (k *knownCheckpoints) of(partition string) (known records.Checkpoint, seen bool) {
+	k.post(func(all *map[string]records.Checkpoint) { known, seen = (*all)[partition] })
 	return known, seen
 }
 
@@ -73,17 +68,16 @@ func (l *loop) checkPositions(view ownership.View, hub broker.Hub) {
 // listing leads here again.
 func (l *loop) undoSkip(found records.Checkpoint, hub broker.Hub) {
 	p := l.p
-	known, _ := p.known.of(found.Partition)
-	back := known.latest
-	log := p.log.With(zap.String("partition", found.Partition), zap.Int64("from", back.SequenceNumber+1), zap.Int64("before", found.Pinned))
+	back, _ := p.known.of(found.Partition)
+	log := p.log.With(zap.String("partition", found.Partition), zap.Int64("from", back.SequenceNumber+1))
 	switch {
 	case hub.Postdates(back):
 	case found.Use == records.Transactional || p.committer != nil:
-		log.Error("the checkpoint was lost and started anew at the latest event, which may have skipped events; going back would apply later ones twice, so that is left to `baton reset`")
+		log.Error("the checkpoint was lost and started anew at a later event, which may have skipped events; going back would apply later ones twice, so that is left to `baton reset`")
 	default:
 		back.Version, back.Epoch = found.Version, found.Epoch+1
 		if _, written, _ := l.settings.Group.PutCheckpoint(p.life, back); written {
-			log.Warn("the checkpoint was lost and started anew at the latest event; putting back the position that this instance knew")
+			log.Warn("the checkpoint was lost and started anew at a later event; putting back the position that this instance knew")
 		}
 		return
 	}

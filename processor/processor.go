@@ -33,6 +33,7 @@ import (
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/budget"
 	"github.com/ehbaton/baton/internal/dispatch"
+	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/telemetry"
 	"github.com/ehbaton/baton/internal/tenure"
@@ -112,7 +113,7 @@ func newProcessor(target broker.Target, b broker.Broker, store checkpointstore.S
 		stopped: make(chan struct{}), wake: retry.NewSignal(), queue: clientQueue{filled: retry.NewSignal()},
 	}
 	p.board.value.ownerID, p.keepers.value = newOwnerID(resolved.Name), map[string]*keeper{}
-	p.known.value = map[string]knownCheckpoint{}
+	p.known.value = map[string]records.Checkpoint{}
 	p.log = resolved.Logger.WithOptions(zap.WrapCore(p.logWatch.wrap)).
 		With(zap.String("hub", target.Name), zap.String("consumer_group", target.ConsumerGroup))
 	p.source = source{target.Namespace, target.Name, target.ConsumerGroup}

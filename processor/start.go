@@ -53,7 +53,11 @@ func AtSequence(n int64) StartPosition {
 
 // checkpoint is the start as a checkpoint. For Latest that is only the fallback.
 func (s StartPosition) checkpoint(partition string) records.Checkpoint {
-	return records.Checkpoint{Partition: partition, Position: records.Position{SequenceNumber: s.sequence - 1}, StartTime: s.time}
+	c := records.Checkpoint{Partition: partition, Position: records.Position{SequenceNumber: s.sequence - 1}, StartTime: s.time, Pinned: s.sequence}
+	if !s.time.IsZero() {
+		c.Pinned = records.Unpinned
+	}
+	return c
 }
 
 // pinners bounds the partitions being pinned at once.
@@ -128,20 +132,23 @@ func (s *starter) start(ctx context.Context, partition string) (records.Checkpoi
 
 // recall returns what to put in the place of a checkpoint that the store has lost.
 func (s *starter) recall(partition string) (records.Checkpoint, bool) {
-	known, seen := s.known.of(partition)
-	if hub, _ := s.broker.Known(); !seen || hub.Postdates(known.latest) {
+	checkpoint, seen := s.known.of(partition)
+	if hub, _ := s.broker.Known(); !seen || hub.Postdates(checkpoint) {
 		return records.Checkpoint{}, false
 	}
-	checkpoint := known.latest
-	// A database that has lost the checkpoint has lost every commit that came with it.
-	if position, _ := s.position(partition); s.commits && position.latest {
-		checkpoint = known.first
-	} else if s.commits {
-		checkpoint = position.checkpoint(partition)
+	remedy := "putting back the position that this instance knew"
+	if s.commits {
+		// A database that has lost the checkpoint has lost every commit that came with it.
+		remedy = "putting back the group's start, so every event since is applied again: if your tables still have them, stop the workers and restore those"
+		if pinned := checkpoint.Pinned; pinned > 0 {
+			checkpoint.Position = records.Position{SequenceNumber: pinned - 1}
+		} else if pinned != records.Unpinned {
+			position, _ := s.position(partition)
+			checkpoint = position.checkpoint(partition)
+		}
 	}
 	checkpoint.Version, checkpoint.Epoch = records.Version{}, 0
-	s.log.Warn("the checkpoint has vanished from the store; putting back the position that this instance knew",
-		zap.String("partition", partition), zap.Int64("sequence", checkpoint.SequenceNumber))
+	s.log.Warn("the checkpoint has vanished from the store; "+remedy, zap.String("partition", partition), zap.Int64("sequence", checkpoint.SequenceNumber))
 	return checkpoint, true
 }
 

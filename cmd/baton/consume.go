@@ -190,7 +190,7 @@ func (p *process) prepare(e endpoints, f consumeFlags, t timing.Timings, log *za
 	case missing:
 		err = p.checkAlone(e, f.force, b, hub, t)
 	default:
-		err = p.checkJoin(e, f, t, log)
+		err = p.checkJoin(e, f, b, hub, t, log)
 	}
 	if err == nil && missing {
 		log.Info("creating the checkpoint "+e.kind(), zap.String(e.kind(), e.address()))

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -14,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ehbaton/baton/emulator"
+	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
 // onPipeAndSocket runs a test with each kind of output that has a reader. Node.js and
@@ -261,8 +263,8 @@ func TestALookFromATerminalTakesNothingFromALiveFleet(t *testing.T) {
 	until(t, "the fleet reads", func() bool { return len(w.status().Members) == 1 })
 	w.runOn(terminal, "consume").fails("orders-", "`baton peek`", "--force")
 
-	// As in `baton consume | jq`.
-	typed := func(p *process) { p.stdin, p.stderr = terminal, terminal }
+	// As in `baton consume 2>/dev/null | jq`.
+	typed := func(p *process) { p.stdin = terminal }
 	w.start(typed, "consume").fails()
 	w.runOn(terminal, "consume", "--force")
 	until(t, "it joins when forced", func() bool { return len(w.status().Members) == 2 })
@@ -288,4 +290,18 @@ func TestATerminalGetsAStoppedGroupsEventsOnlyFromADevelopmentEmulator(t *testin
 		}
 		w.start(func(p *process) { p.stdin, p.stderr = terminal, terminal }, "consume", "--max-events", "1").succeeds()
 	}
+}
+
+func TestSkipSkipsNothingIfItsReaderLeavesWithoutTheCopy(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, emulator.Options{Partitions: 1})
+	w.fill("0", 3)
+	w.consume(1)
+	reader, writer, err := os.Pipe()
+	testrig.Check(t, err)
+	defer func() { _ = writer.Close() }()
+	skip := w.runOn(writer, "skip", "--partition", "0", "--sequence", "1", "--execute")
+	_, err = reader.Read(make([]byte, 1))
+	testrig.Check(t, errors.Join(err, reader.Close()))
+	skip.fails("has gone", "No checkpoint was changed")
 }

@@ -141,8 +141,9 @@ func TestStartLatestSkipsWhatIsThere(t *testing.T) {
 	w := newWorld(t, emulator.Options{Partitions: 1})
 	w.fill("0", 3)
 	c := w.run("consume", "--start", " LATEST ", "--max-events", "1", "--owner-level", "0")
-	until(t, "a link attaches", func() bool { return len(w.Links()) == 1 })
-	if level := w.Links()[0].Epoch; level == nil || *level != 0 {
+	var links []emulator.Link // the first only looks for another reader, and has no owner level
+	until(t, "a link attaches", func() bool { links = w.Links(); return len(links) == 1 && links[0].Epoch != nil })
+	if level := *links[0].Epoch; level != 0 {
 		t.Errorf("the owner level is not pinned at 0: %v", level)
 	}
 	w.fill("0", 1)

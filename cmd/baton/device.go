@@ -20,16 +20,6 @@ func writesToTerminal(w io.Writer) bool {
 	return ok && isTerminal(file)
 }
 
-// regularFile returns nil unless w is one.
-func regularFile(w io.Writer) *os.File {
-	if file, ok := direct(w).(*os.File); ok {
-		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-			return file
-		}
-	}
-	return nil
-}
-
 func readsFromTerminal(r io.Reader) bool {
 	file, ok := r.(*os.File)
 	return ok && isTerminal(file)

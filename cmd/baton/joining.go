@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"go.uber.org/zap"
@@ -22,7 +23,7 @@ const lookInstead = "To have a look, use `baton peek`, or a consumer group of yo
 // checkJoin refuses to consume where the store shows that events would probably be
 // taken from a fleet or repeated. It waits out a busy store: to skip the check would let
 // the processor save a start, after which nothing shows that the group was new.
-func (p *process) checkJoin(e endpoints, f consumeFlags, t timing.Timings, log *zap.Logger) error {
+func (p *process) checkJoin(e endpoints, f consumeFlags, b broker.Broker, hub broker.Hub, t timing.Timings, log *zap.Logger) error {
 	spacing := &retry.Spacing{First: t.Reminder()}
 	group, err := e.snapshot(p.stop, f.group, t)
 	for backoff := (retry.Backoff{First: t.FirstRetry(), Max: t.Heartbeat}); passing(err) && p.stop.Err() == nil; {
@@ -35,15 +36,25 @@ func (p *process) checkJoin(e endpoints, f consumeFlags, t timing.Timings, log *
 	}
 
 	onScreen := writesToTerminal(p.stdout)
-	typed := onScreen || readsFromTerminal(p.stdin) && writesToTerminal(p.notes.out)
+	// A worker has no terminal, and does not stop after a few events.
+	look := onScreen || readsFromTerminal(p.stdin) || f.maxEvents != math.MaxInt64
+	transactional := func(c records.Checkpoint) bool { return c.Use == records.Transactional }
 	switch member := liveMember(group, t); {
-	case member != "" && typed:
-		return f.force.refuse(fmt.Errorf("%s is reading this consumer group, and consume from a terminal would take a share of its events for good", member), lookInstead)
+	case slices.ContainsFunc(slices.Collect(maps.Values(group.Checkpoints)), transactional):
+		return f.force.refuse(errors.New("this consumer group applies each event to a database exactly once, and would never get the events that consume takes"), lookInstead)
+	case member != "" && look:
+		return f.force.refuse(fmt.Errorf("%s is reading this consumer group, and consume from a terminal or with --max-events would take a share of its events for good", member), lookInstead)
 	case len(group.Checkpoints) > 0 && onScreen && !transport.Emulated(e.target): // an emulator's events are there to be tried out
 		return f.force.refuse(errors.New("this consumer group has checkpoints, and its workers would never get the events that consume shows on a terminal"), lookInstead)
 	case len(group.Checkpoints) == 0:
 		if lease := e.olderLease(p.stop); lease != "" {
 			return f.force.refuse(errors.New(describeOlderLease(lease)+", so its events would be repeated or passed over"), importOlderLeases)
+		}
+	case look && len(group.Members) == 0 && p.readElsewhere(b, hub, t):
+		// A mistyped store has state too, once it has been used while the workers were stopped.
+		if later, err := e.snapshot(p.stop, f.group, t); err == nil && liveMember(later, t) == "" {
+			return f.force.refuse(fmt.Errorf("another reader has this consumer group, and keeps no state in %s %s: consume would take its partitions and repeat its events", e.kind(), e.address()),
+				"Check the "+e.kind()+"'s name. "+lookInstead)
 		}
 	}
 	return nil
@@ -82,12 +93,17 @@ func liveMember(group records.Snapshot, t timing.Timings) string {
 // checkAlone is for a store that is yet to be created. The processor would refuse too,
 // but only after a mistyped name had left a container behind.
 func (p *process) checkAlone(e endpoints, f force, b broker.Broker, hub broker.Hub, t timing.Timings) error {
-	ctx, cancel := context.WithTimeout(p.stop, t.Lease)
-	defer cancel()
-	// Any other error is left to the processor. A peer that has started meanwhile created the store first.
-	if !errors.Is(broker.OtherReader(ctx, b, hub.Partitions), broker.ErrStolen) || e.reachStore(p.stop) == nil {
+	// A peer that has started meanwhile created the store first.
+	if !p.readElsewhere(b, hub, t) || e.reachStore(p.stop) == nil {
 		return nil
 	}
 	return f.refuse(fmt.Errorf("another reader has this consumer group, and %s %s does not exist: consume would take its partitions and repeat its events", e.kind(), e.address()),
 		"Check the "+e.kind()+"'s name. "+lookInstead)
+}
+
+// readElsewhere reports whether the hub says that the group has a reader. It leaves any error to the processor.
+func (p *process) readElsewhere(b broker.Broker, hub broker.Hub, t timing.Timings) bool {
+	ctx, cancel := context.WithTimeout(p.stop, t.Lease)
+	defer cancel()
+	return errors.Is(broker.OtherReader(ctx, b, hub.Partitions), broker.ErrStolen)
 }

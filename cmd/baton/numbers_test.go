@@ -12,7 +12,7 @@ import (
 
 func TestEveryNumberAndDurationIsObeyedOrRefused(t *testing.T) {
 	t.Parallel()
-	integers := map[string]string{"0100": "100", " 08 ": "8", "1,000": "", "1_000": "", "0x10": "", "1e3": "", "1.5": "", "": "", "99999999999999999999": ""}
+	integers := map[string]string{"0100": "100", "\t08\r": "8", "1,000": "", "1_000": "", "0x10": "", "1e3": "", "1.5": "", "": "", "99999999999999999999": ""}
 	// What each text means to a flag of each type, or nothing if it is refused.
 	meanings := map[string]map[string]string{
 		"int": integers, "int64": integers,

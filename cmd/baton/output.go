@@ -5,6 +5,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -12,6 +13,9 @@ import (
 
 	"github.com/ehbaton/baton/cmd/baton/internal/stream"
 )
+
+// takePatience is how long a reader may take to start.
+const takePatience = 5 * time.Second
 
 var errUnread = errors.New("interrupted while standard output is not being read")
 
@@ -54,7 +58,7 @@ func (p *process) refuseNull(f force) error {
 }
 
 // writeDurably writes whole lines to standard output. In a regular file they start
-// on a line of their own, and are on the disk when it returns.
+// on a line of their own, and are on the disk when it returns. A pipe's reader has taken them.
 func (p *process) writeDurably(lines string, f force) error {
 	if err := p.refuseNull(f); err != nil {
 		return err
@@ -62,14 +66,12 @@ func (p *process) writeDurably(lines string, f force) error {
 	if writesToTerminal(p.stdout) {
 		lines = escapeControls(lines)
 	}
-	regular := regularFile(p.stdout)
-	if regular == nil {
-		_, err := io.WriteString(p.stdout, lines)
+	out := stream.Open(direct(p.stdout))
+	if _, err := (output{out, p.stop}).Write([]byte(lines)); err != nil {
 		return err
 	}
-	file := stream.NewFile(regular)
-	if _, err := io.WriteString(file, lines); err != nil {
-		return err
+	if !out.Flush(p.stop, takePatience) {
+		return cmp.Or(out.Err(), errors.New("standard output is not being read"))
 	}
-	return file.Sync()
+	return nil
 }

@@ -79,8 +79,9 @@ func (r relay) run(stop, hurry context.Context) error {
 		if (enough || stop.Err() != nil) && output.Settled() && unsaved == nil {
 			return runErr // it left after the last checkpoint
 		}
-		return errors.Join(runErr, fmt.Errorf("%w\nIt may not have finished what it took, so nothing more was saved, and the next run repeats the events after the last checkpoint. "+
-			"To read only some, use --max-events or `baton peek`", broken))
+		return errors.Join(runErr, fmt.Errorf("%w\nNothing more was saved, and the next run repeats the events after the last checkpoint. "+
+			"Lines that the reader took before that count as processed: if it crashed with some unfinished, replay them with `baton reset`. "+
+			"To read only some, use `baton peek`, or --max-events with a reader that reads to the end", broken))
 	case broken == nil && notTaken.Load():
 		broken = errNotTaken
 	}

@@ -105,6 +105,7 @@ func TestResumeLeavesAColleaguesSuspensionAlone(t *testing.T) {
 		w.run("resume", "--reason", "").fails("--reason is empty")
 		contains(t, w.run("resume", "--reason", "the sink is down").succeeds().out.String(), "Resumed partitions 0, 2.")
 		w.run("suspend", "--partition", "0", "--reason", "again").succeeds()
+		w.refuses(`suspended already, for the reason "again"`, "suspend --partition 0 --reason mine")
 		contains(t, w.run("resume", "--force").succeeds().out.String(), "Resumed partitions 0, 1.")
 	}
 }

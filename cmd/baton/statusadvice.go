@@ -241,4 +241,4 @@ func (f finding) heldAdvice(command func(verb string, args ...string) string) []
 	}
 }
 
-const skipAdvice = "To skip it: "
+const skipAdvice = "To skip it, if the event is at fault and not a sink that is down: "

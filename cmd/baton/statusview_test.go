@@ -210,7 +210,7 @@ func TestStatusOffersASkipOnlyOfAnEventThatItWouldHelp(t *testing.T) {
 		"must finish before":    {State: "held", Event: new(int64(7)), EarlierUnfinished: true},
 		"--live --to earliest":  {State: "held", Event: new(int64(4)), End: end},
 		"restart that instance": {State: "unread", Event: new(int64(7))},
-		"resume --partition 0\n  To skip it: baton skip --partition 0 --sequence 5": {State: "held", Event: new(int64(5)), End: end},
+		"resume --partition 0\n  To skip it, if the event is at fault and not a sink that is down: baton skip --partition 0 --sequence 5": {State: "held", Event: new(int64(5)), End: end},
 	} {
 		p.ID = "0"
 		s := &admin.Status{Partitions: []admin.Partition{p}}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
@@ -49,4 +50,31 @@ func TestTwoInstancesTotalEachOrderAndSetMalformedOnesAside(t *testing.T) {
 		}
 		return err
 	})
+}
+
+// recorder is a transaction that keeps the batch that it is sent.
+type recorder struct {
+	pgx.Tx
+	batch *pgx.Batch
+}
+
+func (r *recorder) SendBatch(_ context.Context, batch *pgx.Batch) pgx.BatchResults {
+	r.batch = batch
+	return pgx.FailedBatchResults(batch, errors.New("not sent"))
+}
+
+func TestCustomersAreLockedInOneOrderWhateverTheOrderOfTheEvents(t *testing.T) {
+	var events []*azeventhubs.ReceivedEventData
+	for _, customer := range "hgfedcbaa" {
+		events = append(events, &azeventhubs.ReceivedEventData{EventData: azeventhubs.EventData{Body: fmt.Appendf(nil, `{"customer":"%c","cents":1}`, customer)}})
+	}
+	var tx recorder
+	_ = addOrders(t.Context(), &tx, processor.Partition{}, events)
+	locked := ""
+	for _, query := range tx.batch.QueuedQueries {
+		locked += fmt.Sprint(query.Arguments[0])
+	}
+	if locked != "abcdefgh" {
+		t.Errorf("the customers are locked in the order %q", locked)
+	}
 }

@@ -93,6 +93,9 @@ const (
 	Transactional Use = "transactional"
 )
 
+// Unpinned is the Pinned of a start by time whose first event is not yet known.
+const Unpinned = -1
+
 // Checkpoint names the last processed event of a partition.
 type Checkpoint struct {
 	Version
@@ -109,8 +112,8 @@ type Checkpoint struct {
 	// zero if unknown.
 	HubCreated time.Time
 	Unused     Unused
-	// Pinned is the first event of a start at Latest, or zero. It tells an instance that knew
-	// an earlier position that the record was lost and made anew.
+	// Pinned is the first event of the processor's start option, or zero, or [Unpinned]. It
+	// tells an instance that knew an earlier position that the record was lost and made anew.
 	Pinned int64
 	// Reported is the sequence number before which events that expired during a suspension
 	// have been counted, so that none is counted twice.
@@ -157,7 +160,7 @@ func (c Checkpoint) metadata() map[string]string {
 	if t := c.Enqueued.Of(c.SequenceNumber); !t.IsZero() {
 		m[keyEnqueued] = m[keySequence] + "@" + t.UTC().Format(time.RFC3339Nano)
 	}
-	if 0 < c.Pinned && c.Pinned <= c.SequenceNumber+1 {
+	if 0 < c.Pinned && c.Pinned <= c.SequenceNumber+1 || c.Pinned == Unpinned && c.Position == Beginning {
 		m[keyPinned] = strconv.FormatInt(c.Pinned, 10)
 	}
 	if c.Reported > c.SequenceNumber+1 {
@@ -182,6 +185,9 @@ func parseCheckpoint(partition string, r checkpointstore.Record) Checkpoint {
 	}
 	if c.Position == Beginning {
 		c.StartTime, c.FromZero = timestamp(r.Metadata[keyStartTime]), r.Metadata[keyFromZero] == "true"
+		if r.Metadata[keyPinned] == strconv.Itoa(Unpinned) {
+			c.Pinned = Unpinned
+		}
 	}
 	return c
 }

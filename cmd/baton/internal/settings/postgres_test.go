@@ -3,6 +3,7 @@ package settings
 import (
 	"context"
 	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
@@ -65,7 +66,7 @@ func selfSigned(t *testing.T, host string) (certificate *tls.Certificate, root s
 	public, private, err := ed25519.GenerateKey(nil)
 	testrig.Check(t, err)
 	template := &x509.Certificate{DNSNames: []string{host}, NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true}
-	der, err := x509.CreateCertificate(nil, template, template, public, private)
+	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	testrig.Check(t, err)
 	root = filepath.Join(t.TempDir(), "root.pem")
 	testrig.Check(t, os.WriteFile(root, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o600))
