@@ -23,7 +23,7 @@ var handlerMutations = []mutation{
 		edits: []edit{{"internal/dispatch/attempt.go",
 			"declined = w.decline(failed, cause); declined != nil",
 			"declined = w.decline(failed, cause); false"}},
-		test: "TestAnOutageDeadLettersNoEventThatDeadLetterIfDeclines", complaint: "dead letters during the outage",
+		test: "TestAnOutageOfTheSinkDeadLettersNoEvent", complaint: "dead letters during the outage",
 	},
 	{
 		name: "a call is left behind at its timeout",
