@@ -70,6 +70,8 @@ func Start(options *Options) (*Emulator, error) {
 		ConsumerGroups: append([]string{defaultGroup}, o.ConsumerGroups...),
 		Retention:      eventlog.Retention{Events: o.RetainEvents, Bytes: o.RetainBytes},
 		GeoReplicated:  o.GeoReplicated,
+		Bandwidth:      o.Bandwidth,
+		ChannelMax:     o.ChannelMax,
 		KeyName:        hubKeyName,
 		Key:            hubKey,
 		Tokens:         o.Tokens,

@@ -19,6 +19,7 @@ func TestBadOptionsAreNamed(t *testing.T) {
 		"Container":      {Container: "Upper"},
 		"RetainBytes":    {RetainBytes: -1},
 		"BlobPageSize":   {BlobPageSize: -1},
+		"Bandwidth":      {Bandwidth: -1},
 		"Blob calls":     {BlobPort: -1},
 	} {
 		_, err := emulator.Start(options)

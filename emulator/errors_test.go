@@ -64,7 +64,7 @@ func TestABadBatchIsRejectedWholeAndTheLinkGoesOn(t *testing.T) {
 	for condition, message := range map[amqp.ErrCond]*amqp.Message{
 		amqp.ErrCondDecodeError:        {Format: batchFormat, Data: [][]byte{good, good[:len(good)-1]}},
 		amqp.ErrCondNotImplemented:     {Format: 7, Data: [][]byte{good}},
-		"com.microsoft:argument-error": {Annotations: amqp.Annotations{"x-opt-partition-key": 5}, Data: [][]byte{good}},
+		"com.microsoft:argument-error": {Annotations: amqp.Annotations{"x-opt-partition-key": make([]byte, 600)}, Data: [][]byte{good}},
 	} {
 		wantCondition(t, sender.Send(bounded(t), message, nil), condition)
 	}

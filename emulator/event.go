@@ -38,5 +38,13 @@ func (e *Emulator) AppendEvents(partition string, events ...Event) error {
 			return fmt.Errorf("emulator: encoding event %d: %w", i, err)
 		}
 	}
+	return e.AppendEncoded(partition, messages...)
+}
+
+// AppendEncoded is AppendEvents for events that are already AMQP messages: each is
+// its sections, one after another. Any well-formed message of up to 1 MiB is stored,
+// whatever its values. As with a client's, the hub drops the delivery annotations and
+// adds the position to the message annotations. The rest is delivered byte for byte.
+func (e *Emulator) AppendEncoded(partition string, messages ...[]byte) error {
 	return e.broker.AppendMessages(partition, messages)
 }

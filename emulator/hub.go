@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/ehbaton/baton/emulator/internal/broker"
+	"github.com/ehbaton/baton/emulator/internal/wire"
 )
 
 // Link describes a receiver that is attached to a partition.
@@ -57,9 +58,35 @@ func (e *Emulator) DropConnections() { e.broker.DropConnections() }
 // present AMQP connections and cuts each new one at once. The store is not affected.
 func (e *Emulator) RefuseConnections(refuse bool) { e.broker.RefuseConnections(refuse) }
 
+// MuteConnections makes the AMQP connections that are open now fall silent: they send
+// nothing more, heartbeats included, and ignore what they get. Their receivers count as
+// attached until the client hangs up. New connections work. It returns how many there were.
+func (e *Emulator) MuteConnections() int { return e.broker.MuteConnections() }
+
+// FailTokens makes $cbs answer every put-token request with a status, such as 500,
+// and grant nothing. Zero ends that. Tokens that were put earlier last until they expire.
+func (e *Emulator) FailTokens(status int) { e.broker.FailTokens(status) }
+
+// TokenCalls returns how many put-token requests there were, failed ones included.
+func (e *Emulator) TokenCalls() int64 { return e.broker.TokenCalls() }
+
 // DetachLinks detaches the receivers of a partition, or of every partition for
 // "", with amqp:link:detach-forced. It returns how many there were.
-func (e *Emulator) DetachLinks(partition string) int { return e.broker.DetachReceivers(partition) }
+func (e *Emulator) DetachLinks(partition string) int {
+	return e.DetachLinksWith(partition, string(wire.DetachForced), "The link was detached by the broker.")
+}
+
+// DetachLinksWith is DetachLinks with another AMQP condition, such as "amqp:not-found", and its text.
+func (e *Emulator) DetachLinksWith(partition, condition, text string) int {
+	return e.broker.DetachReceivers(partition, condition, text)
+}
+
+// RefuseLinks refuses each receiver that attaches to a partition from now on, or to
+// any for "", with an AMQP condition and its text. An empty condition ends that.
+// Receivers that are attached are not affected.
+func (e *Emulator) RefuseLinks(partition, condition, text string) {
+	e.broker.RefuseReceivers(partition, condition, text)
+}
 
 // MuteLinks makes the receivers now attached to a partition, or to any for "",
 // stay attached but get no further event. Receivers that attach later work. It

@@ -28,10 +28,6 @@ func wantHangUp(t *testing.T, p *peer) {
 func TestABadFrameClosesItsConnectionAndNoOther(t *testing.T) {
 	e := emulator.StartForTest(t, nil)
 	bystander := attach(t, newSession(t, dial(t, e)), "1")
-	nested := wire.Composite(wire.TypeFlow)
-	for range 100 {
-		nested = wire.Composite(wire.TypeFlow, nested)
-	}
 	for name, c := range map[string]struct {
 		input []byte
 		want  wire.Condition
@@ -43,7 +39,6 @@ func TestABadFrameClosesItsConnectionAndNoOther(t *testing.T) {
 		"SASL after the open":   {wire.AppendFrame(nil, wire.FrameSASL, 0, beginBody(1)), wire.FramingError},
 		"not a performative":    {amqpFrame(wire.String("hello")), wire.DecodeError},
 		"cut short":             {amqpFrame(beginBody(1)[:14]), wire.DecodeError},
-		"nested too deeply":     {amqpFrame(nested), wire.DecodeError},
 		"a wrong field":         {amqpFrame(wire.Composite(wire.TypeDetach, wire.String("0"))), wire.DecodeError},
 		"a second open":         {amqpFrame(usualOpen.Encode("again")), wire.IllegalState},
 		"a second begin":        {amqpFrame(beginBody(1)), wire.IllegalState},

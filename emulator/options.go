@@ -61,6 +61,14 @@ type Options struct {
 	// that in either direction, and a new connection costs one more round trip.
 	// Order and throughput are kept. At most 3 s. Default: none.
 	BrokerRoundTrip, StoreRoundTrip time.Duration
+	// Bandwidth limits the delivery of events, in bytes a second over all
+	// connections. One throughput unit gives 2,000,000. Receivers that have credit
+	// take turns, an event each, and nothing else is slowed. Default: no limit.
+	Bandwidth int64
+	// ChannelMax is the highest channel number that a connection may use, so it can
+	// have one session more than that. A client that goes higher loses its
+	// connection, with amqp:connection:framing-error. Default: 8,191.
+	ChannelMax uint16
 }
 
 // resolve returns a checked copy of the options, with the defaults filled in.
@@ -76,6 +84,7 @@ func resolve(options *Options) (Options, error) {
 	o.RetainEvents = cmp.Or(o.RetainEvents, 1_000_000)
 	o.RetainBytes = cmp.Or(o.RetainBytes, 256<<20)
 	o.BlobPageSize = cmp.Or(o.BlobPageSize, maxPageSize)
+	o.ChannelMax = cmp.Or(o.ChannelMax, 8191)
 	o.Tokens = slices.Clone(o.Tokens)
 	return o, o.validate()
 }
@@ -93,6 +102,8 @@ func (o Options) validate() error {
 		return fmt.Errorf("emulator: RetainEvents is %d and RetainBytes is %d: neither may be negative", o.RetainEvents, o.RetainBytes)
 	case o.BlobPageSize < 1 || o.BlobPageSize > maxPageSize:
 		return fmt.Errorf("emulator: BlobPageSize is %d: use 1 to %d", o.BlobPageSize, maxPageSize)
+	case o.Bandwidth < 0:
+		return fmt.Errorf("emulator: Bandwidth is %d: it may not be negative", o.Bandwidth)
 	case o.BrokerRoundTrip < 0 || o.BrokerRoundTrip > maxRoundTrip:
 		return fmt.Errorf("emulator: BrokerRoundTrip is %v: use 0 to %v", o.BrokerRoundTrip, maxRoundTrip)
 	case o.StoreRoundTrip < 0 || o.StoreRoundTrip > maxRoundTrip:

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/ehbaton/baton/emulator/internal/eventlog"
+	"github.com/ehbaton/baton/emulator/internal/wire"
 )
 
 // acceptRetryDelay spaces out attempts to accept while, say, file descriptors are short.
@@ -30,6 +31,8 @@ type Config struct {
 	ConsumerGroups []string // all of them, $Default included
 	Retention      eventlog.Retention
 	GeoReplicated  bool
+	Bandwidth      int64 // of event deliveries, in bytes a second; zero for no limit
+	ChannelMax     uint16
 	KeyName, Key   string
 	Tokens         []string    // the JWTs accepted; empty accepts any
 	TLS            *tls.Config // nil for plain TCP
@@ -40,9 +43,12 @@ type Broker struct {
 	config     Config
 	listener   net.Listener
 	goroutines sync.WaitGroup
+	throttle   throttle
 
 	geoReplicated   atomic.Bool
 	managementCalls atomic.Int64
+	tokenCalls      atomic.Int64
+	tokenStatus     atomic.Int32 // unless zero, the answer to every put-token
 	roundRobin      atomic.Uint64
 	sendFaults      atomic.Pointer[func() SendFault]
 
@@ -50,6 +56,7 @@ type Broker struct {
 	created     time.Time
 	segment     int32
 	warmUps     map[string]time.Duration // by partition, with "" for the rest
+	refusals    map[string]*wire.Error   // of receivers, likewise
 	partitions  []*partition
 	producers   map[*link]struct{}
 	conns       map[*conn]struct{}
@@ -66,6 +73,8 @@ func Serve(listener net.Listener, config Config) *Broker {
 		created:   time.Now(),
 		segment:   firstSegment,
 		warmUps:   map[string]time.Duration{},
+		refusals:  map[string]*wire.Error{},
+		throttle:  throttle{bytesPerSecond: config.Bandwidth},
 		producers: map[*link]struct{}{},
 		conns:     map[*conn]struct{}{},
 	}
@@ -107,11 +116,26 @@ func (b *Broker) admit(socket net.Conn) bool {
 	return true
 }
 
+func (b *Broker) openConns() []*conn {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return slices.Collect(maps.Keys(b.conns))
+}
+
+// MuteConnections silences the connections that are open, and counts them.
+func (b *Broker) MuteConnections() int {
+	conns := b.openConns()
+	for _, c := range conns {
+		c.mu.Lock()
+		c.muted = true
+		c.mu.Unlock()
+	}
+	return len(conns)
+}
+
 // DropConnections cuts every connection, and returns once their links are gone.
 func (b *Broker) DropConnections() {
-	b.mu.RLock()
-	conns := slices.Collect(maps.Keys(b.conns))
-	b.mu.RUnlock()
+	conns := b.openConns()
 	for _, c := range conns {
 		c.cut()
 	}

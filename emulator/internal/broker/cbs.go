@@ -1,6 +1,16 @@
 package broker
 
-import "github.com/ehbaton/baton/emulator/internal/wire"
+import (
+	"net/http"
+
+	"github.com/ehbaton/baton/emulator/internal/wire"
+)
+
+// FailTokens makes $cbs answer with a status, and grant nothing. Zero ends that.
+func (b *Broker) FailTokens(status int) { b.tokenStatus.Store(int32(status)) }
+
+// TokenCalls counts the requests made to $cbs.
+func (b *Broker) TokenCalls() int64 { return b.tokenCalls.Load() }
 
 // takeCBSPlace lets a connection have one link to $cbs in each direction, which
 // is why the SDKs put their tokens one at a time. Other nodes have no limit.
@@ -15,7 +25,16 @@ func (l *link) takeCBSPlace(a address, place **link) *wire.Error {
 	return nil
 }
 
-// putToken answers a request to $cbs.
+// answerCBS returns the status of the reply to a request, or else a failure.
+func (c *conn) answerCBS(request wire.Message) (int32, *wire.Error) {
+	// The count moves last, so that a test which sees it move can change the next answer only.
+	defer c.broker.tokenCalls.Add(1)
+	if status := c.broker.tokenStatus.Load(); status != 0 {
+		return status, nil
+	}
+	return http.StatusAccepted, c.putToken(request)
+}
+
 func (c *conn) putToken(request wire.Message) *wire.Error {
 	properties := request.Section(wire.TypeApplicationProperties)
 	if !properties.Lookup("operation").Is("put-token") {

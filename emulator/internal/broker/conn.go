@@ -13,7 +13,6 @@ import (
 )
 
 const (
-	channelMax = 8191
 	// idleTimeout is how long a peer may stay silent, or leave a write unread.
 	idleTimeout = 4 * time.Minute
 	// closeTimeout is how long a peer has to take its last frames.
@@ -39,6 +38,7 @@ type conn struct {
 	head       []byte    // scratch space for the start of a message
 	frameSize  int
 	closing    bool
+	muted      bool        // frames are lost in both directions
 	fault      *wire.Error // found while sending; the reader closes with it
 	sessions   map[uint16]*session
 	links      int
@@ -122,8 +122,11 @@ func (c *conn) read(frames *wire.Reader) error {
 }
 
 func (c *conn) receive(frame wire.Frame) error {
-	if frame.Type != wire.FrameAMQP || frame.Channel > channelMax {
-		return wire.Errorf(wire.FramingError, "unexpected frame of type %d on channel %d", frame.Type, frame.Channel)
+	if frame.Type != wire.FrameAMQP {
+		return wire.Errorf(wire.FramingError, "unexpected frame of type %d", frame.Type)
+	}
+	if limit := c.broker.config.ChannelMax; frame.Channel > limit {
+		return wire.Errorf(wire.FramingError, "channel %d exceeds the channel-max of %d", frame.Channel, limit)
 	}
 	p, err := wire.ParsePerformative(frame.Body)
 	if err != nil {
@@ -136,6 +139,9 @@ func (c *conn) receive(frame wire.Frame) error {
 	}
 	if c.closing {
 		return net.ErrClosed
+	}
+	if c.muted {
+		return nil
 	}
 	if err = c.dispatch(frame.Channel, p); err == nil && c.fault != nil {
 		return c.fault

@@ -31,8 +31,9 @@ type consumer struct {
 	partition     *partition
 	cursor        start // moves on with each event
 	runtimeMetric bool
-	cold          atomic.Bool // it gets nothing until warmUp fires
-	warmUp        *time.Timer
+	booked        *eventlog.Event // the next to deliver, once the throttle's pause is over
+	paused        atomic.Bool     // it gets nothing until resume fires
+	resume        *time.Timer
 }
 
 func newConsumer(l *link, a address, peer wire.Attach) (source, *wire.Error) {
@@ -63,6 +64,9 @@ func newConsumer(l *link, a address, peer wire.Attach) (source, *wire.Error) {
 func (c *consumer) join() (err *wire.Error) {
 	c.broker.mu.RLock()
 	defer c.broker.mu.RUnlock()
+	if err = settingOf(c.broker.refusals, c.Partition); err != nil {
+		return err
+	}
 	if c.partition, err = c.broker.partition(c.Partition); err != nil {
 		return err
 	}
@@ -72,37 +76,58 @@ func (c *consumer) join() (err *wire.Error) {
 	if err = c.partition.admit(c); err != nil {
 		return err
 	}
-	if d := c.broker.warmUp(c.Partition); d > 0 {
-		c.cold.Store(true)
-		c.warmUp = time.AfterFunc(d, func() {
-			c.cold.Store(false)
-			c.link.wake()
-		})
-	}
+	c.pause(settingOf(c.broker.warmUps, c.Partition))
 	return nil
 }
 
+// pause holds events back for d, and reports whether that is any time at all.
+func (c *consumer) pause(d time.Duration) bool {
+	if d <= 0 {
+		return false
+	}
+	c.paused.Store(true)
+	c.resume = time.AfterFunc(d, func() {
+		c.paused.Store(false)
+		c.link.wake()
+	})
+	return true
+}
+
 func (c *consumer) close() {
-	if c.warmUp != nil {
-		c.warmUp.Stop()
+	if c.resume != nil {
+		c.resume.Stop()
 	}
 	c.partition.remove(c)
 }
 
 func (c *consumer) next(head []byte) (_, body []byte, ok bool) {
-	if c.cold.Load() {
+	if c.paused.Load() {
 		return nil, nil, false
+	}
+	if event := c.booked; event != nil {
+		c.booked = nil
+		head, body = c.encode(head, *event)
+		return head, body, true
 	}
 	event, ok := c.advance()
 	if !ok {
 		return nil, nil, false
 	}
+	head, body = c.encode(head, event)
+	if t := &c.broker.throttle; t.bytesPerSecond > 0 && c.pause(t.book(time.Now(), len(head)+len(body))) {
+		c.booked = new(event)
+		return nil, nil, false
+	}
+	return head, body, true
+}
+
+func (c *consumer) encode(head []byte, event eventlog.Event) (_, body []byte) {
 	geoReplicated := c.broker.geoReplicated.Load()
 	head = append(head, event.Data[:event.HeaderEnd]...)
 	if c.runtimeMetric {
 		head = appendRuntimeMetric(head, c.partition.log.Bounds().Last, geoReplicated)
 	}
-	return appendAnnotations(head, event, geoReplicated), event.Data[event.AnnotationsEnd:], true
+	return appendAnnotations(head, event, geoReplicated), event.Data[event.AnnotationsEnd:]
 }
 
 // advance moves the cursor past the next event to deliver, if there is one.

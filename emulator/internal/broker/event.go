@@ -31,11 +31,10 @@ func contentOf(m wire.Message, key wire.Value) (eventlog.Content, error) {
 	var space [128]byte
 	annotations, count := space[:0], int32(0)
 	if !key.IsNull() {
-		text, ok := key.Text()
-		if !ok || len(text) > maxKeySize {
-			return eventlog.Content{}, wire.Errorf(wire.ArgumentError, "A partition key must be a string of at most %d bytes.", maxKeySize)
+		if text, ok := key.Text(); len(text) > maxKeySize || !ok && len(key.Raw) > maxKeySize {
+			return eventlog.Content{}, wire.Errorf(wire.ArgumentError, "A partition key may have at most %d bytes.", maxKeySize)
 		}
-		annotations = wire.AppendString(wire.AppendSymbol(annotations, annotationKey), text)
+		annotations = append(wire.AppendSymbol(annotations, annotationKey), key.Raw...)
 		count++
 	}
 	for name, value := range m.Annotations.Entries() {

@@ -33,7 +33,7 @@ func (c *conn) handshake(frames *wire.Reader) (time.Duration, error) {
 	peer, err := readOpen(frames)
 	// A close must follow an open, so ours goes out even if the peer's was bad.
 	// The specification advises announcing half of the real timeout.
-	ours := wire.Open{MaxFrameSize: wire.MaxFrameSize, ChannelMax: channelMax, IdleMillis: uint32(idleTimeout.Milliseconds() / 2)}
+	ours := wire.Open{MaxFrameSize: wire.MaxFrameSize, ChannelMax: uint32(c.broker.config.ChannelMax), IdleMillis: uint32(idleTimeout.Milliseconds() / 2)}
 	err = errors.Join(err, c.writeFrame(wire.FrameAMQP, ours.Encode("baton-emulator")))
 	if cause, ok := errors.AsType[*wire.Error](err); ok {
 		return 0, errors.Join(err, c.writeFrame(wire.FrameAMQP, wire.Close(cause)))

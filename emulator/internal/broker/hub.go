@@ -172,8 +172,8 @@ func (b *Broker) Receivers() []Receiver {
 }
 
 // DetachReceivers detaches the receivers of a partition, or of all for "", and counts them.
-func (b *Broker) DetachReceivers(id string) int {
-	cause := wire.Errorf(wire.DetachForced, "The link was detached by the broker.")
+func (b *Broker) DetachReceivers(id, condition, text string) int {
+	cause := wire.Errorf(wire.Condition(condition), "%s", text)
 	return b.eachPartition(id, func(p *partition) int { return p.evictAll(cause) })
 }
 
@@ -188,18 +188,34 @@ func (b *Broker) MuteReceivers(id string) int {
 func (b *Broker) SetWarmUp(id string, d time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if id == "" {
-		clear(b.warmUps)
-	}
-	b.warmUps[id] = d
+	setFor(b.warmUps, id, d)
 }
 
-// warmUp needs b.mu.
-func (b *Broker) warmUp(id string) time.Duration {
-	if d, ok := b.warmUps[id]; ok {
-		return d
+// RefuseReceivers sets the error that new receivers of a partition, or of all for "", get.
+// An empty condition admits them again.
+func (b *Broker) RefuseReceivers(id, condition, text string) {
+	var refusal *wire.Error
+	if condition != "" {
+		refusal = wire.Errorf(wire.Condition(condition), "%s", text)
 	}
-	return b.warmUps[""]
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	setFor(b.refusals, id, refusal)
+}
+
+// setFor changes one partition's setting, or every partition's for "".
+func setFor[T any](settings map[string]T, id string, value T) {
+	if id == "" {
+		clear(settings)
+	}
+	settings[id] = value
+}
+
+func settingOf[T any](settings map[string]T, id string) T {
+	if value, ok := settings[id]; ok {
+		return value
+	}
+	return settings[""]
 }
 
 func (b *Broker) eachPartition(id string, count func(*partition) int) (total int) {

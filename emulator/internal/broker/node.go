@@ -33,7 +33,8 @@ func (n *node) accept(_ uint32, payload []byte) *wire.Error {
 		return wire.Errorf(wire.ResourceLimitExceeded, "%d replies are waiting for credit.", maxReplies)
 	}
 	if n.kind == kindCBS {
-		replies.add(encodeReply(id, http.StatusAccepted, nil, n.session.conn.putToken(request)))
+		status, failure := n.session.conn.answerCBS(request)
+		replies.add(encodeReply(id, status, nil, failure))
 	} else {
 		body, failure := n.session.conn.manage(request)
 		replies.add(encodeReply(id, http.StatusOK, body, failure))

@@ -31,16 +31,13 @@ func (c *conn) write(heartbeat time.Duration) {
 	}
 	var batch []byte
 	for last := false; !last; {
-		batch = batch[:0]
+		beat := false
 		select {
 		case <-c.signal:
 		case <-beats:
-			batch = wire.AppendFrame(batch, wire.FrameAMQP, 0, nil)
+			beat = true
 		}
-		if len(batch) == 0 {
-			batch, last = c.gather(batch)
-		}
-		if len(batch) == 0 {
+		if batch, last = c.gather(batch[:0], beat); len(batch) == 0 {
 			continue
 		}
 		_ = c.socket.SetWriteDeadline(time.Now().Add(idleTimeout))
@@ -52,10 +49,13 @@ func (c *conn) write(heartbeat time.Duration) {
 }
 
 // gather lets the ready links take turns, and trades what is then queued for an empty buffer.
-func (c *conn) gather(empty []byte) (batch []byte, last bool) {
+func (c *conn) gather(empty []byte, beat bool) (batch []byte, last bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for !c.closing {
+	if beat && !c.closing {
+		c.out = wire.AppendFrame(c.out, wire.FrameAMQP, 0, nil)
+	}
+	for !c.closing && !c.muted {
 		if len(c.out) >= writeSize {
 			c.notify()
 			break
@@ -65,6 +65,9 @@ func (c *conn) gather(empty []byte) (batch []byte, last bool) {
 			break
 		}
 		l.takeTurn()
+	}
+	if c.muted {
+		c.out = nil
 	}
 	batch, c.out = c.out, empty
 	c.room.Signal()

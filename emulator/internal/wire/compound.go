@@ -2,14 +2,6 @@ package wire
 
 import "iter"
 
-const (
-	// maxDepth bounds how deeply lists, maps and arrays may nest.
-	maxDepth = 64
-	// maxEmptyElements bounds arrays whose elements take no bytes, which could
-	// otherwise claim four billion elements in ten bytes.
-	maxEmptyElements = 255
-)
-
 // cursor walks the elements of a list, map or array.
 type cursor struct {
 	left    uint64
@@ -31,17 +23,18 @@ func (v Value) open() (c cursor, err error) {
 	if c.left, c.rest, err = length(v.code, v.data); err != nil {
 		return cursor{}, err
 	}
-	var spare uint64
 	if v.isArray() && (c.left > 0 || len(c.rest) > 0) {
-		spare = maxEmptyElements
 		if c.element.Descriptor, c.element.code, c.rest, err = constructor(c.rest); err != nil {
 			return cursor{}, err
 		}
-		if c.element.code == codeDescribed {
-			return cursor{}, errTruncated
+		// Ten bytes can hold four billion elements that take no space. They are
+		// all the same, so one stands for the rest.
+		if c.element.code <= codeList0 {
+			c.left = min(c.left, 1)
+			return c, nil
 		}
 	}
-	if c.left > max(spare, uint64(len(c.rest))) || v.isMap() && c.left%2 != 0 {
+	if c.left > uint64(len(c.rest)) || v.isMap() && c.left%2 != 0 {
 		return cursor{}, Errorf(DecodeError, "a count of %d does not fit its list, map or array", c.left)
 	}
 	return c, nil
@@ -60,32 +53,38 @@ func (c *cursor) next() (v Value, err error) {
 	return v, nil
 }
 
-// validate checks everything nested in v, so that later walks cannot fail.
-func (v Value) validate(depth int) error {
-	if v.code < codeList8 {
-		return nil
-	}
-	if depth >= maxDepth {
-		return Errorf(DecodeError, "values nest more than %d deep", maxDepth)
-	}
-	c, err := v.open()
-	for err == nil && c.left > 0 {
-		var element Value
-		if element, err = c.next(); err == nil {
-			err = element.validate(depth + 1)
+// validate checks everything nested in v, so that later walks cannot fail. It
+// keeps its own stack, since only a message's size limits how deeply it nests.
+func (v Value) validate() error {
+	stack := make([]cursor, 0, 4)
+	for {
+		if v.code >= codeList8 {
+			c, err := v.open()
+			if err != nil {
+				return err
+			}
+			stack = append(stack, c)
+		}
+		for ; len(stack) > 0 && stack[len(stack)-1].left == 0; stack = stack[:len(stack)-1] {
+			if extra := len(stack[len(stack)-1].rest); extra > 0 {
+				return Errorf(DecodeError, "%d bytes follow the last element of a list, map or array", extra)
+			}
+		}
+		if len(stack) == 0 {
+			return nil
+		}
+		var err error
+		if v, err = stack[len(stack)-1].next(); err != nil {
+			return err
 		}
 	}
-	if err == nil && len(c.rest) > 0 {
-		return Errorf(DecodeError, "%d bytes follow the last element of a list, map or array", len(c.rest))
-	}
-	return err
 }
 
 // decodeValid is Decode for input that has not been checked yet.
 func decodeValid(b []byte) (Value, []byte, error) {
 	v, rest, err := Decode(b)
 	if err == nil {
-		err = v.validate(0)
+		err = v.validate()
 	}
 	return v, rest, err
 }

@@ -82,19 +82,28 @@ func Decode(b []byte) (Value, []byte, error) {
 // constructor reads a format code and any descriptors before it, of which it
 // returns the outermost.
 func constructor(b []byte) (descriptor Descriptor, code byte, rest []byte, err error) {
-	for len(b) > 1 && b[0] == codeDescribed {
-		name := Value{code: b[1]}
-		if name.data, b, err = cut(name.code, b[2:]); err != nil {
-			return 0, 0, nil, err
-		}
-		if descriptor == 0 {
-			descriptor = descriptorOf(name)
+	// A descriptor may itself be described, so count the values still to pass.
+	for owed := 0; len(b) > 0; {
+		code, b = b[0], b[1:]
+		switch {
+		case code == codeDescribed:
+			if owed++; owed > 1 && descriptor == 0 {
+				descriptor = typeUnknown
+			}
+		case owed == 0:
+			return descriptor, code, b, nil
+		default:
+			owed--
+			name := Value{code: code}
+			if name.data, b, err = cut(code, b); err != nil {
+				return 0, 0, nil, err
+			}
+			if descriptor == 0 {
+				descriptor = descriptorOf(name)
+			}
 		}
 	}
-	if len(b) == 0 {
-		return 0, 0, nil, errTruncated
-	}
-	return descriptor, b[0], b[1:], nil
+	return 0, 0, nil, errTruncated
 }
 
 // cut splits b after the content of one value with the given format code.

@@ -43,19 +43,16 @@ func TestDescriptorsMayBeSymbolsAndFieldsMayBeLeftOut(t *testing.T) {
 }
 
 func malformedMessages() map[string][]byte {
-	nested := Map()
-	for range maxDepth {
-		nested = Map(String("k"), nested)
-	}
 	value := func(b ...byte) []byte { return Described(TypeValue, b) }
 	return map[string][]byte{
 		"a size past the end":    value(codeBinary32, 255, 255, 255, 255),
 		"a count past the end":   value(codeList32, 0, 0, 0, 4, 255, 255, 255, 255),
-		"billions of nulls":      value(codeArray32, 0, 0, 0, 5, 255, 255, 255, 255, codeNull),
+		"billions of bytes":      value(codeArray32, 0, 0, 0, 5, 255, 255, 255, 255, codeUbyte),
 		"a key without a value":  value(codeMap8, 2, 1, codeNull),
 		"bytes after the last":   value(codeList8, 3, 1, codeNull, codeNull),
 		"an unknown format code": value(0x46),
-		"deep nesting":           value(nested...),
+		"a fault deep inside":    value(Map(String("k"), Map(String("k"), Encoded{0x46}))...),
+		"bytes after nulls":      value(codeArray8, 3, 2, codeNull, codeNull),
 		"endless descriptors":    bytes.Repeat([]byte{codeDescribed, codeNull}, 1000),
 		"not a section":          String("text"),
 		"data that is text":      Described(TypeData, String("text")),
