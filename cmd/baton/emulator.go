@@ -45,6 +45,7 @@ that a shell can source. Its keys are no secret: keep it off untrusted networks.
 	flags.IntVar(&o.BlobPort, "blob-port", 0, "storage account's `port` (default: a free one)")
 	flags.DurationVar(&o.BrokerRoundTrip, "latency", 0, "round-trip `time` to the event hub and the storage account, such as 100ms")
 	flags.DurationVar(&o.StoreRoundTrip, "store-latency", 0, "round-trip `time` to the storage account (default: as --latency)")
+	flags.Var((*byteSize)(&o.Bandwidth), "bandwidth", "how much all readers together get in a second; one throughput unit is 2MB (default: no limit)")
 	flags.BoolVar(&o.TLS, "tls", false, "serve both over TLS, and print how to trust the self-signed certificate")
 	flags.BoolVar(&o.GeoReplicated, "geo-replicated", false, "report geo-replication, give opaque offsets and refuse integer ones")
 	return cmd
@@ -96,6 +97,9 @@ func (p *process) advertise(e *emulator.Emulator, o emulator.Options) error {
 	}
 	if o.BrokerRoundTrip > 0 || o.StoreRoundTrip > 0 {
 		p.notef("# a round trip takes %v to the event hub and %v to the storage account", o.BrokerRoundTrip, o.StoreRoundTrip)
+	}
+	if o.Bandwidth > 0 {
+		p.notef("# readers share %d bytes a second", o.Bandwidth)
 	}
 	p.notef("# the hub's port serves WebSockets too: use --transport websockets, or add ;TransportType=AmqpWebSockets to the connection string")
 	p.notef("# event hub %q with %s at %s; Ctrl-C stops it and drops its data", e.HubName(), count(o.Partitions, "partition"), e.Namespace())
