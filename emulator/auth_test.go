@@ -89,7 +89,7 @@ func TestATokenOpensItsAudienceAndNoOther(t *testing.T) {
 	check(t, err)
 	check(t, requests.Send(bounded(t), &amqp.Message{
 		Properties:            &amqp.MessageProperties{MessageID: uint64(7)},
-		ApplicationProperties: map[string]any{"operation": "put-token", "type": "jwt", "name": "sb://host/events/Partitions/1"},
+		ApplicationProperties: map[string]any{"operation": "put-token", "type": "jwt", "name": "sb://127.0.0.1/events/Partitions/1"},
 		Value:                 "any token",
 	}, nil))
 	reply, err := replies.Receive(bounded(t), nil)

@@ -43,6 +43,6 @@ func TestABacklogBehindTheBandwidthHoldsUpNoOtherLinkAndNoReply(t *testing.T) {
 	check(t, err)
 	nextBody(t, backlog)
 	equal(t, "the other link's event", nextBody(t, attach(t, session, "1")), "late")
-	equal(t, "put-token", openNode(t, session, "$cbs").putToken("events", "token"), 202)
+	equal(t, "put-token", openNode(t, session, "$cbs").putToken(hubURI, "token"), 202)
 	equal(t, "properties", openNode(t, session, "$management").readHub("token"), 200)
 }

@@ -72,8 +72,7 @@ func Start(options *Options) (*Emulator, error) {
 		GeoReplicated:  o.GeoReplicated,
 		Bandwidth:      o.Bandwidth,
 		ChannelMax:     o.ChannelMax,
-		KeyName:        hubKeyName,
-		Key:            hubKey,
+		Keys:           []broker.Key{rootKey, microsoftKey, sendKey, listenKey},
 		Tokens:         o.Tokens,
 		TLS:            serverTLS,
 	})

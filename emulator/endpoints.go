@@ -3,23 +3,39 @@ package emulator
 import (
 	"crypto/tls"
 	"encoding/pem"
+
+	"github.com/ehbaton/baton/emulator/internal/broker"
 )
 
 // The keys are fixed, so that settings stay valid when an emulator restarts on
 // the same ports. The storage account and its key are the published ones that
 // storage emulators share.
 const (
-	hubKeyName     = "RootManageSharedAccessKey"
-	hubKey         = "baton-emulator-key"
 	storageAccount = "devstoreaccount1"
 	storageKey     = "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw=="
+)
+
+var (
+	rootKey = broker.Key{Name: "RootManageSharedAccessKey", Secret: "baton-emulator-key", Rights: []broker.Right{broker.Send, broker.Listen}}
+	// microsoftKey is the one that Microsoft's emulator documents.
+	microsoftKey = broker.Key{Name: rootKey.Name, Secret: "SAS_KEY_VALUE", Rights: rootKey.Rights}
+	sendKey      = broker.Key{Name: "SendOnly", Secret: "baton-emulator-send-key", Rights: []broker.Right{broker.Send}}
+	listenKey    = broker.Key{Name: "ListenOnly", Secret: "baton-emulator-listen-key", Rights: []broker.Right{broker.Listen}}
 )
 
 // ConnectionString returns the Event Hubs connection string, which names no hub.
 // It has UseDevelopmentEmulator=true, which selects plain TCP, unless Options.TLS is set.
 // The same port serves AMQP over WebSockets, at the path /$servicebus/websocket.
-func (e *Emulator) ConnectionString() string {
-	s := "Endpoint=sb://" + e.namespace + ";SharedAccessKeyName=" + hubKeyName + ";SharedAccessKey=" + hubKey
+func (e *Emulator) ConnectionString() string { return e.connectionString(rootKey) }
+
+// SendConnectionString is ConnectionString with a key that may send but not receive.
+func (e *Emulator) SendConnectionString() string { return e.connectionString(sendKey) }
+
+// ListenConnectionString is ConnectionString with a key that may receive but not send.
+func (e *Emulator) ListenConnectionString() string { return e.connectionString(listenKey) }
+
+func (e *Emulator) connectionString(key broker.Key) string {
+	s := "Endpoint=sb://" + e.namespace + ";SharedAccessKeyName=" + key.Name + ";SharedAccessKey=" + key.Secret
 	if e.options.TLS {
 		return s
 	}

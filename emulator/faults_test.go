@@ -21,12 +21,12 @@ func TestFailedTokensAreCountedAndGrantNothing(t *testing.T) {
 	cbs := openNode(t, session, "$cbs")
 	e.FailTokens(500)
 	for range 2 {
-		equal(t, "status", cbs.putToken("events", "token"), 500)
+		equal(t, "status", cbs.putToken(hubURI, "token"), 500)
 	}
 	_, err := session.NewSender(bounded(t), "events", nil)
 	wantCondition(t, err, amqp.ErrCondUnauthorizedAccess)
 	e.FailTokens(0)
-	equal(t, "status", cbs.putToken("events", "token"), 202)
+	equal(t, "status", cbs.putToken(hubURI, "token"), 202)
 	equal(t, "calls", e.TokenCalls(), 3)
 }
 

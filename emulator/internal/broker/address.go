@@ -15,7 +15,7 @@ const (
 	kindConsumer
 )
 
-// address is a link's address or a token's audience.
+// address is a link's address.
 type address struct {
 	kind                  addressKind
 	path                  string // without scheme, host and outer slashes

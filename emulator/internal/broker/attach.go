@@ -53,7 +53,7 @@ func (l *link) openSource(peer wire.Attach) (source, *wire.Error) {
 		}
 		return newReplyQueue(l, a.kind, peer), nil
 	}
-	if err := l.session.conn.authorize(a, kindConsumer); err != nil {
+	if err := l.authorize(Listen, a, kindConsumer); err != nil {
 		return nil, err
 	}
 	return newConsumer(l, a, peer)
@@ -67,20 +67,8 @@ func (l *link) openSink(peer wire.Attach) (sink, *wire.Error) {
 		}
 		return &node{session: l.session, kind: a.kind}, nil
 	}
-	if err := l.session.conn.authorize(a, kindProducer); err != nil {
+	if err := l.authorize(Send, a, kindProducer); err != nil {
 		return nil, err
 	}
 	return newProducer(l, a)
-}
-
-// authorize checks that the connection holds a claim on a, and that a is an
-// address of the wanted kind in our hub.
-func (c *conn) authorize(a address, want addressKind) *wire.Error {
-	if !c.claims.cover(a.path) {
-		return wire.Errorf(wire.UnauthorizedAccess, "Unauthorized access. Put a valid token for '%s' first.", a.path)
-	}
-	if a.kind != want || !c.broker.isHub(a.hub) {
-		return entityNotFound(a.path)
-	}
-	return nil
 }

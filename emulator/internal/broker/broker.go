@@ -33,7 +33,7 @@ type Config struct {
 	GeoReplicated  bool
 	Bandwidth      int64 // of event deliveries, in bytes a second; zero for no limit
 	ChannelMax     uint16
-	KeyName, Key   string
+	Keys           []Key
 	Tokens         []string    // the JWTs accepted; empty accepts any
 	TLS            *tls.Config // nil for plain TCP
 }

@@ -44,16 +44,18 @@ func (c *conn) putToken(request wire.Message) *wire.Error {
 	if !ok {
 		return wire.Errorf(wire.ArgumentError, "The request does not name an audience.")
 	}
-	token, _ := request.Section(wire.TypeValue).Text()
-	expires, err := c.broker.verifyToken(token)
+	wanted := parseResource(audience)
+	if wanted.host == "" || !wanted.covers(c.resource(wanted.path)) {
+		return wire.Errorf(wire.UnauthorizedAccess, "InvalidAudience: '%s' is not a URI in the namespace '%s'.", audience, c.namespace)
+	}
+	p, err := c.broker.verifyToken(tokenText(request.Section(wire.TypeValue)), wanted, statedExpiry(properties.Lookup("expiration")))
 	if err != nil {
 		return err
 	}
-	a := parseAddress(audience)
-	if a.hub != "" && !c.broker.isHub(a.hub) {
+	if hub := parseAddress(wanted.path).hub; hub != "" && !c.broker.isHub(hub) {
 		return entityNotFound(audience)
 	}
-	if !c.claims.grant(a.path, expires) {
+	if !c.claims.grant(wanted.path, p.rights, p.expires) {
 		return wire.Errorf(wire.ResourceLimitExceeded, "The audience is too long, or the connection holds too many tokens.")
 	}
 	return nil

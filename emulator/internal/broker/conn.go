@@ -31,6 +31,8 @@ type conn struct {
 	socket net.Conn
 	stream net.Conn // the socket, under TLS and a WebSocket where those are used
 	done   chan struct{}
+	// namespace is the host that the peer named in its open, if any.
+	namespace string
 
 	mu         sync.Mutex
 	room       sync.Cond // signalled when out is emptied, and on closing

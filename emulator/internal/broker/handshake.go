@@ -38,6 +38,7 @@ func (c *conn) handshake(frames *wire.Reader) (time.Duration, error) {
 	if cause, ok := errors.AsType[*wire.Error](err); ok {
 		return 0, errors.Join(err, c.writeFrame(wire.FrameAMQP, wire.Close(cause)))
 	}
+	c.namespace = parseResource(peer.Hostname).host
 	c.frameSize = int(min(peer.MaxFrameSize, wire.MaxFrameSize))
 	if peer.IdleMillis == 0 {
 		return 0, err
@@ -74,18 +75,19 @@ func (c *conn) authenticate(frames *wire.Reader) error {
 	return c.writeFrame(wire.FrameSASL, wire.Composite(wire.TypeSASLOutcome, wire.Ubyte(saslOK)))
 }
 
-// signIn grants the whole namespace for the right key. The anonymous
+// signIn grants a key's rights to the whole namespace. The anonymous
 // mechanisms grant nothing: their clients go on to put a token.
 func (c *conn) signIn(choice wire.SASLInit) bool {
 	if choice.Mechanism != "PLAIN" {
 		return choice.Mechanism == "ANONYMOUS" || choice.Mechanism == "MSSBCBS"
 	}
 	_, credentials, _ := strings.Cut(string(choice.Response), "\x00")
-	if credentials != c.broker.config.KeyName+"\x00"+c.broker.config.Key {
-		return false
+	for _, key := range c.broker.config.Keys {
+		if credentials == key.Name+"\x00"+key.Secret {
+			return c.claims.grant("", key.Rights, neverExpires)
+		}
 	}
-	c.claims.grant("", neverExpires)
-	return true
+	return false
 }
 
 func readOpen(frames *wire.Reader) (wire.Open, error) {

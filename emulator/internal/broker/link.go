@@ -2,6 +2,7 @@ package broker
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/ehbaton/baton/emulator/internal/wire"
 )
@@ -35,6 +36,7 @@ type link struct {
 	presettle      bool
 	maxMessageSize uint64 // the peer's; zero for no limit
 	incoming       assembly
+	expiry         *time.Timer // of the right that it was attached with
 
 	// These are set without conn.mu.
 	queued   atomic.Bool
@@ -59,6 +61,9 @@ func (l *link) release() {
 		return
 	}
 	l.released = true
+	if l.expiry != nil {
+		l.expiry.Stop()
+	}
 	l.resetAssembly()
 	if l.session.unfinished.link == l {
 		l.session.unfinished = delivery{}

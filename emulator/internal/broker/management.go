@@ -13,12 +13,8 @@ func (c *conn) manage(request wire.Message) (wire.Encoded, *wire.Error) {
 	b.managementCalls.Add(1)
 	properties := request.Section(wire.TypeApplicationProperties)
 	hub, _ := properties.Lookup("name").Text()
-	if token, ok := properties.Lookup("security_token").Text(); ok {
-		if _, err := b.verifyToken(token); err != nil {
-			return nil, err
-		}
-	} else if !c.claims.cover(hub+"/$management") && !c.claims.cover("$management") {
-		return nil, wire.Errorf(wire.UnauthorizedAccess, "Unauthorized access. The request has no security_token.")
+	if err := c.mayManage(hub, properties.Lookup("security_token")); err != nil {
+		return nil, err
 	}
 	kind := properties.Lookup("type")
 	if !properties.Lookup("operation").Is("READ") || !kind.Is(typeHub) && !kind.Is(typePartition) {
@@ -32,6 +28,20 @@ func (c *conn) manage(request wire.Message) (wire.Encoded, *wire.Error) {
 	}
 	id, _ := properties.Lookup("partition").Text()
 	return b.describePartition(id)
+}
+
+// mayManage checks a request's token. A request without one relies on the connection's claims.
+func (c *conn) mayManage(hub string, token wire.Value) *wire.Error {
+	if !token.IsNull() {
+		_, err := c.broker.verifyToken(tokenText(token), c.resource(hub), neverExpires)
+		return err
+	}
+	for _, right := range []Right{Send, Listen} {
+		if c.claims.allow(right, hub+"/$management") || c.claims.allow(right, "$management") {
+			return nil
+		}
+	}
+	return wire.Errorf(wire.UnauthorizedAccess, "Unauthorized access. The request has no security_token.")
 }
 
 func (b *Broker) describeHub() wire.Encoded {

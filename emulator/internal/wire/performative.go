@@ -38,6 +38,7 @@ func (p Performative) SASLInit() (SASLInit, error) {
 
 // Open holds a peer's limits for a connection.
 type Open struct {
+	Hostname     string // only parsed
 	MaxFrameSize uint32
 	ChannelMax   uint32
 	IdleMillis   uint32
@@ -46,8 +47,8 @@ type Open struct {
 // Open parses an open.
 func (p Performative) Open() (Open, error) {
 	f := fieldsOf(p.Value)
-	f.skip(2) // container-id, hostname
-	o := Open{MaxFrameSize: f.uintOr(math.MaxUint32), ChannelMax: f.uintOr(math.MaxUint16), IdleMillis: f.uintOr(0)}
+	f.skip(1) // container-id
+	o := Open{Hostname: f.text(), MaxFrameSize: f.uintOr(math.MaxUint32), ChannelMax: f.uintOr(math.MaxUint16), IdleMillis: f.uintOr(0)}
 	return o, f.err
 }
 

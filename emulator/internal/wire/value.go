@@ -181,6 +181,14 @@ func (v Value) Int() (int64, bool) {
 	return int64(n), ok && n <= math.MaxInt64
 }
 
+// Timestamp returns a timestamp in Unix milliseconds.
+func (v Value) Timestamp() (int64, bool) {
+	if v.code != codeTimestamp {
+		return 0, false
+	}
+	return int64(v.bits()), true
+}
+
 func (v Value) bits() uint64 {
 	var n uint64
 	for _, b := range v.data {
