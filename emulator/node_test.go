@@ -40,7 +40,7 @@ func (n node) putToken(audience, token string) int32 {
 	return n.ask(tokenRequest(audience, token))
 }
 
-func (n node) readHub(token string) int32 {
+func (n node) readHub(token any) int32 {
 	n.t.Helper()
 	return n.ask(&amqp.Message{ApplicationProperties: map[string]any{
 		"operation": "READ", "name": "events", "type": "com.microsoft:eventhub", "security_token": token,

@@ -89,6 +89,18 @@ func TestARequestForPropertiesNeedsALiveTokenThatCoversTheHub(t *testing.T) {
 	}
 }
 
+func TestThePythonSDKsFormsOfATokenWork(t *testing.T) {
+	e := emulator.StartForTest(t, nil)
+	session := anonymousSession(t, e)
+	management, token := openNode(t, session, "$management"), []byte(sign(t, e, hubURI, time.Now().Add(time.Hour)))
+	equal(t, "bytes", management.readHub(token), 200)
+	equal(t, "a list", management.readHub([]any{token, 0}), 401)
+	request := tokenRequest(hubURI, "")
+	request.Value = token
+	equal(t, "put-token", openNode(t, session, "$cbs").ask(request), 202)
+	equal(t, "a list after put-token", management.readHub([]any{token, 0}), 200)
+}
+
 func TestAnExpiredTokenIsRefusedHoweverItsExpiryIsGiven(t *testing.T) {
 	e := emulator.StartForTest(t, nil)
 	cbs := openNode(t, anonymousSession(t, e), "$cbs")

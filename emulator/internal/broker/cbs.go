@@ -48,7 +48,8 @@ func (c *conn) putToken(request wire.Message) *wire.Error {
 	if wanted.host == "" || !wanted.covers(c.resource(wanted.path)) {
 		return wire.Errorf(wire.UnauthorizedAccess, "InvalidAudience: '%s' is not a URI in the namespace '%s'.", audience, c.namespace)
 	}
-	p, err := c.broker.verifyToken(tokenText(request.Section(wire.TypeValue)), wanted, statedExpiry(properties.Lookup("expiration")))
+	token, _ := tokenText(request.Section(wire.TypeValue))
+	p, err := c.broker.verifyToken(token, wanted, statedExpiry(properties.Lookup("expiration")))
 	if err != nil {
 		return err
 	}

@@ -30,10 +30,11 @@ func (c *conn) manage(request wire.Message) (wire.Encoded, *wire.Error) {
 	return b.describePartition(id)
 }
 
-// mayManage checks a request's token. A request without one relies on the connection's claims.
+// mayManage checks a request's token. A request without one relies on the connection's
+// claims. So does one from Python's 5.11.0, which sends a list in the token's place.
 func (c *conn) mayManage(hub string, token wire.Value) *wire.Error {
-	if !token.IsNull() {
-		_, err := c.broker.verifyToken(tokenText(token), c.resource(hub), neverExpires)
+	if text, ok := tokenText(token); ok {
+		_, err := c.broker.verifyToken(text, c.resource(hub), neverExpires)
 		return err
 	}
 	for _, right := range []Right{Send, Listen} {

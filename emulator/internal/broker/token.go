@@ -97,10 +97,9 @@ func statedExpiry(v wire.Value) int64 {
 }
 
 // tokenText reads a token, which Python sends as bytes.
-func tokenText(v wire.Value) string {
+func tokenText(v wire.Value) (string, bool) {
 	if b, ok := v.Binary(); ok {
-		return string(b)
+		return string(b), true
 	}
-	text, _ := v.Text()
-	return text
+	return v.Text()
 }
