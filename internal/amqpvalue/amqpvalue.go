@@ -12,11 +12,12 @@ import (
 	"github.com/Azure/go-amqp"
 )
 
-// The AMQP library reads and writes these two types but does not export them, so each
+// The AMQP library reads and writes these types but does not export them, so each
 // is taken from a decoded sample.
 var (
-	DescribedType  = typeOfEncoded("\x00\xa3\x01d\x40")
-	UbyteArrayType = typeOfEncoded("\xe0\x03\x01\x50\x00")
+	DescribedType      = typeOfEncoded("\x00\xa3\x01d\x40")
+	UbyteArrayType     = typeOfEncoded("\xe0\x03\x01\x50\x00")
+	LifetimePolicyType = typeOfEncoded("\x00\x53\x2b\x45")
 )
 
 func typeOfEncoded(value string) reflect.Type {
@@ -34,6 +35,11 @@ func Describe(descriptor, value any) any {
 	if name, ok := descriptor.(string); ok {
 		descriptor = amqp.Symbol(name)
 	}
+	return Described(descriptor, value)
+}
+
+// Described returns a described value as the library reads it.
+func Described(descriptor, value any) any {
 	v := reflect.New(DescribedType).Elem()
 	v.FieldByName("Descriptor").Set(reflect.ValueOf(&descriptor).Elem())
 	v.FieldByName("Value").Set(reflect.ValueOf(&value).Elem())

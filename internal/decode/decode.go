@@ -1,0 +1,105 @@
+// Package decode turns the bytes of an AMQP message into the event that the Azure SDK
+// would give. Where the SDK would fail, panic or use memory without bound, the smallest
+// part that is to blame becomes an [Undecoded], and the rest of the event stays.
+package decode
+
+import (
+	"maps"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+
+	"github.com/ehbaton/baton/internal/amqpvalue"
+)
+
+// Undecoded stands for a value that could not be decoded, and holds its AMQP encoding.
+type Undecoded = amqpvalue.Undecoded
+
+// malformedName is the annotation that holds the sections that could not be read whole.
+const malformedName = "baton-malformed-sections"
+
+// Event never fails, panics or takes more than linear time and memory. The result shares
+// no memory with message.
+func Event(message []byte) *azeventhubs.ReceivedEventData {
+	r := newReader(message, len(message))
+	e := r.event()
+	if r.broken {
+		r = newReader(message, r.sizedFrom)
+		e = r.event()
+	}
+	e.spread()
+	return &e.ReceivedEventData
+}
+
+// event has room for what most events point to, so that one allocation serves.
+type event struct {
+	azeventhubs.ReceivedEventData
+	raw      azeventhubs.AMQPAnnotatedMessage
+	data     [1][]byte
+	enqueued time.Time
+	key, id  string
+}
+
+func (r *reader) event() *event {
+	e := &event{}
+	e.raw.Body.Data = e.data[:0]
+	var malformed []byte
+	for r.pos < r.end {
+		start := r.pos
+		if !r.endSection(start, r.section(r.beginSection(), &e.raw)) && r.sized {
+			malformed = append(malformed, r.message[start:r.pos]...)
+		}
+	}
+	if len(e.raw.Body.Data) == 0 {
+		e.raw.Body.Data = nil
+	}
+	if malformed != nil {
+		if e.raw.MessageAnnotations == nil {
+			e.raw.MessageAnnotations = map[any]any{}
+		}
+		e.raw.MessageAnnotations[malformedName] = Undecoded{Encoding: string(malformed)}
+	}
+	return e
+}
+
+// spread fills the event's own fields from the raw message.
+func (e *event) spread() {
+	e.RawAMQPMessage, e.Properties = &e.raw, maps.Clone(e.raw.ApplicationProperties)
+	if len(e.raw.Body.Data) == 1 {
+		e.Body = e.raw.Body.Data[0]
+	}
+	if p := e.raw.Properties; p != nil {
+		e.ContentType, e.CorrelationID = p.ContentType, p.CorrelationID
+		if set(&e.id, p.MessageID) {
+			e.MessageID = &e.id
+		}
+	}
+	for key, value := range e.raw.MessageAnnotations {
+		name, named := key.(string)
+		switch {
+		case !named:
+		case name == sequenceName && setInteger(&e.SequenceNumber, value):
+		case name == offsetName && set(&e.Offset, value):
+		case name == enqueuedName && set(&e.enqueued, value):
+			e.EnqueuedTime = &e.enqueued
+		case name == keyName && set(&e.key, value):
+			e.PartitionKey = &e.key
+		case e.SystemProperties == nil:
+			e.SystemProperties = map[string]any{name: value}
+		default:
+			e.SystemProperties[name] = value
+		}
+	}
+}
+
+func setInteger(place *int64, value any) bool {
+	switch n := value.(type) {
+	case int8:
+		value = int64(n)
+	case int16:
+		value = int64(n)
+	case int32:
+		value = int64(n)
+	}
+	return set(place, value)
+}

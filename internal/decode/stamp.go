@@ -1,0 +1,129 @@
+package decode
+
+import (
+	"errors"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+)
+
+// The annotations that a hub adds.
+const (
+	sequenceName = "x-opt-sequence-number"
+	offsetName   = "x-opt-offset"
+	enqueuedName = "x-opt-enqueued-time"
+	segmentName  = "x-opt-sequence-number-epoch"
+	keyName      = "x-opt-partition-key"
+)
+
+// name returns a key that is text. Those on every event cost no allocation.
+func name(text []byte) any {
+	switch string(text) {
+	case sequenceName:
+		return sequenceName
+	case offsetName:
+		return offsetName
+	case enqueuedName:
+		return enqueuedName
+	case segmentName:
+		return segmentName
+	case keyName:
+		return keyName
+	}
+	return string(text)
+}
+
+// Stamp is what the hub adds to an event.
+type Stamp struct {
+	SequenceNumber int64
+	Offset         string    // as the SDK gives it
+	Enqueued       time.Time // zero if missing
+	Segment        string    // the encoded bytes of annotation x-opt-sequence-number-epoch, or ""
+}
+
+var errNoSequenceNumber = errors.New("the event has no readable sequence number")
+
+// ReadStamp is cheap: it walks only as far as the message annotations. It fails only if
+// the bytes have no readable sequence number, which no hub sends. [Event] gives the same
+// position.
+func ReadStamp(message []byte) (Stamp, error) {
+	r := newReader(message, len(message))
+	encoded := r.stamp()
+	if r.broken {
+		r = newReader(message, r.sizedFrom)
+		encoded = r.stamp()
+	}
+	code, content := split(encoded.sequence)
+	if !isSigned(code) {
+		return Stamp{}, errNoSequenceNumber
+	}
+	stamp := Stamp{SequenceNumber: signed(content), Segment: string(encoded.segment)}
+	if code, content := split(encoded.offset); isText(code) {
+		stamp.Offset = string(content)
+	}
+	if code, content := split(encoded.enqueued); code == codeTimestamp {
+		stamp.Enqueued = time.UnixMilli(signed(content))
+	}
+	return stamp, nil
+}
+
+func isSigned(code byte) bool {
+	switch code {
+	case codeLong, codeSmallLong, codeInt, codeSmallInt, codeShort, codeByte:
+		return true
+	}
+	return false
+}
+
+func split(value []byte) (code byte, payload []byte) {
+	r := reader{message: value, end: len(value)}
+	code = r.code()
+	return code, r.payload(code)
+}
+
+type encodedStamp struct{ sequence, offset, enqueued, segment []byte }
+
+// stamp takes the steps of [reader.event], so that both find the same annotations in a
+// malformed message too.
+func (r *reader) stamp() (s encodedStamp) {
+	for found := false; !found && r.pos < r.end; {
+		start, fits := r.pos, false
+		switch kind := r.beginSection(); {
+		case kind == sectionAnnotations && isMap(r.peek()):
+			found, fits = true, r.findStamp(&s)
+		case kind == sectionHeader:
+			fits = r.header(&azeventhubs.AMQPAnnotatedMessageHeader{})
+		default:
+			fits = r.section(kind, &azeventhubs.AMQPAnnotatedMessage{})
+		}
+		r.endSection(start, fits)
+	}
+	return s
+}
+
+func (r *reader) findStamp(s *encodedStamp) bool {
+	c := r.open(r.code())
+	for count := c.count; count > 0; count -= 2 {
+		name, _ := r.key().(string)
+		start := r.pos
+		if code := r.peek(); isSigned(code) || isText(code) || code == codeTimestamp {
+			r.payload(r.code())
+		} else {
+			r.value()
+		}
+		if r.broken {
+			break
+		}
+		switch value := r.message[start:r.pos]; name {
+		case sequenceName:
+			s.sequence = value
+		case offsetName:
+			s.offset = value
+		case enqueuedName:
+			s.enqueued = value
+		case segmentName:
+			s.segment = value
+		}
+	}
+	return r.close(c)
+}
