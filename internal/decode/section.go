@@ -112,17 +112,20 @@ func (r *reader) null() bool {
 	return true
 }
 
+// list appends a list's elements, up to the first that is broken. Its loop is apart from
+// that of [reader.elements], whose recursion would move the caller's room to the heap.
 func (r *reader) list(room []any) ([]any, bool) {
 	code := r.code()
 	if !isList(code) {
 		return nil, false
 	}
 	c := r.open(code)
-	list := r.elements(room, c.count)
-	if r.broken && len(list) > 0 {
-		list = list[:len(list)-1]
+	for count := c.count; count > 0 && !r.broken; count-- {
+		if element := r.value(); !r.broken {
+			room = append(room, element)
+		}
 	}
-	return list, r.close(c)
+	return room, r.close(c)
 }
 
 func (r *reader) header(h *azeventhubs.AMQPAnnotatedMessageHeader) bool {

@@ -90,7 +90,7 @@ func (r *reader) nested(code byte) (value any, ok bool) {
 	switch {
 	case c.count > maxCount:
 	case isList(code):
-		value, ok = r.elements(nil, c.count), true
+		value, ok = r.elements(c.count), true
 	case isMap(code):
 		value, ok = narrow(r.entries(c.count)), true
 	case code == codeArray8 || code == codeArray32:
@@ -99,9 +99,9 @@ func (r *reader) nested(code byte) (value any, ok bool) {
 	return value, r.close(c) && ok
 }
 
-// elements appends those of an open list.
-func (r *reader) elements(list []any, count int) []any {
-	if list == nil && count > 0 {
+// elements reads those of an open list.
+func (r *reader) elements(count int) (list []any) {
+	if count > 0 {
 		list = make([]any, 0, min(count, maxReserved))
 	}
 	for ; count > 0 && !r.broken; count-- {
