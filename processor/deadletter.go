@@ -37,9 +37,13 @@ var stamps = []string{"x-opt-sequence-number", "x-opt-sequence-number-epoch", "x
 // A copy that would be too large goes without the cause, or else without all of them,
 // and a warning has what was left out.
 //
-// The copy is of the event as it arrived, but has any edit made in place, as to the
-// bytes of Body. It fails, so that the partition holds, if the event alone is too large
-// or would change on the way, or if the producer's hub is the one that p reads.
+// The Azure SDK cannot send a [partitionclient.Undecoded], a null data section or a
+// partition key that is no string. The copy goes without the property, annotation, id or
+// body that has one, and has that part's AMQP encoding in a property such as
+// "baton-unsent-properties.price".
+//
+// It fails, so that the partition holds, if the event alone is too large or would change
+// on the way, or if the producer's hub is the one that p reads.
 func (p *Processor) DeadLetterTo(producer *azeventhubs.ProducerClient) func(ctx context.Context, partition Partition, event *azeventhubs.ReceivedEventData, cause error) error {
 	return (&deadLetterHub{processor: p, producer: producer}).send
 }
@@ -101,7 +105,7 @@ func unencodable(err error) error {
 func asArrived(event *azeventhubs.ReceivedEventData) *azeventhubs.ReceivedEventData {
 	e, raw := *event, event.RawAMQPMessage
 	if raw == nil {
-		e.RawAMQPMessage = &azeventhubs.AMQPAnnotatedMessage{ApplicationProperties: e.Properties, Body: azeventhubs.AMQPAnnotatedMessageBody{Data: [][]byte{e.Body}}}
+		e.RawAMQPMessage = &azeventhubs.AMQPAnnotatedMessage{ApplicationProperties: e.Properties, Body: azeventhubs.AMQPAnnotatedMessageBody{Data: [][]byte{append([]byte{}, e.Body...)}}}
 		return &e
 	}
 	annotations := map[string]any{}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/emulator"
+	"github.com/ehbaton/baton/internal/decode"
 	"github.com/ehbaton/baton/internal/testkit/testrig"
 	"github.com/ehbaton/baton/processor"
 )
@@ -171,4 +172,27 @@ func TestADeadLetterGainsNoMessageIDAndOneThatWouldChangeSaysWhatToDo(t *testing
 	testrig.Check(t, deadLetter(t.Context(), processor.Partition{ID: "0"}, bad, errSink))
 	target.same("the message id", target.next().MessageID, (*string)(nil))
 	target.same("the last event", target.LastSequence("0"), int64(0))
+}
+
+func TestADeadLetterCarriesWhatTheSDKCannotSendAsBytes(t *testing.T) {
+	t.Parallel()
+	source, target := newSocketHub(t), newSocketHub(t)
+	const (
+		integerKey = "\x00\x53\x72\xc1\x18\x02\xa3\x13x-opt-partition-key\x54\x07"
+		decimal    = "\x74\x22\x50\x00\x07"
+		properties = "\x00\x53\x74\xc1\x11\x04\xa1\x05price" + decimal + "\xa1\x01n\x41"
+		nullData   = "\x00\x53\x75\x40"
+	)
+	deadLetter, bad := source.processor(zap.NewNop()).DeadLetterTo(target.producer), decode.Event([]byte(integerKey+properties+nullData))
+	for range 2 { // the bytes outlast a second dead letter
+		testrig.Check(t, deadLetter(t.Context(), processor.Partition{ID: "0"}, bad, errSink))
+		bad = target.next()
+		own := maps.Clone(bad.Properties)
+		maps.DeleteFunc(own, func(name string, _ any) bool { return strings.HasPrefix(name, "baton-dead-letter-") })
+		target.same("properties", own, map[string]any{
+			"n": true, "baton-unsent-properties.price": []byte(decimal), "baton-unsent-annotations.x-opt-partition-key": []byte("\x54\x07"),
+			"baton-unsent-amqp_body.data": []byte("\xd0\x00\x00\x00\x05\x00\x00\x00\x01\x40"),
+		})
+		target.same("body", bad.RawAMQPMessage.Body, messageBody{})
+	}
 }

@@ -1,5 +1,5 @@
 // Package amqpvalue knows what the AMQP library and the Azure SDK would change in a
-// message that they send.
+// message that they send, and has the values that they cannot name or decode.
 package amqpvalue
 
 import (
@@ -20,8 +20,9 @@ var (
 	LifetimePolicyType = typeOfEncoded("\x00\x53\x2b\x45")
 )
 
+const valueSection = "\x00\x53\x77"
+
 func typeOfEncoded(value string) reflect.Type {
-	const valueSection = "\x00\x53\x77"
 	var m amqp.Message
 	if err := m.UnmarshalBinary([]byte(valueSection + value)); err != nil {
 		panic("amqpvalue: the AMQP library cannot read a constant: " + err.Error())
@@ -44,6 +45,15 @@ func Described(descriptor, value any) any {
 	v.FieldByName("Descriptor").Set(reflect.ValueOf(&descriptor).Elem())
 	v.FieldByName("Value").Set(reflect.ValueOf(&value).Elem())
 	return v.Interface()
+}
+
+// partsOf is the reverse of Described.
+func partsOf(described any) (descriptor, value any, ok bool) {
+	if reflect.TypeOf(described) != DescribedType {
+		return nil, nil, false
+	}
+	v := reflect.ValueOf(described)
+	return v.FieldByName("Descriptor").Interface(), v.FieldByName("Value").Interface(), true
 }
 
 // MessageID returns what is written the same as id. The SDK would make one up for nil

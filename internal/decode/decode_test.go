@@ -3,6 +3,7 @@ package decode
 import (
 	"bytes"
 	"encoding/json"
+	"flag"
 	"reflect"
 	"runtime"
 	"strings"
@@ -274,7 +275,10 @@ func addSeeds(f *testing.F) {
 		stamped() + section(sectionValue, strings.Repeat("\x00\x40", 250_000)+"\x40"),
 		string(typical(100, true)),
 	} {
-		f.Add([]byte(message))
+		// The long seeds would take most of a fuzzer's time.
+		if len(message) < 1000 || flag.Lookup("test.fuzz").Value.String() == "" {
+			f.Add([]byte(message))
+		}
 	}
 }
 

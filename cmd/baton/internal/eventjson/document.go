@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	// maxDepth bounds how deeply a line's objects and arrays nest.
-	maxDepth = 200
+	// maxDepth bounds how deeply a line's objects and arrays nest. It lets through any
+	// line that Append writes, so that a value that is too deep is refused by its name.
+	maxDepth = 250
 	// maxValues bounds the values in them, and maxNames those that have a name. They are about
 	// what an event of 1 MiB can hold. Reading one takes a hundred times its size in memory.
 	maxValues, maxNames = 1 << 20, 1 << 18

@@ -8,6 +8,7 @@ package eventjson
 import (
 	"bytes"
 	"encoding/base64"
+	"reflect"
 	"strconv"
 	"unicode/utf8"
 
@@ -45,8 +46,8 @@ func Append(line []byte, partition string, event *azeventhubs.ReceivedEventData)
 	line = w.text(line, "content_type", event.ContentType)
 	if len(event.Properties) > 0 {
 		var evident bool
-		if line, evident = appendProperties(append(line, `,"properties":`...), event.Properties); !evident {
-			w.note("properties", event.Properties)
+		if line, evident = appendMembers(append(line, `,"properties":`...), event.Properties, appendValue); !evident {
+			w.note("properties", properties(event.Properties))
 		}
 	}
 	if len(annotations.rest) > 0 {
@@ -85,6 +86,11 @@ func (w *writer) note(name string, value any) {
 func (w *writer) field(line []byte, name string, value any) []byte {
 	if value == nil {
 		return line
+	}
+	if v := reflect.ValueOf(value); isCompound(v) {
+		f := compoundForm(v)
+		w.note(name, f)
+		return append(appendName(line, name), f.text...)
 	}
 	if !isEvident(value) {
 		w.note(name, value)

@@ -230,7 +230,7 @@ func (r *reader) messageAnnotations() (all map[any]any, sourceKey []byte) {
 	maps.Copy(all, r.annotations("annotations"))
 	maps.DeleteFunc(all, func(key, _ any) bool { return isPosition(key) || key == segmentAnnotation })
 	if _, ok := all[keyAnnotation]; ok {
-		r.fail("annotations", errors.New(`the partition key belongs in "key"`))
+		r.fail("annotations", errors.New(`the partition key belongs in "key", and can be sent only as a string`))
 	}
 	add := func(name, annotation string, value any) {
 		if _, twice := all[annotation]; twice {
@@ -281,6 +281,9 @@ func (r *reader) body(text []byte) (body azeventhubs.AMQPAnnotatedMessageBody, g
 
 func parseAMQPBody(r *reader) (body azeventhubs.AMQPAnnotatedMessageBody, err error) {
 	body.Value = r.value("value")
+	if sections, _ := r.fields["data"].([]any); slices.Contains(sections, nil) {
+		r.fail("data", errors.New(`the Azure SDK cannot send a null data section: write "" for an empty one`))
+	}
 	for _, section := range sectionsOf[string](r, "data", "base64 strings") {
 		content, err := parseBase64(section)
 		r.fail("data", err)

@@ -28,7 +28,7 @@ func parseScalar(value any, name string) (any, error) {
 	dotNet := name == dotNetURI || name == dotNetTime || name == dotNetSpan
 	t := scalars[name]
 	switch {
-	case t == nil && !dotNet:
+	case t == nil && !dotNet, name == undecodedType:
 		return nil, fmt.Errorf("it cannot be sent as the type %.40q", name)
 	case name == "boolean":
 		if _, ok := value.(bool); !ok {

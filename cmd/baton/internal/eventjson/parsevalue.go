@@ -17,8 +17,9 @@ import (
 const maxValueDepth = 60
 
 var (
-	errBadType = errors.New(`its entry in "types" does not fit it`)
-	errNotUTF8 = errors.New("it held text that is not UTF-8, which AMQP does not allow: remove its entry in \"types\" to send it as it is written")
+	errBadType   = errors.New(`its entry in "types" does not fit it`)
+	errUndecoded = errors.New(`it could not be decoded, and the Azure SDK cannot send it as it was: remove it, or change its entry in "types" to "binary" to send its AMQP encoding as bytes`)
+	errNotUTF8   = errors.New("it held text that is not UTF-8, which AMQP does not allow: remove its entry in \"types\" to send it as it is written")
 )
 
 // typeEntry is a part of "types", as appendType writes it.
@@ -32,7 +33,9 @@ func readTypeEntry(node any) (t typeEntry, err error) {
 	switch node := node.(type) {
 	case nil:
 	case string:
-		t.name = strings.ToLower(strings.TrimSpace(node))
+		if t.name = strings.ToLower(strings.TrimSpace(node)); t.name == undecodedType {
+			return t, errUndecoded
+		}
 	case map[string]any:
 		t.members = node
 	case []any:

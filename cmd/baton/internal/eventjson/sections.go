@@ -33,9 +33,11 @@ func sortAnnotations(event *azeventhubs.ReceivedEventData) (a annotations) {
 	}
 	// The SDK has taken out the position and the key, and has put the others whose keys
 	// are strings in SystemProperties. Counting spares most events a walk of the map.
-	known := 3 + len(event.SystemProperties)
-	if event.PartitionKey != nil {
-		known++
+	known := 1 + len(event.SystemProperties)
+	for _, taken := range [...]bool{event.Offset != "", event.EnqueuedTime != nil, event.PartitionKey != nil} {
+		if taken {
+			known++
+		}
 	}
 	if len(all) != known {
 		for key, value := range all {
@@ -107,7 +109,7 @@ func (w *writer) sections(line []byte, raw *azeventhubs.AMQPAnnotatedMessage) []
 	if len(raw.Footer) > 0 {
 		line = w.field(line, "footer", raw.Footer)
 	}
-	if body := raw.Body; len(body.Data) != 1 || body.Value != nil || len(body.Sequence) > 0 {
+	if body := raw.Body; len(body.Data) != 1 || body.Data[0] == nil || body.Value != nil || len(body.Sequence) > 0 {
 		line = w.amqpBody(line, body)
 	}
 	return line
@@ -131,7 +133,7 @@ func appendHeader(line []byte, h *azeventhubs.AMQPAnnotatedMessageHeader) []byte
 	if h.DeliveryCount != 0 {
 		members["delivery_count"] = h.DeliveryCount
 	}
-	line, _ = appendProperties(line, members)
+	line, _ = appendMembers(line, members, appendValue)
 	return line
 }
 
@@ -140,7 +142,9 @@ func (w *writer) amqpBody(line []byte, body azeventhubs.AMQPAnnotatedMessageBody
 	if len(body.Data) > 0 {
 		sections := make([]any, len(body.Data))
 		for i, section := range body.Data {
-			sections[i] = base64.StdEncoding.EncodeToString(section)
+			if section != nil {
+				sections[i] = base64.StdEncoding.EncodeToString(section)
+			}
 		}
 		parts["data"] = sections
 	}

@@ -3,7 +3,6 @@ package eventjson
 import (
 	"math"
 	"reflect"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -13,6 +12,11 @@ import (
 	"github.com/ehbaton/baton/internal/amqpvalue"
 )
 
+const undecodedType = "undecoded"
+
+// properties are an event's own, which are too common for [mapForm].
+type properties map[string]any
+
 // scalars has the Go type of each AMQP type that is not made of others, by its name.
 var scalars = map[string]reflect.Type{
 	"boolean": reflect.TypeFor[bool](), "string": reflect.TypeFor[string](), "symbol": reflect.TypeFor[amqp.Symbol](),
@@ -20,6 +24,7 @@ var scalars = map[string]reflect.Type{
 	"ubyte": reflect.TypeFor[uint8](), "ushort": reflect.TypeFor[uint16](), "uint": reflect.TypeFor[uint32](), "ulong": reflect.TypeFor[uint64](),
 	"float": reflect.TypeFor[float32](), "double": reflect.TypeFor[float64](),
 	"binary": reflect.TypeFor[[]byte](), "timestamp": reflect.TypeFor[time.Time](), "uuid": reflect.TypeFor[amqp.UUID](),
+	undecodedType: reflect.TypeFor[amqpvalue.Undecoded](),
 }
 
 var typeNames = func() map[reflect.Type]string {
@@ -73,35 +78,21 @@ func appendType(out []byte, value any) []byte {
 		if !utf8.ValidString(string(v)) {
 			return appendType(out, string(v))
 		}
-	case map[string]any:
+	case form:
+		return append(out, v.types...)
+	case properties:
 		start := len(out)
-		out, _ = appendMembers(out, v, appendType, appendMapType)
+		out, _ = appendMembers(out, v, appendType)
 		return dropEmpty(out, start)
-	case []any:
-		start := len(out)
-		for i, element := range v {
-			out = appendMemberType(out, strconv.Itoa(i), element)
-		}
-		return dropEmpty(enclose(out, start, '{', '}'), start)
 	}
-	v := reflect.Indirect(reflect.ValueOf(value))
-	if !v.IsValid() {
+	switch v := reflect.Indirect(reflect.ValueOf(value)); {
+	case !v.IsValid():
 		return out
+	case isCompound(v):
+		return append(out, compoundForm(v).types...)
+	default:
+		return appendString(out, typeName(v.Type()))
 	}
-	name := typeName(v.Type())
-	switch {
-	case scalars[name] != nil:
-	case v.Kind() == reflect.Map:
-		return appendMapType(out, entriesOf(v))
-	case v.Kind() == reflect.Slice:
-		return appendDetailed(out, name, elementsWithDetail(v))
-	case v.Kind() == reflect.Struct:
-		if short, _, ok := dotNetForm(value); ok {
-			return appendString(out, short)
-		}
-		return appendDetailed(out, name, fieldsOf(v))
-	}
-	return appendString(out, name)
 }
 
 // dropEmpty takes back an object without members.
@@ -120,55 +111,4 @@ func appendMemberType(out []byte, name string, value any) []byte {
 		return out[:start]
 	}
 	return out
-}
-
-// appendDetailed writes a name, with the types of the parts if they need any.
-func appendDetailed(out []byte, name string, parts any) []byte {
-	start := len(out)
-	named := append(appendString(append(out, '['), name), ',')
-	if out = appendType(named, parts); len(out) == len(named) {
-		return appendString(out[:start], name)
-	}
-	return append(out, ']')
-}
-
-// elementsWithDetail returns those of an array of which its type does not tell all.
-func elementsWithDetail(array reflect.Value) map[string]any {
-	elements := map[string]any{}
-	for i := range array.Len() {
-		if e := array.Index(i); e.Kind() == reflect.Map || e.Kind() == reflect.String && !utf8.ValidString(e.String()) {
-			elements[strconv.Itoa(i)] = e.Interface()
-		}
-	}
-	return elements
-}
-
-// appendMapType adds to the types of the values each key that is not just its name.
-func appendMapType(out []byte, entries []entry) []byte {
-	var keys []byte
-	for _, e := range entries {
-		if e.key != e.name {
-			keys = appendTyped(append(appendString(append(keys, ','), e.name), ':'), e.key)
-		}
-	}
-	if keys != nil {
-		out = append(out, `["map",`...)
-	}
-	start := len(out)
-	for _, e := range entries {
-		out = appendMemberType(out, e.name, e.value)
-	}
-	if out = enclose(out, start, '{', '}'); keys == nil {
-		return dropEmpty(out, start)
-	}
-	return append(append(append(out, ','), enclose(keys, 0, '{', '}')...), ']')
-}
-
-// appendTyped writes a list of a value and, unless that is evident, its type.
-func appendTyped(out []byte, value any) []byte {
-	before := append(appendValue(append(out, '['), value), ',')
-	if out = appendType(before, value); len(out) == len(before) {
-		out = out[:len(out)-1]
-	}
-	return append(out, ']')
 }

@@ -2,17 +2,16 @@ package eventjson
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"math"
 	"reflect"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/Azure/go-amqp"
+
+	"github.com/ehbaton/baton/internal/amqpvalue"
 )
 
 // appendValue writes any value that AMQP can carry. Package json would fail on
@@ -29,15 +28,14 @@ func appendValue(out []byte, value any) []byte {
 		return strconv.AppendInt(out, v, 10)
 	case int32:
 		return strconv.AppendInt(out, int64(v), 10)
-	case map[string]any:
-		out, _ = appendProperties(out, v)
-		return out
 	case []byte:
 		return appendBase64(out, v)
 	case time.Time:
 		return appendTime(out, v)
 	case amqp.UUID:
 		return appendString(out, v.String())
+	case amqpvalue.Undecoded:
+		return appendBase64(out, []byte(v.Encoding))
 	}
 	switch v := reflect.Indirect(reflect.ValueOf(value)); {
 	case !v.IsValid():
@@ -50,19 +48,8 @@ func appendValue(out []byte, value any) []byte {
 		return strconv.AppendUint(out, v.Uint(), 10)
 	case v.CanFloat():
 		return appendFloat(out, v.Float(), v.Type().Bits())
-	case v.Kind() == reflect.Slice:
-		start := len(out)
-		for i := range v.Len() {
-			out = appendValue(append(out, ','), v.Index(i).Interface())
-		}
-		return enclose(out, start, '[', ']')
-	case v.Kind() == reflect.Map:
-		return appendMap(out, entriesOf(v))
-	case v.Kind() == reflect.Struct:
-		if _, text, ok := dotNetForm(value); ok {
-			return appendString(out, text)
-		}
-		return appendValue(out, fieldsOf(v))
+	case isCompound(v):
+		return append(out, compoundForm(v).text...)
 	}
 	return appendString(out, fmt.Sprint(value))
 }
@@ -91,8 +78,8 @@ func appendFloat(out []byte, f float64, bits int) []byte {
 // appendMembers writes the map that most events have in order, without reflection, and
 // without allocation if it is small. It leaves out a member for which write writes
 // nothing, and reports whether all their types are evident. A map with a key that is
-// not UTF-8 is left to writeAll.
-func appendMembers(out []byte, m map[string]any, write func([]byte, any) []byte, writeAll func([]byte, []entry) []byte) (_ []byte, evident bool) {
+// not UTF-8 is written whole, like any other map.
+func appendMembers(out []byte, m map[string]any, write func([]byte, any) []byte) (_ []byte, evident bool) {
 	// The members are encoded behind out, and then move to its end in order.
 	start := len(out)
 	members := make([][]byte, 0, 16)
@@ -101,7 +88,7 @@ func appendMembers(out []byte, m map[string]any, write func([]byte, any) []byte,
 		from := len(out)
 		named, valid := appendChecked(append(out, ','), key)
 		if !valid {
-			return writeAll(out[:start], entriesOf(reflect.ValueOf(m))), false
+			return write(out[:start], m), false
 		}
 		evident = evident && isEvident(value)
 		if out = write(append(named, ':'), value); len(out) == len(named)+1 {
@@ -116,75 +103,6 @@ func appendMembers(out []byte, m map[string]any, write func([]byte, any) []byte,
 		out = append(out, member...)
 	}
 	return enclose(append(out[:start], out[sorted:]...), start, '{', '}'), evident
-}
-
-func appendProperties(out []byte, m map[string]any) (_ []byte, evident bool) {
-	return appendMembers(out, m, appendValue, appendMap)
-}
-
-func appendMap(out []byte, entries []entry) []byte {
-	start := len(out)
-	for _, e := range entries {
-		out = appendValue(append(appendString(append(out, ','), e.name), ':'), e.value)
-	}
-	return enclose(out, start, '{', '}')
-}
-
-// entry is a map's key and value, and the name that stands for the key in JSON.
-type entry struct {
-	name       string
-	key, value any
-}
-
-// entriesOf sorts a map. Keys such as 1 and "1" read alike, so all but the first get
-// a suffix.
-func entriesOf(m reflect.Value) []entry {
-	entries := make([]entry, 0, m.Len())
-	for key, value := range m.Seq2() {
-		e := entry{key: key.Interface(), value: value.Interface()}
-		e.name = nameOf(e.key)
-		entries = append(entries, e)
-	}
-	slices.SortFunc(entries, func(a, b entry) int {
-		if a.name != b.name {
-			// This is the order of appendMembers.
-			var x, y [64]byte
-			return bytes.Compare(appendString(x[:0], a.name), appendString(y[:0], b.name))
-		}
-		// Only keys that are NaN leave it to the values.
-		return cmp.Or(bytes.Compare(appendType(nil, a.key), appendType(nil, b.key)),
-			bytes.Compare(appendTyped(nil, a.value), appendTyped(nil, b.value)))
-	})
-	taken := make(map[string]bool, len(entries))
-	for i := range entries {
-		for taken[entries[i].name] {
-			entries[i].name += "#" + strconv.Itoa(i)
-		}
-		taken[entries[i].name] = true
-	}
-	return entries
-}
-
-func nameOf(key any) string {
-	if name, ok := key.(string); ok && utf8.ValidString(name) {
-		return name
-	}
-	text := string(appendValue(nil, key))
-	if unquoted, err := strconv.Unquote(text); err == nil {
-		return unquoted
-	}
-	return text
-}
-
-// fieldsOf opens a described value, or one of AMQP's own composites.
-func fieldsOf(v reflect.Value) map[string]any {
-	fields := map[string]any{}
-	for field, value := range v.Fields() {
-		if field.IsExported() {
-			fields[strings.ToLower(field.Name)] = value.Interface()
-		}
-	}
-	return fields
 }
 
 // appendTime writes RFC 3339 in UTC. Package time takes a third of a short line's time
