@@ -135,7 +135,7 @@ func TestADescribedKeyWithinAKeyIsUndecoded(t *testing.T) {
 }
 
 func TestNestingIsDecodedToTheStatedDepth(t *testing.T) {
-	var lists, chain any = undecoded(listOf("\x41")), undecoded(strings.Repeat("\x00\x40", 250_000-100) + "\x41")
+	lists, chain := undecoded(listOf("\x41")), undecoded(strings.Repeat("\x00\x40", 250_000-100)+"\x41")
 	for range 100 {
 		lists, chain = []any{lists}, amqpvalue.Described(nil, chain)
 	}
