@@ -19,8 +19,6 @@ var (
 	// ErrUnsaved fails [Group.Suspend] if reading has stopped, but an owner let go with work
 	// that its checkpoint lacks. It lasts until the partition is read again or reset.
 	ErrUnsaved = errors.New("the last owner's work was not all saved")
-	// ErrUndecodable is an event that the Azure SDK cannot decode. [Group.Skip] passes it.
-	ErrUndecodable = errors.New("the Azure SDK cannot decode the event")
 )
 
 // LiveError refuses a call that needs a stopped group.

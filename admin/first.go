@@ -1,11 +1,9 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/ehbaton/baton/internal/broker"
@@ -53,7 +51,7 @@ func (p peeker) read(ctx context.Context, start broker.Link, limit int) ([]*brok
 	}
 	for attempt := 1; ; attempt++ {
 		events, err := p.stream(ctx, p.link(start), limit)
-		answered := broker.IsSetup(err) || isRefusedOffset(err) || errors.Is(err, broker.ErrUndecodable) || errors.Is(err, errNoEvent)
+		answered := broker.IsSetup(err) || isRefusedOffset(err) || errors.Is(err, errNoEvent)
 		if err == nil || answered || len(events) > 0 || attempt == peekAttempts || !retry.Sleep(ctx, retryDelay) {
 			return events, err
 		}
@@ -70,31 +68,24 @@ func (p peeker) stream(ctx context.Context, link broker.Link, limit int) ([]*bro
 	silence := time.AfterFunc(firstEventWait, func() { cancel(errNoEvent) })
 	defer silence.Stop()
 
-	var mu sync.Mutex // the sink may be called once more after Stream has returned
 	var events []*broker.Event
 	done := false
-	link.Prefetch = min(limit, peekPrefetch)
-	// The sink promises no more events, so they come singly: in bulk, the SDK drops one
-	// that it cannot decode without a word.
-	err := p.broker.Stream(ctx, link, func(batch []*broker.Event) (int64, bool) {
-		mu.Lock()
-		defer mu.Unlock()
+	link.Credit = func(int) int { return limit - len(events) }
+	err := p.broker.Stream(ctx, link, func(batch []broker.Message) (int64, bool) {
 		silence.Reset(nextEventWait)
-		event := batch[0]
-		if !done && event.SequenceNumber > link.Sequence && !broker.Precedes(event, link.Time) {
-			events = append(events, event)
+		for _, event := range batch {
+			if !done && event.SequenceNumber > link.Sequence && !event.Precedes(link.Time) {
+				events = append(events, event.Event())
+			}
+			done = done || len(events) == limit || event.SequenceNumber >= p.end.Last
 		}
-		done = done || len(events) == limit || event.SequenceNumber >= p.end.Last
 		return 0, !done
 	})
-	mu.Lock()
-	defer mu.Unlock()
 	if done {
 		err = nil
 	} else if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	done = true
 	return events, err
 }
 
@@ -112,7 +103,7 @@ func (p peeker) next(ctx context.Context, start broker.Link) (*broker.Event, err
 
 // first returns the position of the first event that a link from start delivers.
 // After the partition's last offset, that is the next sequence number. It reports
-// false, with no error, if the event cannot be decoded or none comes.
+// false, with no error, if none comes.
 func (p peeker) first(ctx context.Context, start broker.Link) (records.Position, bool, error) {
 	if start.Offset != "" && start.Offset == p.end.LastOffset {
 		return records.Position{SequenceNumber: p.end.Last + 1}, true, nil
@@ -120,7 +111,7 @@ func (p peeker) first(ctx context.Context, start broker.Link) (records.Position,
 	switch event, err := p.next(ctx, start); {
 	case event != nil:
 		return records.Position{Offset: event.Offset, SequenceNumber: event.SequenceNumber}, true, nil
-	case err == nil || errors.Is(err, broker.ErrUndecodable):
+	case err == nil:
 		return records.Beginning, false, nil
 	default:
 		return records.Beginning, false, fmt.Errorf("reading an event to find its position: %w", err)
@@ -140,32 +131,10 @@ func (p peeker) after(ctx context.Context, c records.Checkpoint) (broker.Link, e
 	case event != nil && (c.SequenceNumber < 0 || event.SequenceNumber <= c.SequenceNumber):
 		// Where the two disagree, the earlier counts.
 		return broker.Link{Sequence: event.SequenceNumber - 1}, nil
-	case err != nil && !errors.Is(err, broker.ErrUndecodable) && (c.SequenceNumber < 0 || !isRefusedOffset(err)):
+	case err != nil && (c.SequenceNumber < 0 || !isRefusedOffset(err)):
 		return start, err
 	case c.SequenceNumber >= 0:
 		return start, nil
 	}
 	return byOffset, nil
-}
-
-// number returns the lowest sequence number that the first event from start can have.
-// The SDK does not say which event it cannot decode, only that it comes next.
-func (p peeker) number(ctx context.Context, start broker.Link) (int64, error) {
-	last := start.Sequence
-	switch {
-	case start.Offset != "":
-		start.Replay = true
-		own, err := p.next(ctx, start)
-		if own == nil || own.Offset != start.Offset {
-			return 0, errors.Join(errors.New("the checkpoint has only an offset, and the next event cannot be decoded, so its number is unknown: reset the partition to a sequence number"), err)
-		}
-		last = own.SequenceNumber
-	case !start.Time.IsZero():
-		before, err := broker.LastBefore(ctx, p.broker, p.link(start), p.end, firstEventWait)
-		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
-			return 0, err
-		}
-		last = before.SequenceNumber
-	}
-	return max(last+1, p.end.First), nil
 }

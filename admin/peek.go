@@ -14,10 +14,7 @@ import (
 	"github.com/ehbaton/baton/internal/tenure"
 )
 
-const (
-	defaultPeekEvents = 10
-	peekPrefetch      = 300
-)
+const defaultPeekEvents = 10
 
 // PeekOptions configures [Group.Peek].
 type PeekOptions struct {
@@ -75,28 +72,12 @@ func (g *Group) Peek(ctx context.Context, partition string, options *PeekOptions
 		err = noSuchGroupError(via.ConsumerGroup)
 	case errors.Is(err, broker.ErrStolen):
 		err = fmt.Errorf("%w, %s", ErrBeingRead, via.ConsumerGroup)
-	case errors.Is(err, broker.ErrUndecodable):
-		if len(events) > 0 {
-			start = broker.Link{Sequence: events[len(events)-1].SequenceNumber}
-		}
-		if n, unknown := p.number(ctx, start); unknown == nil {
-			return events, fmt.Errorf("partition %s, event %d: %w (%w); to see those after it, start at sequence:%d", s.partition, n, ErrUndecodable, cause(err), n+1)
-		}
-		err = fmt.Errorf("%w (%w)", ErrUndecodable, cause(err))
 	default:
 		if broker.IsSetup(err) {
 			err = fmt.Errorf("reading through consumer group %s: %w", via.ConsumerGroup, err)
 		}
 	}
 	return events, fmt.Errorf("partition %s: %w", s.partition, err)
-}
-
-// cause returns the SDK's own part of an error that the broker package has classified.
-func cause(err error) error {
-	if both, ok := err.(interface{ Unwrap() []error }); ok {
-		return both.Unwrap()[len(both.Unwrap())-1]
-	}
-	return err
 }
 
 // survey is one partition as the store and the hub show it.

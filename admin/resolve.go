@@ -13,7 +13,7 @@ import (
 // resolve completes a drafted checkpoint by reading single events, because
 // official processors resume by offset and KEDA counts by sequence number. Baton
 // can do with any one of an offset, a sequence number and a time, so an event that
-// cannot be read only leaves the checkpoint less complete. The caller owns the
+// is gone only leaves the checkpoint less complete. The caller owns the
 // partition under the new checkpoint's epoch.
 func (g *Group) resolve(ctx context.Context, change *step) error {
 	c, end := &change.To, change.End

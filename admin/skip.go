@@ -18,16 +18,15 @@ type SkipOptions struct {
 	// Preview checks the call as far as it can without disturbing a reader, and writes nothing.
 	Preview bool
 	// Keep is given the event before the checkpoint passes it, to save a copy. If it fails,
-	// nothing is skipped. It is not called in a preview, nor for an undecodable event.
+	// nothing is skipped. It is not called in a preview.
 	Keep func(event *azeventhubs.ReceivedEventData) error
 }
 
 // SkipResult is what a skip did, or would do.
 type SkipResult struct {
-	// Event is nil if it is Undecodable, or in a preview while the partition is being read.
-	Event       *azeventhubs.ReceivedEventData
-	Undecodable bool
-	Written     bool
+	// Event is nil in a preview while the partition is being read.
+	Event   *azeventhubs.ReceivedEventData
+	Written bool
 }
 
 // Skip passes exactly one event, in a running or a stopped group. It suspends the
@@ -88,7 +87,8 @@ func (g *Group) skip(ctx context.Context, partition string, sequence int64, reac
 	if err != nil {
 		return nil, err
 	}
-	if o.Keep != nil && result.Event != nil {
+	offset := result.Event.Offset // Keep may change the event
+	if o.Keep != nil {
 		if err := o.Keep(result.Event); err != nil {
 			return nil, fmt.Errorf("the event was not skipped, since its copy could not be kept: %w", err)
 		}
@@ -97,19 +97,12 @@ func (g *Group) skip(ctx context.Context, partition string, sequence int64, reac
 		return nil, err
 	}
 	change := step{End: s.end, To: records.Checkpoint{
-		Partition: partition, Position: records.Position{SequenceNumber: sequence}, Epoch: v.epochs[0], HubCreated: s.hub.Created,
+		Partition: partition, Position: records.Position{Offset: offset, SequenceNumber: sequence}, Epoch: v.epochs[0], HubCreated: s.hub.Created,
 	}}
-	if result.Event != nil {
-		change.To.Offset = result.Event.Offset
-	} else if sequence == s.end.Last {
-		change.To.Position = s.end.End()
-	}
 	if err = v.write(context.WithoutCancel(ctx), &change); err != nil {
 		return result, fmt.Errorf("partition %s: %w", partition, err)
 	}
-	if result.Written = true; change.NeedsBaton() {
-		g.notef("the event has no offset to save, so until Baton has checkpointed a later one, an official processor would start partition %s at the earliest", partition)
-	}
+	result.Written = true
 	return result, nil
 }
 
@@ -183,16 +176,6 @@ func (s survey) find(ctx context.Context, p peeker, sequence int64) (*SkipResult
 	start, err := p.after(ctx, s.checkpoint)
 	if err == nil {
 		event, err = p.next(ctx, start)
-	}
-	if errors.Is(err, broker.ErrUndecodable) {
-		var next int64
-		if next, err = p.number(ctx, start); err == nil {
-			// A later number could have good events before it, unless it follows unused ones.
-			if sequence < next || sequence > max(next, s.checkpoint.Unused.Past(next-1)+1) {
-				return nil, s.notNext(sequence, next, "the next one cannot be decoded, and is %d unless that number is unused; skip %[1]d first", next)
-			}
-			return &SkipResult{Undecodable: true}, nil
-		}
 	}
 	switch {
 	case err != nil:

@@ -13,15 +13,13 @@ import (
 )
 
 // addPartition adds partition 3, with a sequence number for each letter: e is an event,
-// d one that cannot be decoded and m an unused number. It returns the time at the bar.
+// and m an unused number. It returns the time at the bar.
 func (w *world) addPartition(log string) (bar time.Time) {
 	w.hub.AddPartitions(1)
 	for _, kind := range log {
 		switch time.Sleep(time.Second); kind {
 		case 'e':
 			w.hub.Send(3, "")
-		case 'd':
-			w.hub.SendUndecodable(3)
 		case 'm':
 			w.hub.SendMarker(3)
 		case '|':
@@ -44,8 +42,7 @@ func TestSkipTakesOnlyTheFirstEventAfterAnyFormOfCheckpoint(t *testing.T) {
 			return records.Checkpoint{Position: records.Beginning, StartTime: bar}
 		},
 	}
-	// An unused number cannot be told from the undecodable event after it, so it goes first.
-	for log, next := range map[string]int64{"ee|ee": 2, "ee|e": 2, "ee|mmee": 4, "ee|dee": 2, "ee|ded": 2, "ee|dde": 2, "ee|mde": 2, "ee|d": 2, "|ee": 0, "|de": 0} {
+	for log, next := range map[string]int64{"ee|ee": 2, "ee|e": 2, "ee|mmee": 4, "|ee": 0} {
 		for form, checkpoint := range forms {
 			t.Run(log+" "+form, func(t *testing.T) {
 				inWorld(t, func(w *world) {
@@ -63,9 +60,7 @@ func TestSkipTakesOnlyTheFirstEventAfterAnyFormOfCheckpoint(t *testing.T) {
 					}
 					result, err := w.group.Skip(w.Context(), "3", next, nil)
 					w.check(err)
-					good := log[next+1] == 'e'
-					if c := w.stored().Checkpoints["3"]; !result.Written || (result.Event != nil) != good || result.Undecodable == good ||
-						c.SequenceNumber != next || good && c.Position != at(3, next) {
+					if c := w.stored().Checkpoints["3"]; !result.Written || result.Event.SequenceNumber != next || c.Position != at(3, next) {
 						w.Errorf("got %+v and the checkpoint %+v", result, c)
 					}
 					w.wantGone()
@@ -116,15 +111,11 @@ func TestPeekStopsAtTheEndAndWritesNothing(t *testing.T) {
 	})
 }
 
-func TestPeekNamesAnUndecodableEventAndOutwaitsUnusedNumbers(t *testing.T) {
+func TestPeekOutwaitsUnusedNumbers(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.addPartition("eedem")
+		w.addPartition("eemem")
 		events, err := w.group.Peek(w.Context(), "3", nil)
-		if w.wantError(err, "event 2"); !errors.Is(err, ErrUndecodable) || sequences(events) != "[0 1]" {
-			w.Errorf("got %s and %v", sequences(events), err)
-		}
-		events, err = w.group.Peek(w.Context(), "3", &PeekOptions{From: &Place{Kind: AtSequence, Sequence: 3}})
-		if err != nil || sequences(events) != "[3]" || len(w.notes) != 1 {
+		if err != nil || sequences(events) != "[0 1 3]" || len(w.notes) != 1 {
 			w.Errorf("got %s, %v and the notes %q", sequences(events), err, w.notes)
 		}
 	})

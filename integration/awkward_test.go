@@ -117,34 +117,7 @@ func TestAForcedFailoverDropsNoNewEventAndTheHubMayStopReplicating(t *testing.T)
 	}
 }
 
-func TestAnUndecodableEventIsNamedWhenItComesFirst(t *testing.T) {
-	t.Parallel()
-	for _, start := range []string{"after expiry", "at a time"} {
-		t.Run(start, func(t *testing.T) {
-			t.Parallel()
-			s := newSite(t, emulator.Options{Partitions: 1})
-			s.send(30)
-			sent := time.Now()
-			testrig.Until(t, "the clock has moved on", func() bool { return time.Since(sent) > 5*time.Millisecond })
-			from := processor.AtTime(time.Now())
-			s.sendProperty("0", []byte{0x73, 0, 0, 0, 'a'})
-			s.send(3)
-			if start == "after expiry" {
-				from = processor.Earliest()
-				testrig.Check(t, s.emulator.ExpireEvents("0", 30))
-			}
-			w := s.startWorker("a", func(c *setup) { c.Start = from })
-			w.awaitError("0", "`baton skip --partition 0 --sequence 30 --execute`")
-			w.stop()
-			if output, err := s.baton("skip", "--partition", "0", "--sequence", "30", "--execute"); err != nil {
-				t.Fatalf("the remedy failed: %v: %s", err, output)
-			}
-			receive(t, s.startRun("b").next(), 31)
-		})
-	}
-}
-
-// The SDK reattaches by sequence number, and no event beyond the old end shows the cut.
+// No event beyond the old end shows the cut.
 func TestAFailoverThatRefillsTheLogToItsOldEndIsNoticed(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, emulator.Options{Partitions: 1, BrokerRoundTrip: 40 * time.Millisecond})

@@ -39,9 +39,11 @@ func TestAnEpochDecidesOneLinkOfASharedConnection(t *testing.T) {
 			}
 			ended := make(chan end, 5)
 			attach := func(reader, partition string, epoch, after int64) {
-				link := broker.Link{Partition: partition, Sequence: after, OwnerLevel: epoch, Prefetch: 10}
-				ended <- end{reader, connection.Stream(t.Context(), link, func(events []*broker.Event) (int64, bool) {
-					s.ledger.record(reader, partition, events[0].SequenceNumber)
+				link := broker.Link{Partition: partition, Sequence: after, OwnerLevel: epoch}
+				ended <- end{reader, connection.Stream(t.Context(), link, func(events []broker.Message) (int64, bool) {
+					for _, event := range events {
+						s.ledger.record(reader, partition, event.SequenceNumber)
+					}
 					return 0, true
 				})}
 			}

@@ -21,7 +21,7 @@ var layers = [][]string{
 	{"partitionclient"},
 	{"ownership"},
 	{"loadbalancer"},
-	{"internal/amqpvalue", "internal/broker", "internal/budget", "internal/clean", "internal/records", "internal/retry", "internal/telemetry", "internal/tenure", "internal/textfile", "internal/timing"},
+	{"internal/amqpvalue", "internal/broker", "internal/budget", "internal/clean", "internal/decode", "internal/proxy", "internal/records", "internal/retry", "internal/telemetry", "internal/tenure", "internal/textfile", "internal/timing"},
 	{"checkpointstore"},
 	{"internal/blobversion"},
 	{"emulator"},
@@ -122,7 +122,7 @@ func linked(t *testing.T, pattern string, packages ...string) []string {
 
 func TestTheLibraryLinksNoCommandExporterEmulatorOrTestCode(t *testing.T) {
 	t.Parallel()
-	const unwanted = `github.com/spf13/|github.com/coder/websocket|github.com/prometheus/|go.opentelemetry.io/otel/(exporters|sdk)|` + module + `/(emulator|cmd|` + testkit + `)|testing$`
+	const unwanted = `github.com/spf13/|github.com/prometheus/|go.opentelemetry.io/otel/(exporters|sdk)|` + module + `/(emulator|cmd|` + testkit + `)|testing$`
 	var library []string
 	for pkg := range importsByPackage(t) {
 		// Packages below these, such as storetest, are for tests.
@@ -134,7 +134,7 @@ func TestTheLibraryLinksNoCommandExporterEmulatorOrTestCode(t *testing.T) {
 		t.Errorf("the library links %q", found)
 	}
 	command := strings.Join(linked(t, unwanted, "./cmd/baton"), " ")
-	for _, want := range []string{"cobra", "websocket", "exporters/prometheus", "/emulator", testkit} {
+	for _, want := range []string{"cobra", "exporters/prometheus", "/emulator", testkit} {
 		if !strings.Contains(command, want) {
 			t.Errorf("the pattern does not find %s in the command, so it proves nothing of the library", want)
 		}

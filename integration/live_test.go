@@ -1,13 +1,18 @@
 package integration
 
 import (
+	"context"
 	"errors"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+
 	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/checkpointstore/storetest"
-	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/testkit/testrig"
 	"github.com/ehbaton/baton/partitionclient"
 )
@@ -30,6 +35,7 @@ func TestLive(t *testing.T) {
 				{"AHandoffRepeatsAndLosesNothing", liveHandoff},
 				{"ALowerEpochIsRefusedAndAHigherOneTakesTheLink", liveEpochs},
 				{"ARetainedClientStopsAtShutdownAndAPeerNeedNotWait", liveShutdown},
+				{"TokensAreRenewedUnderRunningLinks", liveRenewal},
 			} {
 				t.Run(scenario.name, func(t *testing.T) { scenario.run(t, target.newSite(t)) })
 			}
@@ -79,7 +85,7 @@ func liveEpochs(t *testing.T, s *site) {
 	before, ends := s.settle("a")
 	epoch := w.Status().Partitions[0].Epoch
 
-	if _, _, err := s.intrude("0", epoch-1, ends["0"]); !errors.Is(broker.Classify(err), broker.ErrStolen) {
+	if _, _, err := s.intrude("0", epoch-1, ends["0"]); err == nil || !strings.Contains(err.Error(), "amqp:link:stolen") {
 		t.Fatalf("a reader with a lower epoch got %v; want a refusal", err)
 	}
 	ends = s.catchUp()
@@ -116,4 +122,30 @@ func liveShutdown(t *testing.T, s *site) {
 	for partition, client := range s.startRun("second", fromLatest, endless).clients(len(old)) {
 		receive(t, client, old[partition]+2)
 	}
+}
+
+// hurried is a credential whose tokens claim to expire within seconds.
+type hurried struct {
+	azcore.TokenCredential
+	calls atomic.Int32
+}
+
+func (h *hurried) GetToken(ctx context.Context, options policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	h.calls.Add(1)
+	token, err := h.TokenCredential.GetToken(ctx, options)
+	token.ExpiresOn = time.Now().Add(10 * time.Second)
+	return token, err
+}
+
+func liveRenewal(t *testing.T, s *site) {
+	if s.hub.Credential == nil {
+		t.Skip("a key's signature is renewed only after 15 minutes")
+	}
+	old, credential := s.ends(), &hurried{TokenCredential: s.hub.Credential}
+	w := s.startWorker("a", fromLatest, func(c *setup) { c.hub.Credential = credential })
+	s.settle("a")
+	s.startTraffic()
+	testrig.Until(t, "the first token has expired", func() bool { return credential.calls.Load() > 5 })
+	s.finish(old).wantEachOnce(t)
+	w.wantNoWarnings()
 }

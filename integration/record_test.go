@@ -31,7 +31,7 @@ const (
 	markedPartition    = "3" // ends with an unused sequence number
 	suspendedPartition = "4" // by a release that can
 	overtakenPartition = "5" // stops, since its unread events expire
-	heldPartition      = "6" // at an event that cannot be decoded
+	heldPartition      = "6" // at an event that the first two releases cannot decode
 
 	recordedPartitions = 7
 	// Each partition starts with firstEvents, but for the empty one. The busy one gets busyEvents more.
@@ -107,7 +107,7 @@ func (s *site) runAndCrash(baton string, first bool) {
 
 	s.sendTo(overtakenPartition, firstEvents)
 	testrig.Check(s.t, s.emulator.ExpireEvents(overtakenPartition, firstRetained))
-	s.sendProperty(heldPartition, []byte{0x73, 0, 0, 0, 'a'})
+	testrig.Check(s.t, s.emulator.AppendEncoded(heldPartition, []byte(withProperty(decimal))))
 	if !first {
 		flags = append(flags, "--balance", "load")
 		s.output(baton, "suspend", "--partition", suspendedPartition, "--reason", "the sink is down: 100% & more, café")
@@ -116,7 +116,6 @@ func (s *site) runAndCrash(baton string, first bool) {
 	if !first {
 		s.awaitRecorded("checkpoint/"+markedPartition, "unused")
 		s.awaitRecorded("ownership/"+overtakenPartition, "trouble")
-		s.awaitRecorded("ownership/"+heldPartition, "trouble")
 	}
 	for range busyEvents {
 		s.sendTo(busyPartition, 1)

@@ -18,12 +18,12 @@ func (s *site) baton(args ...string) (string, error) {
 	return string(output), err
 }
 
-func TestResetPassesExactlyAnEventThatCannotBeRead(t *testing.T) {
+func TestResetStartsExactlyAtANumberAmongOddEventsAndMarkers(t *testing.T) {
 	t.Parallel()
 	batonBinary(t)
 	// Each letter is a sequence number: e is an event, d one with a decimal, and m a
 	// marker that is never delivered. The reset names the one after the bar.
-	for _, log := range []string{"eed|ee", "d|ee", "eed|", "d|", "edd|e", "eem|ee", "emd|e", "edm|e", "ed|me", "em|m"} {
+	for _, log := range []string{"ed|de", "d|", "eem|ee", "emd|e", "ed|me", "em|m"} {
 		t.Run(log, func(t *testing.T) {
 			t.Parallel()
 			s := newSite(t, emulator.Options{Partitions: 1})
@@ -32,7 +32,7 @@ func TestResetPassesExactlyAnEventThatCannotBeRead(t *testing.T) {
 				case 'e':
 					s.sendTo("0", 1)
 				case 'd':
-					s.sendProperty("0", append([]byte{0x94}, make([]byte, 16)...))
+					testrig.Check(t, s.emulator.AppendEncoded("0", []byte(withProperty(decimal))))
 				case 'm':
 					testrig.Check(t, s.emulator.AppendMarker("0"))
 				}
@@ -42,7 +42,7 @@ func TestResetPassesExactlyAnEventThatCannotBeRead(t *testing.T) {
 				t.Fatalf("%v: %s", err, output)
 			}
 			s.sendTo("0", 1)
-			first := target + strings.Index(log[target+1:]+"e", "e")
+			first := target + strings.IndexAny(log[target+1:]+"e", "ed")
 			output, err := s.baton("consume", "--max-events", "1", "--log-level", "warn")
 			if want := fmt.Sprintf(`{"partition":"0","sequence":%d,`, first); err != nil || !strings.HasPrefix(output, want) {
 				t.Errorf("consume gave %v and %s; want event %d", err, output, first)

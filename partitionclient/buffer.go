@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/records"
@@ -77,14 +76,14 @@ func (b *buffer) recall() { _ = b.check((*terminus).discard) }
 // fill adds a link's events, and shows examine, outside the lock, each that does not
 // follow the last, and all while trusted is unset. It returns how many more events are
 // known to wait.
-func (b *buffer) fill(link context.Context, events []*broker.Event, trusted *atomic.Bool, examine func(*broker.Event)) int64 {
+func (b *buffer) fill(link context.Context, events []broker.Message, trusted *bool, examine func(broker.Message)) int64 {
 	t := &b.terminus
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	// Checked under the lock: a link that has been dropped must not touch the terminus.
 	dropped := link.Err() != nil
 	for _, event := range events {
-		if !dropped && (!trusted.Load() || event.SequenceNumber != t.received.SequenceNumber+1) {
+		if !dropped && (!*trusted || event.SequenceNumber != t.received.SequenceNumber+1) {
 			b.mu.Unlock()
 			examine(event)
 			b.mu.Lock()
@@ -106,7 +105,7 @@ func (b *buffer) deliver(ctx context.Context, maxEvents int) ([]*broker.Event, e
 	defer b.mu.Unlock()
 	if b.terminus.handler == nil && ctx.Err() == nil {
 		// Such an application may never mark, so coming back for more counts as finishing.
-		b.terminus.sizes.finish(b.terminus.delivered.SequenceNumber)
+		b.terminus.stock.finish(b.terminus.delivered.SequenceNumber)
 		b.wakeLink()
 	}
 	for {

@@ -5,7 +5,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/Azure/go-amqp"
+
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/decode"
 	"github.com/ehbaton/baton/internal/records"
 )
 
@@ -15,12 +18,20 @@ func at(offset string, sequence int64) records.Position {
 	return records.Position{Offset: offset, SequenceNumber: sequence}
 }
 
+func messageAt(p records.Position) broker.Message {
+	encoded, err := (&amqp.Message{Annotations: amqp.Annotations{"x-opt-sequence-number": p.SequenceNumber, "x-opt-offset": p.Offset}}).MarshalBinary()
+	if err != nil {
+		panic(err)
+	}
+	return broker.Message{Stamp: decode.Stamp{Offset: p.Offset, SequenceNumber: p.SequenceNumber}, Bytes: encoded}
+}
+
 // startedAt returns a terminus that has buffered the given events.
 func startedAt(start records.Position, events ...records.Position) *terminus {
 	t := &newBuffer(nil, nil).terminus
 	t.begin(start, records.Checkpoint{Position: start}, time.Time{})
 	for _, event := range events {
-		t.receive(&broker.Event{Offset: event.Offset, SequenceNumber: event.SequenceNumber})
+		t.receive(messageAt(event))
 	}
 	return t
 }

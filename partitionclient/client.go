@@ -55,7 +55,12 @@ func Open(ctx context.Context, config tenure.Config) (*Client, tenure.Control) {
 	c.checkpointer.stored.Position = records.Beginning
 	c.linker = &linker{env: c.env, gate: c.gate, buffer: c.buffer, doubted: retry.NewSignal(), saveNow: retry.NewSignal()}
 	c.linker.resetTrouble()
-	c.env.report(c.env.previousRefusal())
+	// Tenures that keep being given up are short, so each begins with the reason of the last.
+	if why := config.Previous.Reason; errors.Is(why, ErrClosed) && why != ErrClosed && !config.Previous.Progressed { //nolint:errorlint // the bare reason is no failure
+		c.env.report(why)
+	} else {
+		c.env.report(c.env.previousRefusal())
+	}
 	go c.run()
 	return c, control{c}
 }
@@ -83,7 +88,11 @@ func (c *Client) ReceiveEvents(ctx context.Context, maxEvents int) ([]*azeventhu
 	if maxEvents < 1 {
 		return nil, fmt.Errorf("partition %s: the most events to receive must be at least 1, not %d", c.env.Partition, maxEvents)
 	}
-	return c.buffer.deliver(ctx, maxEvents)
+	events, err := c.buffer.deliver(ctx, maxEvents)
+	if c.env.Weigh != nil {
+		c.env.Weigh(events)
+	}
+	return events, err
 }
 
 // MarkProcessed says that event and all before it are done with. The mark is saved

@@ -276,9 +276,9 @@ func openHandFed(tb testing.TB) (*Client, tenure.Control, chan fedLink) {
 	return client, control, b.links
 }
 
-func numbered(sequences ...int64) (events []*broker.Event) {
+func numbered(sequences ...int64) (events []broker.Message) {
 	for _, n := range sequences {
-		events = append(events, &broker.Event{SequenceNumber: n})
+		events = append(events, messageAt(records.Position{SequenceNumber: n}))
 	}
 	return events
 }
@@ -295,32 +295,16 @@ func TestADroppedLinkAddsNothingToTheBuffer(t *testing.T) {
 	})
 }
 
-func TestOnlyAGapRightAfterAShortBatchReopensTheLink(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		_, _, links := openHandFed(t)
-		link := <-links
-		link.sink(numbered(0))
-		link.Short()
-		link.sink(numbered(1))
-		if _, more := link.sink(numbered(3)); !more {
-			t.Fatal("a gap after a full batch dropped the link")
-		}
-		link.Short()
-		if _, more := link.sink(numbered(5)); more {
-			t.Fatal("the link goes on past an event that the SDK may have dropped")
-		}
-		if next := <-links; next.Sequence != 3 {
-			t.Errorf("the next link starts after %d; want 3", next.Sequence)
-		}
-	})
-}
-
 // BenchmarkOneEvent takes an event from the link to its mark, as a handler does.
 func BenchmarkOneEvent(b *testing.B) {
 	client, control, links := openHandFed(b)
-	link, batch, ctx := <-links, numbered(-1), context.Background()
-	for b.Loop() {
-		batch[0].SequenceNumber++
+	link, ctx := <-links, context.Background()
+	events := make([]broker.Message, 0, b.N)
+	for n := range int64(b.N) {
+		events = append(events, numbered(n)...)
+	}
+	b.ResetTimer()
+	for batch := range slices.Chunk(events, 1) {
 		link.sink(batch)
 		events, err := client.ReceiveEvents(ctx, 1)
 		if err != nil || !control.AwaitLease() {

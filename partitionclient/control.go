@@ -3,6 +3,7 @@ package partitionclient
 import (
 	"context"
 
+	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/tenure"
 )
 
@@ -24,6 +25,7 @@ func (x control) Hold(sequence int64, why error)     { x.c.holds.put(sequence, w
 func (x control) Lift(sequence int64)                { x.c.holds.lift(sequence) }
 func (x control) Unmark(why error)                   { x.c.checkpointer.unmark(why) }
 func (x control) Joint() tenure.Joint                { return joint{x.c.checkpointer} }
+func (x control) Again(sequence int64) *broker.Event { return x.c.buffer.again(sequence) }
 
 func (x control) Doubt() {
 	x.c.linker.raiseDoubt()

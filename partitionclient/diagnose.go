@@ -16,7 +16,6 @@ func (l *linker) diagnose(end linkEnd) error {
 		return err
 	}
 	reason, message, cutOff := "lost", "the link failed; reattaching", false
-	misplaced := errors.Is(err, broker.ErrOffsetRetired) || errors.Is(err, broker.ErrPosition)
 	switch {
 	case errors.Is(err, broker.ErrStolen):
 		l.raiseDoubt()
@@ -33,15 +32,9 @@ func (l *linker) diagnose(end linkEnd) error {
 		}
 		reason, message = "stolen", "an outside reader has the partition; backing off until it leaves"
 		err = fmt.Errorf("this instance owns the partition, so the other reader is probably a tool or a second fleet on the same consumer group with another checkpoint container: %w", err)
-	case errors.Is(err, broker.ErrUndecodable) && end.link.Replay && !end.begun:
-		l.update(func(h *health) { h.cannotReplay = true }) // the position is at an event that was skipped
-		return nil
-	case errors.Is(err, broker.ErrUndecodable):
-		message, err = "an event cannot be decoded, and nothing is skipped", l.nameUndecodable(err)
 	case errors.Is(err, errMute):
 		reason, message = "mute", "the link went mute; reattaching"
-	case misplaced && end.begun: // it was the SDK's own reattach, by sequence number
-	case misplaced:
+	case errors.Is(err, broker.ErrOffsetRetired), errors.Is(err, broker.ErrPosition):
 		reason, message = "position", "the position was refused; reattaching by sequence number"
 		if err := l.abandonOffset(end); errors.Is(err, ErrClosed) {
 			return err
@@ -106,39 +99,5 @@ func (l *linker) sameEvent(p place) (bool, error) {
 		return !p.end.LastEnqueued.After(p.newest), nil
 	}
 	event, err := l.peek(sequence-1, 1)
-	return event != nil && event.EnqueuedTime != nil && !event.EnqueuedTime.After(p.newest), err
-}
-
-// nameUndecodable adds the remedy to the error of an event that the SDK cannot
-// decode. The SDK does not say which it is, only that it comes next. A number is
-// named only if no good event can lie before it.
-func (l *linker) nameUndecodable(cause error) error {
-	end, err := l.probe(l.gate.live)
-	link := l.buffer.place().link()
-	// A replay shows the sequence number of a position that has only an offset.
-	l.update(func(h *health) { h.replay = h.replay || link.Sequence < 0 && link.Offset != "" })
-	last := link.Sequence
-	switch {
-	case last >= 0:
-	case err != nil || link.Offset != "":
-		return cause
-	case !link.Time.IsZero():
-		if last, err = l.findTime(link, end); err != nil {
-			return cause
-		}
-	}
-	next := max(last+1, end.First)
-	return fmt.Errorf("to skip event %d, run `baton skip --partition %s --sequence %d --execute`: %w", next, l.Partition, next, cause)
-}
-
-// findTime bisects the partition for the last event before a link's start time,
-// and moves the terminus there.
-func (l *linker) findTime(link broker.Link, end broker.Partition) (int64, error) {
-	link.Partition, link.OwnerLevel = l.Partition, l.fencingLevel()
-	last, err := broker.LastBefore(l.gate.live, l.Broker, link, end, l.Timings.FirstEvent())
-	if err != nil {
-		return 0, err
-	}
-	l.buffer.update(func(t *terminus) { t.noteLastEarly(last) })
-	return last.SequenceNumber, nil
+	return !event.Enqueued.IsZero() && !event.Enqueued.After(p.newest), err
 }

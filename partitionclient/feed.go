@@ -3,13 +3,11 @@ package partitionclient
 import (
 	"context"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/ehbaton/baton/internal/broker"
-	"github.com/ehbaton/baton/internal/retry"
 )
 
 // feed examines one link's events on their way into the buffer. It is the linker's,
@@ -20,46 +18,33 @@ type feed struct {
 	ctx  context.Context
 	drop context.CancelCauseFunc
 
-	// An event has come, and a new one has. A last call of the sink may overlap
-	// with the end of the link, which reads them.
-	begun, advanced atomic.Bool
+	// An event has come, and a new one has.
+	begun, advanced bool
 	gapProbed       time.Time
 	anchored        bool // it has brought an event before the one in hand
-	short           bool // the last batch fell short
 }
 
-// attached comes before the first events after an attach, the SDK's own included.
-func (f *feed) attached(again bool) error {
-	if again {
-		f.Metrics.LinkRecovered("lost")
-		f.Logger.Info("the link was detached, and has reattached")
-		retry.Sleep(f.ctx, broker.HubReuse) // so that the answer is from after the detach
-	}
-	hub, err := f.askHub(f.ctx)
-	if err == nil && again && hub.GeoReplicated {
-		return errReopen // the SDK goes on by sequence number, which a failover may have used again
-	}
+// attached checks the hub before any event is taken. A hub that is replaced later detaches the link.
+func (f *feed) attached() error {
+	f.update(func(h *health) { h.noteOpen(time.Now()) })
+	_, err := f.askHub(f.ctx)
 	return err
 }
 
 // accept is the link's broker.Sink.
-func (f *feed) accept(events []*broker.Event) (int64, bool) {
-	if f.Weigh != nil {
-		f.Weigh(events)
-	}
-	following := f.buffer.fill(f.ctx, events, &f.advanced, func(event *broker.Event) {
-		if err := f.examine(event, f.short && event == events[0]); err != nil {
+func (f *feed) accept(events []broker.Message) (int64, bool) {
+	following := f.buffer.fill(f.ctx, events, &f.advanced, func(event broker.Message) {
+		if err := f.examine(event); err != nil {
 			f.drop(err)
 		}
 	})
-	f.short = false
 	return following, f.ctx.Err() == nil
 }
 
 // examine looks at an event that is a link's first, or does not follow the last.
 // An error ends the link.
-func (f *feed) examine(event *broker.Event, afterShort bool) error {
-	if f.anchored = f.begun.Swap(true); !f.anchored {
+func (f *feed) examine(event broker.Message) error {
+	if f.anchored, f.begun = f.begun, true; !f.anchored {
 		f.Proven()
 		if err := f.checkStart(event); err != nil {
 			return err
@@ -67,24 +52,23 @@ func (f *feed) examine(event *broker.Event, afterShort bool) error {
 	}
 	p := f.buffer.place()
 	switch expected, old := p.expected(), event.SequenceNumber <= p.received.SequenceNumber; {
-	case old && f.advanced.Load():
+	case old && f.advanced:
 		return errReopen // only an attach by offset can tell a repeat from a number used again
 	case old:
 		return nil
-	case afterShort && event.SequenceNumber > expected:
-		return errReopen // if the SDK dropped an event, a new link meets it alone and reports it
 	case expected >= 0 && event.SequenceNumber > expected:
 		if err := f.explainGap(expected, event.SequenceNumber); err != nil {
 			return err
 		}
 	}
-	if !f.advanced.Swap(true) {
+	if !f.advanced {
+		f.advanced = true
 		f.noteDelivering(event.SequenceNumber)
 	}
 	return nil
 }
 
-func (f *feed) checkStart(first *broker.Event) error {
+func (f *feed) checkStart(first broker.Message) error {
 	began, want := first.SequenceNumber-1, f.link.Sequence
 	if first.Offset == f.link.Offset {
 		began++ // a replay
@@ -92,7 +76,7 @@ func (f *feed) checkStart(first *broker.Event) error {
 	var disagree bool
 	err := f.check(func(h *health, t *terminus) (err error) {
 		if f.ctx.Err() == nil {
-			h.noteFirstEvent(time.Now())
+			h.firstEvent = time.Now()
 			disagree, err = t.checkStart(f.link, first.SequenceNumber, began)
 		}
 		return err
@@ -110,7 +94,7 @@ func (f *feed) noteDelivering(sequence int64) {
 	var wasMute, troubled bool
 	f.update(func(h *health) {
 		wasMute, troubled = h.silence.reopens > 0 && sequence <= h.silence.awaited, h.trouble != nil
-		h.silence, h.trouble, h.cannotReplay = silence{}, nil, false
+		h.silence, h.trouble = silence{}, nil
 	})
 	switch {
 	case troubled:

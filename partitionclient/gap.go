@@ -41,21 +41,19 @@ func (l *linker) findOldest() error {
 		return nil
 	}
 	event, err := l.peek(-1, g.tries)
-	if g.open, g.tries = err != nil, g.tries+1; event != nil {
-		g.oldest = event.SequenceNumber
-	}
+	g.open, g.tries, g.oldest = err != nil, g.tries+1, event.SequenceNumber
 	l.buffer.update(func(t *terminus) { t.gap = g })
 	return err
 }
 
-// peek returns the first event after a sequence number, or nil if that cannot be decoded.
-// It waits twice as long for each earlier try.
-func (l *linker) peek(after int64, tries int) (*broker.Event, error) {
+// peek returns the first event after a sequence number. It waits
+// twice as long for each earlier try.
+func (l *linker) peek(after int64, tries int) (broker.Message, error) {
 	ctx, cancel := context.WithTimeout(l.gate.live, l.Timings.FirstEvent()<<min(tries, maxDoublings))
 	defer cancel()
 	event, err := broker.Peek(ctx, l.Broker, broker.Link{Partition: l.Partition, Sequence: after, OwnerLevel: l.fencingLevel()})
-	if event == nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return nil, errMute
+	if errors.Is(err, context.DeadlineExceeded) {
+		return event, errMute
 	}
 	return event, err
 }

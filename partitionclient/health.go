@@ -1,11 +1,9 @@
 package partitionclient
 
 import (
-	"cmp"
 	"errors"
 	"time"
 
-	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/timing"
 )
@@ -25,16 +23,14 @@ type health struct {
 	// Of the current link. Each time is zero until it has happened.
 	opened, firstEvent time.Time
 	level              int64
-	lasted             bool // it has stayed attached for a while
 
 	everOpened bool
 	// fenceUntil keeps the epoch as the owner level although the group yields.
 	fenceUntil time.Time
 
 	silence silence
-	// replay asks the next link to start one event early, unless that event has
-	// turned out to be undecodable.
-	replay, cannotReplay bool
+	// replay asks the next link to start one event early.
+	replay bool
 
 	blindProbes  int // failures in a row
 	blindAt      int64
@@ -57,17 +53,13 @@ type silence struct {
 	reopens  int
 }
 
-func (h *health) noteOpen(attached bool, t timing.Timings, now time.Time) {
-	if !attached {
-		h.lasted = h.lasted || h.openFor(t.LinkSettle(), now)
-		h.opened, h.firstEvent = time.Time{}, time.Time{}
-	} else if h.opened.IsZero() {
-		h.opened, h.everOpened = now, true
-	}
-}
+func (h *health) noteOpen(now time.Time) { h.opened, h.everOpened = now, true }
 
-func (h *health) noteFirstEvent(now time.Time) {
-	h.opened, h.firstEvent, h.everOpened = cmp.Or(h.opened, now), now, true
+// noteClosed reports whether the link had stayed attached for a while.
+func (h *health) noteClosed(t timing.Timings, now time.Time) (lasted bool) {
+	lasted = h.openFor(t.LinkSettle(), now)
+	h.opened, h.firstEvent = time.Time{}, time.Time{}
+	return lasted
 }
 
 func (h *health) openFor(d time.Duration, now time.Time) bool {
@@ -89,8 +81,9 @@ func (h *health) noteProbe(p place, now time.Time) {
 
 // checkSilence judges a silence that has lasted: numbers are unused, or there is a
 // reason to drop the link. Time spent waiting to attach does not count, and the
-// patience doubles each time that reopening does not help.
-func (h *health) checkSilence(p *place, t timing.Timings, now time.Time) (drop error) {
+// patience doubles each time that reopening does not help. While links take turns at a
+// busy hub, the silence must also outlast two of those.
+func (h *health) checkSilence(p *place, t timing.Timings, turn time.Duration, now time.Time) (drop error) {
 	s := &h.silence
 	if s.received != p.received.SequenceNumber || p.backedUp {
 		*s = silence{}
@@ -100,14 +93,14 @@ func (h *health) checkSilence(p *place, t timing.Timings, now time.Time) (drop e
 	if !h.firstEvent.IsZero() {
 		from, patience = h.firstEvent, t.LinkQuiet()<<max(0, doublings-1)
 	}
-	least := max(t.LinkQuiet(), broker.BulkDelay)
-	if s.since.IsZero() || h.opened.IsZero() || now.Sub(s.since) < least || now.Sub(from) < patience {
+	least := t.LinkQuiet() + 2*turn
+	if s.since.IsZero() || h.opened.IsZero() || now.Sub(s.since) < least || now.Sub(from) < patience+2*turn {
 		return nil
 	}
 	missing := s.awaited - max(s.received, p.end.First-1)
-	noReplay := h.cannotReplay || s.received < p.end.First
+	noReplay := s.received < p.end.First
 	if s.received < 0 && p.received.Offset != "" {
-		missing, noReplay = 1, h.cannotReplay // unknown, until a replay shows the sequence number
+		missing, noReplay = 1, false // unknown, until a replay shows the sequence number
 	}
 	if s.reopens > 0 && (!h.firstEvent.IsZero() && missing <= maxUnused || noReplay && missing == 1) {
 		p.unused = records.Unused{After: s.received, Through: s.awaited}

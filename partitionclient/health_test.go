@@ -12,7 +12,7 @@ import (
 func TestASilenceIsJudgedByItsLengthAndWhatReopeningShowed(t *testing.T) {
 	for name, c := range map[string]struct {
 		missing                           int64
-		reopens, seconds                  int
+		reopens, seconds, turn            int
 		hadEvent, detached, full, expired bool
 		drop                              error
 		replay, unused                    bool
@@ -20,6 +20,8 @@ func TestASilenceIsJudgedByItsLengthAndWhatReopeningShowed(t *testing.T) {
 		"caught up":                     {missing: 0, seconds: 60, hadEvent: true},
 		"too short":                     {missing: 3, seconds: 4, hadEvent: true},
 		"a link that has worked":        {missing: 3, seconds: 5, hadEvent: true, drop: errReopen, replay: true},
+		"links take turns":              {missing: 3, seconds: 36, turn: 16, hadEvent: true},
+		"two turns have passed":         {missing: 3, seconds: 37, turn: 16, hadEvent: true, drop: errReopen, replay: true},
 		"a new link has longer":         {missing: 3, seconds: 19},
 		"a new link that is silent":     {missing: 3, seconds: 20, drop: errReopen, replay: true},
 		"the patience doubles":          {missing: 3, seconds: 39, reopens: 1},
@@ -35,12 +37,15 @@ func TestASilenceIsJudgedByItsLengthAndWhatReopeningShowed(t *testing.T) {
 		if p.end = (broker.Partition{Last: 9 + c.missing}); c.expired {
 			p.end.First = 10
 		}
-		if h.noteOpen(!c.detached, timing.Default, noon); c.hadEvent {
-			h.noteFirstEvent(noon)
+		if !c.detached {
+			h.noteOpen(noon)
+		}
+		if c.hadEvent {
+			h.firstEvent = noon
 		}
 		h.noteProbe(p, noon)
 		h.silence.reopens, p.backedUp = c.reopens, c.full
-		drop := h.checkSilence(&p, timing.Default, noon.Add(time.Duration(c.seconds)*time.Second))
+		drop := h.checkSilence(&p, timing.Default, time.Duration(c.turn)*time.Second, noon.Add(time.Duration(c.seconds)*time.Second))
 		if unused := p.through() > 9; !errors.Is(drop, c.drop) || h.replay != c.replay || unused != c.unused {
 			t.Errorf("%s: got %v; replay is %t, and unused %t", name, drop, h.replay, unused)
 		}

@@ -75,21 +75,20 @@ func (l *linker) raiseDoubt() {
 type linkEnd struct {
 	link broker.Link
 	err  error
-	// begun says that it brought an event, advanced a new one, and lasted that it
-	// stayed attached for a while.
-	begun, advanced, lasted bool
+	// advanced says that it brought a new event, and lasted that it stayed attached for a while.
+	advanced, lasted bool
 }
 
 // read runs one link after another until delivery stops.
 func (l *linker) read() {
 	backoff := l.backoff()
 	atOnce, refusals := true, 0
-	for first := true; ; first = false {
+	for {
 		term, ok := l.gate.awaitTerm(l.gate.live)
 		if !ok {
 			return
 		}
-		end := l.attach(term, first)
+		end := l.attach(term)
 		if l.gate.live.Err() != nil {
 			return
 		}
@@ -119,12 +118,9 @@ func (l *linker) read() {
 	}
 }
 
-// attach runs one link. The hub has just been checked before a tenure's first.
-func (l *linker) attach(term context.Context, first bool) (end linkEnd) {
-	if end.err = l.gate.settleDoubt(l.gate.live); end.err == nil && !first {
-		_, end.err = l.askHub(l.gate.live)
-	}
-	if end.err == nil {
+// attach runs one link.
+func (l *linker) attach(term context.Context) (end linkEnd) {
+	if end.err = l.gate.settleDoubt(l.gate.live); end.err == nil {
 		end.link.OwnerLevel, end.err = l.fencingLevel(), l.findOldest()
 	}
 	if end.err != nil {
@@ -138,25 +134,19 @@ func (l *linker) attach(term context.Context, first bool) (end linkEnd) {
 	if !admitted || term.Err() != nil {
 		return linkEnd{err: errReopen}
 	}
-	link.Partition, link.Prefetch = l.Partition, l.Prefetch
+	link.Partition = l.Partition
 	l.update(func(h *health) {
-		link.OwnerLevel, link.Replay = l.ownerLevel(h), h.replay && !h.cannotReplay
-		h.level, h.replay, h.lasted = link.OwnerLevel, false, false
+		link.OwnerLevel, link.Replay = l.ownerLevel(h), h.replay
+		h.level, h.replay = link.OwnerLevel, false
 	})
-	link.Open = func(attached bool) {
-		l.update(func(h *health) {
-			if ctx.Err() == nil {
-				h.noteOpen(attached, l.Timings, time.Now())
-			}
-		})
-	}
 	feed := &feed{linker: l, link: link, ctx: ctx, drop: drop}
-	link.Attached, link.Short = feed.attached, func() { feed.short = true }
+	link.Attached = feed.attached
 	link.Credit = func(left int) int { return l.buffer.credit(ctx, left) }
 	drop(l.Broker.Stream(ctx, link, feed.accept))
 
-	l.update(func(h *health) { h.noteOpen(false, l.Timings, time.Now()) })
-	return linkEnd{link: link, err: context.Cause(ctx), begun: feed.begun.Load(), advanced: feed.advanced.Load(), lasted: l.status().lasted}
+	end = linkEnd{link: link, err: context.Cause(ctx), advanced: feed.advanced}
+	l.update(func(h *health) { end.lasted = h.noteClosed(l.Timings, time.Now()) })
+	return end
 }
 
 // fencingLevel is the owner level that keeps other readers out.
@@ -174,9 +164,9 @@ func (l *linker) ownerLevel(h *health) int64 {
 // goes on reading and checkpointing a partition that it has lost until its link is
 // taken, and can do so too fast for the fence to get in.
 func (l *linker) evict(ctx context.Context) {
-	link := broker.Link{Partition: l.Partition, Sequence: -1, Prefetch: 1, OwnerLevel: l.fencingLevel()}
+	link := broker.Link{Partition: l.Partition, Sequence: -1, OwnerLevel: l.fencingLevel()}
 	for backoff := l.backoff(); backoff.Wait(ctx); {
-		err := l.Broker.Stream(ctx, link, func([]*broker.Event) (int64, bool) {
+		err := l.Broker.Stream(ctx, link, func([]broker.Message) (int64, bool) {
 			<-ctx.Done()
 			return 0, false
 		})

@@ -71,7 +71,7 @@ func (t *terminus) describe(s *tenure.Status, started bool, now time.Time) {
 	case len(unmarked) > 0:
 		s.Next, oldest = unmarked[0].SequenceNumber, unmarked[0].enqueued
 	case s.Buffered:
-		s.Next, oldest = t.buffer.items()[0].SequenceNumber, t.buffer.items()[0].EnqueuedTime
+		s.Next, oldest = t.stock.buffered()[0].SequenceNumber, &t.stock.buffered()[0].Enqueued
 	default:
 		s.Next = max(t.through()+1, t.end.First)
 	}

@@ -16,9 +16,8 @@ import (
 // from what was only delivered. Its methods take no lock and do no I/O.
 type terminus struct {
 	place
-	buffer   queue[*broker.Event] // received, not delivered
+	stock    stock
 	unmarked deliveries
-	sizes    sizes
 }
 
 // place is where a tenure stands in its partition, as plain values.
@@ -129,39 +128,31 @@ func (t *terminus) noteUnwritten(surelyPast time.Time) bool {
 	return news
 }
 
-// noteLastEarly takes the last event from before the start time.
-func (t *terminus) noteLastEarly(last records.Position) {
-	if t.received = last; last == records.Beginning {
-		t.startTime = time.Time{} // every event is from after it
-	}
-}
-
 func positionOf(event *broker.Event) records.Position {
 	return records.Position{Offset: event.Offset, SequenceNumber: event.SequenceNumber}
 }
 
-func (t *terminus) buffered() int { return len(t.buffer.items()) }
+// buffered counts the events that are received and not delivered.
+func (t *terminus) buffered() int { return len(t.stock.buffered()) }
 
 // receive buffers an event unless it came before.
-func (t *terminus) receive(event *broker.Event) {
-	size := broker.Size(event)
-	t.sizes.Observe(size)
+func (t *terminus) receive(event broker.Message) {
+	t.stock.Observe(sizeOf(event))
 	if event.SequenceNumber <= t.received.SequenceNumber {
 		return
 	}
-	if event.EnqueuedTime != nil {
-		t.newest = *event.EnqueuedTime
+	if !event.Enqueued.IsZero() {
+		t.newest = event.Enqueued
 	}
 	if t.delivered == records.Beginning && t.buffered() == 0 {
-		if broker.Precedes(event, t.startTime) {
-			t.received = positionOf(event)
+		if event.Precedes(t.startTime) {
+			t.received = event.Position()
 			return
 		}
 		t.pass(records.Position{SequenceNumber: event.SequenceNumber - 1})
 	}
-	t.received, t.bySequence = positionOf(event), false
-	t.buffer.push(event)
-	t.sizes.add(event.SequenceNumber, size)
+	t.received, t.bySequence = event.Position(), false
+	t.stock.add(event)
 }
 
 // pass moves to a position before which nothing is left to deliver. The mark
@@ -177,16 +168,14 @@ func (t *terminus) pass(position records.Position) {
 
 // discard empties the buffer, so that its events come again on a new link.
 func (t *terminus) discard() error {
-	t.buffer, t.received = queue[*broker.Event]{}, t.delivered
-	t.sizes.discard()
+	t.received = t.delivered
+	t.stock.discard()
 	return errReopen
 }
 
 func (t *terminus) deliver(maxEvents int) []*broker.Event {
-	events := slices.Clone(t.buffer.items()[:min(maxEvents, t.buffered())])
-	t.buffer.drop(len(events))
+	events := t.stock.deliver(min(maxEvents, t.buffered()), t.handler != nil)
 	t.unmarked.add(events)
-	t.sizes.deliver(len(events))
 	t.delivered = positionOf(events[len(events)-1])
 	return events
 }
@@ -225,7 +214,7 @@ func (t *terminus) finish(m mark) bool {
 	raised := t.raise(m)
 	if raised {
 		t.unmarked.settle(m.SequenceNumber)
-		t.sizes.finish(m.SequenceNumber)
+		t.stock.finish(m.SequenceNumber)
 	}
 	return raised
 }

@@ -40,10 +40,10 @@ func (l *linker) watch() {
 // checkLink drops a link that has been silent for too long, or has the wrong owner level,
 // and a buffer that has outgrown the tenure's share.
 func (l *linker) checkLink(h *health, t *terminus) error {
-	if t.sizes.Outgrown(l.limits(t), t.buffered()) {
+	if t.stock.Outgrown(l.limits(t), t.buffered()) {
 		return t.discard()
 	}
-	drop := h.checkSilence(&t.place, l.Timings, time.Now())
+	drop := h.checkSilence(&t.place, l.Timings, l.Broker.LongestWait(), time.Now())
 	if drop == nil && h.level != l.ownerLevel(h) {
 		return errReopen
 	}

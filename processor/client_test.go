@@ -220,20 +220,6 @@ func TestAMuteLinkIsReopenedEvenIfProbesFail(t *testing.T) {
 	})
 }
 
-func TestAnUndecodableEventIsNamedWithTheWayPastIt(t *testing.T) {
-	inWorld(t, 1, func(w *world) {
-		w.send(0, 5)
-		a := w.start("a")
-		w.receive(a.next(), 0, 4)
-		a.Broker.FailAttaches(broker.Classify(errors.New("partition key cannot be converted to a string")))
-		w.hub.Detach(0)
-		pass(time.Minute)
-		if status := a.partition(0); status.Healthy || !strings.Contains(status.LastError.Error(), "baton skip --partition 0 --sequence 5 ") {
-			t.Errorf("got status %+v", status)
-		}
-	})
-}
-
 func TestAnOutsideReaderIsReportedAndOutwaited(t *testing.T) {
 	inWorld(t, 2, func(w *world) {
 		a := w.start("a")
@@ -244,8 +230,8 @@ func TestAnOutsideReaderIsReportedAndOutwaited(t *testing.T) {
 		ctx, leave := withCancel()
 		outsider := simulation.NewMachine("outsider", w.hub, w.store)
 		go func() {
-			_ = outsider.Broker.Stream(ctx, broker.Link{Partition: "0", Sequence: -1, OwnerLevel: 1 << 62, Prefetch: 1},
-				func([]*event) (int64, bool) { return 0, true })
+			_ = outsider.Broker.Stream(ctx, broker.Link{Partition: "0", Sequence: -1, OwnerLevel: 1 << 62},
+				func([]broker.Message) (int64, bool) { return 0, true })
 		}()
 		pass(time.Second)
 		before, _ := w.hub.Counts()

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
-	"time"
 	"unicode/utf8"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
@@ -58,11 +57,14 @@ func (h *deadLetterHub) send(ctx context.Context, partition Partition, event *az
 	if h.producer == nil {
 		return errors.New("the producer given to DeadLetterTo is nil")
 	}
-	event = asArrived(event)
 	if err := h.checkDistinct(ctx, partition, event); err != nil {
 		return err
 	}
-	message, err := amqpvalue.Resendable(*event.RawAMQPMessage)
+	raw := event.RawAMQPMessage
+	if raw == nil { // a test has made the event
+		raw = &azeventhubs.AMQPAnnotatedMessage{ApplicationProperties: event.Properties, Body: azeventhubs.AMQPAnnotatedMessageBody{Data: [][]byte{event.Body}}}
+	}
+	message, err := amqpvalue.Resendable(*raw)
 	if err != nil {
 		return unencodable(err)
 	}
@@ -98,34 +100,6 @@ func (h *deadLetterHub) send(ctx context.Context, partition Partition, event *az
 
 func unencodable(err error) error {
 	return fmt.Errorf("the event cannot be encoded for the dead-letter hub as it arrived: %s: %w", passAdvice, err)
-}
-
-// asArrived undoes what a handler has assigned to the fields that a copy depends on.
-// The raw message has them all, and every kind of body.
-func asArrived(event *azeventhubs.ReceivedEventData) *azeventhubs.ReceivedEventData {
-	e, raw := *event, event.RawAMQPMessage
-	if raw == nil {
-		e.RawAMQPMessage = &azeventhubs.AMQPAnnotatedMessage{ApplicationProperties: e.Properties, Body: azeventhubs.AMQPAnnotatedMessageBody{Data: [][]byte{append([]byte{}, e.Body...)}}}
-		return &e
-	}
-	annotations := map[string]any{}
-	for key, value := range raw.MessageAnnotations {
-		if name, ok := key.(string); ok {
-			annotations[name] = value
-		}
-	}
-	key, _ := annotations["x-opt-partition-key"].(string)
-	e.PartitionKey, e.Properties, e.SystemProperties = &key, raw.ApplicationProperties, annotations
-	if sequence, ok := annotations["x-opt-sequence-number"].(int64); ok {
-		e.SequenceNumber = sequence
-	}
-	if offset, ok := annotations["x-opt-offset"].(string); ok {
-		e.Offset = offset
-	}
-	if enqueued, ok := annotations["x-opt-enqueued-time"].(time.Time); ok {
-		e.EnqueuedTime = &enqueued
-	}
-	return &e
 }
 
 // checkDistinct refuses the source, where a bad event would come round for ever. A

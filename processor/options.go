@@ -36,7 +36,7 @@ type Hub struct {
 	Name string
 	// ConsumerGroup defaults to the connection string's ConsumerGroup, or else "$Default".
 	ConsumerGroup string
-	// ClientOptions sets TLS, WebSockets or a custom endpoint. Its RetryOptions
+	// ClientOptions sets TLS, WebSockets, a custom endpoint or the links' names. Its RetryOptions
 	// are not used: the processor does its own retrying.
 	ClientOptions *azeventhubs.ConsumerClientOptions
 }

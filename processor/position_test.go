@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/testkit/simulation"
@@ -242,38 +241,6 @@ func TestExpiryIsReportedOnceWithoutWaitingForANewEvent(t *testing.T) {
 			if reports := a.logs.All(); len(reports) != 1 || reports[0].ContextMap()["missed"] != int64(40) {
 				t.Errorf("got logs %v, want 40 missed events", reports)
 			}
-		})
-	}
-}
-
-func TestAnUndecodableEventIsNamedWhenNothingCameBeforeIt(t *testing.T) {
-	for name, arrange := range map[string]func(*world, *processor.Options){
-		"the oldest retained": func(w *world, _ *processor.Options) { w.hub.Expire(0, 30) },
-		"after expired events": func(w *world, _ *processor.Options) {
-			w.hub.Expire(0, 30)
-			w.plant("checkpoint/0", "offset", simulation.Offset(0, 9), "sequencenumber", "9")
-		},
-		"after an offset alone":  func(w *world, _ *processor.Options) { w.plant("checkpoint/0", "offset", simulation.Offset(0, 29)) },
-		"the first since a time": func(_ *world, o *processor.Options) { o.Start = processor.AtTime(time.Now()) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			inWorld(t, 1, func(w *world) {
-				w.send(0, 30)
-				pass(time.Minute)
-				var options processor.Options
-				arrange(w, &options)
-				w.hub.SendUndecodable(0)
-				w.send(0, 10)
-				a := w.create("a", options).run()
-				a.next()
-				pass(lease)
-				if status := a.partition(0); status.Healthy || !strings.Contains(status.LastError.Error(), "to skip event 30,") {
-					t.Errorf("got status %+v", status)
-				}
-				want(w, "warnings that name it", a.logs.Filter(func(e observer.LoggedEntry) bool {
-					return strings.Contains(fmt.Sprint(e.ContextMap()["error"]), "--sequence 30 ")
-				}).Len() > 0, true)
-			})
 		})
 	}
 }

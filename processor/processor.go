@@ -95,7 +95,12 @@ func New(hub Hub, store checkpointstore.Store, options *Options) (*Processor, er
 	if err != nil {
 		return nil, err
 	}
-	return newProcessor(target, broker.New(target), store, options)
+	client := broker.New(target)
+	p, err := newProcessor(target, client, store, options)
+	client.Warn = func(err error) {
+		p.spacing.Warn(p.log, "", "cannot renew a token for the event hub; retrying, and reading stops if it expires", zap.Error(err))
+	}
+	return p, err
 }
 
 func newProcessor(target broker.Target, b broker.Broker, store checkpointstore.Store, options *Options) (*Processor, error) {

@@ -35,11 +35,11 @@ func (i *instance) wantNoWarnings() {
 // attaches leaves out those by which a new group looks for another reader.
 func (w *world) attaches() int { return w.hub.AttachesWithLevel() }
 
-func TestLinksThatWaitTheirTurnToAttachAreNotTakenForMute(t *testing.T) {
+func TestLinksThatAreSlowToAttachAreNotTakenForMute(t *testing.T) {
 	inWorld(t, 256, func(w *world) {
 		w.sendToAll(1)
 		a := w.create("a", processor.Options{})
-		a.Broker.SetRoundTrip(100 * time.Millisecond)
+		a.Broker.SetRoundTrip(2 * time.Second)
 		a.consume()
 		pass(10 * time.Second)
 		states := map[processor.PartitionState]bool{}

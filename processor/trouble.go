@@ -1,11 +1,9 @@
 package processor
 
 import (
-	"errors"
 	"strings"
 	"time"
 
-	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/tenure"
 	"github.com/ehbaton/baton/internal/timing"
@@ -33,8 +31,6 @@ func (t *trouble) observe(s tenure.Status, moved time.Time, timings timing.Timin
 	}
 	state, since := s.State, t.since
 	switch {
-	case state == tenure.Recovering && errors.Is(s.LastError, broker.ErrUndecodable) && !s.InHand && !s.Buffered:
-		state = tenure.Held
 	case state == tenure.Starting && was.State == string(tenure.Failed):
 		state = tenure.Failed // each tenure meets the same refusal
 	case state == tenure.Stalled || state == tenure.Unread:

@@ -11,7 +11,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ehbaton/baton/checkpointstore"
-	"github.com/ehbaton/baton/cmd/baton/internal/transport"
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
@@ -44,7 +43,7 @@ func (p *process) checkJoin(e endpoints, f consumeFlags, b broker.Broker, hub br
 		return f.force.refuse(errors.New("this consumer group applies each event to a database exactly once, and would never get the events that consume takes"), lookInstead)
 	case member != "" && look:
 		return f.force.refuse(fmt.Errorf("%s is reading this consumer group, and consume from a terminal or with --max-events would take a share of its events for good", member), lookInstead)
-	case len(group.Checkpoints) > 0 && onScreen && !transport.Emulated(e.target): // an emulator's events are there to be tried out
+	case len(group.Checkpoints) > 0 && onScreen && !e.target.Emulated(): // an emulator's events are there to be tried out
 		return f.force.refuse(errors.New("this consumer group has checkpoints, and its workers would never get the events that consume shows on a terminal"), lookInstead)
 	case len(group.Checkpoints) == 0:
 		if lease := e.olderLease(p.stop); lease != "" {

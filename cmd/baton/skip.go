@@ -29,8 +29,8 @@ func (p *process) skipCommand() *cobra.Command {
 cannot be decoded. It refuses unless that is the partition's next unprocessed
 event, and only checks unless given --execute.
 
-The event goes to standard output as a JSON line, where it can be read. That copy
-is written first: if it cannot be, nothing is skipped.`,
+The event goes to standard output as a JSON line. That copy is written
+first: if it cannot be, nothing is skipped.`,
 		Example: "  baton skip --partition 3 --sequence 1200 --execute >> skipped.json",
 		Args:    noArguments,
 		RunE: func(*cobra.Command, []string) error {
@@ -83,8 +83,6 @@ func (p *process) skip(group *admin.Group, f skipFlags) error {
 	case result.Event != nil && f.execute: // keep has written it
 	case result.Event != nil:
 		err = p.printEvents(f.partition, []*broker.Event{result.Event})
-	case result.Undecodable:
-		p.notef("the event cannot be decoded, so it is not shown")
 	default:
 		p.notef("the partition is being read, so the event is not shown: see it with %s", peek)
 	}

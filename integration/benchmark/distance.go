@@ -12,11 +12,14 @@ import (
 // distantTraffic is slow, so that fleets with hundreds of partitions can share a machine.
 const distantTraffic = 500 * time.Millisecond
 
-var warned = metric{"Warnings", count}
+var (
+	warned    = metric{"Warnings", count}
+	connected = metric{"Connections", count}
+)
 
 // distance starts one process of Baton and one of the official processor, far from the broker.
 func (b *bench) distance(ctx context.Context) ([]table, error) {
-	metrics := []metric{flowing, lost, repeated, warned}
+	metrics := []metric{flowing, connected, lost, repeated, warned}
 	figures := table{
 		title: "One instance starts at a distance",
 		setUp: fmt.Sprintf("The round trip is to the broker. Every partition has an event waiting, and gets another every %s. "+
@@ -40,7 +43,12 @@ func (b *bench) distance(ctx context.Context) ([]table, error) {
 		// The runs overlap and end in any order, so they form no pairs.
 		official := flowing.in(theirs.runs).median()
 		shares := sampleOf(flowing.in(ours.runs), func(took float64) float64 { return took / official })
-		targets.judge(label+": Baton's time over the official median", shares, ratio, atMost(0.5).inEveryRun())
+		share := 0.15
+		if at.partitions <= b.fleetPartitions {
+			share = 0.2 // with few partitions, the handshakes count for more
+		}
+		targets.judge(label+": Baton's time over the official median", shares, ratio, atMost(share).inEveryRun())
+		targets.judge(label+": Baton's connections", connected.in(ours.runs), count, atMost(2).inEveryRun())
 		targets.judge(label+": Baton's warnings", warned.in(ours.runs), count, exactly(0).inEveryRun())
 	}
 	return []table{figures, targets.table}, errors.Join(errs...)
@@ -53,7 +61,11 @@ func (f *fleet) distantStart() (figures, error) {
 		return nil, err
 	}
 	f.settle(began, 0)
-	measured := figures{flowing: f.ledger.timeToFlow(f.partitionIDs(), began)}
+	connections := map[int64]bool{}
+	for _, link := range f.Links() {
+		connections[link.Connection] = true
+	}
+	measured := figures{flowing: f.ledger.timeToFlow(f.partitionIDs(), began), connected: float64(len(connections))}
 	if f.side == baton {
 		sleep(f.ctx, f.bench.warningWindow)
 		lines, last := f.members[0].stderr.read()

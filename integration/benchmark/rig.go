@@ -22,7 +22,8 @@ type site struct {
 	partitions                      int
 	brokerRoundTrip, storeRoundTrip time.Duration
 	traffic                         time.Duration
-	postgres                        bool // the consumers write to a database, which is their store
+	bandwidth                       int64 // of the hub, in bytes a second
+	postgres                        bool  // the consumers write to a database, which is their store
 }
 
 // rig is an emulator, which runs in this process.
@@ -35,7 +36,7 @@ type rig struct {
 func startRig(at site) (*rig, error) {
 	e, err := emulator.Start(&emulator.Options{
 		Partitions: at.partitions, BrokerRoundTrip: at.brokerRoundTrip, StoreRoundTrip: at.storeRoundTrip,
-		RetainEvents: 1 << 30, RetainBytes: 1 << 40,
+		RetainEvents: 1 << 30, RetainBytes: 1 << 40, Bandwidth: at.bandwidth,
 	})
 	if err != nil {
 		return nil, err

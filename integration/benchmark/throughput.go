@@ -77,9 +77,13 @@ func (b *bench) throughput(ctx context.Context) ([]table, error) {
 				c.sample(trial.cpuPerEvent).format(microseconds), c.sample(trial.emulatorShare).format(percent))
 			fastest = fastest.combine(c.sample(trial.rate), math.Max)
 		}
+		wantRate := 1.0
+		if l.bodyBytes > 1000 {
+			wantRate = 1.3
+		}
 		for _, c := range ours {
 			label := fmt.Sprintf("%s; %s: ", l, c.name)
-			targets.judge(label+"rate over the bare loop's", c.sample(trial.rate).over(base.sample(trial.rate)), ratio, atLeast(0.95))
+			targets.judge(label+"rate over the bare loop's", c.sample(trial.rate).over(base.sample(trial.rate)), ratio, atLeast(wantRate))
 			targets.judge(label+"CPU over the bare loop's", c.sample(trial.cpuPerEvent).over(base.sample(trial.cpuPerEvent)), ratio, atMost(1.1))
 		}
 		figures.add(l.String(), "Emulator's ceiling", ceiling.format(whole), "-", "-")

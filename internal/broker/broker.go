@@ -1,5 +1,6 @@
-// Package broker is the only code that talks to Event Hubs. It hides the SDK's
-// habits behind an interface that tests can also implement in memory.
+// Package broker is the only code that reads from Event Hubs. It is a small client on
+// go-amqp, behind an interface that tests can also implement in memory. It has never run on
+// Azure, so it sends what the official SDK sends, and a test compares the two.
 package broker
 
 import (
@@ -11,11 +12,37 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 
+	"github.com/ehbaton/baton/internal/decode"
 	"github.com/ehbaton/baton/internal/records"
 )
 
-// Event is an event as the SDK delivers it.
+// Event is an event as applications get it.
 type Event = azeventhubs.ReceivedEventData
+
+// Message is an event as it arrived: its AMQP encoding, and what the hub stamped on it.
+type Message struct {
+	decode.Stamp
+	Bytes  []byte
+	tag    []byte
+	buffer *[]byte // which Bytes is in, if that can be used again
+}
+
+// Event decodes the message anew, so the result has no change that was made to an earlier one.
+func (m Message) Event() *Event {
+	event := decode.Event(m.Bytes)
+	event.RawAMQPMessage.DeliveryTag = slices.Clone(m.tag)
+	return event
+}
+
+// Position returns the message's place in its partition.
+func (m Message) Position() records.Position {
+	return records.Position{Offset: m.Offset, SequenceNumber: m.SequenceNumber}
+}
+
+// Precedes reports whether the message was enqueued before start. Enqueue times are whole milliseconds.
+func (m Message) Precedes(start time.Time) bool {
+	return !m.Enqueued.IsZero() && m.Enqueued.Before(start.Truncate(time.Millisecond))
+}
 
 // Hub describes an event hub.
 type Hub struct {
@@ -92,27 +119,19 @@ type Link struct {
 	OwnerLevel int64
 	// Plain attaches with no owner level. Such a link takes no other reader's place,
 	// and fails with [ErrStolen] while one with a level is in its consumer group.
-	Plain    bool
-	Prefetch int
-	// Credit, if set, decides how far the link asks ahead, which is otherwise Prefetch. The
-	// link starts with one event. After each call of the sink, Credit is told how many more
-	// it has asked for, and returns how many it may have. With none left it may wait for room.
+	Plain bool
+	// Credit, if set, limits how far the link asks ahead. The link starts with one event. After
+	// each call of the sink, Credit is told how many more it has asked for, and returns how
+	// many it may have. With none left it may wait for room.
 	Credit func(left int) int
-	// Open, if set, is told when the link has attached, which may be long after it
-	// was asked for, and when it is detached and attaches again.
-	Open func(open bool)
-	// Attached, if set, is called before the first events that may follow an attach,
-	// and may end the link. The SDK reattaches once by itself after a detach; again
-	// is true where it or the events show that.
-	Attached func(again bool) error
-	// Short, if set, is called after a batch that fell short. The SDK also cuts one
-	// short, with no error, by dropping an event that it cannot convert.
-	Short func()
+	// Attached, if set, is called once the hub has accepted the link, and before any event. An
+	// error ends the link.
+	Attached func() error
 }
 
-// Sink takes a link's events in order. It returns how many events are known to
-// follow, which lets the link fetch them in bulk, and whether to go on.
-type Sink func(events []*Event) (following int64, more bool)
+// Sink takes a link's events in order, in a slice that the link will use again. It returns how
+// many events are known to follow, and whether to go on.
+type Sink func(messages []Message) (following int64, more bool)
 
 // Broker is one consumer group's way to one hub. Every method returns
 // soon after its context ends, and its errors match those of this package.
@@ -120,8 +139,11 @@ type Broker interface {
 	Hub(ctx context.Context) (Hub, error)
 	Partition(ctx context.Context, id string) (Partition, error)
 	// Stream attaches a link and feeds sink until the link fails, sink declines
-	// or ctx ends. Once ctx has ended, sink may be called one last time.
+	// or ctx ends. It never attaches a second time.
 	Stream(ctx context.Context, link Link, sink Sink) error
+	// LongestWait is how long the hub has lately kept a link waiting for an event that it had,
+	// as it does when links take turns behind a limit. It is zero if that was under a second.
+	LongestWait() time.Duration
 	// Close ends every call and connection.
 	Close()
 }

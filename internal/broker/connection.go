@@ -3,189 +3,184 @@ package broker
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
+	"errors"
 	"fmt"
-	"sync"
+	"io"
+	"math"
+	"runtime"
+	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
-	"golang.org/x/sync/semaphore"
+	"github.com/Azure/go-amqp"
 
 	"github.com/ehbaton/baton/internal/retry"
 )
 
 const (
-	// maxConnections is above one because the SDK attaches one link at a time on each,
-	// at about seven round trips, which would make a start or a takeover serial.
-	maxConnections = 8
-	// mainConnection carries the management requests, and stays open.
-	mainConnection = 0
-	// linger is how long another connection stays open with no link. The service
-	// would close it after a minute or five, and fail the next attach.
-	linger = 30 * time.Second
-	// detachWait is how long a link gets to detach in good order.
-	detachWait = 250 * time.Millisecond
+	// ownSessions are those of $cbs, $management and a ping.
+	ownSessions = 3
+	// assumedTrip stands for the round trip until one has been measured.
+	assumedTrip = 1250 * time.Millisecond
+	// answerTimeout outlasts the minute after which the service gives up by itself.
+	answerTimeout = 75 * time.Second
+	watchTick     = 250 * time.Millisecond
+	// goodbyeWait is how long a connection gets to close in good order.
+	goodbyeWait = 250 * time.Millisecond
 )
 
-// SDK is the [Broker] on the Azure SDK. Links are spread over a few numbered
-// connections. Each is opened on first use and replaced when it stops answering.
-type SDK struct {
-	target                   Target
-	name                     string // of its links on every connection, unless the options give one
-	timeout, silence, linger time.Duration
-	goroutines               sync.WaitGroup
-	endTokens                context.CancelFunc
-	unreserved               *semaphore.Weighted // counts the false in reserved
-	signless                 atomic.Bool         // the SDK has attached a link and given no sign
-
-	mu          sync.Mutex
-	connections [maxConnections]*connection
-	reserved    [maxConnections]bool // for an attach
-	// abandoned has, by partition, a channel that is closed when the latest link that
-	// its caller left has gone.
-	abandoned map[string]chan struct{}
-	closed    bool
-}
-
-// connection is one ConsumerClient. The SDK only ever sees contexts that descend
-// from life: one that dies while a session begins corrupts the connection for
-// every link on it.
+// connection is one AMQP connection, with its links to $cbs and $management.
 type connection struct {
-	number   int
-	client   *azeventhubs.ConsumerClient
-	life     context.Context
-	end      context.CancelFunc
-	users    sync.WaitGroup
-	requests atomic.Int32
-	stirred  atomic.Pointer[time.Time] // the latest sign of any link attaching
-	events   atomic.Int64              // counts the arrivals on its links
+	client *Client
+	life   context.Context // its cause is why the connection ended
+	end    context.CancelCauseFunc
+	// opened is closed once amqp and room are set.
+	opened chan struct{}
+	amqp   *amqp.Conn
+	room   int // for links that read partitions
+	links  int // guarded by Client.mu
 
-	// Guarded by SDK.mu.
-	uses int
-	idle *time.Timer // runs while a connection other than the main one has no use
+	tap             tap
+	cbs, management node
+	grants          grants
+
+	awaited atomic.Int32 // exchanges that have no answer yet
+	// The shortest exchange so far is the network's round trip. The latest also has
+	// the time for which answers queue behind events.
+	shortest, latest atomic.Int64
 }
 
-// New returns a broker for a resolved target. It makes no request.
-func New(target Target) *SDK {
-	life, end := context.WithCancel(context.Background())
-	if target.Credential != nil {
-		// It outlives connections, so a token that is slow to come is not asked for anew.
-		target.Credential = newPatientCredential(life, target.Credential)
-	}
-	return &SDK{
-		target: target, name: rand.Text(), timeout: requestTimeout, silence: attachSilence, linger: linger,
-		endTokens: end, unreserved: semaphore.NewWeighted(maxConnections), abandoned: map[string]chan struct{}{},
-	}
+func newConnection(b *Client) *connection {
+	c := &connection{client: b, opened: make(chan struct{})}
+	c.life, c.end = context.WithCancelCause(b.life)
+	c.cbs = node{connection: c, address: "$cbs"}
+	c.management = node{connection: c, address: "$management", guard: b.target.Name + "/$management", desires: []string{geoReplication}}
+	c.grants = grants{connection: c, added: retry.NewSignal(), held: map[*grant]struct{}{}}
+	return c
 }
 
-// spawn runs use on a connection, in a goroutine that Close waits for.
-func (b *SDK) spawn(number int, use func(*connection)) (*connection, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.closed {
-		return nil, errClosed
-	}
-	if b.connections[number] == nil {
-		c, err := b.connect(number)
-		if err != nil {
-			return nil, err
-		}
-		b.connections[number] = c
-	}
-	c := b.connections[number]
-	c.uses++
-	c.stopIdling()
-	c.users.Go(func() {
-		defer b.endUse(c)
-		use(c)
-	})
-	return c, nil
-}
+// fits needs Client.mu.
+func (c *connection) fits(links int) bool { return !retry.Closed(c.opened) || c.links+links <= c.room }
 
-func (b *SDK) endUse(c *connection) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if c.uses--; c.uses > 0 || c.number == mainConnection || c.life.Err() != nil {
+// run is the connection's whole life.
+func (c *connection) run(delay time.Duration) {
+	if !retry.Sleep(c.life, delay) {
 		return
 	}
-	c.idle = time.AfterFunc(b.linger, func() {
-		b.retireIf(func(other *connection) bool { return other == c && c.uses == 0 })
-	})
-}
-
-func (c *connection) stopIdling() {
-	if c.idle != nil {
-		c.idle.Stop()
-	}
-}
-
-func (b *SDK) connect(number int) (*connection, error) {
-	options := *cmp.Or(b.target.ClientOptions, &azeventhubs.ConsumerClientOptions{})
-	options.InstanceID = cmp.Or(options.InstanceID, b.name)
-	// The SDK's first retry waits 4 s. Callers retry sooner, and ask the store first.
-	options.RetryOptions = azeventhubs.RetryOptions{MaxRetries: -1}
-
-	c := &connection{number: number}
-	var err error
-	if t := b.target; t.ConnectionString != "" {
-		c.client, err = azeventhubs.NewConsumerClientFromConnectionString(t.ConnectionString, t.Name, t.ConsumerGroup, &options)
+	c.client.spawn(c.watch)
+	if err := c.exchange(c.open); err != nil {
+		c.end(err)
 	} else {
-		c.client, err = azeventhubs.NewConsumerClient(t.Namespace, t.Name, t.ConsumerGroup, t.Credential, &options)
+		close(c.opened)
+		c.client.spawn(c.grants.renew)
+		select {
+		case <-c.amqp.Done():
+			c.end(Classify(cmp.Or(c.amqp.Err(), io.EOF)))
+		case <-c.life.Done():
+		}
 	}
+	if c.amqp != nil {
+		defer time.AfterFunc(goodbyeWait, func() { _ = c.tap.Close() }).Stop() // a dead network takes no goodbye
+		_ = c.amqp.Close()                                                     // the connection's cause is known
+	}
+}
+
+func (c *connection) open() error {
+	// A user's WebSocket may last only as long as the context that it was opened with.
+	socket, err := c.client.target.Dial(c.life)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrUnauthorized, err)
+		return err
 	}
-	c.life, c.end = context.WithCancel(context.Background())
-	return c, nil
+	c.tap.listen(socket)
+	c.amqp, err = amqp.NewConn(c.life, &c.tap, &amqp.ConnOptions{
+		SASLType: amqp.SASLTypeAnonymous(), HostName: c.client.target.Namespace, MaxSessions: math.MaxUint16,
+		Properties: map[string]any{
+			"product": "baton", "version": "0", "platform": runtime.GOOS, "framework": runtime.Version(),
+			"user-agent": strings.TrimSpace(fmt.Sprintf("%s baton (%s; %s)", c.client.options.ApplicationID, runtime.Version(), runtime.GOOS)),
+		},
+	})
+	if err != nil {
+		return err
+	}
+	// go-amqp closes a connection that is asked for a session too many.
+	if c.room = c.tap.channels() - ownSessions; c.room < 1 {
+		return fmt.Errorf("the event hub offers only %d channels on a connection", c.tap.channels())
+	}
+	return nil
 }
 
-// retire closes c in the background. The next use of its number opens another.
-func (b *SDK) retire(c *connection) {
-	b.retireIf(func(other *connection) bool { return other == c })
+// exchange makes a call that waits for the service. No call of go-amqp is ever cancelled, since
+// an answer that then comes late can break the connection. One that gets none ends the connection.
+func (c *connection) exchange(call func() error) error {
+	c.awaited.Add(1)
+	defer c.awaited.Add(-1)
+	defer time.AfterFunc(answerTimeout, func() { c.end(errTimeout) }).Stop()
+	return c.explain(call())
 }
 
-func (b *SDK) retireIf(matches func(*connection) bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for number, c := range b.connections {
-		if c != nil && matches(c) {
-			b.connections[number] = nil
-			c.stopIdling()
-			c.end()
-			b.goroutines.Go(c.disconnect)
+// explain classifies an error of go-amqp, and gives the connection's own cause where that has ended.
+func (c *connection) explain(err error) error {
+	if _, lost := errors.AsType[*amqp.ConnError](err); lost {
+		c.end(Classify(err))
+	}
+	if err != nil && c.life.Err() != nil {
+		return context.Cause(c.life)
+	}
+	return Classify(err)
+}
+
+// beginSession also measures the round trip.
+func (c *connection) beginSession() (session *amqp.Session, err error) {
+	began := time.Now()
+	err = c.exchange(func() error {
+		session, err = c.amqp.NewSession(context.Background(), nil)
+		return err
+	})
+	if err == nil {
+		c.measured(time.Since(began))
+	}
+	return session, err
+}
+
+func (c *connection) endSession(session *amqp.Session) {
+	_ = c.exchange(func() error { return session.Close(context.Background()) }) // its channel is free either way
+}
+
+func (c *connection) measured(trip time.Duration) {
+	c.latest.Store(int64(trip))
+	if shortest := c.shortest.Load(); shortest == 0 || int64(trip) < shortest {
+		c.shortest.Store(int64(trip))
+	}
+}
+
+func (c *connection) roundTrip() time.Duration {
+	return cmp.Or(time.Duration(c.shortest.Load()), assumedTrip)
+}
+
+// watch ends a connection that has fallen silent. When an answer is late and no byte comes,
+// it begins a session, which even a busy service answers at once. It counts ticks and not
+// the time, so that a process which wakes from a freeze does not blame the network.
+func (c *connection) watch() {
+	var silent time.Duration
+	var ping *future[struct{}]
+	for reads := int64(0); retry.Sleep(c.life, watchTick); {
+		if now := c.tap.reads.Load(); now != reads || c.awaited.Load() == 0 {
+			reads, silent = now, 0
+			continue
+		}
+		switch silent += watchTick; {
+		case silent >= 3500*time.Millisecond+6*c.roundTrip():
+			c.end(errSilent)
+		case silent >= time.Second+2*c.roundTrip() && retry.Closed(c.opened) && (ping == nil || retry.Closed(ping.done)):
+			ping = begin(c.client, c.ping)
 		}
 	}
 }
 
-func (c *connection) disconnect() {
-	retry.WaitFor(&c.users, detachWait)
-	_ = c.client.Close(context.Background()) // it reports nothing
-	c.users.Wait()
-	// Closing the client leaves its management link's token renewal running.
-	// A request that fails on the closed connection makes the SDK end it.
-	_, _ = c.client.GetEventHubProperties(context.Background(), nil)
-}
-
-// Close implements [Broker].
-func (b *SDK) Close() {
-	b.mu.Lock()
-	b.closed = true
-	b.mu.Unlock()
-	b.retireIf(func(*connection) bool { return true })
-	b.endTokens()
-	b.goroutines.Wait()
-}
-
-// arrivals returns each open connection's count of arrivals.
-func (b *SDK) arrivals() map[*connection]int64 {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	counts := map[*connection]int64{}
-	for _, c := range b.connections {
-		if c != nil {
-			counts[c] = c.events.Load()
-		}
+func (c *connection) ping() (none struct{}, _ error) {
+	session, err := c.beginSession()
+	if err == nil {
+		c.endSession(session)
 	}
-	return counts
+	return none, err
 }

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/ehbaton/baton/emulator"
+	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
@@ -66,32 +67,29 @@ func TestAConnectionThatGoesSilentIsReplaced(t *testing.T) {
 	t.Parallel()
 	e, proxy, b := proxied(t)
 	send(t, e, "0", 1)
-	s := follow(t.Context(), b, fromStart("0", 1), 0)
+	s := follow(t.Context(), b, fromStart("0", 1))
 	s.want(t, 0)
 	_, err := b.Hub(t.Context())
 	testrig.Check(t, err)
 
 	proxy.Silence()
 	proxy.Restore()
-	b.timeout = 100 * time.Millisecond
-	if _, err := b.Hub(t.Context()); !errors.Is(err, errTimeout) {
-		t.Fatalf("got %v; want a timeout", err)
+	if _, err := b.Partition(t.Context(), "0"); !errors.Is(err, errSilent) {
+		t.Fatalf("got %v; want silence", err)
 	}
-	b.timeout = testrig.Patience
-	if err := s.end(t); !errors.Is(err, errClosed) {
+	if err := s.end(t); !errors.Is(err, errSilent) {
 		t.Errorf("the link on the silent connection ended with %v", err)
 	}
 	_, err = b.Hub(t.Context())
 	testrig.Check(t, err)
 	send(t, e, "0", 1)
-	follow(t.Context(), b, fromStart("0", 1), 0).want(t, 0, 1)
+	follow(t.Context(), b, fromStart("0", 1)).want(t, 0, 1)
 	testrig.Until(t, "only the new connection is open", func() bool { return proxy.Open() == 1 })
 }
 
-func TestAPartitionRequestEndsWithItsContextWhileTheSDKWaits(t *testing.T) {
+func TestAPartitionRequestEndsWithItsContextOnASilentConnection(t *testing.T) {
 	t.Parallel()
 	_, proxy, b := proxied(t)
-	b.timeout = time.Hour
 	_, err := b.Partition(t.Context(), "0")
 	testrig.Check(t, err)
 
@@ -120,40 +118,42 @@ func TestACredentialThatFailsIsNotAskedInATightLoop(t *testing.T) {
 			t.Fatalf("got %v; want ErrUnauthorized", err)
 		}
 	}
-	if calls, took := len(credential.Scopes()), time.Since(began); took < time.Duration(calls)*200*time.Millisecond {
+	if calls, took := len(credential.Scopes()), time.Since(began); took < time.Duration(calls-1)*200*time.Millisecond {
 		t.Errorf("the credential was asked %d times in %s", calls, took)
 	}
 	credential.Fail(nil)
-	_, err := b.Hub(t.Context())
-	testrig.Check(t, err)
+	testrig.Await(t, func() error {
+		_, err := b.Hub(t.Context())
+		return err
+	})
 }
 
 // It is not parallel, so that every new goroutine is its own.
 func TestCloseEndsEveryCallAndLeavesNoGoroutine(t *testing.T) {
 	earlier := testrig.CurrentGoroutines()
-	type setup func(*testing.T) (e *emulator.Emulator, b *SDK, fault func())
+	type setup func(*testing.T) (e *emulator.Emulator, b *Client, fault func())
 	for name, setup := range map[string]setup{
-		"a sound connection": func(t *testing.T) (*emulator.Emulator, *SDK, func()) {
+		"a sound connection": func(t *testing.T) (*emulator.Emulator, *Client, func()) {
 			e, b := emulated(t)
 			return e, b, func() {}
 		},
-		"a token credential": func(t *testing.T) (*emulator.Emulator, *SDK, func()) {
+		"a token credential": func(t *testing.T) (*emulator.Emulator, *Client, func()) {
 			e, b := withToken(t, testrig.NewCredential("token", time.Hour))
 			return e, b, func() {}
 		},
-		"a dropped connection": func(t *testing.T) (*emulator.Emulator, *SDK, func()) {
+		"a dropped connection": func(t *testing.T) (*emulator.Emulator, *Client, func()) {
 			e, b := emulated(t)
 			return e, b, e.DropConnections
 		},
-		"refused connections": func(t *testing.T) (*emulator.Emulator, *SDK, func()) {
+		"refused connections": func(t *testing.T) (*emulator.Emulator, *Client, func()) {
 			e, proxy, b := proxied(t)
 			return e, b, proxy.Refuse
 		},
-		"a silent connection": func(t *testing.T) (*emulator.Emulator, *SDK, func()) {
+		"a silent connection": func(t *testing.T) (*emulator.Emulator, *Client, func()) {
 			e, proxy, b := proxied(t)
 			return e, b, proxy.Silence
 		},
-		"a silent handshake": func(t *testing.T) (*emulator.Emulator, *SDK, func()) {
+		"a silent handshake": func(t *testing.T) (*emulator.Emulator, *Client, func()) {
 			e, proxy, b := proxied(t)
 			return e, b, func() { proxy.Refuse(); proxy.Silence() }
 		},
@@ -162,13 +162,13 @@ func TestCloseEndsEveryCallAndLeavesNoGoroutine(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			e, b, fault := setup(t)
 			send(t, e, "0", 1)
-			attached := follow(t.Context(), b, fromStart("0", 1), 0)
+			attached := follow(t.Context(), b, fromStart("0", 1))
 			attached.want(t, 0)
 			_, err := b.Hub(t.Context())
 			testrig.Check(t, err)
 
 			fault()
-			attaching := follow(t.Context(), b, fromStart("1", 1), 0)
+			attaching := follow(t.Context(), b, fromStart("1", 1))
 			ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 			defer cancel()
 			_, _ = b.Partition(ctx, "0") // leaves a request in flight on a dead network
@@ -188,5 +188,21 @@ func TestCloseEndsEveryCallAndLeavesNoGoroutine(t *testing.T) {
 			earlier.AwaitNoOther(t, "github.com/Azure/", "baton/internal/broker.(*")
 		})
 		testrig.Await(t, func() error { return goleak.Find(before) })
+	}
+}
+
+func TestAnAnswerThatIsOnlySlowCostsNoConnection(t *testing.T) {
+	t.Parallel()
+	_, proxy, b := proxied(t)
+	c, err := b.connect(t.Context(), 0)
+	testrig.Check(t, err)
+	_, err = c.ping()
+	testrig.Check(t, err)
+	testrig.Check(t, c.exchange(func() error {
+		retry.Sleep(c.life, 6*time.Second)
+		return context.Cause(c.life)
+	}))
+	if proxy.Accepted() != 1 {
+		t.Errorf("%d connections were made", proxy.Accepted())
 	}
 }

@@ -13,7 +13,7 @@ func WithDialer(ctx context.Context, dial Dialer) context.Context {
 	return context.WithValue(ctx, dialerKey{}, dial)
 }
 
-// DialerFrom returns the context's dialer, or else the SDK's.
+// DialerFrom returns the context's dialer, or else [New].
 func DialerFrom(ctx context.Context) Dialer {
 	if dial, ok := ctx.Value(dialerKey{}).(Dialer); ok {
 		return dial

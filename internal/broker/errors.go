@@ -3,9 +3,11 @@ package broker
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+	"github.com/Azure/go-amqp"
 )
 
 // The failures that callers act on. Any other error is a lost link or connection.
@@ -15,7 +17,6 @@ var (
 	ErrUnauthorized  = errors.New("the event hub refused the credentials")
 	ErrPosition      = errors.New("the event hub refused the position")
 	ErrOffsetRetired = errors.New("the event hub does not take an offset of this form")
-	ErrUndecodable   = errors.New("the Azure SDK cannot decode the next event")
 	ErrBusy          = errors.New("the event hub is reachable but did not serve the request")
 	// ErrNoToken is a failure of the user's credential, which may be a blip.
 	ErrNoToken = fmt.Errorf("%w, or none could be had", ErrUnauthorized)
@@ -24,10 +25,8 @@ var (
 var (
 	errClosed  = errors.New("the connection to the event hub was closed")
 	errTimeout = errors.New("the event hub did not answer in time")
+	errSilent  = fmt.Errorf("%w: the connection is silent", errTimeout)
 )
-
-// tokenFailure starts the text of an error from the user's credential.
-const tokenFailure = "getting a token failed"
 
 // IsSetup reports whether err points at a wrong setting.
 func IsSetup(err error) bool { return errors.Is(err, ErrNotFound) || errors.Is(err, ErrUnauthorized) }
@@ -42,46 +41,54 @@ type unsent interface {
 	NonRetriable()
 }
 
-// conditions maps text in an SDK error to its meaning; the first match wins. The
-// SDK reports most refusals as a lost connection and hides the AMQP error from
-// errors.As, so only the text has the condition.
-var conditions = []struct {
-	text string
-	kind error
-}{
-	{"amqp:link:stolen", ErrStolen},
-	{"com.microsoft:georeplication:invalid-offset", ErrOffsetRetired},
-	{"is not a valid amqp filter", ErrOffsetRetired},
-	{"com.microsoft:argument-error", ErrPosition},
-	{"amqp:not-found", ErrNotFound},
-	{"status code 404", ErrNotFound},
-	{"amqp:unauthorized-access", ErrUnauthorized},
-	{"status code 401", ErrUnauthorized},
-	{tokenFailure, ErrNoToken},
-	{"com.microsoft:server-busy", ErrBusy},
-	{"rpc: failed, status code", ErrBusy},
-	{"cannot be converted to", ErrUndecodable},
-	{" not implemented", ErrUndecodable}, // go-amqp, of decimals and chars
-}
+// brokenError is the end of a link, a session or a connection that was open.
+type brokenError struct{ error }
 
-// Classify returns an SDK error as one that matches this package's, if any fits.
+func (e brokenError) Unwrap() error { return e.error }
+
+// missingEntity tells a hub or a group that does not exist from a session that the service
+// has lost, for which it gives the same condition.
+var missingEntity = regexp.MustCompile(`(?i)messaging entity|\b404\b`)
+
+// Classify returns an error of go-amqp, or of the SDK's producer, as one that matches this
+// package's, if any fits.
 func Classify(err error) error {
-	if err == nil {
-		return nil
+	if kind := kindOf(err); kind != nil && !errors.Is(err, kind) {
+		return fmt.Errorf("%w: %w", kind, err)
 	}
-	if sdk, ok := errors.AsType[*azeventhubs.Error](err); ok && sdk.Code == azeventhubs.ErrorCodeOwnershipLost {
-		return fmt.Errorf("%w: %w", ErrStolen, err)
-	}
-	text := err.Error()
-	for _, c := range conditions {
-		if strings.Contains(text, c.text) {
-			return fmt.Errorf("%w: %w", c.kind, err)
-		}
+	if errors.As(err, new(*amqp.LinkError)) || errors.As(err, new(*amqp.SessionError)) || errors.As(err, new(*amqp.ConnError)) {
+		return brokenError{err}
 	}
 	return err
 }
 
-// answered reports whether a failed request left the connection looking sound.
-func answered(err error) bool {
-	return IsSetup(err) || errors.Is(err, ErrBusy)
+func kindOf(err error) error {
+	if sdk, ok := errors.AsType[*azeventhubs.Error](err); ok && sdk.Code == azeventhubs.ErrorCodeUnauthorizedAccess {
+		return ErrUnauthorized
+	}
+	refusal, ok := errors.AsType[*amqp.Error](err)
+	if !ok {
+		return nil
+	}
+	switch refusal.Condition {
+	case amqp.ErrCondStolen:
+		return ErrStolen
+	case amqp.ErrCondUnauthorizedAccess:
+		return ErrUnauthorized
+	case "com.microsoft:server-busy":
+		return ErrBusy
+	case "com.microsoft:argument-error":
+		return ErrPosition
+	case "com.microsoft:georeplication:invalid-offset":
+		return ErrOffsetRetired
+	case amqp.ErrCondNotAllowed:
+		if strings.Contains(refusal.Description, "is not a valid amqp filter") {
+			return ErrOffsetRetired
+		}
+	case amqp.ErrCondNotFound:
+		if missingEntity.MatchString(refusal.Description) {
+			return ErrNotFound
+		}
+	}
+	return nil
 }

@@ -11,23 +11,28 @@ import (
 )
 
 func TestClassifyGivesEachFailureOneMeaning(t *testing.T) {
-	// As in the SDK, only the text of the AMQP error survives.
-	refusal := func(condition amqp.ErrCond) error {
-		return errors.New("(connlost): " + (&amqp.LinkError{RemoteErr: &amqp.Error{Condition: condition}}).Error())
+	saying := func(condition amqp.ErrCond, text string) error {
+		return &amqp.LinkError{RemoteErr: &amqp.Error{Condition: condition, Description: text}}
+	}
+	refusal := func(condition amqp.ErrCond) error { return saying(condition, "") }
+	status := func(key string, code int32) error {
+		return statusOf(&amqp.Message{ApplicationProperties: map[string]any{key: code}})
 	}
 	for _, c := range []struct{ given, want error }{
-		{fmt.Errorf("receiving: %w", &azeventhubs.Error{Code: azeventhubs.ErrorCodeOwnershipLost}), ErrStolen},
+		{fmt.Errorf("sending: %w", &azeventhubs.Error{Code: azeventhubs.ErrorCodeUnauthorizedAccess}), ErrUnauthorized},
 		{refusal(amqp.ErrCondStolen), ErrStolen},
-		{refusal(amqp.ErrCondNotFound), ErrNotFound},
+		{saying(amqp.ErrCondNotFound, "The messaging entity 'sb://a/b' could not be found."), ErrNotFound},
+		{saying(amqp.ErrCondNotFound, "Put token failed. status-code: 404"), ErrNotFound},
+		{saying(amqp.ErrCondNotFound, "The session channel '1' cannot be found."), nil},
 		{refusal(amqp.ErrCondUnauthorizedAccess), ErrUnauthorized},
 		{refusal("com.microsoft:argument-error"), ErrPosition},
 		{refusal("com.microsoft:georeplication:invalid-offset"), ErrOffsetRetired},
-		{errors.New("amqp:not-allowed: amqp.annotation.x-opt-offset > 'x' is not a valid amqp filter for EventHub entities"), ErrOffsetRetired},
+		{saying(amqp.ErrCondNotAllowed, "amqp.annotation.x-opt-offset > 'x' is not a valid amqp filter for EventHub entities"), ErrOffsetRetired},
 		{refusal("com.microsoft:server-busy"), ErrBusy},
-		{errors.New("rpc: failed, status code 404 and description: none"), ErrNotFound},
-		{errors.New("rpc: failed, status code 401 and description: none"), ErrUnauthorized},
-		{errors.New("rpc: failed, status code 503 and description: none"), ErrBusy},
-		{errors.New(tokenFailure + ": nobody is signed in"), ErrUnauthorized},
+		{status("status-code", 404), ErrNotFound},
+		{status("statusCode", 401), ErrUnauthorized},
+		{status("status-code", 503), ErrBusy},
+		{errors.New("amqp:link:stolen, status code 404"), nil},
 		{refusal(amqp.ErrCondDetachForced), nil},
 		{refusal(amqp.ErrCondConnectionForced), nil},
 		{io.EOF, nil},

@@ -14,7 +14,7 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(testrig.Main(m)) }
 
-func open(t *testing.T, target Target) *SDK {
+func open(t *testing.T, target Target) *Client {
 	t.Helper()
 	target, err := target.Resolve()
 	testrig.Check(t, err)
@@ -27,13 +27,13 @@ func targetOf(e *emulator.Emulator) Target {
 	return Target{ConnectionString: e.ConnectionString(), Name: e.HubName()}
 }
 
-func emulated(t *testing.T) (*emulator.Emulator, *SDK) {
+func emulated(t *testing.T) (*emulator.Emulator, *Client) {
 	t.Helper()
 	e := emulator.StartForTest(t, nil)
 	return e, open(t, targetOf(e))
 }
 
-func proxied(t *testing.T) (*emulator.Emulator, *testrig.Proxy, *SDK) {
+func proxied(t *testing.T) (*emulator.Emulator, *testrig.Proxy, *Client) {
 	t.Helper()
 	e := emulator.StartForTest(t, nil)
 	proxy := testrig.StartProxy(t, e.Namespace())
@@ -42,7 +42,7 @@ func proxied(t *testing.T) (*emulator.Emulator, *testrig.Proxy, *SDK) {
 	return e, proxy, open(t, target)
 }
 
-func withToken(t *testing.T, credential *testrig.Credential) (*emulator.Emulator, *SDK) {
+func withToken(t *testing.T, credential *testrig.Credential) (*emulator.Emulator, *Client) {
 	t.Helper()
 	e := emulator.StartForTest(t, &emulator.Options{TLS: true})
 	return e, open(t, Target{
@@ -57,7 +57,7 @@ func send(t *testing.T, e *emulator.Emulator, partition string, n int) {
 }
 
 func fromStart(partition string, level int64) Link {
-	return Link{Partition: partition, Sequence: -1, OwnerLevel: level, Prefetch: 300}
+	return Link{Partition: partition, Sequence: -1, OwnerLevel: level}
 }
 
 // stream is a call of Stream in the background.
@@ -66,18 +66,17 @@ type stream struct {
 	ended  chan error
 }
 
-// follow streams a link. Its sink always says that so many events follow.
-func follow(ctx context.Context, b *SDK, link Link, following int64) stream {
+func follow(ctx context.Context, b *Client, link Link) stream {
 	s := stream{make(chan *Event, 1000), make(chan error, 1)}
 	go func() {
-		s.ended <- b.Stream(ctx, link, func(events []*Event) (int64, bool) {
+		s.ended <- b.Stream(ctx, link, func(events []Message) (int64, bool) {
 			for _, event := range events {
 				select {
-				case s.events <- event:
+				case s.events <- event.Event():
 				case <-ctx.Done():
 				}
 			}
-			return following, true
+			return 0, true
 		})
 	}()
 	return s

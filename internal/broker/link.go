@@ -2,202 +2,192 @@ package broker
 
 import (
 	"context"
-	"errors"
-	"sync"
-	"sync/atomic"
+	"crypto/rand"
+	"fmt"
 	"time"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+	"github.com/Azure/go-amqp"
 
+	"github.com/ehbaton/baton/internal/decode"
 	"github.com/ehbaton/baton/internal/retry"
 )
 
 const (
-	// bulkSize is the most events waited for in one call. Their sizes are unknown until
-	// it returns.
-	bulkSize = 16
-	// BulkWait is how long a bulk call may take before the link settles for what
-	// has come.
-	BulkWait = time.Second
-	// BulkDelay is the longest that a link keeps events back while it counts on numbers
-	// that are unused: one bulk call, and as long again for a busy machine.
-	BulkDelay = 2 * BulkWait
+	geoReplication = "com.microsoft:georeplication"
+	// successorWait is how long a link waits for the last one of its partition to go, which
+	// could otherwise take the partition from it or refuse it.
+	successorWait = 2 * time.Second
 )
 
 // Stream implements [Broker].
-func (b *SDK) Stream(ctx context.Context, link Link, sink Sink) error {
-	number, yield, err := b.reserve(ctx, link.Partition)
+func (b *Client) Stream(ctx context.Context, link Link, sink Sink) error {
+	c, err := b.connect(ctx, 1)
 	if err != nil {
 		return err
 	}
-	r := &receiver{broker: b, link: link, sink: sink, caller: ctx, changed: retry.NewSignal()}
-	r.attaching.Store(true)
-	ended, result := make(chan struct{}), error(nil)
-	if _, err := b.spawn(number, func(c *connection) {
-		defer close(ended)
-		result = r.run(c, yield)
-	}); err != nil {
-		yield()
-		return err
-	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	r := &receiver{connection: c, link: link, attached: make(chan error, 1), gone: make(chan struct{})}
+	r.inbox.filled = retry.NewSignal()
+	b.mu.Lock()
+	r.previous, b.detaching[link.Partition] = b.detaching[link.Partition], r.gone
+	b.mu.Unlock()
+	b.spawn(func() { r.hold(ctx) })
+
 	select {
-	case <-ended:
-		return result
+	case err = <-r.attached:
 	case <-ctx.Done():
-		b.mu.Lock()
-		b.abandoned[link.Partition] = ended
-		b.mu.Unlock()
-		if !r.attaching.Load() {
-			retry.SleepOrWake(context.Background(), detachWait, ended)
-		}
+	}
+	if err == nil && ctx.Err() == nil {
+		err = r.pump(ctx, sink)
+	}
+	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+	return err
 }
 
-// receiver is one link. Only its own goroutine touches the SDK's client, so Close
-// never races with a receive, which can panic.
+// receiver is one link.
 type receiver struct {
-	broker     *SDK
-	link       Link
-	sink       Sink
-	caller     context.Context
 	connection *connection
-	// From a sign of an attach, attaching is set until the attach is over. signalled
-	// is set by the SDK's sign, until the first event after it.
-	attaching, signalled atomic.Bool
-	changed              retry.Signal // raised with attaching
-	begun                bool
-	last                 stamp // of the latest event
+	link       Link
+	inbox      inbox
+	amqp       *amqp.Receiver // set before attached has nil
+	attached   chan error
+	previous   <-chan struct{}
+	gone       chan struct{} // closed once the link has ended
+	err        error         // why, if it had attached
 }
 
-// run calls yield once the connection is free for another attach.
-func (r *receiver) run(c *connection, yield func()) error {
-	defer yield()
-	r.connection = c
-	r.setAttaching(true)
-	client, err := c.client.NewPartitionClient(r.link.Partition, &azeventhubs.PartitionClientOptions{
-		StartPosition: r.link.start(),
-		OwnerLevel:    r.link.ownerLevel(),
-		Prefetch:      r.link.prefetch(),
+// hold attaches, and detaches once ctx has ended. The caller need wait for neither.
+func (r *receiver) hold(ctx context.Context) {
+	c, target := r.connection, r.connection.client.target
+	defer c.client.release(c)
+	address := target.Name + "/ConsumerGroups/" + target.ConsumerGroup + "/Partitions/" + r.link.Partition
+	session, leave, err := c.enter(ctx, address)
+	if err == nil {
+		defer leave()
+		err = r.attach(ctx, session, address)
+	}
+	defer close(r.gone)
+	if r.attached <- err; err == nil {
+		for err == nil {
+			_, err = r.amqp.Receive(ctx, nil) // the tap has emptied it
+		}
+		r.err = c.explain(err)
+		_ = c.exchange(func() error { return r.amqp.Close(context.Background()) }) // a link that cannot detach ends with its session
+	}
+}
+
+func (r *receiver) attach(ctx context.Context, session *amqp.Session, address string) error {
+	c := r.connection
+	if r.previous != nil {
+		select {
+		case <-r.previous:
+		case <-time.After(successorWait):
+		}
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	instance := c.client.options.InstanceID
+	options := &amqp.ReceiverOptions{
+		Name: rand.Text(), TargetAddress: instance, Credit: -1, SettlementMode: amqp.ReceiverSettleModeFirst.Ptr(),
+		Filters:    []amqp.LinkFilter{amqp.NewSelectorFilter(r.link.filter())},
+		Properties: map[string]any{"com.microsoft:receiver-name": instance}, DesiredCapabilities: []string{geoReplication},
+	}
+	if !r.link.Plain {
+		options.Properties["com.microsoft:epoch"] = r.link.OwnerLevel
+	}
+	c.tap.expected.Store(options.Name, &r.inbox)
+	defer c.tap.expected.Delete(options.Name)
+	return c.exchange(func() (err error) {
+		r.amqp, err = session.NewReceiver(context.Background(), address, options)
+		return err
 	})
-	if err != nil {
+}
+
+// pump asks for one event at first, since it knows nothing of their size.
+func (r *receiver) pump(ctx context.Context, sink Sink) error {
+	c := r.connection
+	if err := r.amqp.IssueCredit(1); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithCancel(c.life)
-	var escort sync.WaitGroup
-	escort.Go(func() {
-		defer cancel()
-		r.escort(ctx, yield)
-	})
-	err = r.pump(ctx, client)
-	cancel()
-	escort.Wait()
-
-	closing, stop := context.WithTimeout(context.Background(), requestTimeout)
-	defer stop()
-	_ = client.Close(closing) // a link that cannot detach ends with its connection
-	if c.life.Err() != nil {
-		return errClosed
+	asked := time.Now()
+	pace := newPace(asked)
+	if r.link.Attached != nil {
+		if err := r.link.Attached(); err != nil {
+			return err
+		}
 	}
-	return Classify(err)
-}
-
-// pump waits for one event at a time, because the SDK holds events back until the
-// count is full. Where a backlog is known to fill the count it waits for more,
-// which costs less.
-func (r *receiver) pump(ctx context.Context, client *azeventhubs.PartitionClient) error {
-	var credit credit
-	count, hasty, limit := 1, false, min(bulkSize, r.link.Prefetch)
-	for after := r.link.Sequence; ; {
-		events, err := r.receive(ctx, client, count, hasty)
-		if err != nil && (count == 1 || ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded)) {
+	for messages := []Message(nil); ; clear(messages) {
+		var err error
+		if messages, err = r.receive(ctx, messages[:0]); err != nil {
 			return err
 		}
-		if r.signalled.Load() {
-			credit.left = 0 // it went with the link that was detached
-		}
-		credit.spend(count, events, after)
-		short := len(events) < count
-		if short && !hasty {
-			limit = 1 // the link is slow, or events that were counted on are gone
-		}
-		if count, hasty = 1, false; len(events) == 0 {
-			continue
-		}
-		after = events[len(events)-1].SequenceNumber
-		following, err := r.hand(events, short)
-		if err != nil {
-			return err
-		}
-		count = int(max(1, min(following, int64(limit))))
-		if r.link.Credit == nil {
-			continue
-		}
-		allowed := r.link.Credit(credit.left)
-		if r.caller.Err() != nil {
+		now := time.Now()
+		pace.spend(messages)
+		following, more := sink(messages)
+		if !more {
 			return context.Canceled
 		}
-		if count, hasty = min(count, max(1, credit.left)), credit.due(allowed); hasty {
-			count = min(allowed, maxCredit)
+		if following > 0 {
+			c.client.waits.note(min(now.Sub(asked), now.Sub(messages[0].Enqueued)), now)
+		}
+		allowed := maxCredit
+		if r.link.Credit != nil {
+			allowed = r.link.Credit(pace.left)
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		asked = time.Now()
+		if credit := pace.topUp(allowed, c.roundTrip(), asked); credit > 0 {
+			if err := r.amqp.IssueCredit(uint32(credit)); err != nil {
+				return err
+			}
 		}
 	}
 }
 
-// hand gives events to the sink, and returns how many are known to follow.
-func (r *receiver) hand(events []*Event, short bool) (following int64, err error) {
-	if err := r.vet(events); err != nil {
-		return 0, err
+// receive waits for one event, and returns it with those that have come behind it.
+func (r *receiver) receive(ctx context.Context, messages []Message) (_ []Message, err error) {
+	for ended := false; ; {
+		if messages = r.inbox.take(messages); len(messages) > 0 {
+			break
+		} else if ended {
+			return nil, r.err
+		}
+		select {
+		case <-r.inbox.filled:
+		case <-r.gone:
+			ended = true
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
 	}
-	r.connection.events.Add(1)
-	following, more := r.sink(events)
-	if !more {
-		return 0, context.Canceled
+	for i := range messages {
+		if messages[i].Stamp, err = decode.ReadStamp(messages[i].Bytes); err != nil {
+			return nil, err
+		}
 	}
-	if short && r.link.Short != nil {
-		r.link.Short()
-	}
-	return following, nil
+	return messages, nil
 }
 
-// receive waits for count events, unless it is hasty. BulkWait limits a hasty call too,
-// for an SDK whose habits differ.
-func (r *receiver) receive(ctx context.Context, client *azeventhubs.PartitionClient, count int, hasty bool) ([]*Event, error) {
-	if count > 1 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, BulkWait)
-		defer cancel()
+func (l Link) filter() string {
+	const form = "amqp.annotation.x-opt-%s %s '%v'"
+	after := ">"
+	if l.Replay {
+		after = ">="
 	}
-	ctx = watch(ctx, r)
-	if watched, ok := ctx.(*watchedContext); ok && hasty {
-		ctx = hastyContext{watched}
-	}
-	return client.ReceiveEvents(ctx, count, nil)
-}
-
-// prefetch is negative where each receive gives the credit.
-func (l Link) prefetch() int32 {
-	if l.Credit != nil {
-		return -1
-	}
-	return int32(l.Prefetch)
-}
-
-func (l Link) ownerLevel() *int64 {
-	if l.Plain {
-		return nil
-	}
-	return &l.OwnerLevel
-}
-
-func (l Link) start() azeventhubs.StartPosition {
 	switch {
 	case l.Offset != "":
-		return azeventhubs.StartPosition{Offset: &l.Offset, Inclusive: l.Replay}
+		return fmt.Sprintf(form, "offset", after, l.Offset)
 	case l.Sequence >= 0:
-		return azeventhubs.StartPosition{SequenceNumber: &l.Sequence, Inclusive: l.Replay}
+		return fmt.Sprintf(form, "sequence-number", after, l.Sequence)
 	case !l.Time.IsZero():
 		// Enqueue times are whole milliseconds, and ">" is the filter that every broker knows.
-		return azeventhubs.StartPosition{EnqueuedTime: new(l.Time.Add(-time.Millisecond))}
+		return fmt.Sprintf(form, "enqueued-time", ">", l.Time.UnixMilli()-1)
 	}
-	return azeventhubs.StartPosition{Earliest: new(true)}
+	return fmt.Sprintf(form, "offset", ">", -1)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -17,8 +18,6 @@ const (
 	// a namespace 50.
 	RequestSpacing = 50 * time.Millisecond
 	requestBurst   = 10
-	// HubReuse lets links that start or fail together share one hub request.
-	HubReuse = 100 * time.Millisecond
 )
 
 // Health is what the latest hub requests say about reaching the broker.
@@ -37,9 +36,11 @@ type Monitor struct {
 	Trouble retry.Signal
 	pace    *rate.Limiter // of partition requests
 
-	asking  *semaphore.Weighted // taken for a hub request; guards askedAt and hubErr
-	askedAt time.Time
-	hubErr  error
+	sent     atomic.Int64        // numbers the hub requests
+	asking   *semaphore.Weighted // taken for one; guards the rest, which are of the latest that ended
+	answered int64
+	askedAt  time.Time
+	hubErr   error
 
 	mu     sync.Mutex
 	hub    Hub
@@ -58,10 +59,11 @@ func (m *Monitor) Known() (Hub, Health) {
 	return m.hub, m.health
 }
 
-// Hub asks the broker, unless another caller just did. With an error it returns
-// the last description that it had.
+// Hub returns the answer to a request that was sent after the call began, since an earlier one
+// could describe a hub that has just been replaced. Callers that wait together share one. With
+// an error it returns the last description that it had.
 func (m *Monitor) Hub(ctx context.Context) (Hub, error) {
-	called := time.Now()
+	called := m.sent.Load()
 	if err := m.asking.Acquire(ctx, 1); err != nil {
 		hub, _ := m.Known()
 		return hub, err
@@ -69,10 +71,13 @@ func (m *Monitor) Hub(ctx context.Context) (Hub, error) {
 	defer m.asking.Release(1)
 
 	known, _ := m.Known()
-	if called.Sub(m.askedAt) < HubReuse {
+	if m.answered > called {
 		return known, m.hubErr
 	}
-	asked := time.Now()
+	if !retry.Sleep(ctx, time.Until(m.askedAt.Add(RequestSpacing))) {
+		return known, ctx.Err()
+	}
+	asked, number := time.Now(), m.sent.Add(1)
 	hub, err := m.Broker.Hub(ctx)
 	if ctx.Err() != nil {
 		return known, ctx.Err()
@@ -80,7 +85,7 @@ func (m *Monitor) Hub(ctx context.Context) (Hub, error) {
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.askedAt, m.hubErr = asked, err
+	m.answered, m.askedAt, m.hubErr = number, asked, err
 	if err == nil {
 		m.hub = hub
 	}
@@ -107,4 +112,13 @@ func (m *Monitor) Partition(ctx context.Context, id string) (Partition, error) {
 		m.Trouble.Raise()
 	}
 	return p, err
+}
+
+// Stream raises Trouble if a link is lost.
+func (m *Monitor) Stream(ctx context.Context, link Link, sink Sink) error {
+	err := m.Broker.Stream(ctx, link, sink)
+	if ctx.Err() == nil && !errors.Is(err, ErrStolen) {
+		m.Trouble.Raise()
+	}
+	return err
 }

@@ -91,24 +91,22 @@ func TestACallerThatLeavesTheQueueMakesNoRequest(t *testing.T) {
 	})
 }
 
-func TestLinksThatStartTogetherShareOneHubRequest(t *testing.T) {
+func TestCallersShareAHubRequestButNoneThatWasSentBeforeTheyCame(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &scripted{}
 		m := NewMonitor(s)
-		for round := 1; round <= 2; round++ {
-			var links sync.WaitGroup
-			for range 32 {
-				links.Go(func() {
-					if hub, err := m.Hub(t.Context()); err != nil || len(hub.Partitions) != 2 {
-						t.Errorf("got %+v, %v", hub, err)
-					}
-				})
-			}
-			links.Wait()
-			if len(s.asked) != round {
-				t.Errorf("%d rounds made %d requests", round, len(s.asked))
-			}
-			time.Sleep(HubReuse)
+		var links sync.WaitGroup
+		for range 32 {
+			links.Go(func() {
+				if hub, err := m.Hub(t.Context()); err != nil || len(hub.Partitions) != 2 {
+					t.Errorf("got %+v, %v", hub, err)
+				}
+			})
+			synctest.Wait()
+		}
+		links.Wait()
+		if len(s.asked) != 2 || s.asked[1].Sub(s.asked[0]) < RequestSpacing {
+			t.Errorf("the first caller and the 31 after it asked at %v", s.asked)
 		}
 	})
 }

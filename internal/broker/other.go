@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -35,21 +34,10 @@ func OtherReader(ctx context.Context, b Broker, partitions []string) error {
 
 // tryAttach returns nil once the hub has accepted a link with no owner level.
 func tryAttach(ctx context.Context, b Broker, partition string) error {
-	ctx, detach := context.WithCancel(ctx)
-	defer detach()
-	var accepted atomic.Bool
-	link := Link{Partition: partition, Sequence: -1, Plain: true, Prefetch: 1, Open: func(open bool) {
-		if open {
-			accepted.Store(true)
-			detach()
-		}
-	}}
-	err := b.Stream(ctx, link, func([]*Event) (int64, bool) {
-		accepted.Store(true)
-		return 0, false
-	})
-	if accepted.Load() && !errors.Is(err, ErrStolen) || errors.Is(err, ErrUndecodable) {
-		return nil
+	accepted := errors.New("the link was accepted")
+	link := Link{Partition: partition, Sequence: -1, Plain: true, Attached: func() error { return accepted }}
+	if err := b.Stream(ctx, link, nil); !errors.Is(err, accepted) {
+		return err
 	}
-	return err
+	return nil
 }

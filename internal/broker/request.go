@@ -4,124 +4,80 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+	"github.com/Azure/go-amqp"
 
 	"github.com/ehbaton/baton/internal/records"
 )
 
-const (
-	requestTimeout = 10 * time.Second
-	// maxRequests bounds the management requests that wait for a reply, counting
-	// those whose callers gave up. Only closing the connection ends one.
-	maxRequests = 128
-)
-
-// request runs one management call in a goroutine of its own, because the SDK
-// does not give up on every call when its context ends.
-func request[T any](ctx context.Context, b *SDK, number int, call func(*connection) (T, error)) (T, *connection, error) {
-	var value, none T
-	done := make(chan error, 1)
-	c, err := b.spawn(number, func(c *connection) {
-		defer c.requests.Add(-1)
-		if c.requests.Add(1) > maxRequests {
-			b.retire(c)
-			done <- errTimeout
-			return
-		}
-		var err error
-		value, err = call(c)
-		done <- err
-	})
-	if err != nil {
-		return none, nil, err
-	}
-	select {
-	case err := <-done:
-		if err != nil && c.life.Err() != nil {
-			return none, c, errClosed
-		}
-		return value, c, Classify(err)
-	case <-time.After(b.timeout):
-		return none, c, errTimeout
-	case <-ctx.Done():
-		return none, c, ctx.Err()
-	}
-}
-
 // Hub implements [Broker].
-func (b *SDK) Hub(ctx context.Context) (Hub, error) { return b.describe(ctx, mainConnection) }
-
-// describe asks about the hub on one connection. It is also the test of that one's health.
-func (b *SDK) describe(ctx context.Context, number int) (Hub, error) {
-	before := b.arrivals()
-	get := func(c *connection) (azeventhubs.EventHubProperties, error) {
-		return c.client.GetEventHubProperties(c.life, nil)
+func (b *Client) Hub(ctx context.Context) (Hub, error) {
+	reply, err := b.describe(ctx, "com.microsoft:eventhub", "")
+	if err != nil {
+		return Hub{}, err
 	}
-	properties, c, err := request(ctx, b, number, get)
-	if worthRepeating(ctx, err) {
-		// The failure made the SDK drop a management link left from a lost connection.
-		properties, c, err = request(ctx, b, number, get)
+	created, dated := reply["created_at"].(time.Time)
+	partitions, _ := reply["partition_ids"].([]string)
+	if !dated || len(partitions) == 0 {
+		return Hub{}, fmt.Errorf("%w: its description lacks the partitions or the creation time", ErrBusy)
 	}
-	switch {
-	case err == nil && len(properties.PartitionIDs) == 0:
-		return Hub{}, fmt.Errorf("%w: it lists no partitions", ErrBusy)
-	case err == nil:
-		slices.SortFunc(properties.PartitionIDs, records.ComparePartitions)
-		return Hub{Created: properties.CreatedOn, Partitions: properties.PartitionIDs, GeoReplicated: properties.GeoReplicationEnabled}, nil
-	case ctx.Err() != nil || answered(err):
-	case errors.Is(err, errTimeout):
-		err = b.timedOut(c, before)
-	default:
-		b.retire(c)
-	}
-	return Hub{}, err
-}
-
-// timedOut tells a busy hub from a dead network by whether events came while c
-// did not answer. What silences the main connection seldom spares the others.
-func (b *SDK) timedOut(c *connection, before map[*connection]int64) error {
-	heard := func(c *connection) bool { return c.events.Load() > before[c] }
-	if !heard(c) {
-		b.retire(c)
-	}
-	for other := range b.arrivals() {
-		if heard(other) {
-			return fmt.Errorf("%w: %w", ErrBusy, errTimeout)
-		}
-	}
-	if c.number == mainConnection {
-		b.retireIf(func(other *connection) bool {
-			_, old := before[other]
-			return old
-		})
-	}
-	return errTimeout
+	slices.SortFunc(partitions, records.ComparePartitions)
+	replicas, _ := integer(reply["georeplication_factor"]) // not every kind of hub is known to send it
+	return Hub{Created: created, Partitions: partitions, GeoReplicated: replicas > 1}, nil
 }
 
 // Partition implements [Broker].
-func (b *SDK) Partition(ctx context.Context, id string) (Partition, error) {
-	get := func(c *connection) (azeventhubs.PartitionProperties, error) {
-		return c.client.GetPartitionProperties(c.life, id, nil)
-	}
-	p, _, err := request(ctx, b, mainConnection, get)
-	if worthRepeating(ctx, err) {
-		// The SDK repairs a broken management link only when a hub request fails on it.
-		if _, err = b.Hub(ctx); err == nil {
-			p, _, err = request(ctx, b, mainConnection, get)
-		}
-	}
+func (b *Client) Partition(ctx context.Context, id string) (p Partition, _ error) {
+	reply, err := b.describe(ctx, "com.microsoft:partition", id)
 	if err != nil {
 		return Partition{}, err
 	}
-	return Partition{
-		First: p.BeginningSequenceNumber, Last: p.LastEnqueuedSequenceNumber,
-		LastOffset: p.LastEnqueuedOffset, LastEnqueued: p.LastEnqueuedOn, Empty: p.IsEmpty,
-	}, nil
+	var found [5]bool
+	p.First, found[0] = integer(reply["begin_sequence_number"])
+	p.Last, found[1] = integer(reply["last_enqueued_sequence_number"])
+	p.LastOffset, found[2] = reply["last_enqueued_offset"].(string)
+	p.LastEnqueued, found[3] = reply["last_enqueued_time_utc"].(time.Time)
+	p.Empty, found[4] = reply["is_partition_empty"].(bool)
+	if slices.Contains(found[:], false) {
+		return Partition{}, fmt.Errorf("%w: its description of partition %s is incomplete", ErrBusy, id)
+	}
+	return p, nil
 }
 
-func worthRepeating(ctx context.Context, err error) bool {
-	return err != nil && ctx.Err() == nil && !answered(err) && !errors.Is(err, errTimeout)
+// describe asks once more if the links or their connection have broken, which may have been long ago.
+func (b *Client) describe(ctx context.Context, kind, partition string) (map[string]any, error) {
+	body, err := b.manage(ctx, kind, partition)
+	if _, broken := errors.AsType[brokenError](err); broken && ctx.Err() == nil {
+		body, err = b.manage(ctx, kind, partition)
+	}
+	reply, _ := body.(map[string]any)
+	return reply, err
+}
+
+func (b *Client) manage(ctx context.Context, kind, partition string) (body any, _ error) {
+	c, err := b.connect(ctx, 0)
+	if err != nil {
+		return nil, err
+	}
+	c.management.links() // they open while a credential is asked
+	t, err := b.sign(ctx, b.target.audience(b.target.Name), time.Time{})
+	if err != nil {
+		return nil, err
+	}
+	properties := map[string]any{"operation": "READ", "name": b.target.Name, "type": kind, "security_token": t.text}
+	if partition != "" {
+		properties["partition"] = partition
+	}
+	return c.management.ask(ctx, &amqp.Message{ApplicationProperties: properties})
+}
+
+// integer takes a signed number of any width.
+func integer(value any) (int64, bool) {
+	if v := reflect.ValueOf(value); v.CanInt() {
+		return v.Int(), true
+	}
+	return 0, false
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 
@@ -30,9 +31,15 @@ func (t Target) Path() string { return t.Namespace + "/" + t.Name + "/" + t.Cons
 // Resolve checks a target as a person gave it and returns it clean, with
 // Namespace, Name and ConsumerGroup set and only the endpoint and the key in ConnectionString.
 // Its errors never quote a value that could be a secret.
-func (t Target) Resolve() (Target, error) {
+func (t Target) Resolve() (Target, error) { return t.ResolveWith("", os.Getenv) }
+
+// ResolveWith is [Target.Resolve] with a transport that, if given, overrides the connection
+// string's TransportType, and with the environment that may name a proxy for WebSockets.
+func (t Target) ResolveWith(transport string, getenv func(string) string) (Target, error) {
 	t.ConnectionString, t.Namespace = clean.Value(t.ConnectionString), clean.Value(t.Namespace)
 	t.Name, t.ConsumerGroup = clean.Value(t.Name), clean.Value(t.ConsumerGroup)
+	pairs, _ := clean.Pairs(t.ConnectionString)
+	transport = cmp.Or(transport, pairs["transporttype"])
 	var err error
 	switch {
 	case t.ConnectionString != "":
@@ -53,8 +60,11 @@ func (t Target) Resolve() (Target, error) {
 		return Target{}, errors.New("the event hub's name may hold only letters, digits, periods, hyphens and underscores")
 	case !isGroupName(t.ConsumerGroup):
 		return Target{}, errors.New("the consumer group must be $Default or hold only letters, digits, periods, hyphens and underscores")
+	case strings.Contains(strings.ToLower(transport), "websocket"):
+		// The SDKs spell it in several ways, and their other values all mean plain AMQP.
+		err = t.useWebSockets(getenv)
 	}
-	return t, nil
+	return t, err
 }
 
 func (t *Target) readConnectionString() error {
@@ -106,7 +116,7 @@ func (t *Target) readConnectionString() error {
 		return errors.New("the Event Hubs connection string needs SharedAccessKeyName and SharedAccessKey, or SharedAccessSignature (in a shell, quote it: a semicolon ends the command)")
 	}
 	if emulator {
-		t.ConnectionString += ";UseDevelopmentEmulator=true"
+		t.ConnectionString += emulatorSuffix
 	}
 	return nil
 }

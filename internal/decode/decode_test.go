@@ -77,7 +77,7 @@ func checkInvariants(t failer, message []byte) *azeventhubs.ReceivedEventData {
 	if event.EnqueuedTime != nil {
 		enqueued = *event.EnqueuedTime
 	}
-	if err == nil && stamp != (Stamp{event.SequenceNumber, event.Offset, enqueued, stamp.Segment}) {
+	if err == nil && stamp != (Stamp{event.SequenceNumber, event.Offset, enqueued}) {
 		t.Fatalf("%.300q: the stamp is %v for %.300s", message, stamp, dump(event))
 	}
 	return event

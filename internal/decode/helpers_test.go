@@ -34,9 +34,9 @@ func sym(s string) string { return "\xa3" + str(s)[1:] }
 func section(kind byte, value string) string { return "\x00\x53" + string([]byte{kind}) + value }
 
 var (
-	position   = Stamp{SequenceNumber: 70000, Offset: "4294967296", Enqueued: time.UnixMilli(1769850000066), Segment: "\x54\xff"}
+	position   = Stamp{SequenceNumber: 70000, Offset: "4294967296", Enqueued: time.UnixMilli(1769850000066)}
 	stampItems = []string{
-		sym(segmentName), position.Segment, sym(sequenceName), "\x81" + be32(0) + be32(70000), sym(offsetName), str(position.Offset),
+		sym(segmentName), "\x54\xff", sym(sequenceName), "\x81" + be32(0) + be32(70000), sym(offsetName), str(position.Offset),
 		sym(enqueuedName), "\x83" + string(binary.BigEndian.AppendUint64(nil, 1769850000066)),
 	}
 )

@@ -38,7 +38,6 @@ type Stamp struct {
 	SequenceNumber int64
 	Offset         string    // as the SDK gives it
 	Enqueued       time.Time // zero if missing
-	Segment        string    // the encoded bytes of annotation x-opt-sequence-number-epoch, or ""
 }
 
 var errNoSequenceNumber = errors.New("the event has no readable sequence number")
@@ -57,7 +56,7 @@ func ReadStamp(message []byte) (Stamp, error) {
 	if !isSigned(code) {
 		return Stamp{}, errNoSequenceNumber
 	}
-	stamp := Stamp{SequenceNumber: signed(content), Segment: string(encoded.segment)}
+	stamp := Stamp{SequenceNumber: signed(content)}
 	if code, content := split(encoded.offset); isText(code) {
 		stamp.Offset = string(content)
 	}
@@ -81,7 +80,7 @@ func split(value []byte) (code byte, payload []byte) {
 	return code, r.payload(code)
 }
 
-type encodedStamp struct{ sequence, offset, enqueued, segment []byte }
+type encodedStamp struct{ sequence, offset, enqueued []byte }
 
 // stamp takes the steps of [reader.event], so that both find the same annotations in a
 // malformed message too.
@@ -121,8 +120,6 @@ func (r *reader) findStamp(s *encodedStamp) bool {
 			s.offset = value
 		case enqueuedName:
 			s.enqueued = value
-		case segmentName:
-			s.segment = value
 		}
 	}
 	return r.close(c)

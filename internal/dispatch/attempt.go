@@ -20,8 +20,8 @@ var errAbandoned = errors.New("left to the partition's next owner")
 type task struct {
 	name   string
 	call   func() error
-	events []*broker.Event // none for OnStart
-	source source          // nil unless later events can be under way
+	events []int64 // their sequence numbers; none for OnStart
+	source source  // nil unless later events can be under way
 	// relentless is tried again even after a permanent error.
 	relentless bool
 	stacks     stacks
@@ -47,9 +47,9 @@ func (e declinedError) Unwrap() error { return e.error }
 func (w *worker[P]) failure(t task, err error) error {
 	what := t.blame(err).name
 	if count := len(t.events); count == 1 {
-		what += fmt.Sprintf(" failed for sequence number %d", t.events[0].SequenceNumber)
+		what += fmt.Sprintf(" failed for sequence number %d", t.events[0])
 	} else if count > 1 {
-		what += fmt.Sprintf(" failed for a batch of %d events, from %d to %d", count, t.events[0].SequenceNumber, t.events[count-1].SequenceNumber)
+		what += fmt.Sprintf(" failed for a batch of %d events, from %d to %d", count, t.events[0], t.events[count-1])
 	}
 	return w.Describe.Blame(what, err)
 }
@@ -57,8 +57,17 @@ func (w *worker[P]) failure(t task, err error) error {
 // overtaken reports whether the task is worth finishing after delivery has stopped.
 func (t task) overtaken() bool { return t.source != nil && t.source.overtaken(t.events[0]) }
 
-func (w *worker[P]) handling(from source, events []*broker.Event) task {
-	return task{name: "the handler", events: events, source: from, stacks: stacks{}, call: func() error { return w.handle(events) }}
+func (w *worker[P]) handling(from source, events []int64) task {
+	return task{name: "the handler", events: events, source: from, stacks: stacks{}, call: func() error { return w.handle(w.again(events)) }}
+}
+
+// again returns events as they arrived, whatever a call that failed has done to them.
+func (w *worker[P]) again(sequences []int64) []*broker.Event {
+	events := make([]*broker.Event, len(sequences))
+	for i, sequence := range sequences {
+		events[i] = w.control.Again(sequence)
+	}
+	return events
 }
 
 // try makes one attempt.
@@ -117,7 +126,7 @@ func (w *worker[P]) overcome(t task, attempts int, err error) bool {
 	}
 	w.report(t, err)
 	middle := len(events) / 2
-	for _, half := range [][]*broker.Event{events[:middle], events[middle:]} {
+	for _, half := range [][]int64{events[:middle], events[middle:]} {
 		part := w.handling(from, half)
 		part.stacks = t.stacks
 		if w.control.Stopped().Err() != nil && !part.overtaken() || !w.overcome(part, 1, w.try(part)) {
@@ -133,7 +142,7 @@ func (w *worker[P]) repeat(t task, attempts int, err error) error {
 	backoff := w.backoff()
 	for attempt := 1; attempt < attempts && err != nil && !errors.Is(err, errAbandoned) && !w.Permanent(err); attempt++ {
 		w.report(t, err)
-		w.log.Warn(t.name+" failed; retrying", zap.Int64("sequence", t.events[0].SequenceNumber), zap.Int("attempt", attempt), zap.Error(withoutStack(err)))
+		w.log.Warn(t.name+" failed; retrying", zap.Int64("sequence", t.events[0]), zap.Int("attempt", attempt), zap.Error(withoutStack(err)))
 		due := time.Now().Add(backoff.Next())
 		if !retry.Sleep(w.control.Stopped(), time.Until(due)) && (!t.overtaken() || !retry.Sleep(w.client.Context(), time.Until(due))) {
 			return errAbandoned
@@ -162,7 +171,7 @@ func (w *worker[P]) settle(t task, err error) bool {
 // goes first each time, so that an event which can be handled by now is. It also
 // goes first after a failure that DeadLetterIf declined.
 func (w *worker[P]) deadLettering(failed task, cause error) task {
-	event, calls, declined := failed.events[0], 0, error(nil)
+	sequence, calls, declined := failed.events[0], 0, error(nil)
 	return task{name: "DeadLetter", events: failed.events, source: failed.source, stacks: failed.stacks, relentless: true, call: func() error {
 		if (declined != nil || calls >= 2) && !w.Permanent(cause) {
 			if cause = w.try(failed); cause == nil || errors.Is(cause, errAbandoned) {
@@ -177,6 +186,7 @@ func (w *worker[P]) deadLettering(failed task, cause error) task {
 			return declined
 		}
 		calls++
+		event := w.control.Again(sequence)
 		err := w.limit(w.ctx, "DeadLetter", event, func(ctx context.Context) error { return w.Options.DeadLetter(ctx, w.partition, event, cause) })
 		if wraps(err, cause) {
 			return withoutStack(err)
@@ -185,7 +195,7 @@ func (w *worker[P]) deadLettering(failed task, cause error) task {
 		}
 		w.Metrics.DeadLettered(w.client.PartitionID())
 		w.control.Report(w.failure(failed, cause))
-		w.log.Warn("an event was dead-lettered", zap.Int64("sequence", event.SequenceNumber), zap.Error(withoutStack(cause)))
+		w.log.Warn("an event was dead-lettered", zap.Int64("sequence", sequence), zap.Error(withoutStack(cause)))
 		return nil
 	}}
 }
@@ -210,7 +220,7 @@ func (w *worker[P]) insist(t task, backoff retry.Backoff, err error) bool {
 	}
 	sequence, advice := int64(tenure.NoEvent), "no event is at fault, so mend the cause"
 	if len(t.events) > 0 {
-		sequence, advice = t.events[0].SequenceNumber, "mend the cause, or pass the event with `baton skip`, or with DeadLetter and a Permanent error"
+		sequence, advice = t.events[0], "mend the cause, or pass the event with `baton skip`, or with DeadLetter and a Permanent error"
 	}
 	w.log.Error("the partition is held: "+t.blame(err).name+" keeps failing, and nothing is skipped; "+advice, zap.Error(w.failure(t, err)))
 	began, stopping := time.Now(), false

@@ -39,7 +39,11 @@ func (w *worker[P]) timed(ctx context.Context, events []*broker.Event) error {
 // transact calls a tenure.Committer until its commit meets no conflict. It leaves one
 // that lasts to the next tenure, since the events are not to blame.
 func (w *worker[P]) transact(ctx context.Context, events []*broker.Event) error {
-	for round := 1; ; round++ {
+	sequences := make([]int64, len(events))
+	for i, event := range events {
+		sequences[i] = event.SequenceNumber
+	}
+	for round := 1; ; round, events = round+1, w.again(sequences) {
 		err := w.Handle(ctx, w.partition, events)
 		if !errors.Is(err, tenure.ErrConflict) {
 			return err

@@ -43,6 +43,7 @@ type Control interface {
 	Attend(handler tenure.Handler) bool
 	Stopped() context.Context
 	AwaitLease() bool
+	Again(sequence int64) *broker.Event
 	Report(err error)
 	Hold(sequence int64, why error)
 	Lift(sequence int64)

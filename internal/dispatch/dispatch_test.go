@@ -43,6 +43,7 @@ func (f *fake) Stopped() context.Context          { return f.live }
 func (f *fake) Hold(sequence int64, why error)    { f.holds.Store(sequence, why) }
 func (f *fake) Lift(sequence int64)               { f.holds.Delete(sequence) }
 func (f *fake) MarkProcessed(event *broker.Event) { f.mark.Store(event.SequenceNumber) }
+func (*fake) Again(sequence int64) *broker.Event  { return &broker.Event{SequenceNumber: sequence} }
 
 func (f *fake) ReceiveEvents(_ context.Context, maxEvents int) ([]*broker.Event, error) {
 	if len(f.events) == 0 || f.live.Err() != nil {

@@ -6,7 +6,8 @@ import "github.com/ehbaton/baton/internal/broker"
 type intake[P any] struct {
 	window  *window[P]
 	unkeyed []*broker.Event
-	keyed   []slot // not yet in the window
+	keying  receipt // of the event whose key was asked for last
+	keyed   []slot  // not yet in the window
 }
 
 // run returns when delivery has stopped, or an event's key cannot be found. That
@@ -14,11 +15,16 @@ type intake[P any] struct {
 func (in *intake[P]) run() {
 	for err := isolate(in.untilFailure); err != nil; err = isolate(in.untilFailure) {
 		in.flush()
-		if !in.window.worker.settle(task{name: "Key", events: in.unkeyed[:1], call: in.key}, in.window.worker.judge(err)) {
+		w, failed := in.window.worker, in.keying
+		again := func() error {
+			in.unkeyed[0] = w.control.Again(failed.sequence)
+			return in.key()
+		}
+		if !w.settle(task{name: "Key", events: []int64{failed.sequence}, call: again}, w.judge(err)) {
 			return
 		}
 		if len(in.keyed) == 0 { // it was dead-lettered
-			in.keyed, in.unkeyed = append(in.keyed, slot{receipt: receiptOf(in.unkeyed[0]), event: in.unkeyed[0], finished: true}), in.unkeyed[1:]
+			in.keyed, in.unkeyed = append(in.keyed, slot{receipt: failed, finished: true}), in.unkeyed[1:]
 		}
 	}
 }
@@ -40,9 +46,10 @@ func (in *intake[P]) untilFailure() error {
 
 // key moves one event from unkeyed to keyed.
 func (in *intake[P]) key() error {
-	event, delivered := in.unkeyed[0], receiptOf(in.unkeyed[0])
+	event := in.unkeyed[0]
+	in.keying = receiptOf(event)
 	key := in.window.worker.Options.Key(event)
-	in.keyed, in.unkeyed = append(in.keyed, slot{receipt: delivered, event: event, key: key}), in.unkeyed[1:]
+	in.keyed, in.unkeyed = append(in.keyed, slot{receipt: in.keying, event: event, key: key}), in.unkeyed[1:]
 	return nil
 }
 

@@ -174,7 +174,7 @@ func (w *window[P]) take(batch []*slot) []*slot {
 		if len(followers) > 0 && (len(w.ready) == 0 || followers[0].before(w.ready[0])) {
 			from = &followers
 		}
-		if len(*from) == 0 || stopped && !w.overtaken((*from)[0].event) {
+		if len(*from) == 0 || stopped && !w.overtaken((*from)[0].sequence) {
 			break
 		}
 		s := from.pop()
@@ -188,8 +188,8 @@ func (w *window[P]) take(batch []*slot) []*slot {
 	return batch
 }
 
-func (w *window[P]) overtaken(event *broker.Event) bool {
-	return event.SequenceNumber < min(w.furthest, w.abandoned)
+func (w *window[P]) overtaken(sequence int64) bool {
+	return sequence < min(w.furthest, w.abandoned)
 }
 
 // finish takes events that are done with, and the time that each took.
@@ -254,10 +254,17 @@ func (l *lane[P]) finish(count int) {
 	l.finished += count
 }
 
-func (l *lane[P]) overtaken(event *broker.Event) bool {
+func (l *lane[P]) sequences() (sequences []int64) {
+	for _, s := range l.batch {
+		sequences = append(sequences, s.sequence)
+	}
+	return sequences
+}
+
+func (l *lane[P]) overtaken(sequence int64) bool {
 	l.window.mu.Lock()
 	defer l.window.mu.Unlock()
-	return l.window.overtaken(event)
+	return l.window.overtaken(sequence)
 }
 
 func (s *slot) before(other *slot) bool { return s.sequence < other.sequence }

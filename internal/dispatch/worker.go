@@ -114,8 +114,10 @@ type source interface {
 	next() []*broker.Event
 	// finish says that the batch's next count events are done with.
 	finish(count int)
-	// overtaken reports whether leaving event to the next owner would repeat later ones.
-	overtaken(event *broker.Event) bool
+	// sequences returns the numbers that the batch's events were delivered with.
+	sequences() []int64
+	// overtaken reports whether leaving an event to the next owner would repeat later ones.
+	overtaken(sequence int64) bool
 }
 
 // serve handles a source's batches until it has no more.
@@ -134,7 +136,7 @@ func (w *worker[P]) serve(from source) {
 		return nil
 	}
 	for err := isolate(untilFailure); err != nil; err = isolate(untilFailure) {
-		w.overcome(w.handling(from, events), w.Options.MaxAttempts, w.judge(err))
+		w.overcome(w.handling(from, from.sequences()), w.Options.MaxAttempts, w.judge(err))
 	}
 }
 
@@ -195,4 +197,11 @@ func (o *inOrder[P]) finish(count int) {
 	o.marker.mark(o.worker.client, o.receipts[o.finished-1])
 }
 
-func (*inOrder[P]) overtaken(*broker.Event) bool { return false }
+func (o *inOrder[P]) sequences() (sequences []int64) {
+	for _, r := range o.receipts {
+		sequences = append(sequences, r.sequence)
+	}
+	return sequences
+}
+
+func (*inOrder[P]) overtaken(int64) bool { return false }

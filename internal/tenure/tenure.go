@@ -72,7 +72,7 @@ type Config struct {
 	// Previous is how the last tenure under the same ownership ended, if any.
 	Previous Outcome
 	Logger   *zap.Logger
-	// Weigh, if set, is shown the events as they are received.
+	// Weigh, if set, is shown the events as they are delivered.
 	Weigh func(events []*broker.Event)
 }
 
@@ -187,6 +187,8 @@ type Control interface {
 	// AwaitLease blocks while delivery is paused or in doubt, and reports whether
 	// work on delivered events may go on.
 	AwaitLease() bool
+	// Again returns an event as it arrived. A handler must have been given it, and not marked it.
+	Again(sequence int64) *broker.Event
 	// Report records a failure of the application.
 	Report(err error)
 	// Hold says why the partition cannot get past an event, or [NoEvent], until Lift.

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/retry"
@@ -19,23 +18,23 @@ var ErrUnreachable = errors.New("connection refused")
 
 const (
 	brokerLatency = 3 * time.Millisecond
-	// An attach takes attachTrips round trips, and parallelAttaches run at once.
-	attachTrips      = 7
-	parallelAttaches = 8
+	// An attach takes attachTrips round trips.
+	attachTrips = 2
+	// plainCredit is that of a link that sets no limit.
+	plainCredit = 300
 )
 
 // Connection is one machine's way to the hub. It implements broker.Broker.
 type Connection struct {
-	hub       *Hub
-	machine   *Machine
-	attaching *semaphore.Weighted
+	hub     *Hub
+	machine *Machine
 
 	mu                           sync.Mutex
 	failure, linkOnly, probeOnly error
 	roundTrip                    time.Duration
 }
 
-// SetRoundTrip puts the hub at a distance. Links then queue to attach.
+// SetRoundTrip puts the hub at a distance.
 func (c *Connection) SetRoundTrip(d time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -123,14 +122,14 @@ func (c *Connection) Partition(ctx context.Context, id string) (end broker.Parti
 		last := int64(len(p.events)) - 1
 		end = broker.Partition{First: min(p.first, last), Last: last, LastOffset: "-1", Empty: p.first > last}
 		if last >= 0 {
-			end.LastOffset, end.LastEnqueued = p.events[last].Offset, *p.events[last].EnqueuedTime
+			end.LastOffset, end.LastEnqueued = p.events[last].Offset, p.events[last].Enqueued
 		}
 	})
 	return end, err
 }
 
-// Stream implements broker.Broker. Like the SDK, it goes on delivering what it
-// has prefetched after its link has been taken.
+// Stream implements broker.Broker. It goes on delivering what was
+// on its way after its link has been taken.
 func (c *Connection) Stream(ctx context.Context, request broker.Link, sink broker.Sink) error {
 	return c.stream(ctx, request, sink, false)
 }
@@ -141,10 +140,7 @@ func (c *Connection) stream(ctx context.Context, request broker.Link, sink broke
 			c.hub.withLevel++
 		}
 	})
-	if trip := c.trip(); trip > 0 && c.attaching.Acquire(ctx, 1) == nil {
-		retry.Sleep(ctx, (attachTrips-1)*trip)
-		c.attaching.Release(1)
-	}
+	retry.Sleep(ctx, (attachTrips-1)*c.trip())
 	if err := c.reach(ctx, &c.linkOnly); err != nil {
 		return err
 	}
@@ -158,13 +154,15 @@ func (c *Connection) stream(ctx context.Context, request broker.Link, sink broke
 		}
 		delete(p.plain, l)
 	})
-	if request.Open != nil {
-		request.Open(true)
+	if request.Attached != nil {
+		if err := request.Attached(); err != nil {
+			return err
+		}
 	}
 	for time.Now().Before(l.warm) && c.hub.lives(l) && ctx.Err() == nil {
 		retry.SleepOrWake(ctx, time.Until(l.warm), l.changed)
 	}
-	credit := request.Prefetch
+	credit := plainCredit
 	if request.Credit != nil {
 		credit = 1
 	}
@@ -173,9 +171,6 @@ func (c *Connection) stream(ctx context.Context, request broker.Link, sink broke
 		for i := range prefetched {
 			if err := c.machine.pass(ctx); err != nil {
 				return err
-			}
-			if prefetched[i].Body != nil {
-				return broker.ErrUndecodable
 			}
 			if _, more := sink(prefetched[i : i+1]); !more {
 				return context.Canceled
@@ -198,6 +193,9 @@ func (c *Connection) stream(ctx context.Context, request broker.Link, sink broke
 		}
 	}
 }
+
+// LongestWait implements broker.Broker. This hub is never busy.
+func (*Connection) LongestWait() time.Duration { return 0 }
 
 // Close implements broker.Broker.
 func (c *Connection) Close() { c.Fail(errors.New("the connection is closed")) }

@@ -8,19 +8,17 @@ import (
 	"sync"
 	"time"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+	"github.com/Azure/go-amqp"
 
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/decode"
 	"github.com/ehbaton/baton/internal/retry"
 )
 
 // offsetStep makes offsets differ from sequence numbers and between partitions.
 const offsetStep = 10_000
 
-var (
-	errDetached = errors.New("amqp:link:detach-forced")
-	rawMessage  = &azeventhubs.AMQPAnnotatedMessage{}
-)
+var errDetached = errors.New("amqp:link:detach-forced")
 
 // Hub is an event hub whose consumer group is $Default; in any other, links never compete.
 // Partitions are numbered from 0.
@@ -37,14 +35,30 @@ type Hub struct {
 }
 
 type partition struct {
-	// events are by sequence number. One without a key is never delivered, and one
-	// with a body cannot be decoded.
-	events []*broker.Event
+	events []event // by sequence number
 	first  int64
 	cuts   []int64 // the log's length at each failover
 	link   *link
 	// plain are the links with no owner level, and true for those in the hub's own group.
 	plain map[*link]bool
+}
+
+type event struct {
+	broker.Message
+	key *string // nil for a marker, which is never delivered
+}
+
+// stamped returns the event with its encoding.
+func stamped(stamp decode.Stamp, key *string) event {
+	annotations := amqp.Annotations{"x-opt-sequence-number": stamp.SequenceNumber, "x-opt-offset": stamp.Offset, "x-opt-enqueued-time": stamp.Enqueued}
+	if key != nil {
+		annotations["x-opt-partition-key"] = *key
+	}
+	encoded, err := (&amqp.Message{Annotations: annotations}).MarshalBinary()
+	if err != nil {
+		panic(err)
+	}
+	return event{broker.Message{Stamp: stamp, Bytes: encoded}, key}
 }
 
 type link struct {
@@ -87,26 +101,21 @@ func Offset(partition int, sequence int64) string {
 // Send appends one event for each key.
 func (h *Hub) Send(id int, keys ...string) {
 	for _, key := range keys {
-		h.append(id, &broker.Event{PartitionKey: &key})
+		h.append(id, &key)
 	}
 }
 
 // SendMarker uses up a sequence number, as a Kafka commit marker does.
-func (h *Hub) SendMarker(id int) { h.append(id, &broker.Event{}) }
+func (h *Hub) SendMarker(id int) { h.append(id, nil) }
 
-// SendUndecodable appends an event that fails every link that reaches it.
-func (h *Hub) SendUndecodable(id int) {
-	h.append(id, &broker.Event{PartitionKey: new(""), EventData: azeventhubs.EventData{Body: []byte{0}}})
-}
-
-func (h *Hub) append(id int, event *broker.Event) {
+func (h *Hub) append(id int, key *string) {
 	h.locked(func() {
 		p := h.partitions[id]
-		event.SequenceNumber, event.EnqueuedTime = int64(len(p.events)), new(time.Now())
-		if event.Offset = Offset(id, event.SequenceNumber); h.geo {
-			event.Offset = fmt.Sprint(h.segment, ":", event.Offset)
+		stamp := decode.Stamp{SequenceNumber: int64(len(p.events)), Enqueued: time.Now().Truncate(time.Millisecond)}
+		if stamp.Offset = Offset(id, stamp.SequenceNumber); h.geo {
+			stamp.Offset = fmt.Sprint(h.segment, ":", stamp.Offset)
 		}
-		p.events = append(p.events, event)
+		p.events = append(p.events, stamped(stamp, key))
 		if p.link != nil {
 			p.link.changed.Raise()
 		}
@@ -161,9 +170,8 @@ func (h *Hub) GeoReplicate() {
 		h.geo, h.created = true, time.Now()
 		for _, p := range h.partitions {
 			for i, event := range p.events {
-				moved := *event
-				moved.Offset = fmt.Sprint(h.segment, ":", event.Offset)
-				p.events[i] = &moved
+				event.Offset = fmt.Sprint(h.segment, ":", event.Offset)
+				p.events[i] = stamped(event.Stamp, event.key)
 			}
 		}
 	})
@@ -270,7 +278,7 @@ func (h *Hub) resolve(p *partition, request broker.Link) (int64, error) {
 		next--
 	}
 	if request.Offset == "" {
-		for request.Sequence < 0 && next < int64(len(p.events)) && p.events[next].EnqueuedTime.Before(request.Time) {
+		for request.Sequence < 0 && next < int64(len(p.events)) && p.events[next].Precedes(request.Time) {
 			next++
 		}
 		return next, nil
@@ -299,18 +307,17 @@ func (h *Hub) lives(l *link) (lives bool) {
 	return lives
 }
 
-// fetch returns up to limit of the link's next events, each a copy as the SDK makes.
-func (h *Hub) fetch(p *partition, l *link, limit int) ([]*broker.Event, error) {
+// fetch returns up to limit of the link's next events.
+func (h *Hub) fetch(p *partition, l *link, limit int) ([]broker.Message, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if l.err != nil || l.muted {
 		return nil, l.err
 	}
-	var events []*broker.Event
+	var events []broker.Message
 	for l.next = max(l.next, p.first); l.next < int64(len(p.events)) && len(events) < limit; l.next++ {
-		if event := *p.events[l.next]; event.PartitionKey != nil {
-			event.EnqueuedTime, event.RawAMQPMessage = new(*event.EnqueuedTime), rawMessage
-			events = append(events, &event)
+		if event := p.events[l.next]; event.key != nil {
+			events = append(events, event.Message)
 		}
 	}
 	return events, nil

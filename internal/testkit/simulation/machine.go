@@ -7,8 +7,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-
-	"golang.org/x/sync/semaphore"
 )
 
 var errCrashed = errors.New("the machine has crashed")
@@ -29,7 +27,7 @@ type Machine struct {
 func NewMachine(name string, hub *Hub, store *Store) *Machine {
 	m := &Machine{Name: name}
 	m.Store = &StoreClient{store: store, machine: m}
-	m.Broker = &Connection{hub: hub, machine: m, attaching: semaphore.NewWeighted(parallelAttaches)}
+	m.Broker = &Connection{hub: hub, machine: m}
 	return m
 }
 

@@ -135,11 +135,11 @@ func (o *Official) read(ctx context.Context, partition string) {
 	if err != nil {
 		return
 	}
-	link := broker.Link{Partition: partition, Sequence: -1, Prefetch: 300}
+	link := broker.Link{Partition: partition, Sequence: -1}
 	if found {
 		link.Sequence = Call{Metadata: checkpoint.Metadata}.number("sequencenumber")
 	}
-	_ = o.Broker.Stream(ctx, link, func(events []*broker.Event) (int64, bool) { // every error ends the reader alike
+	_ = o.Broker.Stream(ctx, link, func(events []broker.Message) (int64, bool) { // every error ends the reader alike
 		for _, event := range events {
 			o.finish(partition, event.SequenceNumber)
 			o.overwrite(ctx, name, map[string]string{"offset": event.Offset, "sequencenumber": strconv.FormatInt(event.SequenceNumber, 10)})

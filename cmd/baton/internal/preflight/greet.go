@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 
-	"github.com/ehbaton/baton/cmd/baton/internal/transport"
 	"github.com/ehbaton/baton/internal/broker"
 )
 
@@ -12,10 +11,10 @@ import (
 const saslHeader = "AMQP\x03\x01\x00\x00"
 
 // speaksAMQP reports whether the target answers a greeting. That takes a few
-// round trips, where the first request takes dozens, so it tells an endpoint that
+// round trips, where the first request takes ten, so it tells an endpoint that
 // is slow from one that is silent.
 func speaksAMQP(ctx context.Context, target broker.Target) bool {
-	conn, err := transport.Dial(ctx, target)
+	conn, err := target.Dial(ctx)
 	if err != nil {
 		return false
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 	"github.com/Azure/go-amqp"
 
-	"github.com/ehbaton/baton/cmd/baton/internal/transport"
 	"github.com/ehbaton/baton/internal/broker"
 )
 
@@ -28,7 +27,7 @@ func connect(target broker.Target) (c *connection, err error) {
 		RetryOptions: azeventhubs.RetryOptions{MaxRetries: -1},
 		// Despite its name, this takes any stream.
 		NewWebSocketConn: func(ctx context.Context, _ azeventhubs.WebSocketConnParams) (net.Conn, error) {
-			socket, err := transport.Dial(ctx, target)
+			socket, err := target.Dial(ctx)
 			if err != nil {
 				return nil, err
 			}

@@ -5,12 +5,12 @@ package settings
 import (
 	"crypto/tls"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 
-	"github.com/ehbaton/baton/cmd/baton/internal/transport"
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/clean"
 )
@@ -48,32 +48,13 @@ func (h Hub) Target(access Access) (broker.Target, error) {
 		(len(pairs) == 0 || pairs["endpoint"] != "") {
 		return broker.Target{}, errors.New("the event hub's name is missing: set EVENTHUB_NAME (--hub), or use a connection string with an EntityPath")
 	}
-	target, err := broker.Target{
+	transport := strings.ToLower(clean.Value(h.Transport))
+	if !slices.Contains([]string{"", "amqp", "amqptcp", "websockets", "websocket", "amqpwebsockets"}, transport) {
+		return broker.Target{}, errors.New("EVENTHUB_TRANSPORT (--transport) must be amqp or websockets")
+	}
+	return broker.Target{
 		ConnectionString: h.ConnectionString, Namespace: h.Namespace, Credential: access.Credential,
 		Name: h.Name, ConsumerGroup: h.ConsumerGroup,
 		ClientOptions: &azeventhubs.ConsumerClientOptions{TLSConfig: access.TLS},
-	}.Resolve()
-	if err != nil {
-		return target, err
-	}
-	webSockets, err := h.wantsWebSockets()
-	if webSockets {
-		target.ClientOptions.NewWebSocketConn, err = transport.WebSockets(target, access.getenv)
-	}
-	return target, err
-}
-
-func (h Hub) wantsWebSockets() (bool, error) {
-	name := strings.ToLower(clean.Value(h.Transport))
-	switch name {
-	case "":
-		// The SDKs spell it in several ways, and their other values all mean plain AMQP.
-		pairs, _ := clean.Pairs(clean.Value(h.ConnectionString))
-		return strings.Contains(strings.ToLower(pairs["transporttype"]), "websocket"), nil
-	case "amqp", "amqptcp":
-		return false, nil
-	case "websockets", "websocket", "amqpwebsockets":
-		return true, nil
-	}
-	return false, errors.New("EVENTHUB_TRANSPORT (--transport) must be amqp or websockets")
+	}.ResolveWith(transport, access.getenv)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ehbaton/baton/cmd/baton/internal/transport"
 	"github.com/ehbaton/baton/internal/clean"
+	"github.com/ehbaton/baton/internal/proxy"
 )
 
 // The published account that storage emulators share.
@@ -56,7 +57,7 @@ func (s Storage) Client(access Access) (*container.Client, error) {
 
 	var options container.ClientOptions
 	options.Transport = transport.HTTPClient(access.TLS, access.getenv)
-	if err := transport.CheckProxy(a.url, access.getenv); err != nil {
+	if _, err := proxy.For(a.url, access.getenv); err != nil {
 		return nil, err
 	}
 	address := a.url.JoinPath(name).String()

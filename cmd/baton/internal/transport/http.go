@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/ehbaton/baton/internal/proxy"
 )
 
 // HTTPClient is for Blob Storage and for signing in. It treats a proxy as WebSockets
@@ -19,10 +21,10 @@ func HTTPClient(trust *tls.Config, getenv func(string) string) *http.Client {
 		trust = &tls.Config{MinVersion: tls.VersionTLS12, Renegotiation: tls.RenegotiateFreelyAsClient}
 	}
 	return &http.Client{Transport: discreet{&http.Transport{
-		Proxy: func(r *http.Request) (*url.URL, error) { return proxyFor(r.URL, getenv) },
-		OnProxyConnectResponse: func(ctx context.Context, proxy *url.URL, r *http.Request, reply *http.Response) error {
-			if err := checkTunnel(ctx, proxy, r, reply); err != nil {
-				return fmt.Errorf("through the proxy %s: %w", proxy.Host, err)
+		Proxy: func(r *http.Request) (*url.URL, error) { return proxy.For(r.URL, getenv) },
+		OnProxyConnectResponse: func(ctx context.Context, through *url.URL, r *http.Request, reply *http.Response) error {
+			if err := proxy.CheckTunnel(ctx, through, r, reply); err != nil {
+				return fmt.Errorf("through the proxy %s: %w", through.Host, err)
 			}
 			return nil
 		},
@@ -31,12 +33,6 @@ func HTTPClient(trust *tls.Config, getenv func(string) string) *http.Client {
 		MaxIdleConns: 100, MaxIdleConnsPerHost: 10, IdleConnTimeout: 90 * time.Second,
 		ForceAttemptHTTP2: true, HTTP2: &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 5 * time.Second},
 	}}}
-}
-
-// CheckProxy refuses a setting that applies to the endpoint and cannot be read.
-func CheckProxy(endpoint *url.URL, getenv func(string) string) error {
-	_, err := proxyFor(endpoint, getenv)
-	return err
 }
 
 // discreet drops the text of a proxy's refusal of plain HTTP, which has no tunnel.

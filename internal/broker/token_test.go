@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -18,39 +19,34 @@ import (
 
 var errSignedOut = errors.New("nobody is signed in")
 
-// ask calls as the SDK does, with a context that never ends.
-func ask(c *patientCredential) (azcore.AccessToken, error) {
-	return c.GetToken(context.Background(), policy.TokenRequestOptions{Scopes: []string{"scope"}})
-}
+func ask(c *sharedCredential) (token, error) { return c.sign(context.Background(), "", time.Time{}) }
 
 func TestAFailingCredentialIsAskedWithBackoffAndHeals(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		inner := testrig.NewCredential("token", time.Hour)
-		inner.Fail(errSignedOut)
-		c := newPatientCredential(t.Context(), inner)
-
-		// The SDK's renewal loop has no pause of its own.
+		inner.Fail(fmt.Errorf("status code 404: %w", errSignedOut))
+		c := newSharedCredential(t.Context(), inner)
 		began := time.Now()
-		for range 20 {
-			if _, err := ask(c); !errors.Is(Classify(err), ErrUnauthorized) || !strings.Contains(err.Error(), errSignedOut.Error()) {
-				t.Fatalf("got %v; want ErrUnauthorized with the credential's reason", err)
+		for range 21 {
+			if _, err := ask(c); !LacksToken(err) || errors.Is(err, ErrNotFound) || !strings.Contains(err.Error(), errSignedOut.Error()) {
+				t.Fatalf("got %v; want ErrNoToken with the credential's reason", err)
 			}
 		}
 		// Five pauses grow to 4 s, and the other fifteen take 4 to 5 s each.
 		if took := time.Since(began); took < 66*time.Second || took > 83*time.Second {
-			t.Errorf("20 failures took %s", took)
+			t.Errorf("21 failures took %s", took)
 		}
 		inner.Fail(nil)
-		if token, err := ask(c); err != nil || token.Token != "token" {
+		if token, err := ask(c); err != nil || token.text != "token" {
 			t.Errorf("after the credential healed, got %+v, %v", token, err)
 		}
 	})
 }
 
-func TestATokenIsSharedUntilTheSDKWouldRenewIt(t *testing.T) {
+func TestATokenIsSharedUntilItIsDueForRenewal(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		inner := testrig.NewCredential("token", time.Hour)
-		c := newPatientCredential(t.Context(), inner)
+		c := newSharedCredential(t.Context(), inner)
 		var links sync.WaitGroup
 		for range 32 {
 			links.Go(func() { _, _ = ask(c) })
@@ -59,10 +55,8 @@ func TestATokenIsSharedUntilTheSDKWouldRenewIt(t *testing.T) {
 		if calls := len(inner.Scopes()); calls != 1 {
 			t.Errorf("32 links asked the credential %d times", calls)
 		}
-		time.Sleep(50 * time.Minute)
-		_, _ = ask(c)
-		synctest.Wait()
-		if token, err := ask(c); err != nil || time.Until(token.ExpiresOn) != time.Hour {
+		time.Sleep(time.Hour - renewAhead)
+		if token, err := c.sign(t.Context(), "", time.Now().Add(renewAhead)); err != nil || time.Until(token.expires) != time.Hour {
 			t.Errorf("ten minutes before expiry, got %+v, %v; want a new token", token, err)
 		}
 	})
@@ -83,11 +77,11 @@ func (c *ageingCredential) GetToken(context.Context, policy.TokenRequestOptions)
 func TestAnAgeingTokenIsNeverWaitedForAndSeldomRenewed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		inner := &ageingCredential{expires: time.Now().Add(14 * time.Minute)}
-		c := newPatientCredential(t.Context(), inner)
+		c := newSharedCredential(t.Context(), inner)
 		_, _ = ask(c)
 		for range 150 {
 			began := time.Now()
-			if token, err := ask(c); err != nil || token.Token != "token" || time.Since(began) > 0 {
+			if token, err := ask(c); err != nil || token.text != "token" || time.Since(began) > 0 {
 				t.Fatalf("got %+v, %v after %s", token, err, time.Since(began))
 			}
 			time.Sleep(time.Second)
@@ -101,7 +95,7 @@ func TestAnAgeingTokenIsNeverWaitedForAndSeldomRenewed(t *testing.T) {
 func TestAValidTokenOutlastsAFailedRenewal(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		inner := testrig.NewCredential("token", time.Hour)
-		c := newPatientCredential(t.Context(), inner)
+		c := newSharedCredential(t.Context(), inner)
 		first, _ := ask(c)
 		inner.Fail(errSignedOut)
 		time.Sleep(55 * time.Minute)
@@ -125,9 +119,9 @@ func (hungCredential) GetToken(ctx context.Context, _ policy.TokenRequestOptions
 func TestAHungCredentialIsGivenUpOnOrEndsWithTheConnection(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		life, end := context.WithCancel(t.Context())
-		c := newPatientCredential(life, hungCredential{})
-		if _, err := ask(c); err == nil || errors.Is(err, context.DeadlineExceeded) {
-			t.Errorf("got %v; want an error of no type that would end the SDK's renewals", err)
+		c := newSharedCredential(life, hungCredential{})
+		if _, err := ask(c); !LacksToken(err) || errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("got %v; want ErrNoToken, and not what a caller takes for its own deadline", err)
 		}
 		began := time.Now()
 		time.AfterFunc(time.Second, end)

@@ -1,4 +1,5 @@
-package transport
+// Package proxy reads the variables that name an HTTP proxy.
+package proxy
 
 import (
 	"cmp"
@@ -12,25 +13,12 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
-	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/clean"
 )
 
-// Explain adds advice to a failure to connect by plain AMQP where a proxy is set.
-func Explain(err error, target broker.Target, getenv func(string) string) error {
-	answered := broker.IsSetup(err) || broker.LacksToken(err) || errors.Is(err, broker.ErrBusy)
-	if err == nil || answered || errors.Is(err, context.Canceled) || optionsOf(target).NewWebSocketConn != nil {
-		return err
-	}
-	if name, value := proxyVariable(webSocketURL(target), getenv); value != "" {
-		return fmt.Errorf("%w; %s is set, but plain AMQP cannot use a proxy: try --transport websockets", err, name)
-	}
-	return err
-}
-
-// proxyVariable returns the setting that applies to an endpoint. Its value is empty
+// Variable returns the setting that applies to an endpoint. Its value is empty
 // for a direct connection.
-func proxyVariable(endpoint *url.URL, getenv func(string) string) (name, value string) {
+func Variable(endpoint *url.URL, getenv func(string) string) (name, value string) {
 	read := func(name string) string { return clean.Value(cmp.Or(getenv(name), getenv(strings.ToLower(name)))) }
 	name = strings.ToUpper(endpoint.Scheme) + "_PROXY"
 	// The package is asked only whether the host is exempt. Given the real value, it
@@ -42,10 +30,10 @@ func proxyVariable(endpoint *url.URL, getenv func(string) string) (name, value s
 	return name, read(name)
 }
 
-// proxyFor returns nil for a direct connection. Its error quotes nothing, since the
+// For returns nil for a direct connection. Its error quotes nothing, since the
 // value may hold a password.
-func proxyFor(endpoint *url.URL, getenv func(string) string) (*url.URL, error) {
-	name, value := proxyVariable(endpoint, getenv)
+func For(endpoint *url.URL, getenv func(string) string) (*url.URL, error) {
+	name, value := Variable(endpoint, getenv)
 	if value == "" {
 		return nil, nil
 	}
@@ -61,8 +49,8 @@ func proxyFor(endpoint *url.URL, getenv func(string) string) (*url.URL, error) {
 	return proxy, nil
 }
 
-// checkTunnel words a refusal itself, since a proxy's text may repeat what it was sent.
-func checkTunnel(_ context.Context, _ *url.URL, _ *http.Request, reply *http.Response) error {
+// CheckTunnel words a refusal itself, since a proxy's text may repeat what it was sent.
+func CheckTunnel(_ context.Context, _ *url.URL, _ *http.Request, reply *http.Response) error {
 	switch reply.StatusCode {
 	case http.StatusOK:
 		return nil
