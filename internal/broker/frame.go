@@ -1,6 +1,6 @@
 package broker
 
-import "encoding/binary"
+import "github.com/ehbaton/baton/internal/decode"
 
 // What the tap needs to know of AMQP 1.0's frames (part 2) and encoding (part 1).
 const (
@@ -27,8 +27,8 @@ func readPerformative(frame []byte) (p performative, ok bool) {
 	if start < frameHeader || start >= len(frame) || frame[start] != describedCode {
 		return p, false
 	}
-	descriptor, rest := cut(frame[start+1:])
-	list, payload := cut(rest)
+	descriptor, rest := decode.Cut(frame[start+1:])
+	list, payload := decode.Cut(rest)
 	if list == nil || descriptor[0] != smallUlongCode && descriptor[0] != ulongCode {
 		return p, false
 	}
@@ -44,52 +44,17 @@ func readPerformative(frame []byte) (p performative, ok bool) {
 		return p, false
 	}
 	for i := 0; i < len(p.fields) && len(fields) > 0; i++ {
-		if p.fields[i], fields = cut(fields); p.fields[i] == nil {
+		if p.fields[i], fields = decode.Cut(fields); p.fields[i] == nil {
 			return p, false
 		}
 	}
 	return p, true
 }
 
-// cut splits off the first encoded value, which is nil if it is malformed. The upper half of
-// a value's code says how long it is, or where that is written.
-func cut(b []byte) (value, rest []byte) {
-	size := uint64(0)
-	for values := 1; values > 0; values-- {
-		if size >= uint64(len(b)) {
-			return nil, nil
-		}
-		code, after := b[size], b[size+1:]
-		switch size++; {
-		case code == describedCode:
-			values += 2
-		case code < 0x40:
-			return nil, nil
-		case code < 0xa0:
-			size += 1 << (code>>4 - 4) / 2
-		case code>>4%2 == 0 && len(after) >= 1:
-			size += 1 + uint64(after[0])
-		case len(after) >= 4:
-			size += 4 + uint64(binary.BigEndian.Uint32(after))
-		default:
-			return nil, nil
-		}
-	}
-	if size > uint64(len(b)) {
-		return nil, nil
-	}
-	return b[:size], b[size:]
-}
-
-// content returns the bytes of a string, and nil for a value that has no length.
+// content returns the bytes of a value that has a length, such as a string.
 func content(value []byte) []byte {
-	switch {
-	case len(value) == 0 || value[0] < 0xa0:
-		return nil
-	case value[0]>>4%2 == 0:
-		return value[2:]
-	}
-	return value[5:]
+	_, payload := decode.Split(value)
+	return payload
 }
 
 func isTrue(value []byte) bool {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/ehbaton/baton/emulator"
 	"github.com/ehbaton/baton/internal/clean"
+	"github.com/ehbaton/baton/internal/decode"
 	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
@@ -52,7 +53,7 @@ func (r *recording) options(e *emulator.Emulator) *azeventhubs.ConsumerClientOpt
 func spell(encoded []byte) (values []string) {
 	for len(encoded) > 0 {
 		var value []byte
-		value, encoded = cut(encoded)
+		value, encoded = decode.Cut(encoded)
 		switch code := value[0]; {
 		case code == describedCode:
 			values = append(values, strings.Join(spell(value[1:]), ":"))

@@ -188,3 +188,12 @@ func signed(b []byte) int64 {
 	unused := 64 - 8*len(b)
 	return int64(unsigned(b)<<unused) >> unused
 }
+
+// Cut splits off the first encoded value, which is nil if it is malformed.
+func Cut(encoded []byte) (value, rest []byte) {
+	r := newReader(encoded, 0)
+	if r.skip(); r.broken {
+		return nil, nil
+	}
+	return encoded[:r.pos], encoded[r.pos:]
+}

@@ -52,15 +52,15 @@ func ReadStamp(message []byte) (Stamp, error) {
 		r = newReader(message, r.sizedFrom)
 		encoded = r.stamp()
 	}
-	code, content := split(encoded.sequence)
+	code, content := Split(encoded.sequence)
 	if !isSigned(code) {
 		return Stamp{}, errNoSequenceNumber
 	}
 	stamp := Stamp{SequenceNumber: signed(content)}
-	if code, content := split(encoded.offset); isText(code) {
+	if code, content := Split(encoded.offset); isText(code) {
 		stamp.Offset = string(content)
 	}
-	if code, content := split(encoded.enqueued); code == codeTimestamp {
+	if code, content := Split(encoded.enqueued); code == codeTimestamp {
 		stamp.Enqueued = time.UnixMilli(signed(content))
 	}
 	return stamp, nil
@@ -74,7 +74,7 @@ func isSigned(code byte) bool {
 	return false
 }
 
-func split(value []byte) (code byte, payload []byte) {
+func Split(value []byte) (code byte, payload []byte) {
 	r := reader{message: value, end: len(value)}
 	code = r.code()
 	return code, r.payload(code)
