@@ -38,7 +38,7 @@ func newMessage(tag []byte, parts ...[]byte) (m Message) {
 	for _, part := range parts {
 		m.Bytes = append(m.Bytes, part...)
 	}
-	m.tag = append(m.Bytes[len(m.Bytes):], tag...)
+	m.tag = append(m.Bytes, tag...)[len(m.Bytes):]
 	return m
 }
 

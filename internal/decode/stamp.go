@@ -74,6 +74,7 @@ func isSigned(code byte) bool {
 	return false
 }
 
+// Split returns the code of one encoded value, and the bytes after that and its size.
 func Split(value []byte) (code byte, payload []byte) {
 	r := reader{message: value, end: len(value)}
 	code = r.code()
