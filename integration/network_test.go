@@ -2,6 +2,7 @@ package integration
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -36,18 +37,42 @@ func TestAHubAndAStoreThatAreASecondAwayAreRead(t *testing.T) {
 
 func TestLinksThatTakeTurnsBehindALimitAreNotTakenForMute(t *testing.T) {
 	t.Parallel()
-	// A round of the partitions takes 6 s, and a link is otherwise suspect after 2 s.
-	s := newSite(t, emulator.Options{Partitions: 12, Bandwidth: 200_000})
-	for _, partition := range s.partitions() {
-		testrig.Check(t, s.emulator.Append(partition, make([]byte, 100_000), make([]byte, 100_000), make([]byte, 100_000)))
-	}
-	w := s.startWorker("a", func(c *setup) { c.Timings.Probe = 4 * time.Second })
-	s.ledger.count(nil, s.catchUp()).wantEachOnce(t)
-	w.wantNoWarnings()
-	for _, link := range s.awaitLinks() {
-		if !strings.HasSuffix(link.Filter, "> '-1'") {
-			t.Errorf("partition %s was attached again, at %s", link.Partition, link.Filter)
-		}
+	// A link is otherwise suspect after 2 s, or after 8 s if it has brought nothing.
+	for name, c := range map[string]struct {
+		partitions, events int
+		inTheNetwork       bool
+	}{
+		"backlogs at the hub":          {partitions: 12, events: 3},
+		"single events at the hub":     {partitions: 28, events: 1},
+		"single events in the network": {partitions: 28, events: 1, inTheNetwork: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			const limit, size = 200_000, 100_000
+			options := emulator.Options{Partitions: c.partitions, Bandwidth: limit}
+			if c.inTheNetwork {
+				options.Bandwidth = 0
+			}
+			s := newSite(t, options)
+			if c.inTheNetwork {
+				proxy := testrig.StartProxy(t, s.emulator.Namespace())
+				proxy.Limit(limit)
+				s.hub.ClientOptions = &azeventhubs.ConsumerClientOptions{CustomEndpoint: proxy.Address()}
+			}
+			for _, partition := range s.partitions() {
+				testrig.Check(t, s.emulator.Append(partition, slices.Repeat([][]byte{make([]byte, size)}, c.events)...))
+			}
+			s.startWorker("a", func(c *setup) { c.Timings.Probe, c.DisplaceReaders = 4*time.Second, true })
+			s.ledger.count(nil, s.catchUp()).wantEachOnce(t)
+			for _, link := range s.awaitLinks() {
+				if !strings.HasSuffix(link.Filter, "> '-1'") {
+					t.Errorf("partition %s was attached again, at %s", link.Partition, link.Filter)
+				}
+			}
+			if calls := s.emulator.TokenCalls(); calls > int64(c.partitions)+1 {
+				t.Errorf("%d links were authorised", calls)
+			}
+		})
 	}
 }
 
@@ -81,4 +106,17 @@ func TestARenewalThatFailsDrawsAWarningAndStopsNothing(t *testing.T) {
 	w.wantWarning("cannot renew a token")
 	e.FailTokens(0)
 	s.finish(nil).wantEachOnce(t)
+}
+
+func TestAnIdleLinkThatTheHubDetachesIsReplacedWithNoWarning(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, emulator.Options{})
+	s.send(1)
+	w := s.startWorker("a")
+	s.catchUp()
+	time.Sleep(2 * time.Second) // a link that is detached at once is in trouble, whatever the reason
+	s.emulator.DetachLinksWith("", "amqp:link:detach-forced", "Idle link tracker, the link has been idle for 1800000ms.")
+	s.send(1)
+	s.finish(nil).wantEachOnce(t)
+	w.wantNoWarnings()
 }

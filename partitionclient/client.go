@@ -56,7 +56,7 @@ func Open(ctx context.Context, config tenure.Config) (*Client, tenure.Control) {
 	c.linker = &linker{env: c.env, gate: c.gate, buffer: c.buffer, doubted: retry.NewSignal(), saveNow: retry.NewSignal()}
 	c.linker.resetTrouble()
 	// Tenures that keep being given up are short, so each begins with the reason of the last.
-	if why := config.Previous.Reason; errors.Is(why, ErrClosed) && why != ErrClosed && !config.Previous.Progressed { //nolint:errorlint // the bare reason is no failure
+	if why := config.Previous.Reason; errors.Is(why, ErrClosed) && why != ErrClosed { //nolint:errorlint // the bare reason is no failure
 		c.env.report(why)
 	} else {
 		c.env.report(c.env.previousRefusal())

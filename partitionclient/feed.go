@@ -25,9 +25,12 @@ type feed struct {
 }
 
 // attached checks the hub before any event is taken. A hub that is replaced later detaches the link.
+// The link counts as open only then, or the wait for the answer would look like its silence.
 func (f *feed) attached() error {
-	f.update(func(h *health) { h.noteOpen(time.Now()) })
 	_, err := f.askHub(f.ctx)
+	if err == nil {
+		f.update(func(h *health) { h.noteOpen(time.Now()) })
+	}
 	return err
 }
 

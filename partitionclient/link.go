@@ -92,7 +92,7 @@ func (l *linker) read() {
 		if l.gate.live.Err() != nil {
 			return
 		}
-		if errors.Is(end.err, errReopen) {
+		if errors.Is(end.err, errReopen) || errors.Is(end.err, broker.ErrIdle) && end.lasted {
 			continue
 		}
 		if err := l.diagnose(end); err != nil {

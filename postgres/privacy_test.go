@@ -57,11 +57,11 @@ func TestTheErrorOfAPoolsHookStaysOutOfTheStore(t *testing.T) {
 	var stored string
 	testrig.Until(t, "the trouble is stored", func() bool {
 		testrig.Check(t, s.db.QueryRow(t.Context(), `select coalesce(string_agg(metadata->>'troubleerror', ' '), '') from baton_records`).Scan(&stored))
-		return stored != ""
+		if strings.Contains(stored, "hunter2") {
+			t.Fatalf("the store has %s", stored)
+		}
+		return strings.Contains(stored, "pool") // a slow start can have stored a stall of its own
 	})
-	if strings.Contains(stored, "hunter2") || !strings.Contains(stored, "pool") {
-		t.Errorf("the store has %s", stored)
-	}
 }
 
 func TestASuccessorGoesBackToTheGroupsStartInADatabaseThatHasLostEverything(t *testing.T) {

@@ -157,8 +157,11 @@ func (p *Processor) checkAlone(ctx context.Context, path string) error {
 	attaching, cancel := context.WithTimeout(ctx, p.timings.Stuck()/2)
 	defer cancel()
 	err := broker.OtherReader(attaching, p.broker, hub.Partitions)
-	if err == nil || broker.IsSetup(err) { // linkRefused tells a wrong setting from a blip
-		return nil
+	if broker.IsSetup(err) && retry.Sleep(attaching, p.timings.Heartbeat/4) { // it may be a blip
+		err = broker.OtherReader(attaching, p.broker, hub.Partitions)
+	}
+	if err == nil || broker.IsSetup(err) {
+		return err // a wrong setting ends the run before it has saved a start
 	}
 	// A peer that has started meanwhile wrote its claim before it attached.
 	if used, storeErr := records.Used(ctx, p.store, path, p.timings.Call()); used || storeErr != nil {

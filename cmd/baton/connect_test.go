@@ -111,3 +111,26 @@ func TestANamespaceAndAnEndpointSignIn(t *testing.T) {
 	w.start(as("wrong"), "consume").fails("refused the credentials", "denied access")
 	w.run("consume").fails("tests do not sign in")
 }
+
+func TestServicesThatAreFarAwayAreNotTakenForSilent(t *testing.T) {
+	t.Parallel()
+	for _, way := range []string{"amqp", "websockets"} {
+		t.Run(way, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, emulator.Options{Partitions: 1, TLS: true, BrokerRoundTrip: time.Second, StoreRoundTrip: time.Second})
+			contains(t, w.run("status", "--transport", way).succeeds().out.String(), w.HubName())
+		})
+	}
+}
+
+func TestAStartThatIsRefusedSavesNoPlace(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, emulator.Options{Partitions: 1})
+	w.fill("0", 2)
+	w.RefuseLinks("", "amqp:unauthorized-access", "Unauthorized access. 'Listen' claim(s) are required.")
+	w.run("consume", "--start", "latest").fails("refused the credentials", "'Listen' claim(s) are required. (amqp:unauthorized-access)")
+	w.RefuseLinks("", "", "")
+	if events := w.consume(2, "--start", "earliest"); len(events) != 2 {
+		t.Errorf("got %v", events)
+	}
+}

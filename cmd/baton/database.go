@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/ehbaton/baton/checkpointstore"
+	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/timing"
 	"github.com/ehbaton/baton/postgres"
@@ -29,6 +30,7 @@ func newDatabase(config *pgxpool.Config) (*database, error) {
 	// The reader's connections are of no use once there is a writer.
 	config.MaxConnIdleTime = min(config.MaxConnIdleTime, time.Minute)
 	config.MinConns, config.MinIdleConns = 0, 0
+	config.ConnConfig.DialFunc = preflight.Listen(config.ConnConfig.DialFunc)
 	pool, err := pgxpool.NewWithConfig(context.Background(), config)
 	return &database{pool: pool}, err
 }

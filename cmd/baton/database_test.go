@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ehbaton/baton/cmd/baton/internal/settings"
 	"github.com/ehbaton/baton/emulator"
@@ -94,4 +95,19 @@ func TestConsumeCreatesTheTableAndSaysWhatIsWrongWithoutThePassword(t *testing.T
 	if leases := slices.Collect(maps.Values(group.Members)); len(leases) != 1 || leases[0].Lease != postgres.Timings().Lease {
 		t.Errorf("the members are %+v (%v); want one with PostgreSQL's lease", leases, err)
 	}
+}
+
+func TestAPostgreSQLThatIsFarAwayIsNotTakenForSilent(t *testing.T) {
+	t.Parallel()
+	address, err := testrig.OwnPostgres(t).NewSchema(t.Context())
+	testrig.Check(t, err)
+	w := newWorld(t, emulator.Options{Partitions: 1})
+	w.fill("0", 1)
+	w.onPostgres(address).consume(1)
+	w.onPostgres(testrig.EditURL(t, address, func(u *url.URL) {
+		proxy, err := testrig.NewProxy(u.Host, 500*time.Millisecond)
+		testrig.Check(t, err)
+		t.Cleanup(proxy.Close)
+		u.Host = proxy.Address()
+	})).run("status").succeeds()
 }

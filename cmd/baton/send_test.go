@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -181,5 +182,24 @@ func TestABatchThatNeverLeftIsNotSaidToBeThereTwice(t *testing.T) {
 	w.DropConnections()
 	if contains(t, c.succeeds().log.String(), "sent 1 event\n"); w.LastSequence("0") != 0 {
 		t.Errorf("the hub has %d events, want 1", w.LastSequence("0")+1)
+	}
+}
+
+func TestSendWaitsWhileTheHubIsTooBusyToTakeAToken(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, emulator.Options{Partitions: 1})
+	pipe, typist := io.Pipe()
+	c := w.start(func(p *process) { p.stdin = pipe }, "send")
+	_, err := io.WriteString(typist, "a\n")
+	must(t, err)
+	until(t, "the first line arrives", func() bool { return w.LastSequence("0") == 0 })
+	w.FailTokens(503)
+	w.DropConnections()
+	_, err = io.WriteString(typist, "b\n")
+	must(t, errors.Join(err, typist.Close()))
+	until(t, "it says that it waits", func() bool { return strings.Contains(c.log.String(), "the event hub is busy") })
+	w.FailTokens(0)
+	if c.succeeds(); w.LastSequence("0") != 1 {
+		t.Errorf("the last event is number %d", w.LastSequence("0"))
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"math"
 	"runtime"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -24,7 +25,9 @@ const (
 	assumedTrip = 1250 * time.Millisecond
 	// answerTimeout outlasts the minute after which the service gives up by itself.
 	answerTimeout = 75 * time.Second
-	watchTick     = 250 * time.Millisecond
+	// queueTimeout is the longest that an answer is believed to be queued behind events.
+	queueTimeout = 10 * time.Minute
+	watchTick    = 250 * time.Millisecond
 	// goodbyeWait is how long a connection gets to close in good order.
 	goodbyeWait = 250 * time.Millisecond
 )
@@ -44,15 +47,17 @@ type connection struct {
 	cbs, management node
 	grants          grants
 
-	awaited atomic.Int32 // exchanges that have no answer yet
-	// The shortest exchange so far is the network's round trip. The latest also has
-	// the time for which answers queue behind events.
-	shortest, latest atomic.Int64
+	awaited  atomic.Int32 // calls that have no answer yet
+	shortest atomic.Int64 // of the exchanges so far, which is the network's round trip
+
+	mu     sync.Mutex
+	pinged *future[struct{}] // the latest ping
 }
 
 func newConnection(b *Client) *connection {
 	c := &connection{client: b, opened: make(chan struct{})}
 	c.life, c.end = context.WithCancelCause(b.life)
+	c.tap.waits = &b.waits
 	c.cbs = node{connection: c, address: "$cbs"}
 	c.management = node{connection: c, address: "$management", guard: b.target.Name + "/$management", desires: []string{geoReplication}}
 	c.grants = grants{connection: c, added: retry.NewSignal(), held: map[*grant]struct{}{}}
@@ -75,7 +80,7 @@ func (c *connection) run(delay time.Duration) {
 		c.client.spawn(c.grants.renew)
 		select {
 		case <-c.amqp.Done():
-			c.end(Classify(cmp.Or(c.amqp.Err(), io.EOF)))
+			c.end(classify(cmp.Or(c.amqp.Err(), io.EOF)))
 		case <-c.life.Done():
 		}
 	}
@@ -114,19 +119,38 @@ func (c *connection) open() error {
 func (c *connection) exchange(call func() error) error {
 	c.awaited.Add(1)
 	defer c.awaited.Add(-1)
-	defer time.AfterFunc(answerTimeout, func() { c.end(errTimeout) }).Stop()
+	defer c.whenOverdue(answerTimeout, func() { c.end(errTimeout) })()
 	return c.explain(call())
+}
+
+// whenOverdue calls giveUp once an answer has had its time, and cannot be on its way: on a narrow
+// network it queues behind events, and so does the answer to a later ping. The result stops it.
+func (c *connection) whenOverdue(timeout time.Duration, giveUp func()) (answered func()) {
+	awaited, answered := context.WithCancel(c.life)
+	timer := time.AfterFunc(timeout, func() {
+		queued, cancel := context.WithTimeout(awaited, queueTimeout)
+		defer cancel()
+		// The first ping may be one that was sent earlier.
+		for pings := 0; pings < 2 && queued.Err() == nil && retry.Closed(c.opened); pings++ {
+			_, _ = c.ping().wait(queued) // one that fails has also had its turn
+		}
+		if awaited.Err() == nil {
+			giveUp()
+		}
+	})
+	context.AfterFunc(awaited, func() { timer.Stop() })
+	return answered
 }
 
 // explain classifies an error of go-amqp, and gives the connection's own cause where that has ended.
 func (c *connection) explain(err error) error {
 	if _, lost := errors.AsType[*amqp.ConnError](err); lost {
-		c.end(Classify(err))
+		c.end(classify(err))
 	}
 	if err != nil && c.life.Err() != nil {
 		return context.Cause(c.life)
 	}
-	return Classify(err)
+	return classify(err)
 }
 
 // beginSession also measures the round trip.
@@ -147,7 +171,6 @@ func (c *connection) endSession(session *amqp.Session) {
 }
 
 func (c *connection) measured(trip time.Duration) {
-	c.latest.Store(int64(trip))
 	if shortest := c.shortest.Load(); shortest == 0 || int64(trip) < shortest {
 		c.shortest.Store(int64(trip))
 	}
@@ -158,11 +181,10 @@ func (c *connection) roundTrip() time.Duration {
 }
 
 // watch ends a connection that has fallen silent. When an answer is late and no byte comes,
-// it begins a session, which even a busy service answers at once. It counts ticks and not
+// it sends a ping. It counts ticks and not
 // the time, so that a process which wakes from a freeze does not blame the network.
 func (c *connection) watch() {
 	var silent time.Duration
-	var ping *future[struct{}]
 	for reads := int64(0); retry.Sleep(c.life, watchTick); {
 		if now := c.tap.reads.Load(); now != reads || c.awaited.Load() == 0 {
 			reads, silent = now, 0
@@ -171,16 +193,24 @@ func (c *connection) watch() {
 		switch silent += watchTick; {
 		case silent >= 3500*time.Millisecond+6*c.roundTrip():
 			c.end(errSilent)
-		case silent >= time.Second+2*c.roundTrip() && retry.Closed(c.opened) && (ping == nil || retry.Closed(ping.done)):
-			ping = begin(c.client, c.ping)
+		case silent >= time.Second+2*c.roundTrip() && retry.Closed(c.opened):
+			c.ping()
 		}
 	}
 }
 
-func (c *connection) ping() (none struct{}, _ error) {
-	session, err := c.beginSession()
-	if err == nil {
-		c.endSession(session)
+// ping begins a session, which even a busy service answers at once. It joins one that is under way.
+func (c *connection) ping() *future[struct{}] {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.pinged == nil || retry.Closed(c.pinged.done) {
+		c.pinged = begin(c.client, func() (none struct{}, _ error) {
+			session, err := c.beginSession()
+			if err == nil {
+				c.endSession(session)
+			}
+			return none, err
+		})
 	}
-	return none, err
+	return c.pinged
 }

@@ -196,7 +196,7 @@ func TestAnAnswerThatIsOnlySlowCostsNoConnection(t *testing.T) {
 	_, proxy, b := proxied(t)
 	c, err := b.connect(t.Context(), 0)
 	testrig.Check(t, err)
-	_, err = c.ping()
+	_, err = c.ping().wait(t.Context())
 	testrig.Check(t, err)
 	testrig.Check(t, c.exchange(func() error {
 		retry.Sleep(c.life, 6*time.Second)

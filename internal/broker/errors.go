@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 	"github.com/Azure/go-amqp"
 )
 
@@ -18,6 +17,8 @@ var (
 	ErrPosition      = errors.New("the event hub refused the position")
 	ErrOffsetRetired = errors.New("the event hub does not take an offset of this form")
 	ErrBusy          = errors.New("the event hub is reachable but did not serve the request")
+	// ErrIdle is routine: the service detaches a link that has had no event for half an hour.
+	ErrIdle = errors.New("the event hub detached an idle link")
 	// ErrNoToken is a failure of the user's credential, which may be a blip.
 	ErrNoToken = fmt.Errorf("%w, or none could be had", ErrUnauthorized)
 )
@@ -50,11 +51,28 @@ func (e brokenError) Unwrap() error { return e.error }
 // has lost, for which it gives the same condition.
 var missingEntity = regexp.MustCompile(`(?i)messaging entity|\b404\b`)
 
-// Classify returns an error of go-amqp, or of the SDK's producer, as one that matches this
-// package's, if any fits.
-func Classify(err error) error {
-	if kind := kindOf(err); kind != nil && !errors.Is(err, kind) {
-		return fmt.Errorf("%w: %w", kind, err)
+// hubError is an error that the service sent, in plainer words than go-amqp's.
+type hubError struct {
+	error
+	sent *amqp.Error
+}
+
+func (e hubError) Unwrap() error { return e.error }
+func (e hubError) Error() string { return fmt.Sprintf("%s (%s)", e.sent.Description, e.sent.Condition) }
+
+// classify returns an error of go-amqp as one that matches this package's, if any fits.
+func classify(err error) error {
+	if errors.As(err, new(hubError)) || errors.As(err, new(brokenError)) {
+		return err
+	}
+	if refusal, ok := errors.AsType[*amqp.Error](err); ok {
+		err = hubError{err, refusal}
+		if kind := kindOf(refusal); kind != nil {
+			err = fmt.Errorf("%w: %w", kind, err)
+			if !errors.Is(kind, ErrIdle) {
+				return err
+			}
+		}
 	}
 	if errors.As(err, new(*amqp.LinkError)) || errors.As(err, new(*amqp.SessionError)) || errors.As(err, new(*amqp.ConnError)) {
 		return brokenError{err}
@@ -62,14 +80,7 @@ func Classify(err error) error {
 	return err
 }
 
-func kindOf(err error) error {
-	if sdk, ok := errors.AsType[*azeventhubs.Error](err); ok && sdk.Code == azeventhubs.ErrorCodeUnauthorizedAccess {
-		return ErrUnauthorized
-	}
-	refusal, ok := errors.AsType[*amqp.Error](err)
-	if !ok {
-		return nil
-	}
+func kindOf(refusal *amqp.Error) error {
 	switch refusal.Condition {
 	case amqp.ErrCondStolen:
 		return ErrStolen
@@ -84,6 +95,10 @@ func kindOf(err error) error {
 	case amqp.ErrCondNotAllowed:
 		if strings.Contains(refusal.Description, "is not a valid amqp filter") {
 			return ErrOffsetRetired
+		}
+	case amqp.ErrCondDetachForced:
+		if strings.Contains(strings.ToLower(refusal.Description), "idle") {
+			return ErrIdle
 		}
 	case amqp.ErrCondNotFound:
 		if missingEntity.MatchString(refusal.Description) {

@@ -2,11 +2,10 @@ package broker
 
 import (
 	"errors"
-	"fmt"
 	"io"
+	"strings"
 	"testing"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 	"github.com/Azure/go-amqp"
 )
 
@@ -19,7 +18,7 @@ func TestClassifyGivesEachFailureOneMeaning(t *testing.T) {
 		return statusOf(&amqp.Message{ApplicationProperties: map[string]any{key: code}})
 	}
 	for _, c := range []struct{ given, want error }{
-		{fmt.Errorf("sending: %w", &azeventhubs.Error{Code: azeventhubs.ErrorCodeUnauthorizedAccess}), ErrUnauthorized},
+		{saying(amqp.ErrCondDetachForced, "Idle link tracker, link a has been idle for 1800000ms"), ErrIdle},
 		{refusal(amqp.ErrCondStolen), ErrStolen},
 		{saying(amqp.ErrCondNotFound, "The messaging entity 'sb://a/b' could not be found."), ErrNotFound},
 		{saying(amqp.ErrCondNotFound, "Put token failed. status-code: 404"), ErrNotFound},
@@ -37,11 +36,14 @@ func TestClassifyGivesEachFailureOneMeaning(t *testing.T) {
 		{refusal(amqp.ErrCondConnectionForced), nil},
 		{io.EOF, nil},
 	} {
-		got := Classify(c.given)
+		got := classify(c.given)
 		if !errors.Is(got, c.given) {
 			t.Errorf("%v: the cause is gone from %v", c.given, got)
 		}
-		for _, kind := range []error{ErrStolen, ErrNotFound, ErrUnauthorized, ErrPosition, ErrOffsetRetired, ErrBusy} {
+		if again := classify(got); again.Error() != got.Error() || strings.Contains(got.Error(), "*Error{") {
+			t.Errorf("%v: the text is %q, and then %q", c.given, got, again)
+		}
+		for _, kind := range []error{ErrStolen, ErrNotFound, ErrUnauthorized, ErrPosition, ErrOffsetRetired, ErrBusy, ErrIdle} {
 			if is, want := errors.Is(got, kind), errors.Is(c.want, kind); is != want {
 				t.Errorf("%v: matching %q is %t", c.given, kind, is)
 			}
@@ -50,7 +52,7 @@ func TestClassifyGivesEachFailureOneMeaning(t *testing.T) {
 			t.Errorf("%v: IsSetup is %t", c.given, !want)
 		}
 	}
-	if err := Classify(nil); err != nil {
-		t.Errorf("Classify(nil) = %v", err)
+	if err := classify(nil); err != nil {
+		t.Errorf("classify(nil) = %v", err)
 	}
 }

@@ -18,7 +18,7 @@ const (
 	renewAhead, renewAgain = 10 * time.Minute, 2 * time.Minute
 	// renewAtLatest lets a key's signature, which lasts for hours, survive a clock that is far behind.
 	renewAtLatest = 15 * time.Minute
-	// renewAtSoonest is for a credential that hands out a token which has expired.
+	// renewAtSoonest is for a credential that hands out a token which is about to expire.
 	renewAtSoonest = 100 * time.Millisecond
 )
 
@@ -85,15 +85,24 @@ func (s *grants) put(ctx context.Context, g *grant) error {
 	c := s.connection
 	t, err := c.client.sign(ctx, g.audience, g.expires)
 	if err == nil && (g.expires.IsZero() || t.expires.After(g.expires)) {
-		_, err = c.cbs.ask(ctx, &amqp.Message{Value: t.text, ApplicationProperties: map[string]any{
-			"operation": "put-token", "type": t.kind, "name": g.audience, "expiration": t.expiration(),
-		}})
+		_, err = twice(ctx, func() (any, error) {
+			return c.cbs.ask(ctx, &amqp.Message{Value: t.text, ApplicationProperties: map[string]any{
+				"operation": "put-token", "type": t.kind, "name": g.audience, "expiration": t.expiration(),
+			}})
+		})
 	}
 	if err == nil {
-		left := time.Until(t.expires)
-		g.expires, g.due = t.expires, time.Now().Add(min(max(left-renewAhead, min(left/2, renewAgain), renewAtSoonest), renewAtLatest))
+		g.expires, g.due = t.expires, time.Now().Add(renewIn(time.Until(t.expires)))
 	}
 	return err
+}
+
+// renewIn is the time until a token with so much life left is renewed.
+func renewIn(left time.Duration) time.Duration {
+	if left <= 0 {
+		return renewAgain // the service has taken it, so this machine's clock is ahead
+	}
+	return min(max(left-renewAhead, min(left/2, renewAgain), renewAtSoonest), renewAtLatest)
 }
 
 // renew runs until the connection ends. It tries one token before the rest, so that a

@@ -79,3 +79,14 @@ func TestALinkWhoseTokenCannotBeRenewedEndsAndSaysWhy(t *testing.T) {
 		t.Errorf("the link ended with %v", err)
 	}
 }
+
+func TestATokenIsRenewedEarlyAndNeverInATightLoop(t *testing.T) {
+	for left, want := range map[time.Duration]time.Duration{
+		2 * time.Hour: 15 * time.Minute, 20 * time.Minute: 10 * time.Minute, 9 * time.Minute: 2 * time.Minute,
+		time.Minute: 30 * time.Second, time.Millisecond: 100 * time.Millisecond, -time.Minute: 2 * time.Minute,
+	} {
+		if got := renewIn(left); got != want {
+			t.Errorf("with %s left: after %s; want %s", left, got, want)
+		}
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"sync"
+	"time"
 
 	"github.com/ehbaton/baton/internal/retry"
 )
@@ -12,6 +13,7 @@ import (
 type inbox struct {
 	// These belong to the tap.
 	parts  []Message // of an event that takes several frames
+	begun  time.Time // when the first of them came
 	held   []byte    // emptied frames that go-amqp is yet to get
 	frames int
 
@@ -27,7 +29,9 @@ func (in *inbox) add(transfer performative) {
 		in.parts = nil
 		return
 	case isTrue(transfer.fields[transferMore]):
-		in.parts = append(in.parts, event)
+		if in.parts = append(in.parts, event); len(in.parts) == 1 {
+			in.begun = time.Now()
+		}
 		return
 	case in.parts != nil:
 		event, in.parts = assemble(append(in.parts, event)), nil

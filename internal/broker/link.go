@@ -131,7 +131,8 @@ func (r *receiver) pump(ctx context.Context, sink Sink) error {
 		if !more {
 			return context.Canceled
 		}
-		if following > 0 {
+		// A small event that nothing follows may only seem old, by a clock that is ahead.
+		if following > 0 || pace.size >= headroom {
 			c.client.waits.note(min(now.Sub(asked), now.Sub(messages[0].Enqueued)), now)
 		}
 		allowed := maxCredit

@@ -50,42 +50,50 @@ func (n *node) ask(ctx context.Context, request *amqp.Message) (body any, _ erro
 	if err != nil {
 		return nil, err
 	}
-	// A reply that comes too late for its caller still lengthens the next one's patience.
-	patient, cancel := context.WithTimeout(ctx, requestTimeout+4*time.Duration(c.latest.Load()))
-	defer cancel()
-	reply, err := begin(c.client, func() (*amqp.Message, error) { return n.roundTrip(p, request) }).wait(patient)
-	switch {
-	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
-		return nil, fmt.Errorf("%w: %w", ErrBusy, errTimeout) // a silent connection would have ended sooner
-	case err != nil:
-		return nil, err
-	}
-	return reply.Value, statusOf(reply)
-}
-
-func (n *node) roundTrip(p *pair, request *amqp.Message) (reply *amqp.Message, err error) {
 	id, replies := uuid.NewString(), make(chan *amqp.Message, 1)
 	request.Properties = &amqp.MessageProperties{MessageID: id, ReplyTo: &p.replyTo}
 	p.waiting.Store(id, replies)
 	defer p.waiting.Delete(id)
 
+	c.awaited.Add(1)
+	defer c.awaited.Add(-1)
+	patient, giveUp := context.WithCancelCause(p.life)
+	defer giveUp(nil)
+	// A silent connection would have ended sooner.
+	defer c.whenOverdue(requestTimeout, func() { giveUp(fmt.Errorf("%w: %w", ErrBusy, errTimeout)) })()
 	began := time.Now()
-	err = n.connection.exchange(func() error {
-		if err := p.sender.Send(context.Background(), request, nil); err != nil {
-			if _, refused := err.(*amqp.Error); !refused { //nolint:errorlint // one that is wrapped has ended the link
-				p.end(err)
-			}
-			return err
-		}
-		select {
-		case reply = <-replies:
-			n.connection.measured(time.Since(began))
-			return nil
-		case <-p.life.Done():
-			return context.Cause(p.life)
+	c.client.spawn(func() {
+		if err := c.exchange(func() error { return p.send(request) }); err != nil {
+			giveUp(err)
 		}
 	})
-	return reply, err
+	select {
+	case reply := <-replies:
+		c.measured(time.Since(began))
+		return reply.Value, statusOf(reply)
+	case <-patient.Done():
+		return nil, c.explain(context.Cause(patient))
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (p *pair) send(request *amqp.Message) error {
+	err := p.sender.Send(context.Background(), request, nil)
+	if _, refused := err.(*amqp.Error); err != nil && !refused { //nolint:errorlint // one that is wrapped has ended the link
+		p.end(err)
+	}
+	return err
+}
+
+// twice makes a request once more if its links or their connection have broken, which may have
+// been long ago: the service detaches links that are idle.
+func twice(ctx context.Context, request func() (any, error)) (any, error) {
+	body, err := request()
+	if _, broken := errors.AsType[brokenError](err); broken && ctx.Err() == nil {
+		return request()
+	}
+	return body, err
 }
 
 // statusOf takes both spellings that the service has used.
@@ -144,8 +152,9 @@ func (n *node) open() (*pair, error) {
 		return both.Wait()
 	})
 	if err != nil {
-		if leave(); !IsSetup(err) {
-			c.end(err) // the service may think that it still has a pair
+		leave()
+		if refusal, ok := errors.AsType[*amqp.Error](err); ok && refusal.Condition == amqp.ErrCondNotAllowed {
+			c.end(err) // the service thinks that it still has a pair
 		}
 		return nil, err
 	}

@@ -12,7 +12,7 @@ const (
 	// Each gets the same, so links that share a narrow pipe end with equal shares of it.
 	headroom = 32 << 10
 	// maxWait bounds what one slow event says of the next.
-	maxWait = time.Minute
+	maxWait = 5 * time.Minute
 )
 
 // pace is a link's credit. It asks for what its present rate would bring in a second and two

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -47,12 +46,8 @@ func (b *Client) Partition(ctx context.Context, id string) (p Partition, _ error
 	return p, nil
 }
 
-// describe asks once more if the links or their connection have broken, which may have been long ago.
 func (b *Client) describe(ctx context.Context, kind, partition string) (map[string]any, error) {
-	body, err := b.manage(ctx, kind, partition)
-	if _, broken := errors.AsType[brokenError](err); broken && ctx.Err() == nil {
-		body, err = b.manage(ctx, kind, partition)
-	}
+	body, err := twice(ctx, func() (any, error) { return b.manage(ctx, kind, partition) })
 	reply, _ := body.(map[string]any)
 	return reply, err
 }

@@ -10,6 +10,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 const (
@@ -31,6 +32,7 @@ type tap struct {
 	net.Conn
 	reads   atomic.Int64 // counts those that brought bytes
 	offered atomic.Int64 // channels, by the service's open frame
+	waits   *longestWait // is told of events that take long to arrive
 	// expected has the inboxes of links that are attaching, by the link's name.
 	expected sync.Map
 
@@ -123,6 +125,9 @@ func (t *tap) route(frame []byte) error {
 		if in.add(p); in.hold(frame[:len(frame)-len(p.payload)]) == heldFrames {
 			in.pass(&t.out)
 		}
+		if in.parts != nil {
+			t.noteUnfinished()
+		}
 		return nil
 	} else if in != nil {
 		in.pass(&t.out) // a channel's frames keep their order
@@ -142,4 +147,15 @@ func (t *tap) route(frame []byte) error {
 		delete(t.inboxes, channel)
 	}
 	return nil
+}
+
+// noteUnfinished reports how long the oldest event that has come in part has taken. Where large
+// events share a narrow network, minutes can pass before any of them is whole.
+func (t *tap) noteUnfinished() {
+	now := time.Now()
+	for _, in := range t.inboxes {
+		if in.parts != nil {
+			t.waits.note(now.Sub(in.begun), now)
+		}
+	}
 }

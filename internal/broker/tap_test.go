@@ -41,7 +41,7 @@ func conversation(events ...string) string {
 }
 
 func readThroughTap(from io.Reader) (*tap, *inbox, []byte, error) {
-	t, in := &tap{}, &inbox{}
+	t, in := &tap{waits: &longestWait{}}, &inbox{}
 	t.listen(replayed{Reader: from})
 	t.expected.Store("events", in)
 	passed, err := io.ReadAll(t)

@@ -55,7 +55,7 @@ func (s *session) receive(p wire.Performative) error {
 		delete(s.conn.sessions, s.channel)
 		return nil
 	}
-	if s.ending {
+	if s.ending && p.Descriptor != wire.TypeBegin {
 		return nil
 	}
 	switch p.Descriptor {

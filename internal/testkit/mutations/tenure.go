@@ -28,8 +28,8 @@ var tenureMutations = []mutation{
 	{
 		name: "a mute link is never reopened",
 		edits: []edit{{"partitionclient/watch.go",
-			"drop := h.checkSilence(&t.place, l.Timings, time.Now())",
-			"_ = h.checkSilence(&t.place, l.Timings, time.Now())\nvar drop error"}},
+			"drop := h.checkSilence(&t.place, l.Timings, l.Broker.LongestWait(), time.Now())",
+			"_ = h.checkSilence(&t.place, l.Timings, l.Broker.LongestWait(), time.Now())\nvar drop error"}},
 		test: "TestSimulation", complaint: simulation.Stalled,
 	},
 	{

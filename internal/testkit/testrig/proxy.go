@@ -18,6 +18,7 @@ type Proxy struct {
 	workers  sync.WaitGroup
 	accepted atomic.Int64
 	dropped  atomic.Int64
+	limit    atomic.Int64
 
 	mu    sync.Mutex
 	mode  proxyMode
@@ -34,6 +35,7 @@ const (
 
 // pipe is one connection through the proxy.
 type pipe struct {
+	life   context.Context
 	cut    context.CancelFunc
 	silent atomic.Bool
 }
@@ -73,6 +75,9 @@ func (p *Proxy) Open() int {
 	defer p.mu.Unlock()
 	return len(p.pipes)
 }
+
+// Limit lets each connection carry so many bytes a second each way. The rest queue, as on a narrow network.
+func (p *Proxy) Limit(bytesPerSecond int64) { p.limit.Store(bytesPerSecond) }
 
 // Refuse cuts every connection, and each new one at once.
 func (p *Proxy) Refuse() { p.set(refusing) }
@@ -132,7 +137,7 @@ func (p *Proxy) accept() {
 
 func (p *Proxy) serve(client net.Conn) {
 	ctx, cut := context.WithCancel(context.Background())
-	pipe := &pipe{cut: cut}
+	pipe := &pipe{life: ctx, cut: cut}
 	p.mu.Lock()
 	p.pipes[pipe] = struct{}{}
 	pipe.apply(p.mode)
@@ -182,6 +187,9 @@ func (p *Proxy) relay(pipe *pipe, to, from net.Conn) {
 		}
 	})
 	for next := range packets {
+		if limit := p.limit.Load(); limit > 0 && pipe.life.Err() == nil {
+			time.Sleep(time.Duration(len(next.data)) * time.Second / time.Duration(limit))
+		}
 		if time.Sleep(time.Until(next.arrives)); pipe.silent.Load() {
 			p.dropped.Add(int64(len(next.data)))
 		} else if _, err := to.Write(next.data); err != nil {

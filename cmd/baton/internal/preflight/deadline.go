@@ -2,7 +2,9 @@ package preflight
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
+	"net/http/httptrace"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -47,22 +49,45 @@ func (c *Credential) GetToken(ctx context.Context, options policy.TokenRequestOp
 
 func (c *Credential) busy() bool { return c.fetching.Load() > 0 }
 
-// deadline returns a context for a first request. It ends after patience, not
-// counting the time for which the wait is excused, up to longPatience: a first
-// sign-in or a distant hub can be slow although nothing is wrong.
-func deadline(ctx context.Context, excused func() bool) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
+// signs are what an endpoint has shown of life.
+type signs struct{ connected, spoke atomic.Bool }
+
+type signsKey struct{}
+
+// heard notes that the endpoint of a context from [deadline] has answered, so it is only slow.
+func heard(ctx context.Context) {
+	if s, ok := ctx.Value(signsKey{}).(*signs); ok {
+		s.spoke.Store(true)
+	}
+}
+
+// deadline returns a context for a first request. It ends once the endpoint has been silent for
+// patience, before it took a connection or after. A distant endpoint that has answered, and
+// a first sign-in, can be slow although nothing is wrong: they get longPatience.
+func deadline(ctx context.Context, credential *Credential) (context.Context, context.CancelFunc) {
+	var s signs
+	ctx, cancel := context.WithCancelCause(httptrace.WithClientTrace(context.WithValue(ctx, signsKey{}, &s), &httptrace.ClientTrace{
+		// The trace also sees a credential's requests, which say nothing of the endpoint.
+		ConnectDone: func(_, _ string, err error) { s.connected.CompareAndSwap(false, err == nil && !credential.busy()) },
+		TLSHandshakeDone: func(_ tls.ConnectionState, err error) {
+			s.spoke.CompareAndSwap(false, err == nil && !credential.busy())
+		},
+		GotFirstResponseByte: func() { s.spoke.CompareAndSwap(false, !credential.busy()) },
+	}))
 	go func() {
 		ticker := time.NewTicker(tick)
 		defer ticker.Stop()
 		var silent, slow time.Duration
-		for silent < patience {
+		for connected := false; silent < patience; {
 			select {
 			case <-ctx.Done():
 				return
 			case <-ticker.C:
 			}
-			if !excused() {
+			if !connected && s.connected.Load() {
+				connected, silent = true, 0
+			}
+			if !s.spoke.Load() && !credential.busy() {
 				silent += tick
 			} else if slow += tick; slow >= longPatience {
 				cancel(errSlow)

@@ -32,7 +32,7 @@ func TestTheDeadlineLeavesRoomForASlowToken(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			began := time.Now()
 			credential := NewCredential(func() (azcore.TokenCredential, error) { return slowToken(c.token), nil })
-			ctx, cancel := deadline(t.Context(), credential.busy)
+			ctx, cancel := deadline(t.Context(), credential)
 			defer cancel()
 			_, _ = credential.GetToken(ctx, policy.TokenRequestOptions{})
 			<-ctx.Done()

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"sync/atomic"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -31,10 +30,9 @@ const (
 
 // Hub describes the event hub, or says why it cannot.
 func Hub(ctx context.Context, b broker.Broker, target broker.Target, credential *Credential) (hub broker.Hub, err error) {
-	var speaks atomic.Bool
-	ctx, cancel := deadline(ctx, func() bool { return speaks.Load() || credential.busy() })
+	ctx, cancel := deadline(ctx, credential)
 	defer cancel()
-	go func() { speaks.Store(retry.Sleep(ctx, greetAfter) && speaksAMQP(ctx, target)) }()
+	defer time.AfterFunc(greetAfter, func() { greet(ctx, target) }).Stop()
 	err = persist(ctx, func() (err error) {
 		hub, err = b.Hub(ctx)
 		return err
@@ -47,7 +45,7 @@ func Hub(ctx context.Context, b broker.Broker, target broker.Target, credential 
 
 // Store checks that the store can be listed. The name is for the error.
 func Store(ctx context.Context, store checkpointstore.Store, name string, credential *Credential) error {
-	ctx, cancel := deadline(ctx, credential.busy)
+	ctx, cancel := deadline(ctx, credential)
 	defer cancel()
 	err := persist(ctx, func() error {
 		_, err := store.Folders(ctx, "")
@@ -62,7 +60,7 @@ func Store(ctx context.Context, store checkpointstore.Store, name string, creden
 // CreateContainer creates a container that [Store] found missing. It is content
 // if somebody else has meanwhile.
 func CreateContainer(ctx context.Context, store checkpointstore.Store, client *container.Client, credential *Credential) error {
-	ctx, cancel := deadline(ctx, credential.busy)
+	ctx, cancel := deadline(ctx, credential)
 	defer cancel()
 	_, err := client.Create(policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: attempts - 1, RetryDelay: retryDelay}), nil)
 	if err == nil || bloberror.HasCode(err, bloberror.ContainerAlreadyExists) {

@@ -33,7 +33,7 @@ func (s *Sender) persist(ctx context.Context, stop <-chan struct{}, attempt func
 	began, retries := time.Now(), 0
 	for {
 		tried := time.Now()
-		err := broker.Classify(s.try(ctx, attempt))
+		err := classify(s.try(ctx, attempt))
 		var wait time.Duration
 		switch busy := errors.Is(err, broker.ErrBusy); {
 		case err == nil, ctx.Err() != nil:
@@ -100,4 +100,23 @@ func askedWait(err error) time.Duration {
 	}
 	seconds, _ := strconv.Atoi(match[1])
 	return time.Duration(seconds) * time.Second
+}
+
+// failures tells the SDK's errors apart. It hides the hub's own from errors.As, so only the text has it.
+var failures = []struct {
+	text *regexp.Regexp
+	kind error
+}{
+	{regexp.MustCompile(`(?i)amqp:not-found.*messaging entity|status.code:? 404`), broker.ErrNotFound},
+	{regexp.MustCompile(`amqp:unauthorized-access|status code 401`), broker.ErrUnauthorized},
+	{regexp.MustCompile(`com\.microsoft:server-busy|rpc: failed, status code`), broker.ErrBusy},
+}
+
+func classify(err error) error {
+	for _, failure := range failures {
+		if err != nil && failure.text.MatchString(err.Error()) {
+			return fmt.Errorf("%w: %w", failure.kind, err)
+		}
+	}
+	return err
 }
