@@ -113,7 +113,7 @@ func (b *buffer) deliver(ctx context.Context, maxEvents int) ([]*broker.Event, e
 			return nil, cmp.Or(context.Cause(b.gate.live), ctx.Err())
 		}
 		var resumed <-chan struct{}
-		if b.terminus.buffered() > 0 {
+		if b.terminus.buffered() > 0 && !b.overfull() {
 			switch b.gate.ask(b.gate.live) {
 			case open:
 				return b.take(maxEvents), nil
@@ -141,7 +141,7 @@ func (b *buffer) deliver(ctx context.Context, maxEvents int) ([]*broker.Event, e
 }
 
 func (b *buffer) take(maxEvents int) []*broker.Event {
-	events := b.terminus.deliver(maxEvents)
+	events := b.terminus.deliver(maxEvents, b.Budget.Share())
 	b.wakeLink()
 	if b.terminus.buffered() > 0 && b.receivers > 0 {
 		b.arrived.Raise()
@@ -193,6 +193,9 @@ func (b *buffer) markOf(event *broker.Event) (mark, error) {
 
 // finish takes a mark. The caller holds the lock.
 func (b *buffer) finish(m mark) {
+	if b.overfull() {
+		b.arrived.Raise()
+	}
 	raised := b.terminus.finish(m)
 	b.wakeLink()
 	if raised && b.gate.live.Err() != nil {

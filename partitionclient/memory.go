@@ -13,20 +13,28 @@ import (
 // errFull ends a handler's wait for a batch that the tenure's share has no room to fill.
 var errFull = errors.New("the partition's share of the memory budget is used up")
 
-// eventOverhead is about what an event takes in memory beside its bytes, once it is decoded.
-const eventOverhead = 1024
+const (
+	// eventOverhead is about what an event takes in memory beside its bytes, once it is decoded.
+	eventOverhead = 1024
+	// maxSwelling ends a delivery of events that swell. They are slow to decode, too, and
+	// the buffer is locked meanwhile.
+	maxSwelling = 16 << 20
+)
 
 // stock has a tenure's events as they arrived, and keeps its account in step with them.
 // Its methods take no lock.
 type stock struct {
 	budget.Account
-	events queue[stocked] // those in hand, and then those in the buffer
-	given  int            // how many are in hand
+	events  queue[stocked] // those in hand, and then those in the buffer
+	given   int            // how many are in hand
+	swollen int64          // the swelling of those in hand
 }
 
 type stocked struct {
 	broker.Message
 	size int64
+	// swelling is what it takes, decoded, beyond twice its size. Only one of very many values has any.
+	swelling int64
 }
 
 func sizeOf(m broker.Message) int64 { return int64(len(m.Bytes)) + eventOverhead }
@@ -34,20 +42,23 @@ func sizeOf(m broker.Message) int64 { return int64(len(m.Bytes)) + eventOverhead
 func (s *stock) buffered() []stocked { return s.events.items()[s.given:] }
 
 func (s *stock) add(m broker.Message) {
-	s.events.push(stocked{m, sizeOf(m)})
+	s.events.push(stocked{Message: m, size: sizeOf(m)})
 	s.Buffered += sizeOf(m)
 }
 
-// deliver decodes the next events. It keeps their bytes only if they may be needed again.
-func (s *stock) deliver(count int, keep bool) []*broker.Event {
-	events, next := make([]*broker.Event, count), s.buffered()
-	for i := range events {
-		events[i] = next[i].Event()
-		if s.Buffered, s.InHand = s.Buffered-next[i].size, s.InHand+next[i].size; !keep {
-			next[i].Release()
+// deliver decodes up to count events, and fewer once those in hand have swollen by a share.
+// It keeps their bytes only if they may be needed again.
+func (s *stock) deliver(count int, share int64, keep bool) []*broker.Event {
+	events, limit := make([]*broker.Event, 0, count), min(share, s.swollen+maxSwelling)
+	for len(events) == 0 || len(events) < count && s.swollen < limit {
+		next := &s.buffered()[0]
+		event, memory := next.Weighed()
+		events, next.swelling = append(events, event), max(0, int64(memory)-2*next.size)
+		s.given, s.swollen = s.given+1, s.swollen+next.swelling
+		if s.Buffered, s.InHand = s.Buffered-next.size, s.InHand+next.size; !keep {
+			next.Release()
 		}
 	}
-	s.given += count
 	return events
 }
 
@@ -62,6 +73,7 @@ func (s *stock) again(sequence int64) *broker.Event {
 func (s *stock) finish(sequence int64) {
 	for ; s.given > 0 && s.events.items()[0].SequenceNumber <= sequence; s.given-- {
 		s.InHand -= s.events.items()[0].size
+		s.swollen -= s.events.items()[0].swelling
 		s.events.items()[0].Release()
 		s.events.drop(1)
 	}
@@ -81,7 +93,7 @@ func (b *buffer) again(sequence int64) *broker.Event {
 func (b *buffer) used() int64 {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.terminus.stock.Used()
+	return b.terminus.stock.Used() + b.terminus.stock.swollen
 }
 
 func (e *env) limits(t *terminus) budget.Limits {
@@ -127,12 +139,15 @@ func (b *buffer) credit(link context.Context, left int) int {
 	return 0
 }
 
+// overfull reports whether a handler must finish some events before it gets more.
+func (b *buffer) overfull() bool {
+	t := &b.terminus
+	return t.handler != nil && t.stock.swollen > 0 && t.stock.swollen >= b.Budget.Share()
+}
+
 // cannotFill reports whether a receive is a handler's wait for the rest of a batch, which
 // alone has a deadline, and no event can come before the handler has finished some.
 func (b *buffer) cannotFill(ctx context.Context) bool {
-	if b.terminus.handler == nil || !b.terminus.backedUp {
-		return false
-	}
 	_, filling := ctx.Deadline()
-	return filling && b.room() == 0
+	return filling && b.terminus.handler != nil && (b.overfull() || b.terminus.backedUp && b.room() == 0)
 }

@@ -41,7 +41,7 @@ func TestTheStateNamesWhatMattersMost(t *testing.T) {
 func TestLagCountsEventsInHandInTheBufferAndInTheHub(t *testing.T) {
 	terminus := startedAt(at("a", 9), at("b", 10), at("c", 11), at("d", 12))
 	terminus.noteEnd(broker.Partition{Last: 20, LastEnqueued: noon.Add(-time.Minute)}, noon)
-	first, _ := terminus.markOf(terminus.deliver(2)[0])
+	first, _ := terminus.markOf(terminus.deliver(2, 1)[0])
 	terminus.finish(first)
 	var s tenure.Status
 	if terminus.describe(&s, true, noon); s.Lag != 10 || s.LagTime != time.Minute || !s.InHand || !s.Buffered || s.Marked != 10 {

@@ -173,8 +173,8 @@ func (t *terminus) discard() error {
 	return errReopen
 }
 
-func (t *terminus) deliver(maxEvents int) []*broker.Event {
-	events := t.stock.deliver(min(maxEvents, t.buffered()), t.handler != nil)
+func (t *terminus) deliver(maxEvents int, share int64) []*broker.Event {
+	events := t.stock.deliver(min(maxEvents, t.buffered()), share, t.handler != nil)
 	t.unmarked.add(events)
 	t.delivered = positionOf(events[len(events)-1])
 	return events

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
-	"unicode/utf8"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 	"go.uber.org/zap"
@@ -19,7 +18,6 @@ import (
 const (
 	deadLetterPrefix = "baton-dead-letter-"
 	maxCauseBytes    = 1024
-	maxKeyLength     = 128 // the service's limit for a partition key
 	passAdvice       = "keep the event with `baton peek` and pass it with `baton skip`"
 )
 
@@ -37,7 +35,7 @@ var stamps = []string{"x-opt-sequence-number", "x-opt-sequence-number-epoch", "x
 // and a warning has what was left out.
 //
 // The Azure SDK cannot send a [partitionclient.Undecoded], a null data section or a
-// partition key that is no string. The copy goes without the property, annotation, id or
+// partition key that is no string of 1 to 128 characters. The copy goes without the property, annotation, id or
 // body that has one, and has that part's AMQP encoding in a property such as
 // "baton-unsent-properties.price".
 //
@@ -70,7 +68,7 @@ func (h *deadLetterHub) send(ctx context.Context, partition Partition, event *az
 	}
 	var options azeventhubs.EventDataBatchOptions
 	// A Kafka key that cannot be a partition key still travels as an annotation.
-	if key := defaultKey(event); key != "" && utf8.ValidString(key) && utf8.RuneCountInString(key) <= maxKeyLength {
+	if key := defaultKey(event); amqpvalue.IsPartitionKey(key) {
 		options.PartitionKey = &key
 	}
 	batch, err := h.producer.NewEventDataBatch(ctx, &options)

@@ -52,9 +52,9 @@ func TestAQuickRunMeasuresEverySideAndWritesProfiles(t *testing.T) {
 func TestAQuickRunMeasuresTheCommandBesideTheOfficialProcessor(t *testing.T) {
 	wantRows(t, "-quick -only consume,distance,cold,shutdown -sides baton,greedy",
 		`100 B, 32 partitions \| baton consume \| [1-9]\d* \| [1-9][\d.]* µs`,
-		`100 B, 32 partitions \| Official, greedy \| [1-9]\d* \| [1-9][\d.]* µs`, `\| [\d.]+ \| at most 1.05 \|`,
+		`100 B, 32 partitions \| Official, greedy \| [1-9]\d* \| [1-9][\d.]* µs`, `\| [\d.]+ \| at most 1 \|`,
 		`4 partitions at 5ms \| Baton \| [\d.]+ s \| 1 \| 0 \| 0 \| 0 \|`,
-		`4 partitions at 5ms \| Official, greedy \| [\d.]+ s \| 1 \| 0 \| 0 \| - \|`, `\| [\d.]+ \| at most 0.5 in every run`,
+		`4 partitions at 5ms \| Official, greedy \| [\d.]+ s \| 1 \| 0 \| 0 \| - \|`, `\| [\d.]+ \| at most 0.2 in every run`,
 		`One instance starts \| Baton \| 0 \| 0 \| 0 \| [\d.]+ s \| [\d.]+ s`,
 		`One instance starts \| Official, greedy \| 0 \| 0 \| 0 \| [\d.]+ s \| [\d.]+ s`,
 		`Shutdown and Run return \| [\d.]+ s`)

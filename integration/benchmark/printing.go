@@ -39,7 +39,7 @@ func (b *bench) printing(ctx context.Context) ([]table, error) {
 			figures.add(l.String(), c.name, c.sample(trial.rate).format(whole), c.sample(trial.cpuPerEvent).format(microseconds))
 		}
 		targets.judge(l.String()+": CPU of baton consume over the official loop's",
-			ours.sample(trial.cpuPerEvent).over(theirs.sample(trial.cpuPerEvent)), ratio, atMost(1.05))
+			ours.sample(trial.cpuPerEvent).over(theirs.sample(trial.cpuPerEvent)), ratio, atMost(1))
 	}
 	return []table{figures, targets.table}, nil
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"unicode/utf8"
 
@@ -15,13 +14,14 @@ import (
 const (
 	unsentPrefix  = "baton-unsent-"
 	keyAnnotation = "x-opt-partition-key"
+	maxKeyLength  = 128 // the service's limit
 )
 
 // Resendable returns a message that has all that the received one had, or an error that
 // names the place of a value that would change. Its maps are its own.
 //
-// The SDK cannot send an [Undecoded], a null data section or a partition key that is no
-// string. A part that has one is left out, and its AMQP encoding goes in a property named
+// The SDK cannot send an [Undecoded], a null data section or a partition key that fails
+// [IsPartitionKey]. A part that has one is left out, and its AMQP encoding goes in a property named
 // "baton-unsent-" and the part's place in an event line, such as "properties.price".
 func Resendable(m azeventhubs.AMQPAnnotatedMessage) (azeventhubs.AMQPAnnotatedMessage, error) {
 	c := copier{unsent: map[string]any{}}
@@ -35,7 +35,7 @@ func Resendable(m azeventhubs.AMQPAnnotatedMessage) (azeventhubs.AMQPAnnotatedMe
 	m.Properties, m.DeliveryAnnotations, m.DeliveryTag = &properties, nil, nil
 	m.ApplicationProperties = copySection(&c, "properties", m.ApplicationProperties)
 	m.MessageAnnotations, m.Footer = copySection(&c, "annotations", m.MessageAnnotations), copySection(&c, "footer", m.Footer)
-	if key := m.MessageAnnotations[keyAnnotation]; key != nil && reflect.TypeOf(key).Kind() != reflect.String {
+	if key := m.MessageAnnotations[keyAnnotation]; key != nil && !IsPartitionKey(key) {
 		c.place = "annotations." + keyAnnotation
 		c.setAside(key)
 		delete(m.MessageAnnotations, keyAnnotation)
@@ -52,6 +52,12 @@ func Resendable(m azeventhubs.AMQPAnnotatedMessage) (azeventhubs.AMQPAnnotatedMe
 		m.ApplicationProperties = c.unsent
 	}
 	return m, c.err
+}
+
+// IsPartitionKey reports whether a value can be sent as one.
+func IsPartitionKey(value any) bool {
+	key, _ := value.(string)
+	return key != "" && utf8.ValidString(key) && utf8.RuneCountInString(key) <= maxKeyLength
 }
 
 var errNameTaken = errors.New("two values would have the same name")
@@ -97,9 +103,15 @@ func copySection[K comparable](c *copier, name string, section map[K]any) map[K]
 	}
 	copied := make(map[K]any, len(section))
 	for key, value := range section {
-		if value, sendable := c.part(fmt.Sprint(name, ".", key), value); sendable {
-			copied[key] = value
+		if undecoded, ok := any(key).(Undecoded); ok {
+			c.part(fmt.Sprintf("%s.%x", name, undecoded.Encoding), map[any]any{key: value})
+			continue
 		}
+		value, sendable := c.part(fmt.Sprint(name, ".", key), value)
+		if !sendable {
+			continue
+		}
+		copied[key] = value
 		switch any(key).(type) {
 		case string, int64:
 		default:

@@ -65,3 +65,16 @@ func TestARefusalNamesThePlace(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeyThatCannotBeSentMovesToAProperty(t *testing.T) {
+	for name, annotations := range map[string]map[any]any{
+		"x-opt-partition-key": {"x-opt-partition-key": strings.Repeat("k", 129)},
+		"7422500007":          {decimal: true},
+		"7":                   {uint64(7): decimal},
+	} {
+		m, err := amqpvalue.Resendable(message{MessageAnnotations: annotations})
+		if err != nil || len(m.MessageAnnotations) > 0 || m.ApplicationProperties["baton-unsent-annotations."+name] == nil {
+			t.Errorf("%s: got %+v and %v", name, m, err)
+		}
+	}
+}

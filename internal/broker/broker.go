@@ -29,9 +29,15 @@ type Message struct {
 
 // Event decodes the message anew, so the result has no change that was made to an earlier one.
 func (m Message) Event() *Event {
-	event := decode.Event(m.Bytes)
-	event.RawAMQPMessage.DeliveryTag = slices.Clone(m.tag)
+	event, _ := m.Weighed()
 	return event
+}
+
+// Weighed is [Message.Event], with the estimate of [decode.Weighed].
+func (m Message) Weighed() (_ *Event, memory int) {
+	event, memory := decode.Weighed(m.Bytes)
+	event.RawAMQPMessage.DeliveryTag = slices.Clone(m.tag)
+	return event, memory
 }
 
 // Position returns the message's place in its partition.

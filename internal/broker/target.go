@@ -60,6 +60,8 @@ func (t Target) ResolveWith(transport string, getenv func(string) string) (Targe
 		return Target{}, errors.New("the event hub's name may hold only letters, digits, periods, hyphens and underscores")
 	case !isGroupName(t.ConsumerGroup):
 		return Target{}, errors.New("the consumer group must be $Default or hold only letters, digits, periods, hyphens and underscores")
+	case strings.Contains(t.options().CustomEndpoint, "/"):
+		return Target{}, errors.New("ClientOptions.CustomEndpoint must be HOST or HOST:PORT, with no scheme or path")
 	case strings.Contains(strings.ToLower(transport), "websocket"):
 		// The SDKs spell it in several ways, and their other values all mean plain AMQP.
 		err = t.useWebSockets(getenv)
@@ -71,7 +73,7 @@ func (t *Target) readConnectionString() error {
 	pairs, ok := clean.Pairs(t.ConnectionString)
 	switch {
 	case !ok:
-		return errors.New("the Event Hubs connection string is not of the form Endpoint=sb://HOST/;SharedAccessKeyName=NAME;SharedAccessKey=KEY")
+		return errors.New("the Event Hubs connection string is not of the form NAME=VALUE;NAME=VALUE, with Endpoint, SharedAccessKeyName and SharedAccessKey")
 	case pairs["hostname"] != "" && pairs["endpoint"] == "":
 		return errors.New("this is an IoT Hub connection string: use the Event Hubs-compatible endpoint, found under the IoT hub's built-in endpoints")
 	case pairs["accountname"] != "" || pairs["blobendpoint"] != "" || pairs["usedevelopmentstorage"] != "":

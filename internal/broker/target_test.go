@@ -119,6 +119,7 @@ func TestAWrongSettingIsRefusedWithItsCauseAndNoSecret(t *testing.T) {
 		{"string as group", Target{ConnectionString: tidy, Name: "orders", ConsumerGroup: tidy}, "consumer group must be"},
 		{"bare namespace", Target{Namespace: "shop", Credential: credential, Name: "orders"}, "full host name"},
 		{"namespace with a path", Target{Namespace: host + "/orders", Credential: credential, Name: "orders"}, "no path"},
+		{"a URL as custom endpoint", Target{ConnectionString: tidy, Name: "orders", ClientOptions: &azeventhubs.ConsumerClientOptions{CustomEndpoint: "https://gate.example.test"}}, "HOST:PORT"},
 		{"no credential", Target{Namespace: host, Name: "orders"}, "needs a credential"},
 	} {
 		got, err := c.given.Resolve()

@@ -5,7 +5,6 @@ package decode
 
 import (
 	"maps"
-	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 
@@ -21,23 +20,32 @@ const malformedName = "baton-malformed-sections"
 // Event never fails, panics or takes more than linear time and memory. The result shares
 // no memory with message.
 func Event(message []byte) *azeventhubs.ReceivedEventData {
+	event, _ := Weighed(message)
+	return event
+}
+
+// Weighed is [Event], and also estimates the memory that the event's values take beside
+// their bytes. For many tiny values that is some 70 times the message's size.
+func Weighed(message []byte) (_ *azeventhubs.ReceivedEventData, memory int) {
 	r := newReader(message, len(message))
 	e := r.event()
+	if r.loose && misleads(message) {
+		r.broken, r.sizedFrom = true, 0
+	}
 	if r.broken {
 		r = newReader(message, r.sizedFrom)
 		e = r.event()
 	}
 	e.spread()
-	return &e.ReceivedEventData
+	return &e.ReceivedEventData, r.memory
 }
 
-// event has room for what most events point to, so that one allocation serves.
+// event has room for what every event points to, so that one allocation serves. Its time, key
+// and id are apart: whoever keeps a pointer to one of them must not keep the body alive.
 type event struct {
 	azeventhubs.ReceivedEventData
-	raw      azeventhubs.AMQPAnnotatedMessage
-	data     [1][]byte
-	enqueued time.Time
-	key, id  string
+	raw  azeventhubs.AMQPAnnotatedMessage
+	data [1][]byte
 }
 
 func (r *reader) event() *event {
@@ -70,9 +78,7 @@ func (e *event) spread() {
 	}
 	if p := e.raw.Properties; p != nil {
 		e.ContentType, e.CorrelationID = p.ContentType, p.CorrelationID
-		if set(&e.id, p.MessageID) {
-			e.MessageID = &e.id
-		}
+		point(&e.MessageID, p.MessageID)
 	}
 	for key, value := range e.raw.MessageAnnotations {
 		name, named := key.(string)
@@ -80,10 +86,8 @@ func (e *event) spread() {
 		case !named:
 		case name == sequenceName && setInteger(&e.SequenceNumber, value):
 		case name == offsetName && set(&e.Offset, value):
-		case name == enqueuedName && set(&e.enqueued, value):
-			e.EnqueuedTime = &e.enqueued
-		case name == keyName && set(&e.key, value):
-			e.PartitionKey = &e.key
+		case name == enqueuedName && point(&e.EnqueuedTime, value):
+		case name == keyName && point(&e.PartitionKey, value):
 		case e.SystemProperties == nil:
 			e.SystemProperties = map[string]any{name: value}
 		default:

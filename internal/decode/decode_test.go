@@ -303,3 +303,14 @@ func FuzzReadStamp(f *testing.F) {
 		decoded(t, stamped()+string(rest))
 	})
 }
+
+// By sizes, each of these has only the hub's stamp. By counts, bytes within a value are another.
+func TestAWrongCountCannotMoveAnEvent(t *testing.T) {
+	forged := sym(sequenceName) + "\x55\x01"
+	for name, message := range map[string]string{
+		"in an annotation": stamped(sym("a"), counted(codeList8, 0, forged), sym("b"), "\x40") + body,
+		"in the header":    section(sectionHeader, counted(codeList8, 0, section(sectionAnnotations, counted(codeMap8, 2, forged)))) + stamped() + body,
+	} {
+		t.Run(name, func(t *testing.T) { same(t, "the number", decoded(t, message).SequenceNumber, position.SequenceNumber) })
+	}
+}

@@ -54,13 +54,16 @@ func isMap(code byte) bool { return code == codeMap8 || code == codeMap32 }
 // A list, a map or an array states both a count and a size. The SDK goes by the count,
 // so it reads events from a producer that gets the size wrong, but only the size leads
 // past a value that cannot be read. So a reader goes by counts at first. If that fails,
-// it starts again, once, and goes by sizes from the section that failed.
+// it starts again, once, and goes by sizes from the section that failed. It also goes by
+// sizes if the counts lead to another position than the hub gave the event: see [misleads].
 type reader struct {
 	message    []byte
 	pos, end   int    // what is left of the innermost value whose size is obeyed
 	broken     bool   // nothing more can be read before end
 	sizedFrom  int    // the position of the first section to be read by sizes
 	sized      bool   // the current section is read by sizes
+	loose      bool   // a count has not ended where its size does
+	memory     int    // about what the values so far take, beside their bytes
 	depth      int    // how many values are open
 	inKey      bool   // one of them is a map's key
 	weightless int    // how many array elements without bytes there have been
@@ -158,6 +161,7 @@ func (r *reader) confine(c compound) {
 // there, and what follows can be read.
 func (r *reader) close(c compound) bool {
 	if !r.sized {
+		r.loose = r.loose || r.pos != c.end
 		return !r.broken
 	}
 	whole := !r.broken && r.pos == c.end

@@ -2,6 +2,7 @@ package decode
 
 import (
 	"errors"
+	"reflect"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
@@ -46,11 +47,9 @@ var errNoSequenceNumber = errors.New("the event has no readable sequence number"
 // the bytes have no readable sequence number, which no hub sends. [Event] gives the same
 // position.
 func ReadStamp(message []byte) (Stamp, error) {
-	r := newReader(message, len(message))
-	encoded := r.stamp()
-	if r.broken {
-		r = newReader(message, r.sizedFrom)
-		encoded = r.stamp()
+	encoded, loose := stampOf(message, len(message))
+	if loose && misleads(message) {
+		encoded, _ = stampOf(message, 0)
 	}
 	code, content := Split(encoded.sequence)
 	if !isSigned(code) {
@@ -83,6 +82,27 @@ func Split(value []byte) (code byte, payload []byte) {
 
 type encodedStamp struct{ sequence, offset, enqueued []byte }
 
+func stampOf(message []byte, sizedFrom int) (s encodedStamp, loose bool) {
+	r := newReader(message, sizedFrom)
+	s = r.stamp()
+	if loose = r.loose; r.broken {
+		r = newReader(message, min(sizedFrom, r.sizedFrom))
+		s = r.stamp()
+	}
+	return s, loose
+}
+
+// misleads reports whether going by counts misses the hub's stamp. A hub passes a producer's
+// values by their sizes, so a wrong count can make bytes within them look like another stamp.
+func misleads(message []byte) bool {
+	sized, _ := stampOf(message, 0)
+	if sized.sequence == nil || sized.offset == nil || sized.enqueued == nil {
+		return false
+	}
+	counted, _ := stampOf(message, len(message))
+	return !reflect.DeepEqual(counted, sized)
+}
+
 // stamp takes the steps of [reader.event], so that both find the same annotations in a
 // malformed message too.
 func (r *reader) stamp() (s encodedStamp) {
@@ -91,6 +111,7 @@ func (r *reader) stamp() (s encodedStamp) {
 		switch kind := r.beginSection(); {
 		case kind == sectionAnnotations && isMap(r.peek()):
 			found, fits = true, r.findStamp(&s)
+		case r.sized: // its size leads to the next section
 		case kind == sectionHeader:
 			fits = r.header(&azeventhubs.AMQPAnnotatedMessageHeader{})
 		default:

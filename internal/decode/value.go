@@ -18,6 +18,8 @@ const (
 	maxCount = 1 << 16
 	// maxReserved is how many elements get room before they are read, since a count may lie.
 	maxReserved = 16
+	// These are about what Go takes for a value in an interface, and for the smallest map.
+	valueMemory, mapMemory = 32, 336
 )
 
 // value reads the next value, with the Go type that the SDK gives it.
@@ -25,6 +27,7 @@ func (r *reader) value() any {
 	start := r.pos
 	var value any
 	var ok bool
+	r.memory += valueMemory
 	switch code := r.peek(); {
 	case code != codeDescribed && code != codeList0 && code < codeList8:
 		value, ok = scalar(code, r.payload(r.code()))
@@ -112,6 +115,7 @@ func (r *reader) elements(count int) (list []any) {
 
 // entries reads those of an open map, up to the first that is broken.
 func (r *reader) entries(count int) map[any]any {
+	r.memory += mapMemory
 	m := make(map[any]any, min(count/2, maxReserved))
 	for ; count > 0 && !r.broken; count -= 2 {
 		if key, value := r.key(), r.value(); !r.broken {
@@ -205,6 +209,7 @@ func (r *reader) array(count int) (any, bool) {
 		array.SetLen(i + 1)
 		array.Index(i).Set(reflect.ValueOf(element(r.payload(code))))
 	}
+	r.memory += array.Cap() * int(arrayType.Elem().Size())
 	return array.Interface(), true
 }
 
