@@ -325,19 +325,23 @@ func TestRunFailsFastOnWrongSettingsAndLeavesNothingOwned(t *testing.T) {
 }
 
 func TestARefusalAtStartIsNotFatalIfBriefOrIfEventsHaveCome(t *testing.T) {
-	inWorld(t, 1, func(w *world) {
-		w.send(0, 1)
-		a := w.create("a", processor.Options{})
-		a.Broker.FailAttaches(broker.ErrNotFound)
-		time.AfterFunc(60*time.Millisecond, func() { a.Broker.FailAttaches(nil) })
-		client := a.run().next()
-		w.receive(client, 0, 0)
-		a.wantLog("the link failed")
+	// It meets the check for other readers, or else the first link.
+	for _, unchecked := range []bool{false, true} {
+		inWorld(t, 1, func(w *world) {
+			w.send(0, 1)
+			a := w.create("a", processor.Options{DisplaceReaders: unchecked})
+			a.Broker.FailAttaches(broker.ErrNotFound)
+			time.AfterFunc(60*time.Millisecond, func() { a.Broker.FailAttaches(nil) })
+			client := a.run().next()
+			if w.receive(client, 0, 0); unchecked {
+				a.wantLog("the link failed")
+			}
 
-		a.Broker.FailAttaches(broker.ErrNotFound)
-		w.hub.Detach(0)
-		w.wantNothing(client, time.Minute)
-	})
+			a.Broker.FailAttaches(broker.ErrNotFound)
+			w.hub.Detach(0)
+			w.wantNothing(client, time.Minute)
+		})
+	}
 }
 
 func TestRunWaitsAtStartForWhatMayHealAndLaterForEverything(t *testing.T) {
