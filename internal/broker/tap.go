@@ -18,7 +18,7 @@ const (
 	maxFrame = 64 << 10
 	// heldFrames is how many emptied frames of a link go to go-amqp together. Each lot wakes
 	// three goroutines. To the service, frames that are held look as if still on their way.
-	heldFrames = 64
+	heldFrames = 256
 	emptyFrame = "\x00\x00\x00\x08\x02\x00\x00\x00"
 )
 
