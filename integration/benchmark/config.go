@@ -12,8 +12,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
 // config is what the flags choose.
@@ -25,7 +23,6 @@ type config struct {
 	parallel           int
 	quick              bool
 	profiles           string // a directory
-	against            string // a commit
 	officialCheckpoint time.Duration
 }
 
@@ -92,7 +89,6 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 	flags.IntVar(&c.parallel, "parallel", 16, "fleet scenarios that run at once")
 	flags.BoolVar(&c.quick, "quick", false, "tiny sizes, to see that it works; the figures mean nothing")
 	flags.StringVar(&c.profiles, "cpuprofile", "", "write CPU profiles of the consumers' timed part to this `directory`")
-	flags.StringVar(&c.against, "against", testrig.Release, "the `commit` that the section earlier compares with")
 	flags.DurationVar(&c.officialCheckpoint, "official-checkpoint", timerCheckpoint, "how often the official processors of a fleet checkpoint; 0 is after every event")
 	if err := flags.Parse(args); err != nil {
 		return c, err

@@ -52,7 +52,6 @@ type section struct {
 
 var sections = []section{
 	{name: "throughput", measure: (*bench).throughput},
-	{name: "earlier", measure: (*bench).earlier},
 	{name: "checkpoints", measure: (*bench).checkpoints},
 	{name: "concurrency", measure: (*bench).concurrency},
 	{name: "latency", measure: (*bench).latency},

@@ -4,7 +4,6 @@ package main
 
 import (
 	"io"
-	"log"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -82,18 +81,5 @@ func TestBadFlagsAreRefusedWithTheCause(t *testing.T) {
 		if _, err := parseFlags(strings.Fields(args), io.Discard); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error naming %s", args, err, want)
 		}
-	}
-}
-
-func TestTheEarlierSideRunsTheOtherBuild(t *testing.T) {
-	b := &bench{config: config{runs: 1}, progress: log.New(io.Discard, "", 0)}
-	missing := filepath.Join(t.TempDir(), "earlier")
-	err := b.pairOn(t.Context(), quickSizes.shortBacklogs()[0], missing, func(string, *contender, *contender) { t.Error("got figures") })
-	if err == nil || !strings.Contains(err.Error(), missing) {
-		t.Errorf("got %v, want an error that names the program", err)
-	}
-	b.against = "no-such-commit"
-	if _, err := b.earlier(t.Context()); err == nil || !strings.Contains(err.Error(), "-against") {
-		t.Errorf("got %v, want an error that names the flag", err)
 	}
 }

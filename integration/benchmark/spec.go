@@ -3,7 +3,6 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"os"
 	"time"
@@ -55,7 +54,6 @@ const (
 
 // spec describes a consumer process.
 type spec struct {
-	Program    string `json:"-"` // another build of this program, if set
 	Endpoints  endpoints
 	Role       role
 	Side       side
@@ -79,7 +77,7 @@ func (s spec) command() (command, error) {
 		return command{}, err
 	}
 	encoded, err := json.Marshal(s)
-	return command{path: cmp.Or(s.Program, self), env: []string{specVariable + "=" + string(encoded)}}, err
+	return command{path: self, env: []string{specVariable + "=" + string(encoded)}}, err
 }
 
 func (s spec) officialLoop() officialloop.Loop {

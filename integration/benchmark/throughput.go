@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"time"
 )
 
 // backlog is the shape of a hub's content.
@@ -15,9 +14,8 @@ type backlog struct {
 	size       string
 	bodyBytes  int
 	partitions int
-	timed      int           // events over all partitions
-	warmUp     int           // events per partition
-	roundTrip  time.Duration // to the broker
+	timed      int // events over all partitions
+	warmUp     int // events per partition
 }
 
 func (s sizes) backlogs(partitions int) []backlog {
@@ -28,17 +26,13 @@ func (s sizes) backlogs(partitions int) []backlog {
 }
 
 func (l backlog) String() string {
-	name := fmt.Sprintf("%s, %d partitions", l.size, l.partitions)
-	if l.roundTrip > 0 {
-		name += " at " + l.roundTrip.String()
-	}
-	return name
+	return fmt.Sprintf("%s, %d partitions", l.size, l.partitions)
 }
 
 func (l backlog) each() int { return l.warmUp + l.timed/l.partitions }
 
 func (l backlog) start() (*rig, error) {
-	return startBacklog(site{partitions: l.partitions, brokerRoundTrip: l.roundTrip}, l.each(), bodyOf(l.bodyBytes))
+	return startBacklog(site{partitions: l.partitions}, l.each(), bodyOf(l.bodyBytes))
 }
 
 // reader returns a contender that reads the whole backlog.
