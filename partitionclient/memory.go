@@ -19,6 +19,8 @@ const (
 	// maxSwelling ends a delivery of events that swell. They are slow to decode, too, and
 	// the buffer is locked meanwhile.
 	maxSwelling = 16 << 20
+	// A handler's events are in memory twice. Above heavyHand bytes, the buffer gives up room for that.
+	heavyHand = 512 << 10
 )
 
 // stock has a tenure's events as they arrived, and keeps its account in step with them.
@@ -97,7 +99,11 @@ func (b *buffer) used() int64 {
 }
 
 func (e *env) limits(t *terminus) budget.Limits {
-	return budget.Limits{Share: e.Budget.Share(), Prefetch: e.Prefetch, Marks: t.handler != nil}
+	limits := budget.Limits{Share: e.Budget.Share(), Prefetch: e.Prefetch, Marks: t.handler != nil}
+	if limits.Marks && t.stock.InHand > heavyHand {
+		limits.Prefetch -= min(t.stock.given/2, e.Prefetch/4)
+	}
+	return limits
 }
 
 // room returns the credit that the link may have. The caller holds the lock.

@@ -34,6 +34,7 @@ type facts struct {
 	claimed     []string
 	claimFailed time.Time
 	heirs       map[string]string // of the keepers that are giving to one
+	starting    []string          // were claimed a moment ago, and have no link yet
 
 	// valid says that the lease allows delivery, and mended that it is paused although
 	// heartbeats land again.
@@ -254,7 +255,9 @@ func (p *planner) share(f facts, group loadbalancer.View, d *decision) bool {
 	}
 	free := anyFree(group)
 	d.benched = append(d.benched, p.standings.charge(plan.owed, f.took, f.now)...)
-	d.give, d.heirs = p.standings.ration(plan.Give, plan.short, free), plan.heirs
+	// A partition that moved on before it had delivered would pause for two handoffs in a row.
+	give := slices.DeleteFunc(plan.Give, func(id string) bool { return slices.Contains(f.starting, id) })
+	d.give, d.heirs = p.standings.ration(give, plan.short, free), plan.heirs
 	for _, partition := range f.view.Partitions {
 		if slices.Contains(plan.Claim, partition.ID) && records.HasPartition(f.known, partition.ID) && !unreachable(f.hub, p.timings) {
 			d.claim = append(d.claim, partition)

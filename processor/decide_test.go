@@ -118,6 +118,7 @@ func TestDecisions(t *testing.T) {
 		"under its quota":               {[]facts{seeing("pp", records.Active)}, "waiting; 250ms"},
 		"over it, and nobody waits":     {[]facts{seeing("mm", records.Active)}, "active; 250ms"},
 		"over it, and a peer waits":     {[]facts{seeing("mm", records.Waiting)}, "active; give 1; 250ms"},
+		"the one to give is starting":   {[]facts{seeing("mm", records.Waiting, func(f *facts) { f.starting = []string{"1"} })}, "active; 250ms"},
 		"stuck for long":                {[]facts{seeing("pp", records.Active), seeing("pp", records.Active, after(25*second))}, "waiting; 1.25s"},
 		"a claim has just failed":       {[]facts{seeing("pp", records.Active, func(f *facts) { f.claimFailed = noon })}, "active; 250ms"},
 		"its links have just failed":    {[]facts{seeing("pp", records.Active, func(f *facts) { f.aside.cutOff = true })}, "active; 250ms"},

@@ -33,6 +33,7 @@ type keeper struct {
 	settings  tenure.Settings
 	member    *ownership.Member
 	partition string
+	launched  time.Time
 	log       *zap.Logger
 	ctx       context.Context // ends with the reason to give the partition up
 	stop      context.CancelCauseFunc
@@ -59,7 +60,7 @@ type kept struct {
 
 func (l *loop) newKeeper(partition string) *keeper {
 	k := &keeper{
-		p: l.p, settings: l.settings, member: l.member, partition: partition, done: make(chan struct{}), troubled: retry.NewSignal(),
+		p: l.p, settings: l.settings, member: l.member, partition: partition, launched: time.Now(), done: make(chan struct{}), troubled: retry.NewSignal(),
 		log: l.p.log.With(zap.String("owner", l.member.ID()), zap.String("partition", partition)),
 	}
 	k.value.progress = progress{marked: -1, delivered: -1, since: time.Now()}
@@ -80,6 +81,12 @@ func (l *loop) newKeeper(partition string) *keeper {
 }
 
 func (k *keeper) stopping() bool { return k.ctx.Err() != nil }
+
+// starting reports whether the first link is about to open. One that takes long may never.
+func (k *keeper) starting() bool {
+	control := k.read().control
+	return time.Since(k.launched) < k.p.timings.Retry() && (control == nil || control.Status().State == tenure.Starting)
+}
 
 func (k *keeper) doubt() {
 	if control := k.read().control; control != nil {

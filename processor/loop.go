@@ -84,10 +84,12 @@ func (l *loop) gather(f facts) facts {
 	_, f.hub = l.p.broker.Known()
 	f.valid, f.yields = l.member.Held(), l.member.Yields()
 	f.mended = !f.valid && l.member.Joined() && l.member.Err() == nil
-	f.stopping, f.heirs = map[string]bool{}, map[string]string{}
+	f.stopping, f.heirs, f.starting = map[string]bool{}, map[string]string{}, nil
 	for id, k := range l.p.keepers.all() {
 		if f.stopping[id] = k.stopping(); f.stopping[id] {
 			f.heirs[id] = k.read().heir
+		} else if k.starting() {
+			f.starting = append(f.starting, id)
 		}
 	}
 	return f

@@ -12,7 +12,7 @@ const (
 	// or leastLimit. Otherwise it would double what a sudden rise in size brings.
 	limitFactor = 4
 	leastLimit  = 384 << 20
-	// perLink allows for the buffer that a link keeps, of the size of its largest event. No
+	// perLink allows for the queues that the AMQP library keeps for each link. No
 	// collection frees it, so a limit below the sum would only cost CPU.
 	perLink = 2 << 20
 )

@@ -1,0 +1,21 @@
+package partitionclient
+
+import (
+	"testing"
+
+	"github.com/ehbaton/baton/internal/budget"
+	"github.com/ehbaton/baton/internal/tenure"
+)
+
+func TestTheBufferMakesRoomForAHandlersLargeEvents(t *testing.T) {
+	e := &env{}
+	e.Prefetch, e.Budget = 300, budget.NewPool(96<<20)
+	for _, c := range []struct{ inHand, size, want int }{{100, 1000, 300}, {100, 10_000, 250}, {1000, 10_000, 225}} {
+		var at terminus
+		at.handler = &tenure.Handler{}
+		at.stock.given, at.stock.InHand = c.inHand, int64(c.inHand*c.size)
+		if got := e.limits(&at).Prefetch; got != c.want {
+			t.Errorf("with %d events of %d bytes in hand: got %d; want %d", c.inHand, c.size, got, c.want)
+		}
+	}
+}
