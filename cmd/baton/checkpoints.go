@@ -5,6 +5,8 @@ import (
 	"errors"
 
 	"github.com/spf13/cobra"
+
+	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 )
 
 func (p *process) checkpointsCommand() *cobra.Command {
@@ -47,7 +49,7 @@ func (p *process) export(f groupFlags) error {
 	var export bytes.Buffer
 	n, err := group.Export(p.stop, &export)
 	if err == nil && n == 0 {
-		p.notef("the %s has no checkpoints for %s", e.kind(), printable(group.Path()))
+		p.notef("the %s has no checkpoints for %s", e.kind(), terminal.Printable(group.Path()))
 	}
 	_, writeErr := export.WriteTo(p.stdout)
 	return errors.Join(writeErr, reword(err))

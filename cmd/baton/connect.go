@@ -10,6 +10,7 @@ import (
 	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 	"github.com/ehbaton/baton/cmd/baton/internal/settings"
+	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 	"github.com/ehbaton/baton/cmd/baton/internal/transport"
 	"github.com/ehbaton/baton/internal/blobversion"
 	"github.com/ehbaton/baton/internal/broker"
@@ -141,4 +142,4 @@ func (p *process) operate(flags groupFlags, do func(*admin.Group) error) error {
 }
 
 // note passes on what package admin says, which may quote stored text.
-func (p *process) note(text string) { p.notef("%s", printable(text)) }
+func (p *process) note(text string) { p.notef("%s", terminal.Printable(text)) }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ehbaton/baton/cmd/baton/internal/demo"
+	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 )
 
 const defaultDemoDuration = 20 * time.Second
@@ -67,7 +68,7 @@ func (v *demoView) Readers(workers []string) {
 }
 
 func (v *demoView) Report(step, outcome string) {
-	v.printf("%6.1fs   %s: %s\n", time.Since(v.began).Seconds(), step, printable(outcome))
+	v.printf("%6.1fs   %s: %s\n", time.Since(v.began).Seconds(), step, terminal.Printable(outcome))
 }
 
 func (v *demoView) conclude(counts []demo.Count, err error) {
@@ -80,7 +81,7 @@ func (v *demoView) conclude(counts []demo.Count, err error) {
 		skipped += c.Skipped
 		rows = append(rows, []string{c.Phase, strconv.Itoa(c.Events), strconv.Itoa(c.Lost), strconv.Itoa(c.Repeated)})
 	}
-	v.printf("\n%s", table([]string{"PHASE", "EVENTS", "LOST", "REPEATED"}, rows))
+	v.printf("\n%s", terminal.Table([]string{"PHASE", "EVENTS", "LOST", "REPEATED"}, rows))
 	if err == nil {
 		v.printf("\nEvery promise held: no event was lost, and only a crash repeats any: those that\nthe crashed worker handled after its last checkpoint.\nThe operator skipped %s.\n", count(skipped, "event"))
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 	"github.com/ehbaton/baton/emulator"
 	"github.com/ehbaton/baton/internal/clean"
 )
@@ -84,7 +85,7 @@ func (p *process) advertise(e *emulator.Emulator, o emulator.Options) error {
 		environment = append(environment, "SSL_CERT_FILE="+path, "NODE_EXTRA_CA_CERTS="+path)
 		p.notef("# the certificate is in %s until this stops\n"+
 			"# Node.js trusts it through the environment, and so do baton and other Go programs, except on macOS and Windows\n"+
-			"# Python clients take the path as connection_verify; others need it in their trust store", printable(path))
+			"# Python clients take the path as connection_verify; others need it in their trust store", terminal.Printable(path))
 	}
 	// One write, so that a reader never sees a part.
 	var script strings.Builder

@@ -17,6 +17,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 
+	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 	"github.com/ehbaton/baton/cmd/baton/internal/transport"
 )
 
@@ -93,7 +94,7 @@ func (p *process) guardStreams(args []string) {
 	}
 }
 
-func (p *process) report(err error) { p.notef("baton: %s", printableLines(err.Error())) }
+func (p *process) report(err error) { p.notef("baton: %s", terminal.PrintableLines(err.Error())) }
 
 // notef writes a line to standard error. It waits a moment for that, so that a
 // terminal shows the line before any output that follows.

@@ -11,6 +11,8 @@ import (
 
 	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/checkpointstore"
+	"github.com/ehbaton/baton/cmd/baton/internal/statusview"
+	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/records"
 )
@@ -129,17 +131,17 @@ func (p *process) showResult(group *admin.Group, result *admin.Result, executed 
 	if len(batonOnly) > 0 {
 		summary += "\nOnly Baton starts at the right event in partition " + strings.Join(batonOnly, ", ") + ": there is no offset to save, so an official processor would start at the earliest."
 	}
-	_, err := io.WriteString(p.stdout, "Group "+printable(group.Path())+"\n\n"+
-		table([]string{"PARTITION", "CHECKPOINT", "LAG", "NEW CHECKPOINT", "NEW LAG"}, rows)+"\n"+summary+"\n")
+	_, err := io.WriteString(p.stdout, "Group "+terminal.Printable(group.Path())+"\n\n"+
+		terminal.Table([]string{"PARTITION", "CHECKPOINT", "LAG", "NEW CHECKPOINT", "NEW LAG"}, rows)+"\n"+summary+"\n")
 	return err
 }
 
 func positionCells(p admin.Position) []string {
 	var checkpoint string
 	if c := p.Checkpoint; c != nil {
-		checkpoint = describePosition(records.Position{Offset: c.Offset, SequenceNumber: c.Sequence}, c.StartTime)
+		checkpoint = statusview.Position(records.Position{Offset: c.Offset, SequenceNumber: c.Sequence}, c.StartTime)
 	} else if p.Unreadable {
 		checkpoint = "unreadable"
 	}
-	return []string{checkpoint, describeLag(p.Lag, !p.LagIsBound)}
+	return []string{checkpoint, statusview.Lag(p.Lag, !p.LagIsBound)}
 }

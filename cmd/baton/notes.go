@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 	"github.com/ehbaton/baton/internal/retry"
 )
 
@@ -49,7 +50,7 @@ func newNotes(out io.Writer, redact func(string) string) *notes {
 
 // Write takes whole lines.
 func (n *notes) Write(line []byte) (int, error) {
-	text := escapeControls(n.redact(string(line)))
+	text := terminal.EscapeControls(n.redact(string(line)))
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.size >= maxWaitingNotes {

@@ -8,10 +8,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"time"
 
 	"github.com/ehbaton/baton/cmd/baton/internal/stream"
+	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 )
 
 // takePatience is how long a reader may take to start.
@@ -64,7 +66,7 @@ func (p *process) writeDurably(lines string, f force) error {
 		return err
 	}
 	if writesToTerminal(p.stdout) {
-		lines = escapeControls(lines)
+		lines = terminal.EscapeControls(lines)
 	}
 	out := stream.Open(direct(p.stdout))
 	if _, err := (output{out, p.stop}).Write([]byte(lines)); err != nil {
@@ -74,4 +76,12 @@ func (p *process) writeDurably(lines string, f force) error {
 		return cmp.Or(out.Err(), errors.New("standard output is not being read"))
 	}
 	return nil
+}
+
+// count returns "1 event" or "2 events".
+func count[N int | int64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
 }

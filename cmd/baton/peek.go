@@ -9,6 +9,7 @@ import (
 
 	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/cmd/baton/internal/eventjson"
+	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 	"github.com/ehbaton/baton/internal/broker"
 )
 
@@ -72,7 +73,7 @@ func (p *process) printEvents(partition string, events []*broker.Event) error {
 	for _, event := range events {
 		line := string(eventjson.Append(nil, partition, event))
 		if writesToTerminal(p.stdout) {
-			line = escapeControls(line)
+			line = terminal.EscapeControls(line)
 		}
 		if _, err := io.WriteString(p.stdout, line); err != nil {
 			return err

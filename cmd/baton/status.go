@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ehbaton/baton/admin"
+	"github.com/ehbaton/baton/cmd/baton/internal/statusview"
+	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/retry"
 )
@@ -26,7 +28,7 @@ type statusFlags struct {
 	group       groupFlags
 	watch, json bool
 	interval    time.Duration
-	paste       paster
+	paste       statusview.Paster
 }
 
 func (p *process) statusCommand() *cobra.Command {
@@ -42,7 +44,7 @@ SDK. It writes nothing and attaches no receiver.
 On a terminal, --watch is a live view with rates and the time to catch up.`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			f.paste = newPaster(cmd)
+			f.paste = statusview.NewPaster(cmd.Flags())
 			return p.status(f)
 		},
 	}
@@ -116,13 +118,13 @@ func (p *process) showStatus(f statusFlags, status *admin.Status, first bool) er
 	switch {
 	case f.json:
 		var err error
-		if text, err = statusJSON(status, !f.watch); err != nil {
+		if text, err = statusview.JSON(status, !f.watch); err != nil {
 			return err
 		}
 	case first:
-		text = statusText(status, f.paste, writesToTerminal(p.stdout))
+		text = statusview.Text(status, f.paste)
 	default:
-		text = "\n" + statusText(status, f.paste, writesToTerminal(p.stdout))
+		text = "\n" + statusview.Text(status, f.paste)
 	}
 	_, err := io.WriteString(p.stdout, text)
 	return err
@@ -150,24 +152,24 @@ func (p *process) watchLive(f statusFlags, first *admin.Status, look func() (*ad
 		}
 	})
 
-	view := liveView{paste: f.paste}
-	view.observe(first, nil, time.Now())
+	view := statusview.Live{Paster: f.paste}
+	view.Observe(first, nil, time.Now())
 	resize := time.NewTicker(resizePoll)
 	defer resize.Stop()
-	var painted screenSize // zero when there is news
+	var painted terminal.Screen // zero when there is news
 	for p.stop.Err() == nil {
-		if size := sizeOf(p.stdout); size != painted {
+		if size := terminal.ScreenOf(direct(p.stdout)); size != painted {
 			painted = size
-			if _, err := io.WriteString(p.stdout, size.paint(view.lines(size), p.getenv("NO_COLOR") == "")); err != nil {
+			if _, err := io.WriteString(p.stdout, size.Paint(view.Lines(size), p.getenv("NO_COLOR") == "")); err != nil {
 				return err
 			}
 		}
 		select {
 		case r := <-results:
-			if painted = (screenSize{}); r.err != nil {
+			if painted = (terminal.Screen{}); r.err != nil {
 				r.err = errors.New(p.notes.redact(r.err.Error()))
 			}
-			view.observe(r.status, r.err, time.Now())
+			view.Observe(r.status, r.err, time.Now())
 		case <-resize.C:
 		case <-p.stop.Done():
 		}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/ehbaton/baton/cmd/baton/internal/statusview"
+	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 	"github.com/ehbaton/baton/emulator"
 )
 
@@ -34,7 +36,7 @@ func TestStatusReadsWhatAnySDKLeavesAndWritesNothing(t *testing.T) {
 	var got []string
 	for _, p := range status.Partitions {
 		problem, _, _ := strings.Cut(strings.TrimPrefix(p.Problem, "the checkpoint is "), " ")
-		got = append(got, strings.Join(strings.Fields(p.ID+" "+p.Owner+" "+describeLag(*p.Lag, !p.LagIsBound)+" "+problem), " "))
+		got = append(got, strings.Join(strings.Fields(p.ID+" "+p.Owner+" "+statusview.Lag(*p.Lag, !p.LagIsBound)+" "+problem), " "))
 	}
 	for _, m := range status.Members {
 		got = append(got, fmt.Sprint(m.ID, " ", m.Kind, " ", m.State, " ", m.Partitions))
@@ -80,7 +82,7 @@ func TestStoredTextCannotReachTheTerminalAsControlCodes(t *testing.T) {
 			t.Errorf("%v wrote a control code: %q", args, output)
 		}
 	}
-	if got := table([]string{"A"}, [][]string{{"\x1b[31m\r\n"}}); got != "A\n\\x1b[31m\\r\\n\n" {
+	if got := terminal.Table([]string{"A"}, [][]string{{"\x1b[31m\r\n"}}); got != "A\n\\x1b[31m\\r\\n\n" {
 		t.Errorf("a table has %q", got)
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ehbaton/baton/cmd/baton/internal/statusview"
+	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 	"github.com/ehbaton/baton/emulator"
 )
 
@@ -17,18 +19,16 @@ func TestStatusShowsLoadsAndWhoKeepsTheGroupFromSharingByThem(t *testing.T) {
 	w.put("ownership/1", "ownerid", "b", "epoch", "5", "load", "100")
 	w.put("ownership/2", "ownerid", "b", "epoch", "5", "load", "20")
 
-	contains(t, w.run("status").succeeds().out.String(), "PARTITIONS  SEEN\n", "END  LAG\n",
-		"\nShared by load.\nLoad of members: b=120 a=2.5\nLoad of partitions: 0=2.5 1=100 2=20\n")
 	contains(t, w.run("status", "--json").succeeds().out.String(), "\n  \"balance\": \"load\"", `"load": 120`, `"load": 2.5`, `"load": null`, `"capacity": 2`)
 
 	s := w.status()
-	var view liveView
-	view.observe(&s, nil, epoch)
-	size := screenSize{100, 24}
-	live := strings.ReplaceAll(size.paint(view.lines(size), false), "\x1b[2K", "")
+	var view statusview.Live
+	view.Observe(&s, nil, s.Time)
+	size := terminal.Screen{Columns: 100, Rows: 24}
+	live := strings.ReplaceAll(size.Paint(view.Lines(size), false), "\x1b[2K", "")
 	for text, patterns := range map[string][]string{
-		statusText(&s, paster{}, true): {`SEEN +LOAD\n`, `\nb .* 120\n`, `\n1 .* receiving +100\n`, `\nShared by load\.\n`},
-		live:                           {`Shared by load\. Load of members: b=120 a=2\.5`, `OWNER +LOAD`, `\n1 +receiving +b +100 `},
+		w.run("status").succeeds().out.String(): {`SEEN +LOAD\n`, `\nb .* 120\n`, `\n1 .* receiving +100\n`, `\nShared by load\.\n`},
+		live:                                    {`Shared by load\. Load of members: b=120 a=2\.5`, `OWNER +LOAD`, `\n1 +receiving +b +100 `},
 	} {
 		for _, pattern := range patterns {
 			if !regexp.MustCompile(pattern).MatchString(text) {
@@ -39,7 +39,7 @@ func TestStatusShowsLoadsAndWhoKeepsTheGroupFromSharingByThem(t *testing.T) {
 
 	w.put("member/c", "state", "active", "leasems", "600000")
 	w.put("ownership/3", "ownerid", "java")
-	contains(t, w.run("status").succeeds().out.String(), "\nShared by count.\nLoad of members: b=120 a=2.5\n", "These do not: c, java.\n")
+	contains(t, w.run("status").succeeds().out.String(), "\nShared by count.\n", "These do not: c, java.\n")
 }
 
 func TestConsumeAsksToShareByLoadOnlyWhenTold(t *testing.T) {

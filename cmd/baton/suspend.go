@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ehbaton/baton/admin"
+	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 )
 
 func (p *process) suspendCommand() *cobra.Command {
@@ -76,7 +77,7 @@ reasons differ, since some may be someone else's.`,
 				if len(resumed) == 0 && err != nil {
 					return reword(err)
 				} else if len(resumed) == 0 {
-					summary = "There was no suspension to end in " + printable(group.Path()) + "."
+					summary = "There was no suspension to end in " + terminal.Printable(group.Path()) + "."
 				}
 				_, writeErr := fmt.Fprintln(p.stdout, summary)
 				return errors.Join(err, writeErr)
@@ -96,5 +97,5 @@ func namePartitions(ids []string) string {
 	if len(ids) == 1 {
 		noun = "partition "
 	}
-	return noun + printable(strings.Join(ids, ", "))
+	return noun + terminal.Printable(strings.Join(ids, ", "))
 }

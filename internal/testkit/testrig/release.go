@@ -32,7 +32,7 @@ type build struct {
 func ReleasedBaton(t testing.TB, commit string) string {
 	t.Helper()
 	// In a partial clone the commit may be there without its files.
-	source, err := Source(commit)
+	source, err := sourceOf(commit)
 	if err != nil {
 		skip(t, "a released commit, which `git fetch --unshallow` brings", err)
 	}
@@ -47,11 +47,11 @@ func ReleasedBaton(t testing.TB, commit string) string {
 	return b.path
 }
 
-// Archive is the files of a commit.
-type Archive []byte
+// archive is the files of a commit.
+type archive []byte
 
-// Source reads a commit of the clone that holds the working directory.
-func Source(commit string) (Archive, error) {
+// sourceOf reads a commit of the clone that holds the working directory.
+func sourceOf(commit string) (archive, error) {
 	root, err := output(localGit("", "rev-parse", "--show-toplevel"))
 	if err != nil {
 		return nil, err
@@ -68,7 +68,7 @@ func localGit(dir string, args ...string) *exec.Cmd {
 
 // Build unpacks the files into an empty directory, builds one program there and returns its
 // path. It uses -trimpath, so that the build cache serves it from any directory.
-func (a Archive) Build(program, dir string) (string, error) {
+func (a archive) Build(program, dir string) (string, error) {
 	unpack := exec.Command("tar", "-xf", "-", "-C", dir)
 	unpack.Stdin = bytes.NewReader(a)
 	if _, err := output(unpack); err != nil {

@@ -1,4 +1,5 @@
-package main
+// Package statusview shows a group's status: as tables with advice, as JSON, and as a live screen.
+package statusview
 
 import (
 	"encoding/json"
@@ -8,37 +9,31 @@ import (
 	"time"
 
 	"github.com/ehbaton/baton/admin"
+	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 	"github.com/ehbaton/baton/internal/records"
 )
 
-// statusText has the further columns only if wide. Scripts count the fields of a
-// row from either end, so a pipe gets what is new on lines of its own.
-func statusText(s *admin.Status, paste paster, wide bool) string {
+// Text returns the tables of members and partitions, with advice on those in trouble.
+func Text(s *admin.Status, paste Paster) string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "Group %s at %s\n\n", printable(s.Group), s.Time.Format(time.RFC3339))
+	fmt.Fprintf(&out, "Group %s at %s\n\n", terminal.Printable(s.Group), s.Time.Format(time.RFC3339))
 	var rows [][]string
-	header := []string{"MEMBER", "KIND", "STATE", "PARTITIONS", "SEEN"}
-	if wide {
-		header = append(header, "LOAD")
-	}
+	header := []string{"MEMBER", "KIND", "STATE", "PARTITIONS", "SEEN", "LOAD"}
 	for _, m := range s.Members {
-		rows = append(rows, []string{m.ID, m.Kind, memberState(m), strconv.Itoa(len(m.Partitions)), age(s.Time, m.Seen), describeLoad(m.Load)}[:len(header)])
+		rows = append(rows, []string{m.ID, m.Kind, memberState(m), strconv.Itoa(len(m.Partitions)), age(s.Time, m.Seen), describeLoad(m.Load)})
 	}
 	if len(rows) == 0 {
 		out.WriteString("No members.\n")
 	} else {
-		out.WriteString(table(header, rows))
+		out.WriteString(terminal.Table(header, rows))
 	}
 
 	rows = nil
-	header = []string{"PARTITION", "OWNER", "CHECKPOINT", "SAVED", "END", "LAG"}
-	if wide {
-		header = append(header, "OLDEST", "STATE", "LOAD")
-	}
+	header = []string{"PARTITION", "OWNER", "CHECKPOINT", "SAVED", "END", "LAG", "OLDEST", "STATE", "LOAD"}
 	for _, p := range s.Partitions {
 		var checkpoint, saved, end string
 		if c := p.Checkpoint; c != nil {
-			checkpoint = describePosition(records.Position{Offset: c.Offset, SequenceNumber: c.Sequence}, c.StartTime)
+			checkpoint = Position(records.Position{Offset: c.Offset, SequenceNumber: c.Sequence}, c.StartTime)
 			saved = age(s.Time, c.Modified)
 		}
 		if p.Lag == nil {
@@ -46,9 +41,9 @@ func statusText(s *admin.Status, paste paster, wide bool) string {
 		} else if p.End != nil && p.End.Sequence >= 0 {
 			end = strconv.FormatInt(p.End.Sequence, 10)
 		}
-		rows = append(rows, []string{p.ID, p.Owner, checkpoint, saved, end, partitionLag(p), describeLagTime(lagTimeOf(p)), p.State, describeLoad(p.Load)}[:len(header)])
+		rows = append(rows, []string{p.ID, p.Owner, checkpoint, saved, end, partitionLag(p), describeLagTime(lagTimeOf(p)), p.State, describeLoad(p.Load)})
 	}
-	out.WriteString("\n" + table(header, rows))
+	out.WriteString("\n" + terminal.Table(header, rows))
 	if total := totalLag(s); total != "" {
 		fmt.Fprintf(&out, "\nTotal lag: %s\n", total)
 		if total != "0" {
@@ -58,11 +53,8 @@ func statusText(s *admin.Status, paste paster, wide bool) string {
 	if balance := describeBalance(s); balance != "" {
 		fmt.Fprintln(&out, balance)
 	}
-	if !wide && loaded(s) {
-		fmt.Fprintf(&out, "%s\n%s\n", memberLoads(s), partitionLoads(s))
-	}
 	for _, note := range statusNotes(s, paste) {
-		out.WriteString(printable(note) + "\n")
+		out.WriteString(terminal.Printable(note) + "\n")
 	}
 	return out.String()
 }
@@ -78,7 +70,7 @@ func partitionLag(p admin.Partition) string {
 	if p.Lag == nil {
 		return "?"
 	}
-	return describeLag(*p.Lag, !p.LagIsBound)
+	return Lag(*p.Lag, !p.LagIsBound)
 }
 
 // totalLag is empty unless every partition's lag is known.
@@ -94,7 +86,7 @@ func totalLag(s *admin.Status) string {
 	if len(s.Partitions) == 0 {
 		return ""
 	}
-	return describeLag(total, exact)
+	return Lag(total, exact)
 }
 
 // lagTimeOf bounds the age of the oldest event that waits in any of the partitions.
@@ -137,7 +129,8 @@ func brief(d time.Duration) string {
 	return fmt.Sprintf("%dd%dh", d/day, d%day/time.Hour)
 }
 
-func describePosition(p records.Position, startTime time.Time) string {
+// Position describes a checkpoint in a few words.
+func Position(p records.Position, startTime time.Time) string {
 	switch {
 	case p.SequenceNumber >= 0:
 		return strconv.FormatInt(p.SequenceNumber, 10)
@@ -149,7 +142,8 @@ func describePosition(p records.Position, startTime time.Time) string {
 	return "earliest"
 }
 
-func describeLag(lag int64, exact bool) string {
+// Lag writes a lag, or its upper bound.
+func Lag(lag int64, exact bool) string {
 	if exact {
 		return strconv.FormatInt(lag, 10)
 	}
@@ -160,13 +154,13 @@ func age(now, then time.Time) string {
 	return max(0, now.Sub(then)).Round(time.Second).String() + " ago"
 }
 
-// statusJSON also escapes the control characters that package json lets through.
-func statusJSON(s *admin.Status, indent bool) (string, error) {
+// JSON encodes the status, and also escapes the control characters that package json lets through.
+func JSON(s *admin.Status, indent bool) (string, error) {
 	var encoded strings.Builder
 	encoder := json.NewEncoder(&encoded)
 	if indent {
 		encoder.SetIndent("", "  ")
 	}
 	err := encoder.Encode(s)
-	return escapeControls(encoded.String()), err
+	return terminal.EscapeControls(encoded.String()), err
 }

@@ -1,15 +1,14 @@
-package main
+package statusview
 
 import (
 	"regexp"
 	"strings"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
 
-// paster writes commands that act on the group that this one was pointed at.
-type paster struct {
+// Paster writes commands that act on the group that this one was pointed at.
+type Paster struct {
 	flags string
 	// secrets are the shell variables that stand in for flags that must not be shown.
 	secrets []string
@@ -21,9 +20,10 @@ var (
 	harmless = regexp.MustCompile(`^[\w./:$ \[\]-]*$`)
 )
 
-func newPaster(cmd *cobra.Command) paster {
-	var p paster
-	cmd.Flags().Visit(func(flag *pflag.Flag) {
+// NewPaster repeats those of the flags that were given and name the group.
+func NewPaster(flags *pflag.FlagSet) Paster {
+	var p Paster
+	flags.Visit(func(flag *pflag.Flag) {
 		switch flag.Name {
 		case "json", "watch", "interval", "foreign-expiry":
 			return
@@ -41,7 +41,7 @@ func newPaster(cmd *cobra.Command) paster {
 	return p
 }
 
-func (p paster) command(verb string, partitions []string, args ...string) string {
+func (p Paster) command(verb string, partitions []string, args ...string) string {
 	return strings.Join(append([]string{"baton", verb, "--partition", shellWord(strings.Join(partitions, ","))}, args...), " ") + p.flags
 }
 

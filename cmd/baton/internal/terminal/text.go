@@ -1,4 +1,5 @@
-package main
+// Package terminal makes text safe to show, and lays it out as a table or a whole screen.
+package terminal
 
 import (
 	"fmt"
@@ -8,8 +9,8 @@ import (
 	"unicode/utf16"
 )
 
-// printable spells out what could move the cursor, colour a terminal or reorder text.
-func printable(text string) string {
+// Printable spells out what could move the cursor, colour a terminal or reorder text.
+func Printable(text string) string {
 	var out strings.Builder
 	for _, r := range text {
 		if unicode.IsGraphic(r) {
@@ -21,9 +22,9 @@ func printable(text string) string {
 	return out.String()
 }
 
-// escapeControls is printable for whole lines. It keeps newlines and tabs, and uses
+// EscapeControls is [Printable] for whole lines. It keeps newlines and tabs, and uses
 // JSON's escapes, so that JSON keeps its meaning.
-func escapeControls(lines string) string {
+func EscapeControls(lines string) string {
 	var out strings.Builder
 	for _, r := range lines {
 		if r == '\n' || r == '\t' || unicode.IsGraphic(r) {
@@ -37,9 +38,9 @@ func escapeControls(lines string) string {
 	return out.String()
 }
 
-// printableLines is printable for a message, which may have several lines. It
+// PrintableLines is [Printable] for a message, which may have several lines. It
 // leaves out the middle of a long one, whose last line may say what was changed.
-func printableLines(text string) string {
+func PrintableLines(text string) string {
 	const maxLines, maxLine = 20, 2000
 	lines := strings.Split(strings.ReplaceAll(strings.TrimSpace(text), "\t", "  "), "\n")
 	if last := len(lines) - 1; last > maxLines+1 {
@@ -49,15 +50,7 @@ func printableLines(text string) string {
 		if len(line) > maxLine {
 			line = line[:maxLine] + "..."
 		}
-		lines[i] = printable(line)
+		lines[i] = Printable(line)
 	}
 	return strings.Join(lines, "\n")
-}
-
-// count returns "1 event" or "2 events".
-func count[N int | int64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -1,4 +1,4 @@
-package main
+package statusview
 
 import (
 	"cmp"
@@ -10,40 +10,43 @@ import (
 	"time"
 
 	"github.com/ehbaton/baton/admin"
+	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 )
 
-// liveView is "status --watch" on a terminal.
-type liveView struct {
-	paste   paster
+// Live is "status --watch" on a terminal.
+type Live struct {
+	Paster  Paster
 	status  *admin.Status // the latest that there was
 	flows   flows
 	failure error // of the latest look
 }
 
-func (v *liveView) observe(status *admin.Status, err error, at time.Time) {
+// Observe takes the result of a look, which may have both a status and an error.
+func (v *Live) Observe(status *admin.Status, err error, at time.Time) {
 	if v.failure = err; status != nil {
 		v.status, v.flows = status, v.flows.after(status, at)
 	}
 }
 
-func (v *liveView) lines(size screenSize) []line {
+// Lines lays out as much of the latest status as the screen has room for.
+func (v *Live) Lines(size terminal.Screen) []terminal.Line {
 	s := v.status
-	lines := []line{{s.Time.UTC().Format(time.TimeOnly) + "Z  " + s.Group, bold}, {text: describeFleet(s)}, {text: v.totals()}}
+	lines := []terminal.Line{{Text: s.Time.UTC().Format(time.TimeOnly) + "Z  " + s.Group, Style: terminal.Bold}, {Text: describeFleet(s)}, {Text: v.totals()}}
 	if balance := describeBalance(s); loaded(s) {
-		lines = append(lines, line{text: balance + " " + memberLoads(s)})
+		lines = append(lines, terminal.Line{Text: balance + " " + memberLoads(s)})
 	} else if balance != "" {
-		lines = append(lines, line{text: balance})
+		lines = append(lines, terminal.Line{Text: balance})
 	}
 	if v.failure != nil {
-		failure := wrap("The last look failed: "+printable(strings.Join(strings.Fields(v.failure.Error()), " ")), size.columns, red)
-		lines = append(lines, failure[:min(len(failure), max(1, size.rows/8))]...)
+		failure := terminal.Wrap("The last look failed: "+strings.Join(strings.Fields(v.failure.Error()), " "), size.Columns, terminal.Red)
+		lines = append(lines, failure[:min(len(failure), max(1, size.Rows/8))]...)
 	}
-	room := size.room() - len(lines) - 2 // a gap and the table's header
+	room := size.Room() - len(lines) - 2 // a gap and the table's header
 
 	// The notes get a third of the room, and what the partitions leave.
-	notes := v.notes(size.columns, max(room/3, room-len(s.Partitions))-1)
+	notes := v.notes(size.Columns, max(room/3, room-len(s.Partitions))-1)
 	if len(notes) > 0 {
-		notes = slices.Insert(notes, 0, line{})
+		notes = slices.Insert(notes, 0, terminal.Line{})
 	}
 	room -= len(notes)
 
@@ -54,33 +57,32 @@ func (v *liveView) lines(size screenSize) []line {
 		})
 		shown = shown[:max(0, min(len(shown), max(1, room-1)))]
 		if hidden := len(s.Partitions) - len(shown); hidden > 0 {
-			notes = slices.Insert(notes, 0, line{text: fmt.Sprintf("and %d more, no worse than these", hidden)})
+			notes = slices.Insert(notes, 0, terminal.Line{Text: fmt.Sprintf("and %d more, no worse than these", hidden)})
 		}
 	}
-	return slices.Concat(lines, []line{{}}, v.table(shown, size.columns), notes)
+	return slices.Concat(lines, []terminal.Line{{}}, v.table(shown, size.Columns), notes)
 }
 
 // notes leaves out a command that does not fit on a line: part of one may act on another group.
 // A skip goes with the line before it, which shows the event.
-func (v *liveView) notes(columns, room int) []line {
+func (v *Live) notes(columns, room int) []terminal.Line {
 	const more = `Run "baton status" for the rest.`
-	var lines []line
+	var lines []terminal.Line
 	left, dropped := false, false
-	for _, note := range statusNotes(v.status, v.paste) {
-		note = printable(note)
-		_, rest := fit(note, columns)
-		tooLong := rest != "" && strings.Contains(note, ": baton ") && strings.HasPrefix(note, "  ")
+	for _, note := range statusNotes(v.status, v.Paster) {
+		wrapped := terminal.Wrap(note, columns, "")
+		tooLong := len(wrapped) > 1 && strings.Contains(note, ": baton ") && strings.HasPrefix(note, "  ")
 		if dropped = tooLong || dropped && strings.HasPrefix(note, "  "+skipAdvice); dropped {
 			left = true
 			continue
 		}
-		lines = append(lines, wrap(note, columns, "")...)
+		lines = append(lines, wrapped...)
 	}
 	switch {
 	case room < 1:
 		return nil
 	case left || len(lines) > room:
-		return append(lines[:min(len(lines), room-1)], line{text: more})
+		return append(lines[:min(len(lines), room-1)], terminal.Line{Text: more})
 	}
 	return lines
 }
@@ -111,7 +113,7 @@ func countEach(words []string) string {
 	return cmp.Or(strings.Join(parts, ", "), "none")
 }
 
-func (v *liveView) totals() string {
+func (v *Live) totals() string {
 	in, out := rate{known: true}, rate{known: true}
 	var worst outlook
 	for _, p := range v.status.Partitions {
@@ -136,7 +138,7 @@ func (r rate) String() string {
 func lagOf(p admin.Partition) int64 { return *cmp.Or(p.Lag, new(int64)) }
 
 // table gives up columns until the bars have room.
-func (v *liveView) table(partitions []admin.Partition, columns int) []line {
+func (v *Live) table(partitions []admin.Partition, columns int) []terminal.Line {
 	const shortestBar, longestBar, longestName = 8, 40, 20
 	// A full bar is no less than half a minute's events, so that the wait for the next checkpoint looks small.
 	full := 10.0
@@ -145,14 +147,14 @@ func (v *liveView) table(partitions []admin.Partition, columns int) []line {
 		f := v.flows[p.ID]
 		full = max(full, float64(lagOf(p)), f.in.value*rateWindow.Seconds())
 		rows = append(rows, []string{
-			clip(printable(p.ID), longestName), clip(printable(p.State), longestName), clip(printable(p.Owner), longestName),
+			terminal.Clip(p.ID, longestName), terminal.Clip(p.State, longestName), terminal.Clip(p.Owner, longestName),
 			describeLoad(p.Load), f.in.String(), f.out.String(), f.outlook(p, v.status.Time).String(), describeLagTime(lagTimeOf(p)), partitionLag(p),
 		})
 	}
 	var texts []string
 	var widest int
 	for _, spare := range []string{"LOAD", "OWNER", "OLDEST", "CATCH-UP", "IN/S", "OUT/S", ""} {
-		texts, widest = strings.Split(strings.TrimSuffix(table(rows[0], rows[1:]), "\n"), "\n"), 0
+		texts, widest = strings.Split(strings.TrimSuffix(terminal.Table(rows[0], rows[1:]), "\n"), "\n"), 0
 		for _, text := range texts {
 			widest = max(widest, len([]rune(text)))
 		}
@@ -164,12 +166,12 @@ func (v *liveView) table(partitions []admin.Partition, columns int) []line {
 			rows[r] = slices.Delete(rows[r], i, i+1)
 		}
 	}
-	lines := []line{{texts[0], bold}}
+	lines := []terminal.Line{{Text: texts[0], Style: terminal.Bold}}
 	longest := float64(min(max(0, columns-widest-1), longestBar))
 	for i, p := range partitions {
 		bar := strings.Repeat("█", int(math.Ceil(longest*float64(lagOf(p))/full)))
 		text := strings.TrimRight(fmt.Sprintf("%-*s %s", widest, texts[i+1], bar), " ")
-		lines = append(lines, line{text, [...]style{fine: "", notable: yellow, alarming: red}[concern(p)]})
+		lines = append(lines, terminal.Line{Text: text, Style: [...]terminal.Style{fine: "", notable: terminal.Yellow, alarming: terminal.Red}[concern(p)]})
 	}
 	return lines
 }

@@ -1,4 +1,4 @@
-package main
+package statusview
 
 import (
 	"fmt"
@@ -70,7 +70,7 @@ func worstFirst(partitions []admin.Partition) []admin.Partition {
 }
 
 // statusNotes returns the lines under the tables. They have stored text, as it is.
-func statusNotes(s *admin.Status, paste paster) []string {
+func statusNotes(s *admin.Status, paste Paster) []string {
 	var lines []string
 	if !slices.ContainsFunc(s.Partitions, used) && len(s.Members) == 0 {
 		// A mistyped name looks like this, and the notes say so.
@@ -186,7 +186,7 @@ func (f finding) headline(now time.Time) string {
 	return line + ": " + f.Reason
 }
 
-func (f finding) advice(s *admin.Status, paste paster) []string {
+func (f finding) advice(s *admin.Status, paste Paster) []string {
 	command := func(verb string, args ...string) string { return paste.command(verb, f.ids, args...) }
 	if len(f.IgnoredBy) > 0 {
 		return []string{

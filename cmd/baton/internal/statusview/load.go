@@ -1,11 +1,11 @@
-package main
+package statusview
 
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/ehbaton/baton/admin"
+	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 )
 
 // describeLoad is empty for a load that is not known.
@@ -36,18 +36,8 @@ func memberLoads(s *admin.Status) string {
 	text := "Load of members:"
 	for _, m := range slices.SortedStableFunc(slices.Values(s.Members), func(a, b admin.Member) int { return cmp.Compare(loadOf(b), loadOf(a)) }) {
 		if m.Load != nil {
-			text += " " + printable(m.ID) + "=" + describeLoad(m.Load)
+			text += " " + terminal.Printable(m.ID) + "=" + describeLoad(m.Load)
 		}
 	}
 	return text
-}
-
-func partitionLoads(s *admin.Status) string {
-	parts := []string{"Load of partitions:"}
-	for _, p := range s.Partitions {
-		if p.Load != nil {
-			parts = append(parts, printable(p.ID)+"="+describeLoad(p.Load))
-		}
-	}
-	return strings.Join(parts, " ")
 }
