@@ -39,7 +39,7 @@ type stocked struct {
 	swelling int64
 }
 
-func sizeOf(m broker.Message) int64 { return int64(len(m.Bytes)) + eventOverhead }
+func sizeOf(m broker.Message) int64 { return int64(cap(m.Bytes)) + eventOverhead }
 
 func (s *stock) buffered() []stocked { return s.events.items()[s.given:] }
 
