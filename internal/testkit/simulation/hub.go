@@ -58,7 +58,7 @@ func stamped(stamp decode.Stamp, key *string) event {
 	if err != nil {
 		panic(err)
 	}
-	return event{broker.Message{Stamp: stamp, Bytes: encoded}, key}
+	return event{broker.Message{Stamp: stamp, Bytes: slices.Clip(encoded)}, key}
 }
 
 type link struct {
