@@ -44,8 +44,9 @@ func sizeOf(m broker.Message) int64 { return int64(cap(m.Bytes)) + eventOverhead
 func (s *stock) buffered() []stocked { return s.events.items()[s.given:] }
 
 func (s *stock) add(m broker.Message) {
-	s.events.push(stocked{Message: m, size: sizeOf(m)})
-	s.Buffered += sizeOf(m)
+	size := sizeOf(m)
+	s.events.push(stocked{Message: m, size: size})
+	s.Buffered += size
 }
 
 // deliver decodes up to count events, and fewer once those in hand have swollen by a share.

@@ -88,14 +88,9 @@ func TestAFormerOwnersLocksDoNotBlockOnStart(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, emulator.Options{})
 	s.send(1)
-	entered, proceed := make(chan error), make(chan struct{})
+	proceed := make(chan struct{})
 	defer close(proceed)
-	first := s.start(func(ctx context.Context, tx pgx.Tx, from processor.Partition, events []*event) error {
-		entered <- apply(ctx, tx, from, events)
-		<-proceed
-		return nil
-	}, func(c *setup) { c.Timings.DrainTimeout = time.Millisecond })
-	testrig.Check(t, testrig.Receive(t, "the first call", entered))
+	first := startInTransaction(t, s, proceed)
 	s.start(apply, func(c *setup) {
 		c.OnStart = func(ctx context.Context, p processor.Partition) error {
 			_, err := s.db.Exec(ctx, `update totals set events = 0 where partition = $1`, p.ID)
@@ -247,15 +242,24 @@ func TestARoleThatSetsAnotherRoleEndsItsPredecessorsTransaction(t *testing.T) {
 	login, s.address = newRole(t, s.db)
 	run(t, s.db, "grant all on baton_records, effects, totals to "+owner+"; grant "+owner+" to "+login+"; alter role "+login+" set role = "+owner)
 	s.send(1)
-	entered, proceed := make(chan error), make(chan struct{})
+	proceed := make(chan struct{})
 	defer close(proceed)
+	first := startInTransaction(t, s, proceed)
+	s.start(apply)
+	testrig.Check(t, first.stop())
+	s.awaitExactlyOnce()
+}
+
+// startInTransaction starts a worker whose handler applies its first batch, and then keeps the
+// transaction open until proceed is closed. A handoff does not wait for it.
+func startInTransaction(t *testing.T, s *site, proceed <-chan struct{}) *worker {
+	t.Helper()
+	entered := make(chan error)
 	first := s.start(func(ctx context.Context, tx pgx.Tx, from processor.Partition, events []*event) error {
 		entered <- apply(ctx, tx, from, events)
 		<-proceed
 		return nil
 	}, func(c *setup) { c.Timings.DrainTimeout = time.Millisecond })
 	testrig.Check(t, testrig.Receive(t, "the first call", entered))
-	s.start(apply)
-	testrig.Check(t, first.stop())
-	s.awaitExactlyOnce()
+	return first
 }

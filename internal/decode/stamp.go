@@ -86,7 +86,7 @@ func stampOf(message []byte, sizedFrom int) (s encodedStamp, loose bool) {
 	r := newReader(message, sizedFrom)
 	s = r.stamp()
 	if loose = r.loose; r.broken {
-		r = newReader(message, min(sizedFrom, r.sizedFrom))
+		r = newReader(message, r.sizedFrom)
 		s = r.stamp()
 	}
 	return s, loose
