@@ -2,8 +2,8 @@
 // it shows the group, suspends partitions, moves checkpoints and reads events.
 //
 // It does not make a member obey. A call that changes a running group refuses with
-// an [*IncapableError] while an official processor or an older Baton is in it, and
-// one of those that joins later reads a suspended partition like any other.
+// an [*IncapableError] while an official processor is in it, and
+// one that joins later reads a suspended partition like any other.
 //
 // A call that would probably do harm, or miss the workers that were meant, refuses with
 // a [*RiskError] unless the group was opened with [Options.Force].
@@ -15,12 +15,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/clean"
+	"github.com/ehbaton/baton/internal/connect"
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/timing"
 	"github.com/ehbaton/baton/processor"
@@ -52,7 +54,7 @@ type Group struct {
 	dial    broker.Dialer
 	broker  *broker.Monitor
 	records *records.Group
-	timing  timing.Timings
+	timings timing.Timings
 	notify  func(note string)
 	force   bool
 }
@@ -72,19 +74,14 @@ func Open(ctx context.Context, hub processor.Hub, store checkpointstore.Store, o
 	if err != nil {
 		return nil, err
 	}
-	var path string
-	if spelling := clean.Value(o.GroupPath); spelling != "" {
-		path, err = records.CheckSpelling(spelling, target.Path())
-	} else {
-		path, err = records.Locate(ctx, store, target.Path(), timings.Call())
-	}
+	group, err := connect.Group(ctx, store, target.Path(), strings.TrimSpace(o.GroupPath), timings)
 	if err != nil {
 		return nil, err
 	}
 	dial := broker.DialerFrom(ctx)
 	return &Group{
 		target: target, dial: dial, broker: broker.NewMonitor(dial(target)),
-		records: records.NewGroup(store, path, timings.Call()), timing: timings, notify: o.Notify, force: o.Force,
+		records: group, timings: timings, notify: o.Notify, force: o.Force,
 	}, nil
 }
 
@@ -112,8 +109,6 @@ func (g *Group) Close() { g.broker.Close() }
 
 // Path returns "namespace/hub/group" as the store spells it.
 func (g *Group) Path() string { return g.records.Path() }
-
-func (g *Group) timings() timing.Timings { return g.timing }
 
 func (g *Group) notef(format string, args ...any) {
 	if g.notify != nil {

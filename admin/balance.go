@@ -16,7 +16,7 @@ const (
 func (s *Status) weigh(snapshot records.Snapshot) {
 	carried := map[string]float64{}
 	for i, p := range s.Partitions {
-		if load := snapshot.Ownerships[p.ID].Load; p.Owner != "" && measures(snapshot.Members[p.Owner]) {
+		if load := snapshot.Ownerships[p.ID].Load; snapshot.Members[p.Owner].Exists() {
 			s.Partitions[i].Load = &load
 			carried[p.Owner] += load
 		}
@@ -29,7 +29,7 @@ func (s *Status) weigh(snapshot records.Snapshot) {
 		}
 		if m.live() {
 			asking[m.Balance] = append(asking[m.Balance], m.ID)
-			if measures(record) {
+			if m.Kind == KindBaton {
 				m.Load = new(carried[m.ID])
 			}
 		}
@@ -44,7 +44,3 @@ func (s *Status) weigh(snapshot records.Snapshot) {
 		s.Balance = byLoad
 	}
 }
-
-// measures reports whether a member stores its partitions' loads. All that give hints
-// do, however they share.
-func measures(m records.Member) bool { return slices.Contains(m.Features, records.Hints) }

@@ -30,14 +30,15 @@ func (e *LiveError) Error() string {
 }
 
 // IncapableError refuses to change a running group that has members that would not obey.
-type IncapableError struct {
-	Members []Member
-
-	causes map[string]string // by member id
-}
+type IncapableError struct{ Members []Member }
 
 func (e *IncapableError) Error() string {
-	names := listSome(e.Members, func(m Member) string { return fmt.Sprintf("%.80q (%s)", m.ID, e.causes[m.ID]) })
+	names := listSome(e.Members, func(m Member) string {
+		if m.Kind == KindOfficial {
+			return fmt.Sprintf("%.80q (an official processor)", m.ID)
+		}
+		return fmt.Sprintf("%.80q (its ResumeSource, not the checkpoint, says where it starts)", m.ID)
+	})
 	return fmt.Sprintf("the consumer group has members that would not obey: %s; stop or replace them first; if they have crashed, try again in %s",
 		names, outlive(e.Members))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/ownership"
 )
 
 const (
@@ -65,7 +66,7 @@ func (g *Group) execute(ctx context.Context, plan *plan) (err error) {
 		if err := v.write(ctx, &plan.Steps[i]); err != nil {
 			errs[i] = fmt.Errorf("partition %s: %w", partitions[i], err)
 		} else {
-			v.claims[i].SetRepeat(records.Repeat{}) // the operator has chosen what is delivered
+			v.reset[i] = true
 		}
 		return nil
 	})
@@ -90,7 +91,7 @@ func (v *visit) write(ctx context.Context, change *step) error {
 	failure := errors.New("another writer keeps changing the checkpoint")
 	for attempt := 0; ; attempt++ {
 		stored, err := v.records.Checkpoint(ctx, change.To.Partition)
-		switch {
+		switch valid, _ := v.member.Lease(); {
 		case err != nil && attempt == writeAttempts:
 			return fmt.Errorf("the checkpoint may or may not be written: %w", err)
 		case err != nil:
@@ -102,8 +103,8 @@ func (v *visit) write(ctx context.Context, change *step) error {
 			return nil
 		case stored.Epoch > change.To.Epoch:
 			return errTakenOver
-		case !v.member.Held():
-			return errLapsed
+		case !valid:
+			return ownership.ErrLapsed
 		case attempt == writeAttempts:
 			return failure
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/testkit/simulation"
 	"github.com/ehbaton/baton/internal/timing"
+	"github.com/ehbaton/baton/ownership"
 )
 
 var unavailable = simulation.Fault{Err: simulation.ErrUnavailable}
@@ -195,7 +196,7 @@ func TestAFaultBeforeTheWritesChangesNothing(t *testing.T) {
 		want   error
 		within time.Duration
 	}{
-		"no heartbeat lands": {func(w *world) { w.fail(simulation.Put, "member", 0, unavailable) }, errNotJoined, timing.Default.OperatorJoin()},
+		"no heartbeat lands": {func(w *world) { w.fail(simulation.Put, "member", 0, unavailable) }, errNotJoined, 2 * timing.Default.Lease},
 		"writes are denied":  {func(w *world) { w.fail(simulation.Put, "member", 0, denied) }, checkpointstore.ErrAccessDenied, time.Second},
 		"one claim fails":    {func(w *world) { w.fail(simulation.Put, "ownership", 1, unavailable) }, simulation.ErrUnavailable, time.Second},
 		"no link attaches":   {func(w *world) { w.operator.Broker.FailAttaches(simulation.ErrUnreachable) }, simulation.ErrUnreachable, time.Second},
@@ -272,7 +273,7 @@ func TestExecuteWritesNothingOnALapsedLease(t *testing.T) {
 			}
 			return simulation.Fault{}
 		})
-		if err := w.group.execute(w.Context(), plan); !errors.Is(err, errLapsed) {
+		if err := w.group.execute(w.Context(), plan); !errors.Is(err, ownership.ErrLapsed) {
 			w.Errorf("got %v", err)
 		}
 		w.wantCheckpoints(stoppedAt, stoppedAt, stoppedAt)

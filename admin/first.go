@@ -12,14 +12,10 @@ import (
 )
 
 const (
-	// firstEventWait outlasts a throttled link's first event, and nextEventWait a later
-	// one. Only time tells such a link from one with nothing but unused numbers ahead.
+	// firstEventWait outlasts a throttled link's first event.
 	firstEventWait = 15 * time.Second
-	nextEventWait  = 3 * time.Second
 	peekAttempts   = 3
 )
-
-var errNoEvent = errors.New("no event came")
 
 // peeker reads a few events of a partition: as its owner under epoch, or with no owner
 // level if that is zero.
@@ -28,11 +24,6 @@ type peeker struct {
 	partition string
 	epoch     int64
 	end       broker.Partition
-}
-
-func (p peeker) link(start broker.Link) broker.Link {
-	start.Partition, start.OwnerLevel, start.Plain = p.partition, p.epoch, p.epoch == 0
-	return start
 }
 
 // exhausted reports whether the partition's end shows that no event follows start.
@@ -44,15 +35,20 @@ func (p peeker) exhausted(start broker.Link) bool {
 }
 
 // read returns up to limit events from start, and stops at the partition's end. The
-// error that cuts them short is errNoEvent if the link only fell silent.
+// error that cuts them short is broker.ErrNoEvent if the link only fell silent.
 func (p peeker) read(ctx context.Context, start broker.Link, limit int) ([]*broker.Event, error) {
 	if p.exhausted(start) {
 		return nil, nil
 	}
+	start.Partition, start.OwnerLevel, start.Plain = p.partition, p.epoch, p.epoch == 0
 	for attempt := 1; ; attempt++ {
-		events, err := p.stream(ctx, p.link(start), limit)
-		answered := broker.IsSetup(err) || isRefusedOffset(err) || errors.Is(err, errNoEvent)
-		if err == nil || answered || len(events) > 0 || attempt == peekAttempts || !retry.Sleep(ctx, retryDelay) {
+		messages, err := broker.Read(ctx, p.broker, start, limit, p.end.Last, firstEventWait)
+		answered := broker.IsSetup(err) || isRefusedOffset(err) || errors.Is(err, broker.ErrNoEvent)
+		if err == nil || answered || len(messages) > 0 || attempt == peekAttempts || !retry.Sleep(ctx, retryDelay) {
+			var events []*broker.Event
+			for _, m := range messages {
+				events = append(events, m.Event())
+			}
 			return events, err
 		}
 	}
@@ -62,40 +58,13 @@ func isRefusedOffset(err error) bool {
 	return errors.Is(err, broker.ErrOffsetRetired) || errors.Is(err, broker.ErrPosition)
 }
 
-func (p peeker) stream(ctx context.Context, link broker.Link, limit int) ([]*broker.Event, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	silence := time.AfterFunc(firstEventWait, func() { cancel(errNoEvent) })
-	defer silence.Stop()
-
-	var events []*broker.Event
-	done := false
-	link.Credit = func(int) int { return limit - len(events) }
-	err := p.broker.Stream(ctx, link, func(batch []broker.Message) (int64, bool) {
-		silence.Reset(nextEventWait)
-		for _, event := range batch {
-			if !done && event.SequenceNumber > link.Sequence && !event.Precedes(link.Time) {
-				events = append(events, event.Event())
-			}
-			done = done || len(events) == limit || event.SequenceNumber >= p.end.Last
-		}
-		return 0, !done
-	})
-	if done {
-		err = nil
-	} else if ctx.Err() != nil {
-		err = context.Cause(ctx)
-	}
-	return events, err
-}
-
 // next returns the first event from start, or nil if there is none.
 func (p peeker) next(ctx context.Context, start broker.Link) (*broker.Event, error) {
 	events, err := p.read(ctx, start, 1)
 	if len(events) > 0 {
 		return events[0], nil
 	}
-	if errors.Is(err, errNoEvent) {
+	if errors.Is(err, broker.ErrNoEvent) {
 		err = nil
 	}
 	return nil, err

@@ -4,23 +4,19 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/ownership"
 )
 
 // claimSuspended suspends the partitions and claims each as its owner lets go. It starts
-// over at each look, since a suspension that it found may be resumed, and a member may
+// over at each listing, since a suspension that it found may be resumed, and a member may
 // claim a partition for a moment before it sees the suspension.
 func (v *visit) claimSuspended(ctx context.Context) error {
-	w := v.newWait(v.member.ID(), toMove)
-	return w.until(ctx, func(ctx context.Context) (bool, error) {
-		if v.member.Alive().Err() != nil {
-			return false, errLapsed
-		}
+	return v.awaitOwners(ctx, func(ctx context.Context) (bool, error) {
 		wanted := v.unclaimed()
-		snapshot, vacant, err := w.look(ctx, wanted)
+		snapshot, vacant, err := v.listOwners(ctx, wanted, true)
 		if err != nil {
 			return false, err
 		}
@@ -37,11 +33,7 @@ func (v *visit) claimSuspended(ctx context.Context) error {
 		if err != nil || !vacant {
 			return false, err
 		}
-		view, err := v.look(ctx)
-		if err == nil {
-			err = v.claimFree(ctx, view)
-		}
-		if err != nil || len(v.unclaimed()) > 0 {
+		if err := v.claimFree(ctx); err != nil || len(v.unclaimed()) > 0 {
 			return false, err
 		}
 		v.noteStanding(snapshot)
@@ -63,7 +55,7 @@ func (v *visit) noteStanding(snapshot records.Snapshot) {
 // suspension nothing else shows it, and two that waited for each other would both time out.
 func (v *visit) checkRivals(snapshot records.Snapshot, partitions []string) error {
 	for _, id := range partitions {
-		if owner := snapshot.Ownerships[id].Owner; owner != v.member.ID() && strings.HasPrefix(owner, visitorPrefix) {
+		if owner := snapshot.Ownerships[id].Owner; ownership.IsVisitor(owner) {
 			if err := v.busy(snapshot.Members[owner], snapshot.Time); err != nil {
 				return fmt.Errorf("partition %s: %w", id, err)
 			}

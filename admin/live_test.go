@@ -46,7 +46,7 @@ func forEachCommand(t *testing.T, test func(w *world, name string)) {
 
 // addStubborn leaves the records of a capable owner of partition 0 that lives long and never lets go.
 func (w *world) addStubborn(id string) {
-	_, _, err := w.truth.PutMember(w.Context(), records.Member{ID: id, Lease: time.Hour, Beat: 1, Features: toMove})
+	_, _, err := w.truth.PutMember(w.Context(), records.Member{ID: id, Lease: time.Hour, Beat: 1, Features: []records.Feature{records.Seeks}})
 	w.check(err)
 	w.own("0", id, 7)
 }
@@ -93,6 +93,9 @@ func (w *world) wantIncapable(err error, id string) {
 func TestAMemberThatWouldNotObeyIsNamedBeforeAnyWriteAndExpelledOnceSilent(t *testing.T) {
 	for id, owner := range owners {
 		forEachCommand(t, func(w *world, name string) {
+			if id == "worker" && name == "suspend" {
+				w.Skip("a worker with a ResumeSource obeys a suspension")
+			}
 			owner.add(w, "1")
 			w.wantIncapable(commands[name].run(w.Context(), w.group), id)
 			w.wantOnlyLooked()
@@ -107,8 +110,8 @@ func TestAMemberThatWouldNotObeyIsNamedBeforeAnyWriteAndExpelledOnceSilent(t *te
 
 func TestAMemberThatWouldNotObeyIsNamedIfItJoinsMeanwhile(t *testing.T) {
 	forEachCommand(t, func(w *world, name string) {
-		w.beforeWrite("suspension", func() { w.addWorker("1") })
-		w.wantIncapable(commands[name].run(w.Context(), w.group), "worker")
+		w.beforeWrite("suspension", func() { owners["official"].add(w, "1") })
+		w.wantIncapable(commands[name].run(w.Context(), w.group), "official")
 		w.wantCheckpoints(stoppedAt)
 		w.check(failure(w.group.Resume(w.Context(), nil)))
 		w.wantSuspensions()
@@ -232,10 +235,10 @@ func TestSuspendFailsIfItIsResumedWhileItWaits(t *testing.T) {
 }
 
 func TestAPartitionThatALiveCommandHasIsRefused(t *testing.T) {
-	for name, holder := range map[string]string{"suspended": visitorPrefix + "other", "claimed under a standing suspension": ""} {
+	for name, holder := range map[string]string{"suspended": "baton-admin-other", "claimed under a standing suspension": ""} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
-				w.addStubborn(visitorPrefix + "other")
+				w.addStubborn("baton-admin-other")
 				w.addSuspension("0", holder)
 				w.wantError(resetFirst(w.Context(), w.group), ErrBusy.Error())
 				w.wantError(commands["skip"].run(w.Context(), w.group), ErrBusy.Error())
@@ -297,7 +300,7 @@ func TestAnAgeIsJudgedByTheStoresClock(t *testing.T) {
 
 func TestAWaitOutlastsTheLeaseThatADeadOwnerHasStored(t *testing.T) {
 	forEachCommand(t, func(w *world, name string) {
-		_, _, err := w.truth.PutMember(w.Context(), records.Member{ID: "dead", Lease: 90 * time.Second, Beat: 1, Features: toMove})
+		_, _, err := w.truth.PutMember(w.Context(), records.Member{ID: "dead", Lease: 90 * time.Second, Beat: 1, Features: []records.Feature{records.Seeks}})
 		w.check(err)
 		w.own("0", "dead", 7)
 		w.check(commands[name].run(w.Context(), w.group))

@@ -15,10 +15,6 @@ const (
 	StateExpired = "expired"
 )
 
-// joiningBeats is the most writes of a newcomer that waits on a live namesake: its
-// first, the one that says that it waits, and two heartbeats.
-const joiningBeats = 4
-
 // Member is a Baton instance, or an official processor that owns a partition.
 type Member struct {
 	ID   string `json:"id"`
@@ -26,14 +22,14 @@ type Member struct {
 	// State is active, waiting, leaving, impaired or expired.
 	State string `json:"state"`
 	// Joining says that it is impaired only so soon after its start that this is no
-	// sign of a fault: a newcomer waits to learn whether a namesake is alive.
+	// sign of a fault: a newcomer waits to learn whether the members before it are alive.
 	Joining bool `json:"joining,omitempty"`
 	// Seen is its last write, by the store's clock.
 	Seen       time.Time `json:"last_seen"`
 	Partitions []string  `json:"partitions"`
 	// Balance is what it asks to share partitions by: "count" or "load".
 	Balance string `json:"balance"`
-	// Load is the sum of its partitions' loads. It is nil if it has expired or measures none.
+	// Load is the sum of its partitions' loads. It is nil if it has expired, and for an official processor.
 	Load *float64 `json:"load"`
 	// Capacity is zero unless it states one.
 	Capacity float64 `json:"capacity,omitempty"`
@@ -47,13 +43,13 @@ func (m Member) live() bool { return m.State != StateExpired }
 func (g *Group) members(snapshot records.Snapshot) []Member {
 	byID := map[string]Member{}
 	for id, m := range snapshot.Members {
-		byID[id] = Member{ID: id, Kind: KindBaton, State: string(m.State), Seen: m.Modified, life: m.Life(snapshot.Time, g.timings())}
+		byID[id] = Member{ID: id, Kind: KindBaton, State: string(m.State), Seen: m.Modified, life: m.Life(snapshot.Time, g.timings)}
 	}
 	for _, o := range snapshot.Ownerships {
 		m, known := byID[o.Owner]
 		if o.Foreign() && (!known || m.Kind == KindOfficial && o.Modified.After(m.Seen)) {
 			m.ID, m.Kind, m.State, m.Seen = o.Owner, KindOfficial, string(records.Active), o.Modified
-			m.life, _ = snapshot.OwnerLife(o, g.timings())
+			m.life, _ = snapshot.OwnerLife(o, g.timings)
 		}
 		if g.owned(snapshot, o) {
 			m.Partitions = append(m.Partitions, o.Partition)
@@ -67,7 +63,7 @@ func (g *Group) members(snapshot records.Snapshot) []Member {
 		if m.life.Expired() {
 			m.State = StateExpired
 		}
-		m.Joining = m.State == string(records.Impaired) && len(m.Partitions) == 0 && len(byID) > 1 && snapshot.Members[m.ID].Beat <= joiningBeats
+		m.Joining = m.live() && snapshot.Members[m.ID].Joining() && len(m.Partitions) == 0 && len(byID) > 1
 		m.Partitions = append([]string{}, m.Partitions...)
 		slices.SortFunc(m.Partitions, records.ComparePartitions)
 		members = append(members, m)
@@ -78,6 +74,6 @@ func (g *Group) members(snapshot records.Snapshot) []Member {
 
 // owned reports whether an ownership names an owner that is alive.
 func (g *Group) owned(snapshot records.Snapshot, o records.Ownership) bool {
-	life, _ := snapshot.OwnerLife(o, g.timings())
+	life, _ := snapshot.OwnerLife(o, g.timings)
 	return !life.Expired()
 }

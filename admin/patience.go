@@ -6,15 +6,16 @@ import (
 	"errors"
 	"time"
 
-	"github.com/ehbaton/baton/checkpointstore"
+	"github.com/ehbaton/baton/internal/connect"
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/ownership"
 )
 
 // The first heartbeat lands within milliseconds, but a release or an expulsion takes seconds.
 const (
-	firstLookDelay   = 10 * time.Millisecond
-	longestLookDelay = 300 * time.Millisecond
+	firstPollDelay   = 10 * time.Millisecond
+	longestPollDelay = 300 * time.Millisecond
 )
 
 var (
@@ -26,13 +27,12 @@ var (
 func final(err error) bool {
 	_, live := errors.AsType[*LiveError](err)
 	_, incapable := errors.AsType[*IncapableError](err)
-	return live || incapable || errors.Is(err, ErrBusy) || errors.Is(err, errResumed) || errors.Is(err, errLapsed) ||
-		errors.Is(err, checkpointstore.ErrAccessDenied) || errors.Is(err, checkpointstore.ErrNoContainer)
+	return live || incapable || errors.Is(err, ErrBusy) || errors.Is(err, errResumed) || errors.Is(err, ownership.ErrLapsed) || connect.IsSetup(err)
 }
 
 // poll calls try until it is done or refused, or ctx ends.
 func poll(ctx context.Context, try func() (done bool, err error)) error {
-	for backoff := (retry.Backoff{First: firstLookDelay, Max: longestLookDelay}); ; {
+	for backoff := (retry.Backoff{First: firstPollDelay, Max: longestPollDelay}); ; {
 		done, err := try()
 		if done || final(err) {
 			return err

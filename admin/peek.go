@@ -10,8 +10,8 @@ import (
 
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/clean"
+	"github.com/ehbaton/baton/internal/place"
 	"github.com/ehbaton/baton/internal/records"
-	"github.com/ehbaton/baton/internal/tenure"
 )
 
 const defaultPeekEvents = 10
@@ -36,7 +36,7 @@ func (g *Group) Peek(ctx context.Context, partition string, options *PeekOptions
 	if o.MaxEvents < 0 {
 		return nil, fmt.Errorf("the most events to peek at must not be negative, but is %d", o.MaxEvents)
 	}
-	if err := orZero(o.From).check(); err != nil {
+	if err := place.Check(orZero(o.From)); err != nil {
 		return nil, err
 	}
 	via := g.target
@@ -65,7 +65,7 @@ func (g *Group) Peek(ctx context.Context, partition string, options *PeekOptions
 	switch {
 	case err == nil:
 		return events, nil
-	case errors.Is(err, errNoEvent):
+	case errors.Is(err, broker.ErrNoEvent):
 		g.notef("no further event came: the sequence numbers up to %d may be unused, as a transaction's markers are", s.end.Last)
 		return events, nil
 	case errors.Is(err, broker.ErrNotFound):
@@ -114,7 +114,7 @@ func (g *Group) survey(ctx context.Context, partition string) (survey, error) {
 
 // held returns the event that holds the partition. The checkpoint may be seconds behind it.
 func (s survey) held() (int64, bool) {
-	return s.trouble.Sequence, s.trouble.State == string(tenure.Held) && s.trouble.Sequence > s.checkpoint.SequenceNumber
+	return s.trouble.Sequence, s.trouble.State == records.Held && s.trouble.Sequence > s.checkpoint.SequenceNumber
 }
 
 // oldest returns the first retained event, or else the next to come.
@@ -149,8 +149,7 @@ func (s survey) checkCheckpoint() error {
 
 func (s survey) peekStart(ctx context.Context, p peeker, from *Place) (broker.Link, error) {
 	if from != nil {
-		place := from.at(s.snapshot.Time)
-		c, err := move{Place: &place}.draft(s.hub, s.end, s.snapshot.Time)
+		c, err := move{Place: new(place.Fix(*from, s.snapshot.Time))}.draft(s.hub, s.end, s.snapshot.Time)
 		return broker.Link{Sequence: c.SequenceNumber, Time: c.StartTime}, err
 	}
 	if event, held := s.held(); held {

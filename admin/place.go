@@ -1,71 +1,24 @@
 package admin
 
-import (
-	"errors"
-	"fmt"
-	"strconv"
-	"time"
-)
+import "github.com/ehbaton/baton/internal/place"
+
+// Place names the first event to deliver. Set its Kind, and the field that goes with that:
+//
+//	Place{Kind: Earliest}
+//	Place{Kind: Latest}
+//	Place{Kind: AtTime, Time: t}
+//	Place{Kind: AtSequence, Sequence: 1200}
+//	Place{Kind: Ago, Age: time.Hour} // by the store's clock
+type Place = place.Place
 
 // PlaceKind says how a [Place] is given.
-type PlaceKind int
+type PlaceKind = place.Kind
 
 // The kinds of place.
 const (
-	Earliest PlaceKind = iota
-	Latest
-	AtTime
-	AtSequence
-	Ago
+	Earliest   = place.Earliest
+	Latest     = place.Latest
+	AtTime     = place.AtTime
+	AtSequence = place.AtSequence
+	Ago        = place.Ago
 )
-
-// Place names the first event to deliver.
-type Place struct {
-	Kind     PlaceKind
-	Time     time.Time     // for AtTime
-	Sequence int64         // for AtSequence
-	Age      time.Duration // for Ago: how long before the call, by the store's clock
-}
-
-// String returns the place as the command takes it.
-func (p Place) String() string {
-	switch p.Kind {
-	case Latest:
-		return "latest"
-	case AtTime:
-		return p.Time.Format(time.RFC3339Nano)
-	case AtSequence:
-		return "sequence:" + strconv.FormatInt(p.Sequence, 10)
-	case Ago:
-		return (-p.Age).String()
-	default:
-		return "earliest"
-	}
-}
-
-func (p Place) check() error {
-	switch {
-	case p.Kind < Earliest || p.Kind > Ago:
-		return fmt.Errorf("%d is no kind of place", p.Kind)
-	case p.Kind != AtTime && !p.Time.IsZero(), p.Kind != AtSequence && p.Sequence != 0, p.Kind != Ago && p.Age != 0:
-		return errors.New("the place has a field that its Kind does not use: set Kind to AtTime, AtSequence or Ago")
-	case p.Kind == AtTime && (p.Time.Unix() <= 0 || p.Time.Year() > 9999):
-		return fmt.Errorf("the time %s is out of range: for the oldest event, use the earliest", p)
-	case p.Sequence < 0:
-		return fmt.Errorf("the sequence number must not be negative, but is %d", p.Sequence)
-	case p.Kind == Ago && p.Age <= 0:
-		return fmt.Errorf("the age must be above zero, but is %s", p.Age)
-	}
-	return nil
-}
-
-// at turns an age into a time.
-func (p Place) at(now time.Time) Place {
-	if p.Kind != Ago {
-		return p
-	}
-	if t := now.Add(-p.Age).UTC(); t.Unix() > 0 {
-		return Place{Kind: AtTime, Time: t}
-	}
-	return Place{Kind: Earliest}
-}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/place"
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
 )
@@ -75,13 +76,13 @@ func (g *Group) plan(ctx context.Context, hub broker.Hub, moves []move, live, mu
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{Hub: hub, Live: live, Refusal: g.admit(snapshot, "", live), New: isBlank(snapshot), moves: moves}
+	p := &plan{Hub: hub, Live: live, Refusal: g.admit(snapshot, live), New: isBlank(snapshot), moves: moves}
 	if live && p.Refusal == nil {
 		p.Refusal = g.checkIdle(snapshot, p.partitions())
 	}
 	for i, move := range moves {
 		if move.Place != nil {
-			moves[i].Place = new(move.Place.at(snapshot.Time))
+			moves[i].Place = new(place.Fix(*move.Place, snapshot.Time))
 		}
 	}
 	if err := g.draft(ctx, p, snapshot); err != nil {

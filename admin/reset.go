@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/place"
 	"github.com/ehbaton/baton/internal/records"
 )
 
@@ -59,7 +60,7 @@ type Position struct {
 // [Group.Suspend] has suspended stays so.
 func (g *Group) Reset(ctx context.Context, to Place, options *ResetOptions) (*Result, error) {
 	o := orZero(options)
-	if err := to.check(); err != nil {
+	if err := place.Check(to); err != nil {
 		return nil, err
 	}
 	hub, partitions, err := g.choose(ctx, o.Partitions)

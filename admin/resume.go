@@ -18,7 +18,7 @@ type ResumeOptions struct {
 }
 
 // Resume ends suspensions, and returns the partitions that had one. Members take them
-// at their next look, and go on from the checkpoints. It refuses with [ErrBusy], and
+// at their next listing, and go on from the checkpoints. It refuses with [ErrBusy], and
 // resumes nothing, if a reset or a skip that is under way has suspended one of them.
 //
 // With neither Partitions nor Reason, it refuses with a [*RiskError] if the suspensions

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/connect"
 	"github.com/ehbaton/baton/internal/records"
 )
 
@@ -50,28 +51,19 @@ func (g *Group) checkHub(ctx context.Context, snapshot records.Snapshot, partiti
 	if g.mayBeReading(snapshot) {
 		return false, nil
 	}
-	probe, cancel := context.WithTimeoutCause(ctx, firstEventWait, errors.New("the event hub did not answer in time"))
-	defer cancel()
-	var err error
-	for attempt := 1; ; attempt++ {
-		err = broker.OtherReader(probe, g.broker, partitions)
-		if err == nil || broker.IsSetup(err) || errors.Is(err, broker.ErrStolen) || attempt == peekAttempts || probe.Err() != nil {
-			break
-		}
-	}
+	var listErr error
+	err := connect.Strangers(ctx, g.broker, partitions, func() (bool, error) {
+		snapshot, listErr = g.list(ctx)
+		return g.mayBeReading(snapshot), listErr
+	})
 	switch {
 	case errors.Is(err, broker.ErrNotFound):
 		return false, noSuchGroupError(g.target.ConsumerGroup)
 	case ctx.Err() != nil:
 		return false, context.Cause(ctx)
-	case err == nil, broker.IsSetup(err):
+	case err == nil, listErr != nil, broker.IsSetup(err):
 		return false, err
-	}
-	// A member that has started meanwhile wrote its record before it attached.
-	if later, listErr := g.list(ctx); listErr != nil || g.mayBeReading(later) {
-		return false, listErr
-	}
-	if !errors.Is(err, broker.ErrStolen) {
+	case !errors.Is(err, connect.ErrStrangers):
 		return true, g.risk(fmt.Sprintf("could not tell whether workers on another checkpoint store are reading the group: %v", err), "Try again")
 	}
 	return true, g.risk(fmt.Sprintf("%s is being read, but not by a member in this checkpoint store: that reader would not see the change", g.Path()),

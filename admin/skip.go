@@ -9,8 +9,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/place"
 	"github.com/ehbaton/baton/internal/records"
-	"github.com/ehbaton/baton/internal/tenure"
 )
 
 // SkipOptions configures [Group.Skip].
@@ -38,7 +38,7 @@ type SkipResult struct {
 // With a nil result, the checkpoint was not changed. Once it has begun to write, the end
 // of ctx does not stop it. A partition that [Group.Suspend] has suspended stays so.
 func (g *Group) Skip(ctx context.Context, partition string, sequence int64, options *SkipOptions) (*SkipResult, error) {
-	if err := (Place{Kind: AtSequence, Sequence: sequence}).check(); err != nil {
+	if err := place.Check(Place{Kind: AtSequence, Sequence: sequence}); err != nil {
 		return nil, err
 	}
 	s, err := g.survey(ctx, partition)
@@ -49,7 +49,7 @@ func (g *Group) Skip(ctx context.Context, partition string, sequence int64, opti
 	if _, err := g.checkHub(ctx, s.snapshot, partitions); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(g.checkKnown(s.snapshot), g.checkCapable(s.snapshot, toMove), g.checkObeyed(s.snapshot, partitions),
+	if err := cmp.Or(g.checkKnown(s.snapshot), g.checkCapable(s.snapshot, true), g.checkObeyed(s.snapshot, partitions),
 		g.checkIdle(s.snapshot, partitions), s.checkPlausible(sequence)); err != nil {
 		return nil, err
 	}
@@ -113,7 +113,7 @@ func (s survey) notNext(sequence, next int64, format string, args ...any) error 
 // reached reports whether the owner is stuck at the event, and so has itself gone past
 // any that expired before it.
 func (s survey) reached(sequence int64) bool {
-	return s.trouble.Sequence == sequence && (s.trouble.State == string(tenure.Held) || s.trouble.State == string(tenure.Unread))
+	return s.trouble.Sequence == sequence && (s.trouble.State == records.Held || s.trouble.State == records.Unread)
 }
 
 // checkRange refuses an event that the partition does not have after its checkpoint, or

@@ -5,31 +5,30 @@ import (
 	"time"
 
 	"github.com/ehbaton/baton/internal/records"
-	"github.com/ehbaton/baton/internal/tenure"
 	"github.com/ehbaton/baton/internal/timing"
 )
 
-// The values of [Partition.State] that are not an owner's own words.
+// The values of [Partition.State] that are not an owner's own judgement.
 const (
-	stateReceiving  = string(tenure.Receiving)
 	stateUnknown    = "unknown"
 	stateUnowned    = "unowned"
 	stateSuspended  = "suspended"
 	stateSuspending = "suspending"
-	stateUnsaved    = "unsaved"
 )
 
-// judge sets the state and its details, once the owner and the lag are known.
-func (p *Partition) judge(snapshot records.Snapshot, members []Member) {
-	// The release that obeys suspensions is also the first to publish trouble.
-	current := func(id string) bool { return slices.Contains(snapshot.Members[id].Features, records.Suspends) }
+// stateReceiving is that of an owner which stores no trouble.
+const stateReceiving = string(records.Receiving)
+
+// describe sets the state and its details, once the owner and the lag are known. Only an owner
+// can judge its partition, so its stored trouble is passed on as it is.
+func (p *Partition) describe(snapshot records.Snapshot, members []Member) {
 	ownership, suspension := snapshot.Ownerships[p.ID], snapshot.Suspensions[p.ID]
 	suspended := suspension.Exists() &&
 		(suspension.Holder == "" || slices.ContainsFunc(members, func(m Member) bool { return m.ID == suspension.Holder && m.live() }))
 	if suspended {
 		p.Since, p.Reason, p.SuspendedBy = suspension.Modified, suspension.Reason, suspension.Holder
 		for _, m := range members {
-			if m.live() && !current(m.ID) && m.ID != suspension.Holder {
+			if m.live() && m.Kind == KindOfficial {
 				p.IgnoredBy = append(p.IgnoredBy, m.ID)
 			}
 		}
@@ -42,17 +41,15 @@ func (p *Partition) judge(snapshot records.Snapshot, members []Member) {
 		if seen := snapshot.Members[ownership.Owner].Modified; seen.After(p.Since) {
 			p.Since = seen
 		}
-	case !current(p.Owner):
+	case ownership.Foreign():
 		p.State = stateUnknown
 	case suspended:
 		p.State = stateSuspending
 	case trouble.State == "":
 		p.State = stateReceiving
 	default:
-		if p.State, p.Since, p.Reason = trouble.State, trouble.Since, trouble.Error; p.State == stateReceiving {
-			p.State = stateUnsaved
-		}
-		if trouble.Sequence >= 0 {
+		p.State, p.Since, p.Reason = string(trouble.State), trouble.Since, trouble.Error
+		if trouble.Sequence != records.NoEvent {
 			p.Event, p.EarlierUnfinished = &trouble.Sequence, trouble.Earlier
 		}
 	}
@@ -75,7 +72,7 @@ func (p *Partition) measureTime(snapshot records.Snapshot) {
 	checkpoint, trouble := snapshot.Checkpoints[p.ID], snapshot.Ownerships[p.ID].Trouble
 	exact := func(seconds *int64) { p.MinLagSeconds, p.MaxLagSeconds = seconds, new(*seconds) }
 	switch {
-	case p.State == trouble.State && p.State != stateReceiving && !trouble.Enqueued.IsZero():
+	case p.State == string(trouble.State) && trouble.State != records.Unsaved && !trouble.Enqueued.IsZero():
 		exact(age(trouble.Enqueued))
 		return
 	case p.End == nil:

@@ -18,8 +18,8 @@ func writtenAgo(ago time.Duration) records.Version {
 	return records.Version{ETag: "1", Modified: listedAt.Add(-ago)}
 }
 
-func (r recorded) member(id string, ago time.Duration, features ...records.Feature) {
-	r.Members[id] = records.Member{Version: writtenAgo(ago), ID: id, State: records.Active, Features: features}
+func (r recorded) member(id string, ago time.Duration) {
+	r.Members[id] = records.Member{Version: writtenAgo(ago), ID: id, State: records.Active}
 }
 
 func (r recorded) owner(id string, epoch int64, trouble records.Trouble) {
@@ -36,14 +36,14 @@ func judged(t *testing.T, lag int64, change func(recorded)) Partition {
 		Time: listedAt, Members: map[string]records.Member{}, Ownerships: map[string]records.Ownership{},
 		Checkpoints: map[string]records.Checkpoint{}, Suspensions: map[string]records.Suspension{},
 	}}
-	r.member("new", 0, records.Suspends)
+	r.member("new", 0)
 	r.owner("new", 1, records.Trouble{})
 	change(r)
 	p := Partition{ID: "0", Lag: &lag, End: &End{Sequence: 9, Enqueued: listedAt.Add(-2 * time.Second)}}
 	if life, _ := r.OwnerLife(r.Ownerships["0"], timing.Default); !life.Expired() {
 		p.Owner = r.Ownerships["0"].Owner
 	}
-	inWorld(t, func(w *world) { p.judge(r.Snapshot, w.group.members(r.Snapshot)) })
+	inWorld(t, func(w *world) { p.describe(r.Snapshot, w.group.members(r.Snapshot)) })
 	p.measureTime(r.Snapshot)
 	return p
 }
@@ -64,10 +64,9 @@ func TestAPartitionsStateSaysOnlyWhatIsKnown(t *testing.T) {
 	}{
 		"well":              {func(recorded) {}, "receiving - - []"},
 		"held":              {func(r recorded) { r.owner("new", 1, heldAt7) }, "held 7 5m0s bad[]"},
-		"cannot save":       {func(r recorded) { r.owner("new", 1, records.Trouble{State: "receiving", Sequence: -1}) }, "unsaved - - []"},
+		"cannot save":       {func(r recorded) { r.owner("new", 1, records.Trouble{State: "unsaved", Sequence: -1}) }, "unsaved - - []"},
 		"a dead owner":      {func(r recorded) { r.owner("new", 1, heldAt7); r.member("new", 20*time.Second) }, "unowned 7 20s []"},
 		"released":          {func(r recorded) { r.owner("", 1, records.Trouble{}) }, "unowned 7 1m0s []"},
-		"an older owner":    {func(r recorded) { r.member("new", 0) }, "unknown - - []"},
 		"an official owner": {func(r recorded) { r.owner("java", 0, records.Trouble{}) }, "unknown - - []"},
 		"still owned":       {func(r recorded) { r.suspension("") }, "suspending - 1h0m0s repairs[]"},
 		"suspended":         {func(r recorded) { r.suspension(""); r.owner("", 1, records.Trouble{}) }, "suspended 7 1h0m0s repairs[]"},
@@ -75,7 +74,6 @@ func TestAPartitionsStateSaysOnlyWhatIsKnown(t *testing.T) {
 		"by a dead command": {func(r recorded) { r.suspension("reset"); r.member("reset", time.Minute) }, "receiving - - []"},
 		"by a gone command": {func(r recorded) { r.suspension("reset") }, "receiving - - []"},
 		"disobeyed":         {func(r recorded) { r.suspension(""); r.owner("java", 0, records.Trouble{}) }, "unknown - 1h0m0s repairs[java]"},
-		"about to be":       {func(r recorded) { r.suspension(""); r.owner("", 1, records.Trouble{}); r.member("old", 0) }, "suspended 7 1h0m0s repairs[old]"},
 	} {
 		p, since := judged(t, 3, c.change), "-"
 		if !p.Since.IsZero() {

@@ -13,7 +13,7 @@ import (
 	"github.com/ehbaton/baton/internal/records"
 )
 
-// Status is a consumer group at one look. Its JSON is the output of "status --json".
+// Status is a consumer group at one moment. Its JSON is the output of "status --json".
 type Status struct {
 	Group      string      `json:"group"`
 	Time       time.Time   `json:"time"` // by the store's clock
@@ -25,7 +25,7 @@ type Status struct {
 	Balance string `json:"balance,omitempty"`
 }
 
-// Partition is one partition at a look.
+// Partition is one partition at that moment.
 type Partition struct {
 	ID string `json:"id"`
 	// Owner is empty unless a live member owns the partition.
@@ -49,11 +49,10 @@ type Partition struct {
 
 	// State is one of these, or another trouble that a later release reports:
 	//   - "receiving": its owner reports no trouble.
-	//   - "unknown": its owner is an official processor or an older Baton, which cannot report any.
+	//   - "unknown": its owner is an official processor, which cannot report any.
 	//   - "unowned": no live member owns it.
 	//   - "suspended": an operator has stopped it. It is "suspending" until its owner has let go.
-	//   - "unsaved": its owner delivers events, but cannot save the checkpoint.
-	//   - "held", "failed", "stalled", "unread", "recovering" or "starting": its owner
+	//   - "held", "failed", "stalled", "unread", "unsaved", "recovering" or "starting": its owner
 	//     reports that state of package processor, and that it is unhealthy.
 	State string `json:"state"`
 	// Since is when a trouble or a suspension began, or the last owner was last heard
@@ -73,7 +72,7 @@ type Partition struct {
 	// SuspendedBy is the member id of the running command that a suspension will end
 	// with. It is empty for one that stands until it is resumed.
 	SuspendedBy string `json:"suspended_by,omitempty"`
-	// IgnoredBy lists the live members that do not obey the partition's suspension.
+	// IgnoredBy lists the live official processors, which do not obey the partition's suspension.
 	// If one of them owns it, State is "unknown".
 	IgnoredBy []string `json:"ignored_by,omitempty"`
 }
@@ -139,7 +138,7 @@ func (g *Group) Status(ctx context.Context) (*Status, error) {
 		case checkpoint.Unreadable != nil:
 			p.Problem = unreadable(checkpoint)
 		}
-		p.judge(snapshot, status.Members)
+		p.describe(snapshot, status.Members)
 		p.measureTime(snapshot)
 		status.Partitions = append(status.Partitions, p)
 	}

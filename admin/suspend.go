@@ -38,7 +38,7 @@ func (g *Group) Suspend(ctx context.Context, options *SuspendOptions) ([]string,
 	if err != nil {
 		return nil, err
 	}
-	if err := g.checkCapable(snapshot, toSuspend); err != nil {
+	if err := g.checkCapable(snapshot, false); err != nil {
 		return nil, err
 	}
 	if _, err := g.checkHub(ctx, snapshot, partitions); err != nil {
@@ -65,9 +65,10 @@ func (g *Group) Suspend(ctx context.Context, options *SuspendOptions) ([]string,
 	if g.hint(ctx, suspended); err != nil {
 		return suspended, err
 	}
-	w := g.newWait("", toSuspend)
-	err = w.until(ctx, func(ctx context.Context) (bool, error) {
-		snapshot, vacant, err := w.look(ctx, partitions)
+	v := g.join(partitions, false, "")
+	defer func() { _ = v.member.Leave(context.WithoutCancel(ctx)) }() // it owns nothing, so it may as well expire
+	err = v.awaitOwners(ctx, func(ctx context.Context) (bool, error) {
+		snapshot, vacant, err := v.listOwners(ctx, partitions, false)
 		if err != nil {
 			return false, err
 		}
@@ -159,13 +160,13 @@ func (g *Group) hint(ctx context.Context, changed []string) {
 	if len(changed) == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*g.timings().Call())
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*g.timings.Call())
 	defer cancel()
 	if err := persist(ctx, func() (bool, error) {
 		err := g.records.Touch(ctx)
 		return err == nil, err
 	}); err != nil {
-		g.notef("could not tell the members, which may take %s to see it: %v", g.timings().Rest(), err)
+		g.notef("could not tell the members, which may take %s to see it: %v", g.timings.Rest(), err)
 	}
 }
 
@@ -193,7 +194,7 @@ func (g *Group) checkHolder(ctx context.Context, s records.Suspension, now time.
 }
 
 func (g *Group) busy(command records.Member, now time.Time) error {
-	if life := command.Life(now, g.timings()); command.Exists() && !life.Expired() {
+	if life := command.Life(now, g.timings); command.Exists() && !life.Expired() {
 		return fmt.Errorf("%w, as %.80q: try again when it has ended, or in %s if it was killed", ErrBusy, command.ID, outlive([]Member{{life: life}}))
 	}
 	return nil

@@ -23,6 +23,41 @@ type Loads struct {
 	Capacities map[string]float64
 	// Heirs names the instance that a free or stopping partition was given up for.
 	Heirs map[string]string
+	// Patient leaves loads uneven for now, unless an instance is already waiting for its part.
+	Patient bool
+}
+
+// byLoad keeps the rule of a handoff: a partition is given up only once its heir says
+// that it waits.
+func byLoad(view View) Plan {
+	states := map[string]State{}
+	for _, instance := range view.Instances {
+		states[instance.ID] = instance.State
+	}
+	plan := Plan{Heirs: Assign(view, *view.Loads)}
+	for _, p := range view.Partitions {
+		heir := plan.Heirs[p.ID]
+		if heir == "" || heir == p.Owner || p.Owner == Suspended {
+			continue
+		}
+		if state, owned := states[p.Owner]; owned && !p.Stopping && state != Leaving && state != Impaired {
+			if plan.Uneven = true; view.Loads.Patient && states[heir] != Waiting {
+				continue
+			}
+		}
+		if plan.Moving = true; p.Owner == "" {
+			plan.Owed = append(plan.Owed, heir)
+		}
+		switch {
+		case p.Owner == "" && (heir == view.Self || p.Overdue && states[view.Self] != Leaving):
+			plan.Claim = append(plan.Claim, p.ID)
+		case heir == view.Self:
+			plan.Balance = -1
+		case p.Owner == view.Self && states[heir] == Waiting:
+			plan.Give = append(plan.Give, p.ID)
+		}
+	}
+	return plan
 }
 
 // Assign returns, by partition, the instance that should own it when partitions are
@@ -47,10 +82,10 @@ func Assign(view View, loads Loads) map[string]string {
 		return nil
 	}
 
-	var homeless []cargo
+	var unplaced []weighed
 	base := baseLoad(view, loads)
 	for _, p := range view.Partitions {
-		c := cargo{id: p.ID, load: base + loads.Partitions[p.ID]}
+		c := weighed{id: p.ID, load: base + loads.Partitions[p.ID]}
 		owner, known := byID[p.Owner]
 		switch heir := byID[loads.Heirs[p.ID]]; {
 		case heir != nil && (p.Owner == "" || p.Stopping):
@@ -59,11 +94,11 @@ func Assign(view View, loads Loads) map[string]string {
 		case owner != nil:
 			owner.add(c)
 		case known || p.Owner == "" || p.Owner == Suspended: // a suspended one keeps a place, so no other moves
-			homeless = append(homeless, c)
+			unplaced = append(unplaced, c)
 		}
 	}
-	slices.SortStableFunc(homeless, func(a, b cargo) int { return cmp.Compare(b.load, a.load) })
-	for _, c := range homeless {
+	slices.SortStableFunc(unplaced, func(a, b weighed) int { return cmp.Compare(b.load, a.load) })
+	for _, c := range unplaced {
 		slices.MinFunc(carriers, func(a, b *carrier) int { return cmp.Compare(a.level(c.load), b.level(c.load)) }).add(c)
 	}
 	return relieve(carriers)
@@ -79,8 +114,8 @@ func baseLoad(view View, loads Loads) float64 {
 	return 1 + total/float64(len(view.Partitions))/20
 }
 
-// cargo is a partition. One that is promised to an heir stays with it.
-type cargo struct {
+// weighed is a partition with its load. One that is promised to an heir stays with it.
+type weighed struct {
 	id       string
 	load     float64
 	promised bool
@@ -90,24 +125,26 @@ type cargo struct {
 type carrier struct {
 	id             string
 	capacity, load float64
-	cargo          []cargo
+	partitions     []weighed
 }
 
 // level is the load for each unit of capacity, with some more or less.
 func (c *carrier) level(more float64) float64 { return (c.load + more) / c.capacity }
 
-func (c *carrier) add(added cargo) { c.cargo, c.load = append(c.cargo, added), c.load+added.load }
+func (c *carrier) add(added weighed) {
+	c.partitions, c.load = append(c.partitions, added), c.load+added.load
+}
 
-func (c *carrier) exchange(with *carrier, given, taken cargo) {
+func (c *carrier) exchange(with *carrier, given, taken weighed) {
 	c.give(given, with)
 	with.give(taken, c)
 }
 
-func (c *carrier) give(given cargo, to *carrier) {
-	if given == (cargo{}) {
+func (c *carrier) give(given weighed, to *carrier) {
+	if given == (weighed{}) {
 		return
 	}
-	c.cargo, c.load = slices.DeleteFunc(c.cargo, func(other cargo) bool { return other == given }), c.load-given.load
+	c.partitions, c.load = slices.DeleteFunc(c.partitions, func(other weighed) bool { return other == given }), c.load-given.load
 	to.add(given)
 }
 
@@ -116,7 +153,7 @@ func relieve(carriers []*carrier) map[string]string {
 	var total, capacity, heaviest, largest float64
 	for _, c := range carriers {
 		total, capacity, largest = total+c.load, capacity+c.capacity, max(largest, c.capacity)
-		for _, p := range c.cargo {
+		for _, p := range c.partitions {
 			heaviest = max(heaviest, p.load)
 		}
 	}
@@ -133,7 +170,7 @@ func relieve(carriers []*carrier) map[string]string {
 	}
 	owners := map[string]string{}
 	for _, c := range carriers {
-		for _, p := range c.cargo {
+		for _, p := range c.partitions {
 			owners[p.id] = c.id
 		}
 	}
@@ -162,7 +199,7 @@ func (c *carrier) shed(partners []*carrier, swaps bool) bool {
 // the two carriers' levels after it.
 type trade struct {
 	with         *carrier
-	given, taken cargo
+	given, taken weighed
 	peak         float64
 }
 
@@ -188,7 +225,7 @@ func bestTrade(busiest *carrier, partners []*carrier, goal float64, swaps bool) 
 		}
 	}
 	heaviest := 0.0
-	for _, given := range busiest.cargo {
+	for _, given := range busiest.partitions {
 		heaviest = max(heaviest, given.load)
 		for _, other := range lightest {
 			consider(trade{with: other, given: given}, 0)
@@ -198,9 +235,9 @@ func bestTrade(busiest *carrier, partners []*carrier, goal float64, swaps bool) 
 		return best, found // no swap sheds more
 	}
 	penalty := busiest.level(0) * leastGain
-	for _, given := range busiest.cargo {
+	for _, given := range busiest.partitions {
 		for _, other := range partners {
-			for _, taken := range other.cargo {
+			for _, taken := range other.partitions {
 				consider(trade{with: other, given: given, taken: taken}, penalty)
 			}
 		}

@@ -1,8 +1,9 @@
 // Package loadbalancer decides, from one view of a consumer group, which
 // partitions an instance should claim and which it should give up.
 //
-// It is a pure function. Every instance runs it on its own view, and instances
-// with the same view reach plans that fit together.
+// [Decide] is a pure function. Every instance runs it on its own view, and instances
+// with the same view reach plans that fit together. They share by count, or by the load
+// that a [Meter] measures.
 package loadbalancer
 
 import "slices"
@@ -56,6 +57,8 @@ type View struct {
 	Instances []Instance
 	// Partitions are in the same order for every instance.
 	Partitions []Partition
+	// Loads, if set, has the group share by load. The view must then have no [Foreign] instance.
+	Loads *Loads
 }
 
 // Plan is what the deciding instance should do now.
@@ -67,48 +70,57 @@ type Plan struct {
 	// Balance is the instance's share, with Claim and before Give, less its
 	// quota. Below zero it should say that it is waiting.
 	Balance int
+	// Owed lists the instances that should claim a free partition.
+	Owed []string
+	// Moving says that the group is not yet as it should be.
+	Moving bool
+
+	// Heirs names, by partition, whom a gift is for. By count it is for anyone.
+	Heirs map[string]string
+	// Uneven says that loads call for moves between instances that could keep what they have.
+	Uneven bool
 }
 
 // Decide returns the plan for view.Self.
 func Decide(view View) Plan {
+	decide := byCount
+	if view.Loads != nil {
+		decide = byLoad
+	}
+	plan := decide(view)
+	plan.Moving = plan.Moving || plan.Balance != 0 || slices.ContainsFunc(view.Partitions, func(p Partition) bool { return p.Owner == "" || p.Stopping })
+	return plan
+}
+
+func byCount(view View) Plan {
 	shares := divide(view)
 	me := slices.IndexFunc(shares, func(s *share) bool { return s.ID == view.Self })
 	if me < 0 {
 		return Plan{}
 	}
-	var free, loot []Partition
+	var free, stealable []Partition
 	for _, p := range view.Partitions {
 		if p.Owner == "" {
 			free = append(free, p)
 		}
 	}
+	var plan Plan
 	for _, s := range shares {
 		if s.State == Foreign {
-			loot = append(loot, s.owned[len(s.owned)-s.surplus():]...)
+			stealable = append(stealable, s.owned[len(s.owned)-s.surplus():]...)
+		}
+		if len(free) > 0 && s.lack() > 0 {
+			plan.Owed = append(plan.Owed, s.ID)
 		}
 	}
-	claim := claims(shares, me, free, loot)
-	return Plan{
-		Claim:   claim,
-		Give:    gifts(shares, me, len(free)+len(loot)),
-		Balance: len(shares[me].owned) + len(claim) - shares[me].quota,
-	}
-}
-
-// Short returns the instances that own less than their quota, in order of id.
-func Short(view View) []string {
-	var short []string
-	for _, s := range divide(view) {
-		if s.lack() > 0 {
-			short = append(short, s.ID)
-		}
-	}
-	return short
+	plan.Claim, plan.Give = claims(shares, me, free, stealable), gifts(shares, me, len(free)+len(stealable))
+	plan.Balance = len(shares[me].owned) + len(plan.Claim) - shares[me].quota
+	return plan
 }
 
 // claims takes free partitions before any foreign owner's. Each instance starts
 // where those before it will end, so that they seldom race for the same one.
-func claims(shares []*share, me int, free, loot []Partition) []string {
+func claims(shares []*share, me int, free, stealable []Partition) []string {
 	if !shares[me].eligible {
 		return nil
 	}
@@ -119,7 +131,7 @@ func claims(shares []*share, me int, free, loot []Partition) []string {
 		}
 	}
 	var claim []string
-	for _, pool := range [][]Partition{free, loot} {
+	for _, pool := range [][]Partition{free, stealable} {
 		for i := range pool {
 			if p := pool[(start+i)%len(pool)]; len(claim) < shares[me].lack() || p.Overdue {
 				claim = append(claim, p.ID)

@@ -178,7 +178,7 @@ func TestPlans(t *testing.T) {
 		{"those already stopping are given first", "active waiting", "Aaaa", "{[] [0 3] 2}"},
 		{"a member is not stolen from", "active active", "bbbb", "{[] [] -2}"},
 		{"a foreign owner is, down to its quota", "active foreign", "bbbbb", "{[3 4] [] 0}"},
-		{"free partitions come before loot", "active foreign active", "bbbb.c", "{[4 2] [] 0}"},
+		{"free partitions come before a foreign owner's", "active foreign active", "bbbb.c", "{[4 2] [] 0}"},
 		{"a foreign owner keeps its extra", "active foreign", "aabbb", "{[] [] 0}"},
 		{"a free partition is left for its quota's holder", "active active", "aab.", "{[] [] 0}"},
 		{"an overdue one is anyone's", "active active", "aab!", "{[3] [] 1}"},
@@ -196,7 +196,8 @@ func TestPlans(t *testing.T) {
 				ID: strconv.Itoa(i), Owner: strings.Trim(owner, ".!"), Stopping: owner != letter, Overdue: letter == "!",
 			})
 		}
-		if got := fmt.Sprint(loadbalancer.Decide(view)); got != c.plan {
+		plan := loadbalancer.Decide(view)
+		if got := fmt.Sprintf("{%v %v %d}", plan.Claim, plan.Give, plan.Balance); got != c.plan {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.plan)
 		}
 	}

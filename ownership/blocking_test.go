@@ -12,7 +12,6 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/ehbaton/baton/internal/records"
-	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/testkit/simulation"
 )
 
@@ -29,12 +28,9 @@ func TestALoggerThatBlocksHoldsUpNeitherTheMemberNorCallersOfTerm(t *testing.T) 
 				return nil
 			}))
 			store := simulation.NewMachine("a", simulation.NewHub(1), s.store).Store
-			m := Join("a", Config{
-				Group: records.NewGroup(store, "n/h/g", time.Minute), Heartbeat: 5 * second, Lease: 15 * second,
-				Logger: log, Changed: retry.NewSignal(), Spacing: &retry.Spacing{},
-			})
+			m := join(records.Member{ID: "a", State: records.Active}, testConfig(records.NewGroup(store, "n/h/g", time.Minute), log))
 			synctest.Wait()
-			m.Resume(s.look(m))
+			m.resume(s.list(m))
 			wantUnlocked := func() {
 				if synctest.Wait(); !m.mu.TryLock() {
 					close(unblock)
@@ -44,7 +40,7 @@ func TestALoggerThatBlocksHoldsUpNeitherTheMemberNorCallersOfTerm(t *testing.T) 
 				m.Term()
 			}
 			var resuming sync.WaitGroup
-			defer func() { _ = m.Leave(context.Background()) }()
+			defer func() { _ = m.leave(context.Background()) }()
 			defer resuming.Wait()
 
 			store.Intercept(func(simulation.Call) simulation.Fault { return simulation.Fault{Delay: 10 * second} })
@@ -52,8 +48,8 @@ func TestALoggerThatBlocksHoldsUpNeitherTheMemberNorCallersOfTerm(t *testing.T) 
 			wantUnlocked()
 			store.Intercept(nil)
 			time.Sleep(2 * second)
-			view := s.look(m)
-			resuming.Go(func() { m.Resume(view) })
+			view := s.list(m)
+			resuming.Go(func() { m.resume(view) })
 			wantUnlocked()
 			if close(unblock); logs.FilterMessage(blocked).Len() != 1 {
 				s.Errorf("got logs %v, want %q once", logs.All(), blocked)

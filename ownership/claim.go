@@ -13,9 +13,9 @@ import (
 	"github.com/ehbaton/baton/internal/records"
 )
 
-// Claim is a member's ownership of one partition.
-type Claim struct {
-	member *Member
+// claim is a member's ownership of one partition.
+type claim struct {
+	member *member
 	calls  *semaphore.Weighted // one at a time for the record
 	record records.Ownership   // guarded by calls
 	clock  storeClock
@@ -23,17 +23,17 @@ type Claim struct {
 	repeat atomic.Pointer[records.Repeat]
 }
 
-// Claim takes a partition as a look saw it, and returns the claim and its epoch.
+// claim takes a partition as a listing saw it, and returns the claim and its epoch.
 // It returns no claim and no error if the record has changed since. The write is
 // not abandoned when ctx ends, so that the caller can release what it got.
-func (m *Member) Claim(ctx context.Context, p Partition) (*Claim, int64, error) {
+func (m *member) claim(ctx context.Context, p partitionView) (*claim, int64, error) {
 	want := p.record
 	want.Owner, want.Epoch, want.Trouble = m.id, m.nextEpoch(p.ID, p.epochFloor), records.Trouble{}
-	got, written, err := m.config.Group.PutOwnership(context.WithoutCancel(ctx), want)
+	got, written, err := m.group.PutOwnership(context.WithoutCancel(ctx), want)
 	if !written {
 		// The write may have landed with its reply lost.
 		var readErr error
-		got, readErr = m.config.Group.Ownership(ctx, p.ID)
+		got, readErr = m.group.Ownership(ctx, p.ID)
 		err = cmp.Or(err, readErr)
 		if readErr != nil || got.Owner != m.id || got.Epoch != want.Epoch {
 			if err != nil || got.Owner == m.id {
@@ -43,29 +43,29 @@ func (m *Member) Claim(ctx context.Context, p Partition) (*Claim, int64, error) 
 		}
 	}
 	m.setUnsure(p.ID, false)
-	return &Claim{member: m, calls: semaphore.NewWeighted(1), record: got, clock: storeClock{store: got.Modified, own: time.Now()}}, got.Epoch, nil
+	return &claim{member: m, calls: semaphore.NewWeighted(1), record: got, clock: storeClock{store: got.Modified, own: time.Now()}}, got.Epoch, nil
 }
 
-// Refresh rewrites the record so that official processors see it alive. It
+// refresh rewrites the record so that official processors see it alive. It
 // reports whether the partition is still this member's.
-func (c *Claim) Refresh(ctx context.Context) (bool, error) {
+func (c *claim) refresh(ctx context.Context) (bool, error) {
 	return c.alone(ctx, func() (bool, error) { return c.write(ctx, c.member.id) })
 }
 
-// Annotate sets what later writes of the record say: the partition's trouble, whose
+// annotate sets what later writes of the record say: the partition's trouble, whose
 // Since is by our own clock, its load, and the member that a release is for.
-func (c *Claim) Annotate(trouble records.Trouble, load float64, heir string) {
+func (c *claim) annotate(trouble records.Trouble, load float64, heir string) {
 	trouble.Since = c.clock.at(trouble.Since)
 	c.notes.Store(&records.Ownership{Trouble: trouble, Load: load, Heir: heir})
 }
 
-// SetRepeat sets what later writes say of unsaved work. Until then they keep what a
+// setRepeat sets what later writes say of unsaved work. Until then they keep what a
 // former owner said, since a claim alone changes nothing about it.
-func (c *Claim) SetRepeat(repeat records.Repeat) { c.repeat.Store(&repeat) }
+func (c *claim) setRepeat(repeat records.Repeat) { c.repeat.Store(&repeat) }
 
-// Renew moves the ownership to a new epoch, for a new tenure. It returns zero if
+// renew moves the ownership to a new epoch, for a new tenure. It returns zero if
 // the partition is no longer this member's.
-func (c *Claim) Renew(ctx context.Context) (int64, error) {
+func (c *claim) renew(ctx context.Context) (int64, error) {
 	var epoch int64
 	owned, err := c.alone(ctx, func() (bool, error) {
 		epoch = c.member.nextEpoch(c.record.Partition, c.record.Modified.UnixMilli())
@@ -78,9 +78,9 @@ func (c *Claim) Renew(ctx context.Context) (int64, error) {
 	return epoch, nil
 }
 
-// Confirm asks the store whether the partition is still this member's, and
+// confirm asks the store whether the partition is still this member's, and
 // recreates a record that has vanished.
-func (c *Claim) Confirm(ctx context.Context) (bool, error) {
+func (c *claim) confirm(ctx context.Context) (bool, error) {
 	return c.alone(ctx, func() (bool, error) {
 		if owned, err := c.read(ctx); !owned || c.record.Exists() {
 			return owned, err
@@ -89,31 +89,31 @@ func (c *Claim) Confirm(ctx context.Context) (bool, error) {
 	})
 }
 
-// Release empties the record's owner if that is still this member. The epoch stays.
-func (c *Claim) Release(ctx context.Context) error {
+// release empties the record's owner if that is still this member. The epoch stays.
+func (c *claim) release(ctx context.Context) error {
 	_, err := c.alone(ctx, func() (bool, error) { return c.write(ctx, "") })
 	c.member.setUnsure(c.record.Partition, err != nil)
 	return err
 }
 
-// ReleaseStray releases a partition if the store says that it is this member's
+// releaseStray releases a partition if the store says that it is this member's
 // although the member has no claim on it: a claim landed late, or a release failed.
-func (m *Member) ReleaseStray(ctx context.Context, partition string) error {
-	stored, err := m.config.Group.Ownership(ctx, partition)
+func (m *member) releaseStray(ctx context.Context, partition string) error {
+	stored, err := m.group.Ownership(ctx, partition)
 	if err != nil || stored.Owner != m.id {
 		return err
 	}
-	return (&Claim{member: m, calls: semaphore.NewWeighted(1), record: stored}).Release(ctx)
+	return (&claim{member: m, calls: semaphore.NewWeighted(1), record: stored}).release(ctx)
 }
 
-// Strays returns the partitions that may name this member without a claim.
-func (m *Member) Strays() []string {
+// strays returns the partitions that may name this member although it has no claim on them.
+func (m *member) strays() []string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return slices.Collect(maps.Keys(m.unsure))
 }
 
-func (c *Claim) alone(ctx context.Context, do func() (bool, error)) (bool, error) {
+func (c *claim) alone(ctx context.Context, do func() (bool, error)) (bool, error) {
 	if err := c.calls.Acquire(ctx, 1); err != nil {
 		return false, err
 	}
@@ -122,7 +122,7 @@ func (c *Claim) alone(ctx context.Context, do func() (bool, error)) (bool, error
 }
 
 // write stores the given owner, unless the record names another member or none.
-func (c *Claim) write(ctx context.Context, owner string) (bool, error) {
+func (c *claim) write(ctx context.Context, owner string) (bool, error) {
 	for range conflictRounds {
 		if owner == "" && !c.record.Exists() {
 			return false, nil
@@ -133,7 +133,7 @@ func (c *Claim) write(ctx context.Context, owner string) (bool, error) {
 			want.Trouble, want.Load, want.Heir = notes.Trouble, notes.Load, notes.Heir
 		}
 		want.Repeat = *cmp.Or(c.repeat.Load(), &want.Repeat)
-		got, written, err := c.member.config.Group.PutOwnership(ctx, want)
+		got, written, err := c.member.group.PutOwnership(ctx, want)
 		if err != nil {
 			return false, err
 		}
@@ -149,8 +149,8 @@ func (c *Claim) write(ctx context.Context, owner string) (bool, error) {
 }
 
 // read adopts the stored version if the record is this member's or has vanished.
-func (c *Claim) read(ctx context.Context) (bool, error) {
-	stored, err := c.member.config.Group.Ownership(ctx, c.record.Partition)
+func (c *claim) read(ctx context.Context) (bool, error) {
+	stored, err := c.member.group.Ownership(ctx, c.record.Partition)
 	if err != nil || stored.Exists() && stored.Owner != c.member.id {
 		return false, err
 	}
@@ -160,14 +160,14 @@ func (c *Claim) read(ctx context.Context) (bool, error) {
 
 // nextEpoch returns an epoch of at least floor that is above every one that this
 // member has seen or tried on the partition.
-func (m *Member) nextEpoch(partition string, floor int64) int64 {
+func (m *member) nextEpoch(partition string, floor int64) int64 {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.epochs[partition] = max(m.epochs[partition]+1, floor)
 	return m.epochs[partition]
 }
 
-func (m *Member) setUnsure(partition string, unsure bool) {
+func (m *member) setUnsure(partition string, unsure bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if unsure {

@@ -17,12 +17,12 @@ import (
 type guests struct {
 	ours   map[string]time.Time // by partition: when a member was last seen to own it
 	until  time.Time
-	looked time.Time
+	listed time.Time
 }
 
-// watch takes a look. It returns whether this member asks the group to yield, and
+// watch takes a listing. It returns whether this member asks the group to yield, and
 // whether any does.
-func (g *guests) watch(view View, t timing.Timings, now time.Time) (inviting, yields bool) {
+func (g *guests) watch(view groupView, t timing.Timings, now time.Time) (inviting, yields bool) {
 	owned, knocked := map[string]int{}, false
 	for _, p := range view.Partitions {
 		switch record := p.record; {
@@ -31,10 +31,10 @@ func (g *guests) watch(view View, t timing.Timings, now time.Time) (inviting, yi
 		case record.Owner != "":
 			g.ours[p.ID] = now
 		case record.Exists() && record.Epoch == 0:
-			knocked = knocked || !g.ours[p.ID].IsZero() && g.looked.Sub(g.ours[p.ID]) < t.Lease
+			knocked = knocked || !g.ours[p.ID].IsZero() && g.listed.Sub(g.ours[p.ID]) < t.Lease
 		}
 	}
-	g.looked = now
+	g.listed = now
 	was := now.Before(g.until)
 	for _, peer := range view.Peers {
 		knocked = knocked || was && peer.State == loadbalancer.Foreign && owned[peer.ID] < len(view.Partitions)/(len(view.Peers)+1)

@@ -8,13 +8,13 @@ import (
 	"github.com/ehbaton/baton/internal/timing"
 )
 
-// lease says whether the member may deliver. It is guarded by Member.mu.
+// lease says whether the member may deliver. It is guarded by member.mu.
 type lease struct {
 	ends   time.Time
 	joined time.Time
-	// run counts unbroken runs of heartbeats. Only a look that lies within the
-	// current run can end a pause.
-	run int
+	// streak counts the unbroken runs of heartbeats. A listing that began before the heartbeats
+	// resumed may miss a takeover, so only one within the current streak can end a pause.
+	streak int
 
 	term    context.Context // ends at the next pause
 	endTerm context.CancelFunc
@@ -30,38 +30,37 @@ func pausedLease() lease {
 	return lease{term: term, endTerm: endTerm, resumed: make(chan struct{})}
 }
 
-// Held reports whether events may be handed out at this instant. It reads the
-// clock, so it is false for a process that has just woken from a freeze.
-func (m *Member) Held() bool {
+// The exported methods make a member a tenure.Lease, which documents them.
+
+// Valid reads the clock, so it is false for a process that has just woken from a freeze.
+func (m *member) Valid() bool {
 	return int64(time.Since(m.born)) < m.deliverUntil.Load()
 }
 
-// Joined reports whether delivery has ever been allowed.
-func (m *Member) Joined() bool { return m.joined.Load() }
+func (m *member) Alive() context.Context { return m.alive }
 
-// Term returns a context that ends when delivery pauses, and a channel that is
-// closed once delivery may go on. While the member is paused the context has
-// already ended; otherwise the channel is already closed.
-func (m *Member) Term() (context.Context, <-chan struct{}) {
+func (m *member) Yields() bool { return m.yields.Load() }
+
+func (m *member) Term() (context.Context, <-chan struct{}) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.pauseIfLapsed()
 	return m.lease.term, m.lease.resumed
 }
 
-// Resume lets delivery go on after the caller has checked its ownerships against
-// view. It does nothing if the lease has lapsed since the look began.
-func (m *Member) Resume(view View) {
+// resume lets delivery go on after the caller has checked its ownerships against
+// view. It does nothing if the lease has lapsed since the listing began.
+func (m *member) resume(view groupView) {
 	if m.beginTerm(view) {
 		m.log.Info("the lease is back; delivery resumes")
 	}
 }
 
 // beginTerm reports whether it ended a pause that followed an earlier term.
-func (m *Member) beginTerm(view View) bool {
+func (m *member) beginTerm(view groupView) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.lease.term.Err() == nil || view.run != m.currentRun() || view.run == 0 {
+	if m.lease.term.Err() == nil || view.streak != m.currentStreak() || view.streak == 0 {
 		return false
 	}
 	m.lease.term, m.lease.endTerm = context.WithCancel(context.Background())
@@ -71,32 +70,34 @@ func (m *Member) beginTerm(view View) bool {
 	return m.joined.Swap(true)
 }
 
-// currentRun is zero while the lease is not valid.
-func (m *Member) currentRun() int {
+// currentStreak is zero while the lease is not valid.
+func (m *member) currentStreak() int {
 	if !time.Now().Before(m.lease.ends) {
 		return 0
 	}
-	return m.lease.run
+	return m.lease.streak
 }
 
 // renewed extends the lease for a heartbeat sent at the given time.
-func (m *Member) renewed(sent time.Time) {
+func (m *member) renewed(sent time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.pauseIfLapsed()
-	if m.currentRun() == 0 {
-		if m.lease.run++; m.lease.run == 1 {
+	if m.currentStreak() == 0 {
+		if m.lease.streak++; m.lease.streak == 1 {
 			m.lease.joined = time.Now()
 		} else {
 			m.outage.note(m.lease.ends.Add(-m.timings.Lease), time.Now(), m.timings)
 		}
-		m.config.Changed.Raise()
+		m.wake.Raise()
 	}
 	if m.beatErr != nil {
 		m.beatErr = nil
-		m.config.Changed.Raise()
+		m.wake.Raise()
 	}
-	m.lease.ends = sent.Add(m.timings.Delivery())
+	// Peers count a whole lease from when the heartbeat landed. Counting a tenth less from when it
+	// was sent pauses this member before any of them takes over.
+	m.lease.ends = sent.Add(m.timings.Lease - m.timings.Lease/10)
 	if m.lease.term.Err() == nil {
 		m.deliverUntil.Store(int64(m.lease.ends.Sub(m.born)))
 		m.lease.timer.Reset(time.Until(m.lease.ends))
@@ -105,8 +106,8 @@ func (m *Member) renewed(sent time.Time) {
 
 // pauseIfLapsed leaves the warning to the timer. Its callers hold locks, and a logger that
 // blocked under those would hang Status and the probes, which are there to report it.
-func (m *Member) pauseIfLapsed() {
-	if m.lease.term.Err() == nil && !m.Held() {
+func (m *member) pauseIfLapsed() {
+	if m.lease.term.Err() == nil && !m.Valid() {
 		m.pause()
 		m.lease.unlogged = true
 		m.lease.timer.Reset(0)
@@ -114,7 +115,7 @@ func (m *Member) pauseIfLapsed() {
 }
 
 // warnIfLapsed runs on the lease's timer.
-func (m *Member) warnIfLapsed() {
+func (m *member) warnIfLapsed() {
 	m.mu.Lock()
 	m.pauseIfLapsed()
 	lapsed := m.lease.unlogged
@@ -125,7 +126,7 @@ func (m *Member) warnIfLapsed() {
 	}
 }
 
-func (m *Member) pause() {
+func (m *member) pause() {
 	if m.lease.term.Err() != nil {
 		return
 	}
@@ -145,14 +146,16 @@ func (o *outage) note(from, now time.Time, t timing.Timings) {
 	o.to = now
 }
 
-// patientUntil returns the time before which a member expels nobody.
+// patientUntil returns the time before which a member expels nobody. Peers probably lost the
+// store too, so they get as long again and one call to renew their leases, up to a lease.
+// A newcomer allows 2 s, since an outage may have ended just before it joined.
 func (o outage) patientUntil(joined time.Time, t timing.Timings) time.Time {
-	graces := []time.Time{joined.Add(t.NewcomerGrace()), o.to.Add(t.OutageGrace(o.to.Sub(o.from)))}
+	graces := []time.Time{joined.Add(min(2*time.Second, t.Call())), o.to.Add(min(t.Lease, o.to.Sub(o.from)+t.Call()))}
 	return slices.MaxFunc(graces, time.Time.Compare)
 }
 
-func (m *Member) patience() patience {
+func (m *member) patience() patience {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return patience{until: m.outage.patientUntil(m.lease.joined, m.timings), sound: m.beatErr == nil && m.currentRun() != 0}
+	return patience{until: m.outage.patientUntil(m.lease.joined, m.timings), sound: m.beatErr == nil && m.currentStreak() != 0}
 }

@@ -25,14 +25,14 @@ func TestASlowReplyToAHeartbeatDoesNotLengthenTheLease(t *testing.T) {
 			return cutOff(call)
 		})
 		time.Sleep(18 * time.Second)
-		if !a.Held() {
+		if !a.Valid() {
 			s.Fatal("the slow heartbeat did not renew the lease")
 		}
 		time.Sleep(3 * time.Second)
 		if claim, _ := s.claim(b); claim == nil {
 			s.Fatal("a peer could not take the partition 16 s after the last heartbeat")
 		}
-		if a.Held() {
+		if a.Valid() {
 			s.Error("the former owner still delivers")
 		}
 	})

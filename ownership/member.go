@@ -1,13 +1,10 @@
-// Package ownership keeps one instance's place in a consumer group: its lease,
-// its claims on partitions, and its judgement of who else is alive.
-//
-// It serves package processor. Applications have no need to call it.
 package ownership
 
 import (
-	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,27 +25,21 @@ var (
 	errContended = errors.New("the record kept changing under the write")
 )
 
-// Config is what a [Member] needs. Every field must be set, but for the last.
-type Config struct {
-	Group         *records.Group
-	Heartbeat     time.Duration
-	Lease         time.Duration
-	ForeignExpiry time.Duration
-	Logger        *zap.Logger
-	// Changed is raised when the member has a reason to look at the group.
-	Changed retry.Signal
-	Spacing *retry.Spacing
-	// Record has the features, the capacity and the first state that its record lists.
-	Record *records.Member
+// memberConfig is what a member needs.
+type memberConfig struct {
+	group   *records.Group
+	timings timing.Timings
+	log     *zap.Logger
+	spacing *retry.Spacing
+	// wake is raised when the member has a reason to list the group.
+	wake retry.Signal
 }
 
-// Member is one joining of a group, under an owner id that is never used again.
+// member is one joining of a group, under an owner id that is never used again.
 // Its ownerships last for as long as its member record exists.
-type Member struct {
+type member struct {
+	memberConfig
 	id         string
-	config     Config
-	timings    timing.Timings
-	log        *zap.Logger
 	born       time.Time
 	alive      context.Context
 	end        context.CancelCauseFunc
@@ -67,11 +58,12 @@ type Member struct {
 	joined atomic.Bool
 	yields atomic.Bool
 
-	record records.Member // the heartbeat goroutine's, then Leave's
-	roster roster         // Look's
-	listed string         // Look's: the hint's ETag
-	heard  string         // listen's
-	guests guests         // Look's
+	// Each of these belongs to one goroutine.
+	record records.Member // heartbeat's, then leave's
+	roster roster         // list's
+	guests guests         // list's
+	listed string         // list's: the hint's ETag
+	heard  string         // listen's: the same
 
 	mu       sync.Mutex
 	state    records.State
@@ -84,47 +76,38 @@ type Member struct {
 	unsure   map[string]bool  // partitions with a claim or release of unknown outcome
 }
 
-// Join starts to create and renew the member record. The member is paused until
-// its first [Member.Resume]. End it with [Member.Leave].
-func Join(id string, config Config) *Member {
-	timings := timing.Timings{Heartbeat: config.Heartbeat, Lease: config.Lease, ForeignExpiry: config.ForeignExpiry}
-	first := cmp.Or(config.Record, &records.Member{})
-	m := &Member{
-		id: id, config: config, timings: timings, log: config.Logger, born: time.Now(),
+// newID gives each joining an id of its own, so that an expelled member's records stay void.
+func newID(name string) string { return name + "-" + strings.ToLower(rand.Text()[:10]) }
+
+// join starts to create and renew a member record. The member is paused until its first
+// resume. End it with leave.
+func join(record records.Member, config memberConfig) *member {
+	record.Lease = config.timings.Lease
+	m := &member{
+		memberConfig: config, id: record.ID, born: time.Now(), record: record, state: record.State, lease: pausedLease(),
 		beatNow: retry.NewSignal(), hintNow: retry.NewSignal(), seen: &neighbours{},
-		record: records.Member{ID: id, Lease: config.Lease, Features: first.Features, Capacity: first.Capacity},
-		roster: roster{self: id, timings: timings},
-		state:  cmp.Or(first.State, records.Active),
+		roster: roster{self: record.ID, timings: config.timings}, guests: guests{ours: map[string]time.Time{}},
 		epochs: map[string]int64{}, unsure: map[string]bool{},
-		guests: guests{ours: map[string]time.Time{}},
 	}
+	var beating, hinting context.Context
 	m.alive, m.end = context.WithCancelCause(context.Background())
-	m.lease = pausedLease()
-	var beating context.Context
 	beating, m.stop = context.WithCancel(m.alive)
-	m.goroutines.Go(func() { m.heartbeat(beating) })
-	var hinting context.Context
 	hinting, m.endHints = context.WithCancel(context.Background())
-	m.hinter.Go(func() { m.sendHints(beating, hinting) })
+	m.goroutines.Go(func() { m.heartbeat(beating) })
 	m.goroutines.Go(func() { m.listen(beating) })
+	m.hinter.Go(func() { m.sendHints(beating, hinting) })
 	return m
 }
 
-// ID returns the owner id.
-func (m *Member) ID() string { return m.id }
-
-// Alive returns a context that ends when the member is expelled or has left.
-func (m *Member) Alive() context.Context { return m.alive }
-
-// Err returns the error of the latest heartbeat.
-func (m *Member) Err() error {
+// heartbeatErr returns the error of the latest heartbeat.
+func (m *member) heartbeatErr() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.beatErr
 }
 
-// Say publishes the member's state, at once if it changed.
-func (m *Member) Say(state records.State) {
+// say publishes the member's state, at once if it changed.
+func (m *member) say(state records.State) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.state != state {
@@ -133,19 +116,19 @@ func (m *Member) Say(state records.State) {
 	}
 }
 
-func (m *Member) heartbeat(ctx context.Context) {
+func (m *member) heartbeat(ctx context.Context) {
 	var hinted records.Member
 	for attempt := int64(1); ; attempt++ {
 		sent := time.Now()
 		written, err := m.beat(ctx, attempt)
-		next := m.config.Heartbeat
+		next := m.timings.Heartbeat
 		switch {
 		case ctx.Err() != nil:
 			return
 		case errors.Is(err, errExpelled):
 			m.log.Warn("expelled from the group; its partitions are lost")
 			m.finish(errExpelled)
-			m.config.Changed.Raise()
+			m.wake.Raise()
 			return
 		case err != nil:
 			m.beatFailed(sent, err)
@@ -154,7 +137,7 @@ func (m *Member) heartbeat(ctx context.Context) {
 			m.renewed(sent)
 			// Nobody acts on a member that has stopped waiting.
 			if now := m.record; now.Yields != hinted.Yields || now.State != hinted.State && (hinted.State != records.Waiting || now.State != records.Active) {
-				m.Hint()
+				m.hint()
 			}
 			hinted = m.record
 		default:
@@ -168,7 +151,7 @@ func (m *Member) heartbeat(ctx context.Context) {
 
 // beat writes the member record once. It reports false with no error where an
 // earlier attempt turns out to have landed, and the write should be repeated.
-func (m *Member) beat(ctx context.Context, attempt int64) (bool, error) {
+func (m *member) beat(ctx context.Context, attempt int64) (bool, error) {
 	next := m.record
 	next.Beat = attempt
 	m.mu.Lock()
@@ -177,10 +160,10 @@ func (m *Member) beat(ctx context.Context, attempt int64) (bool, error) {
 
 	writing := ctx
 	if !m.record.Exists() {
-		// A create abandoned in flight could land after Leave.
+		// A create abandoned in flight could land after leave.
 		writing = context.WithoutCancel(ctx)
 	}
-	next, written, err := m.config.Group.PutMember(writing, next)
+	next, written, err := m.group.PutMember(writing, next)
 	if err != nil {
 		return false, err
 	}
@@ -188,7 +171,7 @@ func (m *Member) beat(ctx context.Context, attempt int64) (bool, error) {
 		m.record = next
 		return true, nil
 	}
-	stored, err := m.config.Group.Member(ctx, m.id)
+	stored, err := m.group.Member(ctx, m.id)
 	if err != nil {
 		return false, err
 	}
@@ -202,19 +185,19 @@ func (m *Member) beat(ctx context.Context, attempt int64) (bool, error) {
 	return stored.Beat == attempt, nil
 }
 
-func (m *Member) beatFailed(sent time.Time, err error) {
+func (m *member) beatFailed(sent time.Time, err error) {
 	m.mu.Lock()
 	first := m.beatErr == nil
 	m.beatErr = err
 	m.outage.note(sent, time.Now(), m.timings)
 	m.mu.Unlock()
-	m.config.Spacing.Warn(m.log, "", "a heartbeat failed; delivery pauses if the lease runs out", zap.Error(err))
+	m.spacing.Warn(m.log, "", "a heartbeat failed; delivery pauses if the lease runs out", zap.Error(err))
 	if first {
-		m.config.Changed.Raise()
+		m.wake.Raise()
 	}
 }
 
-func (m *Member) finish(cause error) {
+func (m *member) finish(cause error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.lease.ends = time.Time{}
@@ -222,9 +205,9 @@ func (m *Member) finish(cause error) {
 	m.end(cause)
 }
 
-// Leave ends the lease and deletes the member record, which frees whatever still
+// leave ends the lease and deletes the member record, which frees whatever still
 // names this member. Delivery must have stopped.
-func (m *Member) Leave(ctx context.Context) (err error) {
+func (m *member) leave(ctx context.Context) (err error) {
 	defer m.endHints()
 	defer context.AfterFunc(ctx, m.endHints)()
 	defer m.hinter.Wait()
@@ -237,12 +220,12 @@ func (m *Member) Leave(ctx context.Context) (err error) {
 	}
 	err = m.deleteRecord(ctx)
 	if err == nil && m.record.Exists() {
-		_ = m.config.Group.Touch(ctx) // its watchers would notice too
+		_ = m.group.Touch(ctx) // its watchers would notice too
 	}
 	return err
 }
 
-func (m *Member) deleteRecord(ctx context.Context) (err error) {
+func (m *member) deleteRecord(ctx context.Context) (err error) {
 	record := m.record
 	for range conflictRounds {
 		if record, err = m.settle(ctx, record); err != nil || !record.Exists() {

@@ -13,6 +13,7 @@ import (
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/testkit/simulation"
+	"github.com/ehbaton/baton/internal/timing"
 )
 
 // site is a store in virtual time.
@@ -37,30 +38,31 @@ func (s site) must(err error) {
 	}
 }
 
+func testConfig(group *records.Group, log *zap.Logger) memberConfig {
+	return memberConfig{group: group, timings: timing.Default, log: log, spacing: &retry.Spacing{}, wake: retry.NewSignal()}
+}
+
 // join returns a member that may deliver, and its way to the store.
-func (s site) join(id string) (*Member, *simulation.StoreClient) {
+func (s site) join(id string) (*member, *simulation.StoreClient) {
 	store := simulation.NewMachine(id, simulation.NewHub(1), s.store).Store
-	m := Join(id, Config{
-		Group: records.NewGroup(store, "n/h/g", 5*second), Heartbeat: 5 * second, Lease: 15 * second, ForeignExpiry: 120 * second,
-		Logger: zap.NewNop(), Changed: retry.NewSignal(), Spacing: &retry.Spacing{},
-	})
-	s.Cleanup(func() { _ = m.Leave(context.Background()) })
+	m := join(records.Member{ID: id, State: records.Active}, testConfig(records.NewGroup(store, "n/h/g", 5*second), zap.NewNop()))
+	s.Cleanup(func() { _ = m.leave(context.Background()) })
 	synctest.Wait()
-	m.Resume(s.look(m))
+	m.resume(s.list(m))
 	return m, store
 }
 
-func (s site) look(m *Member) View {
+func (s site) list(m *member) groupView {
 	s.Helper()
-	view, err := m.Look(s.Context(), []string{"0"})
+	view, err := m.list(s.Context(), []string{"0"})
 	s.must(err)
 	synctest.Wait()
 	return view
 }
 
-func (s site) claim(m *Member) (*Claim, int64) {
+func (s site) claim(m *member) (*claim, int64) {
 	s.Helper()
-	claim, epoch, err := m.Claim(s.Context(), s.look(m).Partitions[0])
+	claim, epoch, err := m.claim(s.Context(), s.list(m).Partitions[0])
 	s.must(err)
 	return claim, epoch
 }
@@ -84,8 +86,8 @@ func TestAMemberPausesBeforeAPeerTakesItsPartitionUnderAHigherEpoch(t *testing.T
 		_, first := s.claim(a)
 		store.Intercept(cutOff)
 		time.Sleep(13500 * time.Millisecond)
-		if owner := s.look(b).Partitions[0].Owner; a.Held() || owner != "a" {
-			s.Fatalf("at nine tenths of the lease: delivering is %t, and the owner %q", a.Held(), owner)
+		if owner := s.list(b).Partitions[0].Owner; a.Valid() || owner != "a" {
+			s.Fatalf("at nine tenths of the lease: delivering is %t, and the owner %q", a.Valid(), owner)
 		}
 		time.Sleep(2500 * time.Millisecond)
 		if claim, epoch := s.claim(b); claim == nil || epoch <= first {
@@ -93,20 +95,20 @@ func TestAMemberPausesBeforeAPeerTakesItsPartitionUnderAHigherEpoch(t *testing.T
 		}
 		store.Intercept(sound)
 		time.Sleep(2 * second)
-		if cause := context.Cause(a.Alive()); !errors.Is(cause, errExpelled) || a.Held() {
+		if cause := context.Cause(a.Alive()); !errors.Is(cause, errExpelled) || a.Valid() {
 			s.Errorf("the expelled member ended with %v", cause)
 		}
 	})
 }
 
-func TestOneOfTwoClaimsFromTheSameLookWins(t *testing.T) {
+func TestOneOfTwoClaimsFromTheSameListingWins(t *testing.T) {
 	atSite(t, func(s site) {
 		a, _ := s.join("a")
 		b, _ := s.join("b")
-		stale := s.look(b).Partitions[0]
+		stale := s.list(b).Partitions[0]
 		s.claim(a)
-		if claim, _, err := b.Claim(s.Context(), stale); claim != nil || err != nil || s.owner() != "a" || len(b.Strays()) > 0 {
-			s.Errorf("got %v, %v, owner %q and strays %v", claim, err, s.owner(), b.Strays())
+		if claim, _, err := b.claim(s.Context(), stale); claim != nil || err != nil || s.owner() != "a" || len(b.strays()) > 0 {
+			s.Errorf("got %v, %v, owner %q and strays %v", claim, err, s.owner(), b.strays())
 		}
 	})
 }
@@ -116,12 +118,12 @@ func TestAFailedReleaseLeavesAStray(t *testing.T) {
 		a, store := s.join("a")
 		claim, _ := s.claim(a)
 		store.Intercept(cutOff)
-		if err := claim.Release(s.Context()); err == nil || !slices.Equal(a.Strays(), []string{"0"}) {
-			s.Fatalf("got %v and strays %v", err, a.Strays())
+		if err := claim.release(s.Context()); err == nil || !slices.Equal(a.strays(), []string{"0"}) {
+			s.Fatalf("got %v and strays %v", err, a.strays())
 		}
 		store.Intercept(sound)
-		if s.must(a.ReleaseStray(s.Context(), "0")); s.owner() != "" || len(a.Strays()) > 0 {
-			s.Errorf("got owner %q and strays %v", s.owner(), a.Strays())
+		if s.must(a.releaseStray(s.Context(), "0")); s.owner() != "" || len(a.strays()) > 0 {
+			s.Errorf("got owner %q and strays %v", s.owner(), a.strays())
 		}
 	})
 }
@@ -130,11 +132,11 @@ func TestAMemberRenewsAtOnceForANewcomerThatWaitsForThat(t *testing.T) {
 	atSite(t, func(s site) {
 		a, _ := s.join("a")
 		b, _ := s.join("b")
-		before := s.look(b).Members["a"].Beat
-		b.Say(records.Impaired)
+		before := s.list(b).Members["a"].Beat
+		b.say(records.Impaired)
 		synctest.Wait()
-		s.look(a)
-		if after := s.look(b).Members["a"].Beat; after != before+1 {
+		s.list(a)
+		if after := s.list(b).Members["a"].Beat; after != before+1 {
 			s.Errorf("the beat went from %d to %d", before, after)
 		}
 	})

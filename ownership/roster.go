@@ -12,14 +12,14 @@ import (
 )
 
 // roster judges who is alive and who owns what. It is pure: listings and the time
-// come in, and all that it keeps is what one look remembers for the next.
+// come in, and all that it keeps is what one listing remembers for the next.
 type roster struct {
 	self    string
 	timings timing.Timings
 
-	staying  []string             // the members of the last look that were not leaving
+	staying  []string             // the members of the last listing that were not leaving
 	gone     map[string]bool      // owners known to have no member record
-	pardons  map[string]time.Time // by ETag of an expired member record: not expelled before
+	graces   map[string]time.Time // by ETag of an expired member record: not expelled before
 	free     map[string]time.Time // when a version of a free record was first seen
 	impaired map[string]bool
 }
@@ -33,26 +33,26 @@ type patience struct {
 
 // suspects returns the members to settle with the store, and how soon there may be
 // more. Those with a version have expired. The others own or suspend a partition, or were
-// there at the last look. They are not listed, which proves nothing, since a listing is
+// there at the last listing. They are not listed, which proves nothing, since a listing is
 // no atomic snapshot.
 func (r *roster) suspects(s records.Snapshot, p patience, now time.Time) (map[string]records.Member, time.Duration) {
 	suspects, again := map[string]records.Member{}, r.timings.Heartbeat
-	pardons := map[string]time.Time{}
+	graces := map[string]time.Time{}
 	for id, member := range s.Members {
 		if life := member.Life(s.Time, r.timings); !life.Expired() {
 			again = min(again, life.Remaining-records.ClockGrain)
 			continue
 		}
-		// One version of a record is pardoned once, so that a flaky store cannot
-		// keep a dead member alive.
-		until, pardoned := r.pardons[member.ETag]
-		if !pardoned {
+		// After an outage of the store, a peer gets one grace period to renew its lease. It gets
+		// another only if it has renewed since, or a flaky store would keep the dead alive.
+		until, granted := r.graces[member.ETag]
+		if !granted {
 			if !p.sound {
 				continue
 			}
 			until = p.until
 		}
-		pardons[member.ETag] = until
+		graces[member.ETag] = until
 		again = min(again, until.Sub(now))
 		if p.sound && !now.Before(until) {
 			suspects[id] = member
@@ -79,7 +79,7 @@ func (r *roster) suspects(s records.Snapshot, p patience, now time.Time) (map[st
 	for _, id := range r.staying {
 		named(id)
 	}
-	r.gone, r.pardons = gone, pardons
+	r.gone, r.graces = gone, graces
 	return suspects, again
 }
 
@@ -94,7 +94,7 @@ func (r *roster) settled(s records.Snapshot, id string, stored records.Member) {
 }
 
 // awaited reports whether a member has begun to say that it is impaired. It may be a
-// newcomer that waits for this member's next heartbeat, to tell it from a dead namesake.
+// newcomer that waits for this member's next heartbeat, to learn that it is alive.
 func (r *roster) awaited(s records.Snapshot) (awaited bool) {
 	impaired := map[string]bool{}
 	for id, member := range s.Members {
@@ -107,8 +107,8 @@ func (r *roster) awaited(s records.Snapshot) (awaited bool) {
 }
 
 // judge turns a listing whose suspects are settled into a view.
-func (r *roster) judge(s records.Snapshot, asked []string, now time.Time) View {
-	view := View{Members: s.Members, Time: s.Time, Partitions: r.partitions(s, asked, now)}
+func (r *roster) judge(s records.Snapshot, asked []string, now time.Time) groupView {
+	view := groupView{Snapshot: s, Partitions: r.partitions(s, asked, now)}
 	peers := map[string]loadbalancer.State{}
 	for _, p := range view.Partitions {
 		if p.record.Foreign() && p.Owner != "" && p.Owner != r.self {
@@ -120,10 +120,7 @@ func (r *roster) judge(s records.Snapshot, asked []string, now time.Time) View {
 		if member.State != records.Leaving {
 			r.staying = append(r.staying, id)
 		}
-		life := member.Life(s.Time, r.timings)
-		if peers[id] = peerState(member.State, life); member.Takes(life) {
-			view.Takers++
-		}
+		peers[id] = peerState(member.State, member.Life(s.Time, r.timings))
 	}
 	for _, id := range slices.Sorted(maps.Keys(peers)) {
 		view.Peers = append(view.Peers, loadbalancer.Instance{ID: id, State: peers[id]})
@@ -147,7 +144,7 @@ func peerState(state records.State, life records.Life) loadbalancer.State {
 // slash, so it matches no instance.
 const unknownOwner = "/"
 
-func (r *roster) partitions(s records.Snapshot, asked []string, now time.Time) []Partition {
+func (r *roster) partitions(s records.Snapshot, asked []string, now time.Time) []partitionView {
 	// A peer may have learned of an added partition first.
 	ids := slices.Clone(asked)
 	for id, o := range s.Ownerships {
@@ -158,11 +155,11 @@ func (r *roster) partitions(s records.Snapshot, asked []string, now time.Time) [
 	slices.SortFunc(ids, records.ComparePartitions)
 
 	free := map[string]time.Time{}
-	partitions := make([]Partition, len(ids))
+	partitions := make([]partitionView, len(ids))
 	for i, id := range ids {
 		record, fenced := s.Ownerships[id], s.Checkpoints[id].Epoch
 		record.Partition = id
-		p := Partition{Load: record.Load, Heir: record.Heir, Checkpoint: s.Checkpoints[id], record: record, epochFloor: max(record.Epoch+1, fenced+1, s.Time.UnixMilli())}
+		p := partitionView{record: record, epochFloor: max(record.Epoch+1, fenced+1, s.Time.UnixMilli())}
 		p.ID, p.Owner = id, record.Owner
 		life, known := s.OwnerLife(record, r.timings)
 		if r.gone[record.Owner] || record.Foreign() && life.Expired() {

@@ -25,7 +25,7 @@ func written(ago time.Duration) records.Version {
 	return records.Version{ETag: ago.String(), Modified: storeTime.Add(-ago)}
 }
 
-func peer(state records.State, ago time.Duration) map[string]records.Member {
+func listedPeer(state records.State, ago time.Duration) map[string]records.Member {
 	return map[string]records.Member{"peer": {Version: written(ago), ID: "peer", State: state, Lease: 15 * second}}
 }
 
@@ -43,12 +43,12 @@ func TestWhoIsSuspectedAndWhenToLookAgain(t *testing.T) {
 		suspects []string
 		again    time.Duration
 	}{
-		"a punctual member":             {records.Snapshot{Members: peer(records.Active, second)}, ready, nil, 5 * second},
-		"a lease about to end":          {records.Snapshot{Members: peer(records.Active, 13*second)}, ready, nil, 2 * second},
-		"within the clock's rounding":   {records.Snapshot{Members: peer(records.Active, 15*second)}, ready, nil, 0},
-		"an expired member":             {records.Snapshot{Members: peer(records.Active, 16*second)}, patience{ourTime, true}, []string{"peer"}, 0},
-		"just after our own outage":     {records.Snapshot{Members: peer(records.Active, 16*second)}, patience{ourTime.Add(3 * second), true}, nil, 3 * second},
-		"while our heartbeats fail":     {records.Snapshot{Members: peer(records.Active, 99*second)}, patience{}, nil, 5 * second},
+		"a punctual member":             {records.Snapshot{Members: listedPeer(records.Active, second)}, ready, nil, 5 * second},
+		"a lease about to end":          {records.Snapshot{Members: listedPeer(records.Active, 13*second)}, ready, nil, 2 * second},
+		"within the clock's rounding":   {records.Snapshot{Members: listedPeer(records.Active, 15*second)}, ready, nil, 0},
+		"an expired member":             {records.Snapshot{Members: listedPeer(records.Active, 16*second)}, patience{ourTime, true}, []string{"peer"}, 0},
+		"just after our own outage":     {records.Snapshot{Members: listedPeer(records.Active, 16*second)}, patience{ourTime.Add(3 * second), true}, nil, 3 * second},
+		"while our heartbeats fail":     {records.Snapshot{Members: listedPeer(records.Active, 99*second)}, patience{}, nil, 5 * second},
 		"an owner that is not listed":   {records.Snapshot{Ownerships: ownedBy("peer", 1, 0)}, ready, []string{"peer"}, 5 * second},
 		"our own partition":             {records.Snapshot{Ownerships: ownedBy("self", 1, 0)}, ready, nil, 5 * second},
 		"an official processor's claim": {records.Snapshot{Ownerships: ownedBy("official", 0, time.Hour)}, ready, nil, 5 * second},
@@ -63,10 +63,10 @@ func TestWhoIsSuspectedAndWhenToLookAgain(t *testing.T) {
 	}
 }
 
-func TestOneVersionOfARecordIsPardonedOnce(t *testing.T) {
-	r, listed := newRoster(), records.Snapshot{Time: storeTime, Members: peer(records.Active, 20*second)}
+func TestOneVersionOfARecordIsGivenGraceOnce(t *testing.T) {
+	r, listed := newRoster(), records.Snapshot{Time: storeTime, Members: listedPeer(records.Active, 20*second)}
 	if suspects, _ := r.suspects(listed, patience{ourTime.Add(second), true}, ourTime); len(suspects) != 0 {
-		t.Fatalf("no pardon: %v", suspects)
+		t.Fatalf("no grace period: %v", suspects)
 	}
 	if suspects, _ := r.suspects(listed, patience{ourTime.Add(time.Hour), true}, ourTime.Add(second)); len(suspects) != 1 {
 		t.Error("a second outage pardoned the same version again")
@@ -91,7 +91,7 @@ func TestAnUnlistedOwnerKeepsItsPartitionUntilTheStoreSaysThatItIsGone(t *testin
 func TestAMemberThatDropsOutOfTheListingIsAskedForUnlessItWasLeaving(t *testing.T) {
 	for state, want := range map[records.State]int{records.Active: 1, records.Waiting: 1, records.Impaired: 1, records.Leaving: 0} {
 		r, without := newRoster(), records.Snapshot{Time: storeTime}
-		r.judge(records.Snapshot{Time: storeTime, Members: peer(state, 0)}, nil, ourTime)
+		r.judge(records.Snapshot{Time: storeTime, Members: listedPeer(state, 0)}, nil, ourTime)
 		if suspects, _ := r.suspects(without, patience{sound: true}, ourTime); len(suspects) != want {
 			t.Errorf("%s: got %v, want %d", state, suspects, want)
 		}
@@ -107,7 +107,6 @@ func TestWhatAListingSaysOfAPartitionAndItsOwner(t *testing.T) {
 		Owner     string
 		Neglected bool
 		Peers     []loadbalancer.Instance
-		Takers    int
 	}
 	as := func(id string, state loadbalancer.State) []loadbalancer.Instance {
 		return []loadbalancer.Instance{{ID: id, State: state}}
@@ -117,25 +116,25 @@ func TestWhatAListingSaysOfAPartitionAndItsOwner(t *testing.T) {
 		listed records.Snapshot
 		want   verdict
 	}{
-		"never claimed":   {records.Snapshot{}, verdict{"", true, nil, 0}},
-		"a waiting peer":  {records.Snapshot{Members: peer(records.Waiting, 0), Ownerships: byPeer}, verdict{"peer", false, as("peer", loadbalancer.Waiting), 1}},
-		"a late peer":     {records.Snapshot{Members: peer(records.Waiting, 12*second), Ownerships: byPeer}, verdict{"peer", false, as("peer", loadbalancer.Active), 0}},
-		"an expired peer": {records.Snapshot{Members: peer(records.Active, 16*second), Ownerships: byPeer}, verdict{"peer", true, as("peer", loadbalancer.Active), 0}},
-		"a leaving peer":  {records.Snapshot{Members: peer(records.Leaving, 0), Ownerships: byPeer}, verdict{"peer", false, as("peer", loadbalancer.Leaving), 0}},
-		"a live official": {records.Snapshot{Ownerships: ownedBy("o", 0, 40*second)}, verdict{"o", false, as("o", loadbalancer.Foreign), 0}},
-		"a silent one":    {records.Snapshot{Ownerships: ownedBy("o", 0, 120*second)}, verdict{"o", true, as("o", loadbalancer.Foreign), 0}},
-		"an expired one":  {records.Snapshot{Ownerships: ownedBy("o", 0, 121*second)}, verdict{"", true, nil, 0}},
+		"never claimed":   {records.Snapshot{}, verdict{"", true, nil}},
+		"a waiting peer":  {records.Snapshot{Members: listedPeer(records.Waiting, 0), Ownerships: byPeer}, verdict{"peer", false, as("peer", loadbalancer.Waiting)}},
+		"a late peer":     {records.Snapshot{Members: listedPeer(records.Waiting, 12*second), Ownerships: byPeer}, verdict{"peer", false, as("peer", loadbalancer.Active)}},
+		"an expired peer": {records.Snapshot{Members: listedPeer(records.Active, 16*second), Ownerships: byPeer}, verdict{"peer", true, as("peer", loadbalancer.Active)}},
+		"a leaving peer":  {records.Snapshot{Members: listedPeer(records.Leaving, 0), Ownerships: byPeer}, verdict{"peer", false, as("peer", loadbalancer.Leaving)}},
+		"a live official": {records.Snapshot{Ownerships: ownedBy("o", 0, 40*second)}, verdict{"o", false, as("o", loadbalancer.Foreign)}},
+		"a silent one":    {records.Snapshot{Ownerships: ownedBy("o", 0, 120*second)}, verdict{"o", true, as("o", loadbalancer.Foreign)}},
+		"an expired one":  {records.Snapshot{Ownerships: ownedBy("o", 0, 121*second)}, verdict{"", true, nil}},
 		"a vanished record": {
-			records.Snapshot{Members: peer(records.Active, 0), Checkpoints: fenced},
-			verdict{unknownOwner, true, as("peer", loadbalancer.Active), 1},
+			records.Snapshot{Members: listedPeer(records.Active, 0), Checkpoints: fenced},
+			verdict{unknownOwner, true, as("peer", loadbalancer.Active)},
 		},
-		"a vanished record, and no peer to recreate it": {records.Snapshot{Checkpoints: fenced}, verdict{"", true, nil, 0}},
+		"a vanished record, and no peer to recreate it": {records.Snapshot{Checkpoints: fenced}, verdict{"", true, nil}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.listed.Time = storeTime
 			view := newRoster().judge(c.listed, []string{"0"}, ourTime)
 			p := view.Partitions[0]
-			if diff := cmp.Diff(c.want, verdict{p.Owner, p.Neglected, view.Peers, view.Takers}); diff != "" {
+			if diff := cmp.Diff(c.want, verdict{p.Owner, p.Neglected, view.Peers}); diff != "" {
 				t.Error(diff)
 			}
 		})
@@ -161,7 +160,7 @@ func TestAMemberThatTurnsImpairedIsAnsweredOnce(t *testing.T) {
 		state   records.State
 		awaited bool
 	}{{records.Active, false}, {records.Impaired, true}, {records.Impaired, false}, {records.Waiting, false}, {records.Impaired, true}} {
-		if got := r.awaited(records.Snapshot{Members: peer(step.state, 0)}); got != step.awaited {
+		if got := r.awaited(records.Snapshot{Members: listedPeer(step.state, 0)}); got != step.awaited {
 			t.Errorf("look %d: got %t", i, got)
 		}
 	}

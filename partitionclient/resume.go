@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/tenure"
 )
 
 // ResumeSource lets an application keep positions with its own data. It is shown
@@ -21,27 +22,11 @@ type ResumeSource func(ctx context.Context, partitionID string, checkpoint Posit
 // BeforeFirst returns the place before a partition's first event.
 func BeforeFirst() Position { return Position(records.Beginning) }
 
-type epochKey struct{}
-
 // EpochFromContext returns the tenure's epoch to a [ResumeSource], which can fence
-// its data with it before it reads the position. It is zero for any other context.
+// its data with it before it reads the position. It is zero for a context of no tenure.
 func EpochFromContext(ctx context.Context) int64 {
-	epoch, _ := ctx.Value(epochKey{}).(int64)
-	return epoch
-}
-
-func (c *Client) askResumeSource(checkpoint records.Position) (records.Position, error) {
-	answer, err := c.env.Resume(context.WithValue(c.gate.live, epochKey{}, c.env.Epoch), c.env.Partition, checkpoint)
-	switch {
-	case err != nil || answer == checkpoint:
-	case answer.SequenceNumber > 0 && answer == records.Position{SequenceNumber: checkpoint.SequenceNumber}:
-		answer = checkpoint // only its offset can show a failover
-	case answer.SequenceNumber != 0:
-	case answer.Offset != "":
-		answer.SequenceNumber = -1 // it may be unset, and the first event will show
-	default:
-		c.env.Logger.Warn("the resume source returned the zero Position, which could mean no position or event 0; starting at the first event. Return partitionclient.BeforeFirst(), or an offset")
-		answer = records.Beginning
+	if t := tenure.From(ctx); t != nil {
+		return t.Epoch()
 	}
-	return answer, err
+	return 0
 }

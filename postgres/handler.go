@@ -62,17 +62,17 @@ func (h *handler) Evict(ctx context.Context, record string, epoch int64) error {
 }
 
 func (h *handler) call(ctx context.Context, from processor.Partition, events []*azeventhubs.ReceivedEventData) error {
-	joint := tenure.JointOf(ctx)
-	stored, _ := h.histories.LoadOrStore(joint.Record(), history{strikes: fewestStrikes})
+	owner := tenure.From(ctx)
+	stored, _ := h.histories.LoadOrStore(owner.Record(), history{strikes: fewestStrikes})
 	past := new(stored.(history))
-	defer func() { h.histories.Store(joint.Record(), *past) }()
-	t, err := h.begin(ctx, joint, past, from.Epoch)
+	defer func() { h.histories.Store(owner.Record(), *past) }()
+	t, err := h.begin(ctx, owner, past, from.Epoch)
 	switch {
 	case err != nil && ctx.Err() != nil: // the tenure's work is over
 		return err
 	case err != nil:
 		// This says nothing about the events, so it must not lead to a dead letter.
-		return joint.Abandon(fmt.Errorf("could not begin a transaction: %w", explain(err)))
+		return owner.Abandon(fmt.Errorf("could not begin a transaction: %w", explain(err)))
 	}
 	stopWatch := t.startWatch(ctx, past.strikes)
 	defer func() {
@@ -84,7 +84,7 @@ func (h *handler) call(ctx context.Context, from processor.Partition, events []*
 	}()
 	// The handler may reorder its slice, and change its events.
 	span := []*azeventhubs.ReceivedEventData{new(*events[0]), new(*events[len(events)-1])}
-	err = work(ctx, joint, t, func(ctx context.Context) error {
+	err = work(ctx, owner, t, func(ctx context.Context) error {
 		if err := t.lend(ctx, func(tx pgx.Tx) error { return h.apply(ctx, tx, from, events) }); err != nil {
 			return err
 		}
@@ -93,7 +93,7 @@ func (h *handler) call(ctx context.Context, from processor.Partition, events []*
 	if err != nil {
 		return err
 	}
-	if err = joint.Commit(span, t.commit); errors.Is(err, context.DeadlineExceeded) {
+	if err = owner.Commit(span, t.commit); errors.Is(err, context.DeadlineExceeded) {
 		past.slowChecks = true
 	}
 	return err
@@ -101,10 +101,10 @@ func (h *handler) call(ctx context.Context, from processor.Partition, events []*
 
 // work makes a call under the HandlerTimeout. A fault of the connection ends the tenure, so
 // that it counts against no event, whatever the handler made of it: a panic, or even success.
-func work(ctx context.Context, joint tenure.Joint, t *transaction, call func(context.Context) error) (err error) {
+func work(ctx context.Context, owner *tenure.Tenure, t *transaction, call func(context.Context) error) (err error) {
 	defer func() {
 		if fault := t.connectionFault(ctx, err); fault != nil {
-			err = joint.Abandon(fault)
+			err = owner.Abandon(fault)
 		}
 	}()
 	return tenure.LimitOf(ctx)(call)
@@ -127,18 +127,18 @@ func checkIfSlow(ctx context.Context, t *transaction, past *history) error {
 // begin first ends whatever transaction the partition has open, since its locks would
 // block this one. That is one that a former owner began before the fence, or
 // this tenure's on a broken connection.
-func (h *handler) begin(ctx context.Context, joint tenure.Joint, past *history, epoch int64) (*transaction, error) {
-	if err := joint.Settle(); err != nil {
+func (h *handler) begin(ctx context.Context, owner *tenure.Tenure, past *history, epoch int64) (*transaction, error) {
+	if err := owner.SaveMark(); err != nil {
 		return nil, err
 	}
 	if past.cleared != epoch {
-		err := h.store.evict(ctx, joint.Record(), epoch)
+		err := h.store.evict(ctx, owner.Record(), epoch)
 		if errors.Is(err, checkpointstore.ErrAccessDenied) {
-			joint.Warn("a former owner's open transaction cannot be ended, and may block the partition: let all instances log in as one role, or grant theirs pg_signal_backend", err)
+			owner.Warn("a former owner's open transaction cannot be ended, and may block the partition: let all instances log in as one role, or grant theirs pg_signal_backend", err)
 		} else if err != nil {
 			return nil, err
 		}
 		past.cleared = epoch
 	}
-	return h.store.begin(ctx, h.store.label(joint.Record(), epoch), !past.hasPreamble)
+	return h.store.begin(ctx, h.store.label(owner.Record(), epoch), !past.hasPreamble)
 }

@@ -215,12 +215,12 @@ func (t *transaction) commit(ctx context.Context, move records.Move) (string, er
 	case err == nil:
 		return etag, nil
 	case t.cut.Load():
-		return "", fmt.Errorf("%w: %w", tenure.ErrInDoubt, errSilent)
+		return "", fmt.Errorf("%w: %w", tenure.ErrUnknownOutcome, errSilent)
 	case staleSession(err):
 		t.discard(ctx)
 		return "", fmt.Errorf("%w: %w", tenure.ErrRefused, explain(err))
 	case !definite(err):
-		return "", fmt.Errorf("%w: %w", tenure.ErrInDoubt, err)
+		return "", fmt.Errorf("%w: %w", tenure.ErrUnknownOutcome, err)
 	case conflicts(err), updateErr == nil, checkErr != nil && !unprepared:
 		return "", refusedCommit(err)
 	case codeOf(err) == invalidText:

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ehbaton/baton/internal/amqpvalue"
+	"github.com/ehbaton/baton/internal/dispatch"
 )
 
 const (
@@ -68,7 +69,7 @@ func (h *deadLetterHub) send(ctx context.Context, partition Partition, event *az
 	}
 	var options azeventhubs.EventDataBatchOptions
 	// A Kafka key that cannot be a partition key still travels as an annotation.
-	if key := defaultKey(event); amqpvalue.IsPartitionKey(key) {
+	if key := dispatch.DefaultKey(event); amqpvalue.IsPartitionKey(key) {
 		options.PartitionKey = &key
 	}
 	batch, err := h.producer.NewEventDataBatch(ctx, &options)
@@ -112,7 +113,7 @@ func (h *deadLetterHub) checkDistinct(ctx context.Context, partition Partition, 
 		return fmt.Errorf("reaching the dead-letter hub: %w", err)
 	}
 	if strings.EqualFold(target.Name, h.processor.source.hub) && slices.Contains(target.PartitionIDs, partition.ID) {
-		own, ownErr := h.processor.broker.Hub(ctx)
+		own, ownErr := h.processor.tenures.Broker.Hub(ctx)
 		end, err := h.producer.GetPartitionProperties(ctx, partition.ID, nil)
 		if err := errors.Join(ownErr, err); err != nil {
 			return fmt.Errorf("comparing the dead-letter hub with the source: %w", err)

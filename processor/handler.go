@@ -173,7 +173,7 @@ func (o ProcessOptions) resolve(handler Handler) (ProcessOptions, error) {
 	o.Concurrency = cmp.Or(o.Concurrency, 1)
 	o.Window = cmp.Or(o.Window, product(o.Concurrency, perCall))
 	if o.Key == nil {
-		o.Key = defaultKey
+		o.Key = dispatch.DefaultKey
 	}
 	if o.DeadLetterIf != nil && o.DeadLetter == nil {
 		errs = append(errs, errors.New("DeadLetterIf needs a DeadLetter to take the events that it chooses"))

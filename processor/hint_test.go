@@ -89,10 +89,6 @@ func TestALostHintCostsOnlyTime(t *testing.T) {
 
 func TestTheGroupIsListedEachHeartbeatWhileHintsCannotBeReliedOn(t *testing.T) {
 	for name, cause := range map[string]func(w *world){
-		"a released member": func(w *world) {
-			w.plant("member/old-1", "state", "active", "leasems", "3600000")
-			w.plant("ownership/1", "ownerid", "old-1", "epoch", "1")
-		},
 		"a member with other timings": func(w *world) {
 			w.plant("member/slow-1", "state", "active", "leasems", "3600000", "features", "hint")
 			w.plant("ownership/1", "ownerid", "slow-1", "epoch", "1")

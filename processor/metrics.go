@@ -1,25 +1,18 @@
 package processor
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
-	"go.opentelemetry.io/otel/metric/noop"
-
-	"github.com/ehbaton/baton/internal/broker"
-	"github.com/ehbaton/baton/internal/telemetry"
 )
 
-// instrument creates the metrics. The gauges are read from Status when they are collected.
-func (p *Processor) instrument(target broker.Target) error {
-	provider := cmp.Or[metric.MeterProvider](p.options.MeterProvider, noop.NewMeterProvider())
-	meter := provider.Meter("github.com/ehbaton/baton")
-	metrics, err := telemetry.New(meter, attribute.String("hub", target.Name), attribute.String("consumer_group", target.ConsumerGroup))
-	errs := []error{err}
+// addGauges creates the metrics that are read from the status when they are collected.
+func (p *Processor) addGauges(meter metric.Meter) error {
+	metrics := p.tenures.Metrics
+	var errs []error
 	var all []metric.Observable
 	gauge := func(name, unit, description string) metric.Int64Observable {
 		g, err := meter.Int64ObservableGauge(name, metric.WithUnit(unit), metric.WithDescription(description))
@@ -29,7 +22,7 @@ func (p *Processor) instrument(target broker.Target) error {
 	var (
 		member     = gauge("baton.member", "", "1, with the owner id and the state of the lease.")
 		held       = gauge("baton.lease.held", "", "1 while the instance may deliver events.")
-		impaired   = gauge("baton.impaired", "", "1 while the event hub is unreachable.")
+		impaired   = gauge("baton.impaired", "", "1 while a fault keeps the instance from taking a share.")
 		owned      = gauge("baton.partitions.owned", "{partition}", "Partitions that the instance owns.")
 		unowned    = gauge("baton.partitions.unowned", "{partition}", "Partitions that have long had no live owner.")
 		suspended  = gauge("baton.partitions.suspended", "{partition}", "Partitions that an operator has suspended.")
@@ -48,11 +41,11 @@ func (p *Processor) instrument(target broker.Target) error {
 	if err := errors.Join(append(errs, err, loadErr, totalErr)...); err != nil {
 		return err
 	}
-	p.metrics = metrics
 
 	p.gauges, err = meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
 		metrics.Collecting()
-		s := p.Status()
+		instance := p.instance.Status()
+		s := p.describe(instance)
 		o.ObserveInt64(member, 1, metrics.With(attribute.String("owner", s.OwnerID), attribute.String("lease", string(s.Lease))))
 		o.ObserveInt64(held, bit(s.Lease == LeaseHeld), metrics.With())
 		o.ObserveInt64(impaired, bit(s.Impaired), metrics.With())
@@ -60,7 +53,7 @@ func (p *Processor) instrument(target broker.Target) error {
 		o.ObserveInt64(unowned, int64(len(s.Unowned)), metrics.With())
 		o.ObserveInt64(suspended, int64(len(s.Suspended)), metrics.With())
 		o.ObserveInt64(byLoad, bit(s.ByLoad), metrics.With())
-		o.ObserveInt64(memory, p.budget.Used(), metrics.With())
+		o.ObserveInt64(memory, p.tenures.Budget.Used(), metrics.With())
 		sum := 0.0
 		for _, partition := range s.Partitions {
 			id := attribute.String("partition", partition.ID)
@@ -75,15 +68,12 @@ func (p *Processor) instrument(target broker.Target) error {
 			o.ObserveFloat64(load, partition.Load, of)
 			sum += partition.Load
 		}
-		n := p.board.read()
-		for _, id := range n.idle.watched {
-			if waiting, measured := n.backlogs[id]; measured {
-				of := metrics.With(attribute.String("partition", id))
-				if o.ObserveInt64(lag, waiting.events, of); waiting.events == 0 {
-					o.ObserveFloat64(lagTime, 0, of)
-				} else if !waiting.since.IsZero() {
-					o.ObserveFloat64(lagTime, max(0, time.Since(waiting.since).Seconds()), of)
-				}
+		for id, waiting := range instance.Backlogs {
+			of := metrics.With(attribute.String("partition", id))
+			if o.ObserveInt64(lag, waiting.Events, of); waiting.Events == 0 {
+				o.ObserveFloat64(lagTime, 0, of)
+			} else if !waiting.Since.IsZero() {
+				o.ObserveFloat64(lagTime, max(0, time.Since(waiting.Since).Seconds()), of)
 			}
 		}
 		o.ObserveFloat64(total, sum, metrics.With())

@@ -18,6 +18,7 @@ import (
 
 	"github.com/ehbaton/baton/internal/clean"
 	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/telemetry"
 	"github.com/ehbaton/baton/internal/timing"
 	"github.com/ehbaton/baton/partitionclient"
 )
@@ -105,6 +106,22 @@ type Options struct {
 	Timings Timings
 }
 
+// Balance says how a fleet shares partitions. The zero value shares them by count.
+type Balance struct {
+	// ByLoad evens out the rate at which events arrive, and not the number of
+	// partitions. It takes effect only while every member sets it and no official
+	// processor is present; until then the fleet shares by count, and warns of that.
+	ByLoad bool
+	// Capacity is how much load this instance can carry, compared with its peers, from
+	// 0.001 to 1000. The default is 1.
+	Capacity float64
+	// Weight, if set, is what an event costs, where 1 is an ordinary one. A partition's
+	// load is its rate times the mean weight of its recent events. It is called for each
+	// event received, so it must be quick, and the same on every instance. A panic, or a
+	// result that is negative or not finite, leaves the event out of the mean.
+	Weight func(event *azeventhubs.ReceivedEventData) float64
+}
+
 // Timings are the intervals of the protocol. A zero field means its default. The
 // instances of a fleet may differ, as they do during a deploy.
 type Timings struct {
@@ -154,7 +171,7 @@ func (o Options) resolve(path string) (Options, error) {
 		if o.Logger != nil {
 			errs = append(errs, errors.New("both Logger and Slog are set: give one of them"))
 		}
-		o.Logger = zap.New(slogCore{logger: o.Slog})
+		o.Logger = telemetry.SlogLogger(o.Slog)
 	}
 	if o.Name = clean.Value(o.Name); o.Name == "" {
 		host, _ := os.Hostname()
@@ -162,7 +179,7 @@ func (o Options) resolve(path string) (Options, error) {
 	} else if clean.Name(o.Name) != o.Name || len(o.Name) > maxNameLength {
 		errs = append(errs, fmt.Errorf("the name %q may hold only letters, digits, periods, hyphens and underscores, %d at most", o.Name, maxNameLength))
 	}
-	o.Logger = cmp.Or(o.Logger, zap.New(slogCore{}))
+	o.Logger = cmp.Or(o.Logger, telemetry.SlogLogger(nil))
 	if o.Prefetch = cmp.Or(o.Prefetch, defaultPrefetch); o.Prefetch < 1 || o.Prefetch > maxPrefetch {
 		errs = append(errs, fmt.Errorf("the prefetch must be from 1 to %d, not %d", maxPrefetch, o.Prefetch))
 	}
@@ -184,13 +201,13 @@ func (o Options) resolve(path string) (Options, error) {
 	} else if c != 1 && !o.Balance.ByLoad {
 		errs = append(errs, errors.New("a capacity counts only when partitions are shared by load"))
 	}
-	errs = append(errs, o.Start.err)
+	errs = append(errs, o.Start.check())
 	o.PartitionStarts = maps.Clone(o.PartitionStarts)
 	for id, start := range o.PartitionStarts {
 		if n, err := strconv.ParseUint(id, 10, 16); err != nil || strconv.FormatUint(n, 10) != id {
 			errs = append(errs, fmt.Errorf(`PartitionStarts names %.40q, which no partition is called: their ids are "0", "1" and so on`, id))
-		} else if start.err != nil {
-			errs = append(errs, fmt.Errorf("partition %s: %w", id, start.err))
+		} else if err := start.check(); err != nil {
+			errs = append(errs, fmt.Errorf("partition %s: %w", id, err))
 		}
 	}
 	timings, err := timing.Timings(o.Timings).Resolve()

@@ -35,19 +35,16 @@ func (p *Processor) Process(ctx context.Context, handler Handler, options *Proce
 	if run, err := p.begin(); !run {
 		return err
 	}
-	p.committer = committer
-	keys := newKeyWatch(resolved.Key)
-	resolved.Key = keys.key
+	p.tenures.Committer = committer
 	d := dispatch.New(dispatch.Config[Partition]{
 		Options: dispatch.Options[Partition](resolved), Handle: handler.handle, FitWindow: options.Window == 0, Commits: commits,
-		Permanent: IsPermanent, Describe: p.options.DescribeError, Timings: p.timings, Log: p.log, Metrics: p.metrics, Overruns: &p.overruns,
+		Permanent: IsPermanent, Describe: p.options.DescribeError, Timings: p.timings, Log: p.log, Metrics: p.tenures.Metrics, Overruns: &p.overruns,
 		Tracer:   telemetry.NewTracer(p.options.TracerProvider, p.source.namespace, p.source.hub, p.source.group),
-		Stopping: func() bool { return p.leaving.Err() != nil || p.life.Err() != nil },
+		Stopping: p.leaving,
 		Stop:     func() { p.stop(nil) },
 	})
 
 	var own sync.WaitGroup
-	own.Go(func() { p.warnOfNoKeys(keys) })
 	own.Go(func() {
 		select {
 		case <-ctx.Done():
@@ -58,7 +55,7 @@ func (p *Processor) Process(ctx context.Context, handler Handler, options *Proce
 	})
 	own.Go(func() {
 		for next, err := p.next(context.Background()); err == nil; next, err = p.next(context.Background()) {
-			d.Start(ctx, Partition{ID: next.client.PartitionID(), Epoch: next.client.Epoch()}, next.client, next.control)
+			d.Start(ctx, Partition{ID: next.Partition(), Epoch: next.Epoch()}, next)
 		}
 	})
 	runErr := p.run()
@@ -71,7 +68,7 @@ func (p *Processor) Process(ctx context.Context, handler Handler, options *Proce
 func (p *Processor) admit(handler tenure.Committer, options ProcessOptions) error {
 	const subject = "a handler that commits with the checkpoint"
 	var errs []error
-	if handler.CommitsTo() != p.given {
+	if handler.CommitsTo() != p.store {
 		errs = append(errs, errors.New(subject+" must come from the very store that processor.New was given"))
 	}
 	if options.Concurrency > 1 {

@@ -18,26 +18,25 @@ package processor
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
-	"sync/atomic"
-	"time"
 
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/metric/noop"
 	"go.uber.org/zap"
 
 	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/budget"
 	"github.com/ehbaton/baton/internal/dispatch"
-	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/place"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/telemetry"
 	"github.com/ehbaton/baton/internal/tenure"
 	"github.com/ehbaton/baton/internal/timing"
+	"github.com/ehbaton/baton/ownership"
 	"github.com/ehbaton/baton/partitionclient"
 )
 
@@ -45,21 +44,18 @@ var errRunTwice = errors.New("the processor is already running: call Run or Proc
 
 // Processor is one instance of a fleet. It is safe for concurrent use, and runs once.
 type Processor struct {
-	options Options
-	timings timing.Timings
-	path    string // namespace/hub/group, as given
-	given   checkpointstore.Store
-	// committer is the handler, if it commits with the checkpoint. It is set before the run.
-	committer tenure.Committer
-	store     checkpointstore.Store // given, with metrics
-	source    source
-	broker    *broker.Monitor
-	log       *zap.Logger
-	logWatch  logWatch
-	budget    *budget.Pool
-	spacing   *retry.Spacing
-	metrics   *telemetry.Instruments
-	gauges    metric.Registration
+	options  Options
+	timings  timing.Timings
+	source   source
+	store    checkpointstore.Store // as given
+	instance *ownership.Instance
+	tenures  tenure.Settings
+	queue    clientQueue
+
+	log      *zap.Logger
+	logWatch telemetry.LogWatch
+	overruns dispatch.Overruns
+	gauges   metric.Registration
 
 	// life ends, with partitionclient.ErrShutdown, when the stop path begins.
 	// Every client's delivery descends from it.
@@ -68,21 +64,14 @@ type Processor struct {
 	// patience ends when a caller of Shutdown stops waiting for work in hand.
 	patience    context.Context
 	endPatience context.CancelFunc
-	// leaving ends when Drain is called, and drained when it has nothing to wait for.
-	leaving, drained context.Context
-	leave, endDrain  context.CancelFunc
 	// stopped is closed when the stop path is complete. The connection may take longer.
 	stopped       chan struct{}
+	unsaved       error // written before that
 	disconnecting sync.WaitGroup
 
-	wake    retry.Signal // asks the loop for a look
-	queue   clientQueue
-	proven  atomic.Bool // an event has arrived, so the settings are right
-	board   board
-	keepers keepers
-	known   knownCheckpoints
-
-	overruns dispatch.Overruns
+	mu     sync.Mutex
+	began  bool // Run or Process was called
+	runErr error
 }
 
 // source is what a processor reads.
@@ -98,7 +87,7 @@ func New(hub Hub, store checkpointstore.Store, options *Options) (*Processor, er
 	client := broker.New(target)
 	p, err := newProcessor(target, client, store, options)
 	client.Warn = func(err error) {
-		p.spacing.Warn(p.log, "", "cannot renew a token for the event hub; retrying, and reading stops if it expires", zap.Error(err))
+		p.tenures.Spacing.Warn(p.log, "", "cannot renew a token for the event hub; retrying, and reading stops if it expires", zap.Error(err))
 	}
 	return p, err
 }
@@ -107,39 +96,49 @@ func newProcessor(target broker.Target, b broker.Broker, store checkpointstore.S
 	if store == nil {
 		return nil, errors.New("the checkpoint store is nil: use checkpointstore.NewBlob or checkpointstore.NewMemory")
 	}
-	resolved, err := cmp.Or(options, &Options{}).resolve(target.Path())
+	o, err := cmp.Or(options, &Options{}).resolve(target.Path())
 	if err != nil {
 		return nil, err
 	}
-	timings := timing.Timings(resolved.Timings)
 	p := &Processor{
-		options: resolved, timings: timings, path: target.Path(), broker: broker.NewMonitor(b), spacing: &retry.Spacing{First: timings.Reminder()},
-		budget:  budget.NewPool(resolved.MemoryBudget),
-		stopped: make(chan struct{}), wake: retry.NewSignal(), queue: clientQueue{filled: retry.NewSignal()},
+		options: o, timings: timing.Timings(o.Timings), source: source{target.Namespace, target.Name, target.ConsumerGroup}, store: store,
+		queue: clientQueue{filled: retry.NewSignal()}, stopped: make(chan struct{}),
 	}
-	p.board.value.ownerID, p.keepers.value = newOwnerID(resolved.Name), map[string]*keeper{}
-	p.known.value = map[string]records.Checkpoint{}
-	p.log = resolved.Logger.WithOptions(zap.WrapCore(p.logWatch.wrap)).
-		With(zap.String("hub", target.Name), zap.String("consumer_group", target.ConsumerGroup))
-	p.source = source{target.Namespace, target.Name, target.ConsumerGroup}
+	p.log = o.Logger.WithOptions(zap.WrapCore(p.logWatch.Wrap)).With(zap.String("hub", target.Name), zap.String("consumer_group", target.ConsumerGroup))
 	p.life, p.endLife = context.WithCancelCause(context.Background())
 	p.patience, p.endPatience = context.WithCancel(context.Background())
-	p.leaving, p.leave = context.WithCancel(context.Background())
-	p.drained, p.endDrain = context.WithCancel(p.life)
-	if err := p.instrument(target); err != nil {
+	meter := cmp.Or[metric.MeterProvider](o.MeterProvider, noop.NewMeterProvider()).Meter("github.com/ehbaton/baton")
+	metrics, err := telemetry.New(meter, attribute.String("hub", target.Name), attribute.String("consumer_group", target.ConsumerGroup))
+	if err != nil {
 		return nil, fmt.Errorf("creating the metrics: %w", err)
 	}
-	p.given, p.store = store, p.metrics.Store(store)
+
+	p.tenures = tenure.Settings{
+		Broker: broker.NewMonitor(b), Budget: budget.NewPool(o.MemoryBudget), Start: o.Start.place(), PartitionStarts: map[string]place.Place{},
+		Shutdown: p.life.Done(), Hurry: p.patience.Done(),
+		OwnerLevel: o.OwnerLevel, Prefetch: o.Prefetch, FailOnExpired: o.FailOnExpiredEvents, RestartRecreated: o.RestartRecreatedHub,
+		Timings: p.timings, Logger: p.log, Metrics: metrics, Spacing: &retry.Spacing{First: p.timings.Reminder()},
+	}
+	for id, start := range o.PartitionStarts {
+		p.tenures.PartitionStarts[id] = start.place()
+	}
+	if o.ResumeSource != nil {
+		p.tenures.Resume = p.askResumeSource
+	}
+	p.instance = ownership.NewInstance(ownership.Config{
+		Name: o.Name, Store: metrics.Store(store), Path: target.Path(), Spelling: o.GroupPath, DisplaceReaders: o.DisplaceReaders,
+		ByLoad: o.Balance.ByLoad, Capacity: o.Balance.Capacity, Weight: o.Balance.Weight,
+		Tenures: &p.tenures, Issue: p.queue.push, Fail: p.stop,
+	})
+	if err := p.addGauges(meter); err != nil {
+		return nil, fmt.Errorf("creating the metrics: %w", err)
+	}
 	return p, nil
 }
 
-func newOwnerID(name string) string { return name + "-" + strings.ToLower(rand.Text()[:10]) }
-
-func nameOf(ownerID string) string { return ownerID[:max(0, strings.LastIndex(ownerID, "-"))] }
-
 // OwnerID returns the id under which the instance owns partitions. It changes
 // only if the instance is expelled from the group and joins anew.
-func (p *Processor) OwnerID() string { return p.board.read().ownerID }
+func (p *Processor) OwnerID() string { return p.instance.OwnerID() }
 
 // Run takes part in the consumer group until ctx ends or [Processor.Shutdown] is
 // called, and returns nil once the partitions are released. The end of ctx takes
@@ -161,18 +160,31 @@ func (p *Processor) Run(ctx context.Context) error {
 }
 
 // begin reports whether the caller is the one to run the loop.
-func (p *Processor) begin() (run bool, err error) {
-	p.board.post(func(n *notes) {
-		switch {
-		case p.life.Err() != nil:
-			err = n.runErr
-		case !n.began.IsZero():
-			err = errRunTwice
-		default:
-			n.began, n.looped, run = time.Now(), time.Now(), true
-		}
-	})
-	return run, err
+func (p *Processor) begin() (run bool, _ error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case p.life.Err() != nil:
+		return false, p.runErr
+	case p.began:
+		return false, errRunTwice
+	}
+	p.began = true
+	return true, nil
+}
+
+func (p *Processor) run() error {
+	defer close(p.stopped)
+	defer p.tenures.Metrics.Flush()
+	p.unsaved = p.instance.Run(p.life)
+	return p.failure()
+}
+
+// failure returns the error that has ended the run, if any.
+func (p *Processor) failure() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.runErr
 }
 
 // NextPartitionClient waits for the client of a partition that this instance has
@@ -180,20 +192,20 @@ func (p *Processor) begin() (run bool, err error) {
 // the processor stops it returns Run's error, or else [partitionclient.ErrShutdown].
 func (p *Processor) NextPartitionClient(ctx context.Context) (*partitionclient.Client, error) {
 	next, err := p.next(ctx)
-	return next.client, err
+	return (*partitionclient.Client)(next), err
 }
 
-func (p *Processor) next(ctx context.Context) (issued, error) {
+func (p *Processor) next(ctx context.Context) (*tenure.Tenure, error) {
 	defer p.queue.filled.Raise() // in case this call took the signal meant for another
 	for {
 		if p.life.Err() != nil {
-			return issued{}, cmp.Or(p.board.read().runErr, context.Cause(p.life))
+			return nil, cmp.Or(p.failure(), context.Cause(p.life))
 		}
 		if err := ctx.Err(); err != nil {
-			return issued{}, err
+			return nil, err
 		}
-		if next, ok := p.queue.pop(); ok {
-			next.control.Taken()
+		if next := p.queue.pop(); next != nil {
+			next.Take()
 			return next, nil
 		}
 		select {
@@ -210,21 +222,7 @@ func (p *Processor) next(ctx context.Context) (issued, error) {
 // It returns nil when all are handed over, when no peer is left to take them, or
 // after a lease plus the drain timeout. It returns ctx's error if that ends first.
 // The instance claims nothing afterwards.
-func (p *Processor) Drain(ctx context.Context) error {
-	p.leave()
-	p.wake.Raise()
-	if p.board.read().member == nil || p.drained.Err() != nil {
-		return nil
-	}
-	select {
-	case <-p.drained.Done():
-	case <-time.After(p.timings.Drain()):
-		p.log.Warn("gave up waiting for peers to take the remaining partitions")
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	return nil
-}
+func (p *Processor) Drain(ctx context.Context) error { return p.instance.Drain(ctx) }
 
 // Shutdown stops delivery at once on every client issued, waits for work in hand,
 // saves the checkpoints and releases this instance's partitions.
@@ -240,7 +238,7 @@ func (p *Processor) Shutdown(ctx context.Context) error {
 	p.stop(nil)
 	defer context.AfterFunc(ctx, p.endPatience)()
 	<-p.stopped
-	return errors.Join(p.board.read().unsaved...)
+	return p.unsaved
 }
 
 // Close is Shutdown, and then discards the queued clients and waits for the
@@ -257,15 +255,15 @@ func (p *Processor) Close(ctx context.Context) error {
 
 // stop begins the stop path. The first call's error, if any, is Run's.
 func (p *Processor) stop(runErr error) {
-	p.board.post(func(n *notes) {
-		if p.life.Err() != nil {
-			return
-		}
-		n.runErr = runErr
-		p.endLife(partitionclient.ErrShutdown)
-		p.disconnecting.Go(p.broker.Close)
-		if n.began.IsZero() {
-			close(p.stopped)
-		}
-	})
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.life.Err() != nil {
+		return
+	}
+	p.runErr = runErr
+	p.endLife(partitionclient.ErrShutdown)
+	p.disconnecting.Go(p.tenures.Broker.Close)
+	if !p.began {
+		close(p.stopped)
+	}
 }

@@ -2,46 +2,45 @@ package processor
 
 import (
 	"context"
-	"errors"
 	"slices"
+	"sync"
 
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/tenure"
-	"github.com/ehbaton/baton/partitionclient"
 )
 
-// issued is a client with the processor's controls on it.
-type issued struct {
-	client  *partitionclient.Client
-	control tenure.Control
-}
-
-// clientQueue holds the clients that the application has yet to take, one at most
+// clientQueue holds the tenures that the application has yet to take, one at most
 // for each partition.
 type clientQueue struct {
-	shared[[]issued]
-	filled retry.Signal
+	filled  retry.Signal
+	mu      sync.Mutex
+	waiting []*tenure.Tenure
 }
 
-func (q *clientQueue) push(next issued) {
-	replaced := func(old issued) bool { return old.client.PartitionID() == next.client.PartitionID() }
-	q.post(func(clients *[]issued) { *clients = append(slices.DeleteFunc(*clients, replaced), next) })
+func (q *clientQueue) push(next *tenure.Tenure) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.waiting = append(slices.DeleteFunc(q.waiting, func(old *tenure.Tenure) bool { return old.Partition() == next.Partition() }), next)
 	q.filled.Raise()
 }
 
-// pop skips clients that ended while they waited, unless they have a fault to report.
-func (q *clientQueue) pop() (next issued, ok bool) {
-	q.post(func(clients *[]issued) {
-		for !ok && len(*clients) > 0 {
-			next = (*clients)[0]
-			*clients = slices.Delete(*clients, 0, 1)
-			stopped := next.control.Stopped()
-			ok = stopped.Err() == nil || isRefusal(context.Cause(stopped))
+// pop skips tenures that ended while they waited, unless they have a fault to report. It
+// returns nil if there is no other.
+func (q *clientQueue) pop() *tenure.Tenure {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for len(q.waiting) > 0 {
+		next := q.waiting[0]
+		q.waiting = slices.Delete(q.waiting, 0, 1)
+		if reason := context.Cause(next.Delivering()); reason == nil || tenure.IsRefusal(reason) {
+			return next
 		}
-	})
-	return next, ok
+	}
+	return nil
 }
 
-func (q *clientQueue) clear() { q.post(func(clients *[]issued) { *clients = nil }) }
-
-func isRefusal(err error) bool { return errors.As(err, new(*partitionclient.CheckpointError)) }
+func (q *clientQueue) clear() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.waiting = nil
+}

@@ -85,7 +85,7 @@ func TestAMemberThatAsksAndCannotTakeWaitsLongerEachTime(t *testing.T) {
 func TestAMemberWhoseClaimFailedStopsAskingForAWhile(t *testing.T) {
 	inWorld(t, 4, func(w *world) {
 		// The others' partitions keep it short of its quota while it claims the free one.
-		w.plant("member/old-1", "state", "active", "leasems", "3600000", "beat", "1")
+		w.plant("member/old-1", "state", "active", "leasems", "3600000", "beat", "100")
 		for partition := range 3 {
 			w.plant(fmt.Sprint("ownership/", partition), "ownerid", "old-1", "epoch", "1")
 		}

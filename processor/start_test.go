@@ -399,7 +399,7 @@ func TestNewRefusesBadSettingsAndSaysWhatToUse(t *testing.T) {
 		"only letters":          {Name: "a/b"},
 		"owner level":           {OwnerLevel: new(int64(-1))},
 		"in any letter case":    {GroupPath: "other/events/$default"},
-		"start time":            {Start: processor.AtTime(time.Time{})},
+		"out of range":            {Start: processor.AtTime(time.Time{})},
 		"partition 3":           {PartitionStarts: map[string]processor.StartPosition{"3": processor.AtSequence(-2)}},
 	} {
 		if _, err := processor.New(hub, checkpointstore.NewMemory(), &options); err == nil || !strings.Contains(err.Error(), advice) {

@@ -1,15 +1,11 @@
 package processor
 
 import (
-	"cmp"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
-	"github.com/ehbaton/baton/internal/tenure"
-	"github.com/ehbaton/baton/internal/timing"
+	"github.com/ehbaton/baton/ownership"
 	"github.com/ehbaton/baton/partitionclient"
 )
 
@@ -19,7 +15,8 @@ type Status struct {
 	Lease   LeaseState
 	// Leaving is set from the call of Drain or Shutdown on.
 	Leaving bool
-	// Impaired is set while the event hub is unreachable.
+	// Impaired is set while a fault keeps the instance from taking a share: the event hub is
+	// unreachable, or the instance could read none of its partitions.
 	Impaired bool
 	// LastError is the current trouble with the store or the event hub, or Run's error.
 	LastError error
@@ -69,80 +66,58 @@ type PartitionStatus struct {
 }
 
 // PartitionState says what a partition is doing.
-type PartitionState tenure.State
+type PartitionState string
 
 // The states of a partition.
 const (
 	// PartitionStarting is being claimed, its start is being found, or its first link
 	// is attaching.
-	PartitionStarting = PartitionState(tenure.Starting)
+	PartitionStarting = PartitionState(records.Starting)
 	// PartitionReceiving delivers events as they come.
-	PartitionReceiving = PartitionState(tenure.Receiving)
+	PartitionReceiving = PartitionState(records.Receiving)
+	// PartitionUnsaved cannot save its checkpoint.
+	PartitionUnsaved = PartitionState(records.Unsaved)
 	// PartitionRecovering has lost its link and is reattaching.
-	PartitionRecovering = PartitionState(tenure.Recovering)
+	PartitionRecovering = PartitionState(records.Recovering)
 	// PartitionPaused waits for the lease.
-	PartitionPaused = PartitionState(tenure.Paused)
+	PartitionPaused = PartitionState(records.Paused)
 	// PartitionUnread waits for the application to take its client or its events,
 	// or for a handler that does not return.
-	PartitionUnread = PartitionState(tenure.Unread)
+	PartitionUnread = PartitionState(records.Unread)
 	// PartitionStalled has events waiting and does not move, for no other listed reason.
-	PartitionStalled = PartitionState(tenure.Stalled)
+	PartitionStalled = PartitionState(records.Stalled)
 	// PartitionHeld cannot get past an event that its handler fails.
-	PartitionHeld = PartitionState(tenure.Held)
+	PartitionHeld = PartitionState(records.Held)
 	// PartitionStopping finishes its work in hand before a release or a new tenure.
-	PartitionStopping = PartitionState(tenure.Stopping)
+	PartitionStopping = PartitionState(records.Stopping)
 	// PartitionFailed has a [partitionclient.CheckpointError].
-	PartitionFailed = PartitionState(tenure.Failed)
+	PartitionFailed = PartitionState(records.Failed)
 )
 
 // Status reports what the processor is doing. It makes no request.
-func (p *Processor) Status() Status {
-	n := p.board.read()
-	status := Status{OwnerID: n.ownerID, LastError: n.trouble, Leaving: p.leaving.Err() != nil || p.life.Err() != nil}
-	switch {
-	case retry.Closed(p.stopped):
-		status.Lease, status.LastError = LeaseEnded, p.board.read().runErr
-		return status
-	case n.member != nil && n.member.Held():
+func (p *Processor) Status() Status { return p.describe(p.instance.Status()) }
+
+func (p *Processor) leaving() bool { return p.life.Err() != nil || p.instance.Draining() }
+
+func (p *Processor) describe(s ownership.Status) Status {
+	if retry.Closed(p.stopped) {
+		return Status{OwnerID: s.OwnerID, Lease: LeaseEnded, Leaving: true, LastError: p.failure()}
+	}
+	status := Status{
+		OwnerID: s.OwnerID, Lease: LeaseJoining, Leaving: p.leaving(), Impaired: s.Impaired != nil, LastError: s.Trouble,
+		Unowned: s.Unowned, Suspended: s.Suspended, ByLoad: s.ByLoad,
+	}
+	if s.LeaseValid {
 		status.Lease = LeaseHeld
-	case n.member != nil && n.member.Joined():
+	} else if s.Joined {
 		status.Lease = LeasePaused
-	default:
-		status.Lease = LeaseJoining
 	}
-	_, health := p.broker.Known()
-	status.Unowned, status.Suspended = slices.Clone(n.idle.unowned), slices.Clone(n.idle.suspended)
-	status.ByLoad, status.Impaired = n.byLoad, unreachable(health, p.timings)
-	if status.LastError = cmp.Or(status.LastError, health.Err); status.LastError == nil && n.aside.stands(time.Now()) {
-		status.LastError = errAside
-	}
-	keepers := p.keepers.all()
-	for _, id := range slices.SortedFunc(maps.Keys(keepers), records.ComparePartitions) {
-		if k := keepers[id].read(); k.phase != ended {
-			status.Partitions = append(status.Partitions, k.status(id, p.timings))
-		}
+	for _, c := range s.Partitions {
+		status.Partitions = append(status.Partitions, PartitionStatus{
+			ID: c.ID, State: PartitionState(c.State), Healthy: c.Healthy, Epoch: c.Epoch,
+			Delivered: partitionclient.Position(c.Delivered), Checkpoint: partitionclient.Position(c.Checkpoint),
+			Lag: c.Lag, LagTime: c.LagTime, Load: c.Load, LastError: c.Err,
+		})
 	}
 	return status
-}
-
-// tenureStatus is that of the latest tenure, with any failure since.
-func (k kept) tenureStatus() tenure.Status {
-	s := tenure.Status{State: tenure.Starting, Healthy: true, Delivered: records.Beginning, Checkpoint: records.Beginning}
-	s.Marked, s.Next = -1, -1
-	if k.control != nil {
-		s = k.control.Status()
-	}
-	if k.lastErr != nil {
-		s.Healthy, s.LastError = false, k.lastErr
-	}
-	return s
-}
-
-func (k kept) status(id string, t timing.Timings) PartitionStatus {
-	s := k.progress.judged(k.tenureStatus(), t.Stall(), time.Now())
-	return PartitionStatus{
-		ID: id, State: PartitionState(s.State), Healthy: s.Healthy, Epoch: s.Epoch,
-		Delivered: partitionclient.Position(s.Delivered), Checkpoint: partitionclient.Position(s.Checkpoint),
-		Lag: s.Lag, LagTime: s.LagTime, Load: k.meter.load, LastError: s.LastError,
-	}
 }

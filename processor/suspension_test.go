@@ -134,27 +134,29 @@ func TestAnOwnerPublishesAHeldEventOnceAndWithdrawsIt(t *testing.T) {
 	})
 }
 
-func TestAnOwnerPublishesEachKindOfTrouble(t *testing.T) {
-	for state, cause := range map[string]func(w *world){
-		"unread": func(w *world) { w.start("a") },
-		"failed": func(w *world) {
+func TestTheStoreAndTheOwnersStatusAgreeOnEachKindOfTrouble(t *testing.T) {
+	for state, cause := range map[string]func(w *world) *instance{
+		"unread": func(w *world) *instance { return w.start("a") },
+		"failed": func(w *world) *instance {
 			w.plant("checkpoint/0", "sequencenumber", "99", "offset", "9900")
-			w.create("a", processor.Options{}).consume()
+			return w.create("a", processor.Options{}).consume()
 		},
-		"receiving": func(w *world) {
+		"unsaved": func(w *world) *instance {
 			a := w.fleet(1)[0]
 			a.Store.Intercept(failing(isCheckpointWrite, unavailable))
 			w.traffic()
+			return a
 		},
 	} {
 		inWorld(t, 1, func(w *world) {
-			cause(w)
+			a := cause(w)
 			w.send(0, 1)
 			pass(40 * time.Second)
 			before := len(w.written())
 			for range 60 {
 				pass(time.Second)
 				want(w, "trouble", w.record("ownership/0").Metadata["trouble"], state)
+				want(w, "the owner's own status", string(a.partition(0).State), state)
 			}
 			if writes := len(slices.DeleteFunc(w.written()[before:], func(c simulation.Call) bool { return !isClaim(c) })); writes > 10 {
 				t.Errorf("%s: %d writes of the ownership in a minute", state, writes)

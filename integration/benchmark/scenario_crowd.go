@@ -32,8 +32,8 @@ var (
 )
 
 // crowd measures four real members among stand-ins, since a small machine cannot parse
-// the listings of 200. The stand-ins begin as released members, so that the real ones
-// list each heartbeat, and are then upgraded.
+// the listings of 200. The stand-ins begin with a longer lease, which keeps the real ones
+// from resting.
 func (f *fleet) crowd() (_ figures, err error) {
 	store, err := f.endpoints().store()
 	if err != nil {
@@ -43,19 +43,21 @@ func (f *fleet) crowd() (_ figures, err error) {
 	standIns := make([]standIn, crowdSize-fleetSize)
 	for i := range standIns {
 		s := &standIns[i]
-		s.member = records.Member{ID: fmt.Sprintf("stand-in-%03d-0123456789", i), State: records.Active, Lease: timing.Default.Lease}
+		s.member = records.Member{ID: fmt.Sprintf("stand-in-%03d-0123456789", i), State: records.Active, Lease: 2 * timing.Default.Lease, Beat: 1000}
+		s.member.Features = []records.Feature{records.Suspends, records.Hints, records.Seeks}
 		for n := fleetSize*realShare + i; n < crowdPartitions; n += len(standIns) {
 			partition, epoch := strconv.Itoa(n), time.Now().UnixMilli()
-			s.owned = append(s.owned, records.Ownership{Partition: partition, Owner: s.member.ID, Epoch: epoch})
+			s.owned = append(s.owned, records.Ownership{Partition: partition, Owner: s.member.ID, Epoch: epoch, Load: 12.3456})
 			s.saved = append(s.saved, records.Checkpoint{
 				Partition: partition, Epoch: epoch, HubCreated: time.Now(), Position: records.Position{Offset: "123456789", SequenceNumber: 123_456},
+				Enqueued: records.Enqueued{Sequence: 123_456, Time: time.Now()},
 			})
 		}
 	}
 	if err := writeAll(f.ctx, group, standIns); err != nil {
 		return nil, err
 	}
-	var upgraded atomic.Bool
+	var resting atomic.Bool
 	beating, stop := context.WithCancel(f.ctx)
 	var heartbeats errgroup.Group
 	defer func() {
@@ -63,7 +65,7 @@ func (f *fleet) crowd() (_ figures, err error) {
 		err = errors.Join(err, heartbeats.Wait())
 	}()
 	for i := range standIns {
-		heartbeats.Go(func() error { return renew(beating, group, standIns[i].member, &upgraded) })
+		heartbeats.Go(func() error { return renew(beating, group, standIns[i].member, &resting) })
 	}
 	if err := f.add(fleetSize); err != nil {
 		return nil, err
@@ -71,16 +73,10 @@ func (f *fleet) crowd() (_ figures, err error) {
 	if !await(f.ctx, scaleLimit, func() bool { return linksEven(f.Links(), fleetSize*realShare, fleetSize) }) {
 		return nil, f.unsettled()
 	}
-	sleep(f.ctx, f.side.round()) // until the four stop looking often
+	sleep(f.ctx, f.side.round()) // until the four stop listing often
 	measured := figures{listedAwake: f.listedEach(f.bench.restWindow / 2)}
 
-	upgraded.Store(true)
-	for i := range standIns {
-		standIns[i].upgrade()
-	}
-	if err := writeAll(f.ctx, group, standIns); err != nil {
-		return nil, err
-	}
+	resting.Store(true)
 	f.deadline = time.Now().Add(scaleLimit)
 	if err := f.awaitRest(); err != nil {
 		return nil, err
@@ -98,10 +94,10 @@ func (f *fleet) listedEach(window time.Duration) float64 {
 }
 
 // renew writes a stand-in's member record each heartbeat.
-func renew(ctx context.Context, group *records.Group, member records.Member, upgraded *atomic.Bool) error {
+func renew(ctx context.Context, group *records.Group, member records.Member, resting *atomic.Bool) error {
 	for ; ctx.Err() == nil; sleep(ctx, timing.Default.Heartbeat) {
-		if member.Beat++; upgraded.Load() {
-			member.Features = []records.Feature{records.Suspends, records.Seeks, records.Hints}
+		if member.Beat++; resting.Load() {
+			member.Lease = timing.Default.Lease
 		}
 		if err := put(ctx, group.PutMember, &member); err != nil && ctx.Err() == nil {
 			return err
@@ -115,13 +111,6 @@ type standIn struct {
 	member records.Member
 	owned  []records.Ownership
 	saved  []records.Checkpoint // in the same order
-}
-
-// upgrade adds the keys that a released member's records lack.
-func (s *standIn) upgrade() {
-	for i := range s.owned {
-		s.owned[i].Load, s.saved[i].Enqueued = 12.3456, records.Enqueued{Sequence: s.saved[i].SequenceNumber, Time: time.Now()}
-	}
 }
 
 func writeAll(ctx context.Context, group *records.Group, standIns []standIn) error {
@@ -152,7 +141,7 @@ func crowdTable(matchups []*matchup) table {
 	metrics := []metric{listedAwake, listedResting, listingFall}
 	t := table{
 		title: "Bytes listed by each instance in a second",
-		setUp: fmt.Sprintf("%d instances on %d partitions. %d are `baton consume`; the others are only records, first as released members and then as today's.",
+		setUp: fmt.Sprintf("%d instances on %d partitions. %d are `baton consume`; the others are only records, whose leases at first keep the group from resting.",
 			crowdSize, crowdPartitions, fleetSize),
 		header: headings(metrics),
 	}

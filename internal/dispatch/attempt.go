@@ -9,12 +9,15 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
-	"github.com/ehbaton/baton/internal/tenure"
 )
 
 // errAbandoned is the result of work that goes no further in this tenure.
 var errAbandoned = errors.New("left to the partition's next owner")
+
+// lastAttempts bounds the attempts at a held event once delivery has stopped.
+const lastAttempts = 15
 
 // task is a call of the application's code that is repeated if it fails.
 type task struct {
@@ -65,14 +68,14 @@ func (w *worker[P]) handling(from source, events []int64) task {
 func (w *worker[P]) again(sequences []int64) []*broker.Event {
 	events := make([]*broker.Event, len(sequences))
 	for i, sequence := range sequences {
-		events[i] = w.control.Again(sequence)
+		events[i] = w.tenure.Again(sequence)
 	}
 	return events
 }
 
 // try makes one attempt.
 func (w *worker[P]) try(t task) error {
-	if !w.control.AwaitLease() {
+	if !w.tenure.AwaitLease() {
 		return errAbandoned
 	}
 	return w.judge(Guard(t.call))
@@ -88,7 +91,7 @@ func (w *worker[P]) judge(err error) error {
 	case errors.Is(err, ErrStop):
 		w.dispatcher.stopFor(err)
 		return errAbandoned
-	case w.client.Context().Err() != nil:
+	case w.tenure.Working().Err() != nil:
 		return errAbandoned
 	}
 	return err
@@ -113,7 +116,7 @@ func (w *worker[P]) overcome(t task, attempts int, err error) bool {
 		if w.Commits {
 			// A dead letter is in no transaction. Until it is saved, a crash would bring the
 			// event back, and it might then be applied as well. The next batch tries again.
-			_ = w.control.Joint().Settle()
+			_ = w.tenure.SaveMark()
 		}
 		return true
 	}
@@ -129,7 +132,7 @@ func (w *worker[P]) overcome(t task, attempts int, err error) bool {
 	for _, half := range [][]int64{events[:middle], events[middle:]} {
 		part := w.handling(from, half)
 		part.stacks = t.stacks
-		if w.control.Stopped().Err() != nil && !part.overtaken() || !w.overcome(part, 1, w.try(part)) {
+		if w.tenure.Delivering().Err() != nil && !part.overtaken() || !w.overcome(part, 1, w.try(part)) {
 			return false
 		}
 	}
@@ -144,7 +147,7 @@ func (w *worker[P]) repeat(t task, attempts int, err error) error {
 		w.report(t, err)
 		w.log.Warn(t.name+" failed; retrying", zap.Int64("sequence", t.events[0]), zap.Int("attempt", attempt), zap.Error(withoutStack(err)))
 		due := time.Now().Add(backoff.Next())
-		if !retry.Sleep(w.control.Stopped(), time.Until(due)) && (!t.overtaken() || !retry.Sleep(w.client.Context(), time.Until(due))) {
+		if !retry.Sleep(w.tenure.Delivering(), time.Until(due)) && (!t.overtaken() || !retry.Sleep(w.tenure.Working(), time.Until(due))) {
 			return errAbandoned
 		}
 		err = w.try(t)
@@ -177,7 +180,7 @@ func (w *worker[P]) deadLettering(failed task, cause error) task {
 			if cause = w.try(failed); cause == nil || errors.Is(cause, errAbandoned) {
 				return cause
 			}
-			if !w.control.AwaitLease() {
+			if !w.tenure.AwaitLease() {
 				return errAbandoned
 			}
 		}
@@ -186,15 +189,15 @@ func (w *worker[P]) deadLettering(failed task, cause error) task {
 			return declined
 		}
 		calls++
-		event := w.control.Again(sequence)
+		event := w.tenure.Again(sequence)
 		err := w.limit(w.ctx, "DeadLetter", event, func(ctx context.Context) error { return w.Options.DeadLetter(ctx, w.partition, event, cause) })
 		if wraps(err, cause) {
 			return withoutStack(err)
 		} else if err != nil {
 			return err
 		}
-		w.Metrics.DeadLettered(w.client.PartitionID())
-		w.control.Report(w.failure(failed, cause))
+		w.Metrics.DeadLettered(w.tenure.Partition())
+		w.tenure.Report(w.failure(failed, cause))
 		w.log.Warn("an event was dead-lettered", zap.Int64("sequence", sequence), zap.Error(withoutStack(cause)))
 		return nil
 	}}
@@ -218,7 +221,7 @@ func (w *worker[P]) insist(t task, backoff retry.Backoff, err error) bool {
 	if err == nil || errors.Is(err, errAbandoned) {
 		return err == nil
 	}
-	sequence, advice := int64(tenure.NoEvent), "no event is at fault, so mend the cause"
+	sequence, advice := int64(records.NoEvent), "no event is at fault, so mend the cause"
 	if len(t.events) > 0 {
 		sequence, advice = t.events[0], "mend the cause, or pass the event with `baton skip`, or with DeadLetter and a Permanent error"
 	}
@@ -229,21 +232,21 @@ func (w *worker[P]) insist(t task, backoff retry.Backoff, err error) bool {
 			return false
 		}
 		w.report(t, err)
-		w.control.Hold(sequence, w.failure(t, err))
+		w.tenure.Hold(sequence, w.failure(t, err))
 		if w.Permanent(err) && !t.relentless {
 			return false
 		}
-		if backoff.Wait(w.control.Stopped()) {
+		if backoff.Wait(w.tenure.Delivering()) {
 			continue
 		}
 		// To spare later events a repeat, a fresh failure gets a few quick attempts
 		// more. One that has lasted gets one, and does not hold up the stop.
-		if !t.overtaken() || stopping && (time.Since(began) > w.Timings.Finish() || !retry.Sleep(w.client.Context(), w.Timings.LastAttempt())) {
+		if !t.overtaken() || stopping && (time.Since(began) > w.finishWithin() || !retry.Sleep(w.tenure.Working(), w.finishWithin()/lastAttempts)) {
 			return false
 		}
 		stopping = true
 	}
-	w.control.Lift(sequence)
+	w.tenure.Lift(sequence)
 	w.log.Info("the partition got past its failure")
 	return true
 }

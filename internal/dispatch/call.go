@@ -22,7 +22,7 @@ var errTimeout = fmt.Errorf("the call outlasted HandlerTimeout: %w", context.Dea
 
 // traced calls the handler in a span, which also sees a panic and a timeout.
 func (w *worker[P]) traced(events []*broker.Event) (err error) {
-	ctx, end := w.Tracer.Process(w.ctx, w.client.PartitionID(), events)
+	ctx, end := w.Tracer.Process(w.ctx, w.tenure.Partition(), events)
 	err = errGoexit
 	defer func() { end(err) }()
 	return catch(func() error { return w.timed(ctx, events) })
@@ -48,8 +48,8 @@ func (w *worker[P]) transact(ctx context.Context, events []*broker.Event) error 
 		if !errors.Is(err, tenure.ErrConflict) {
 			return err
 		}
-		if round == conflictRounds || !w.control.AwaitLease() {
-			return w.control.Joint().Abandon(err)
+		if round == conflictRounds || !w.tenure.AwaitLease() {
+			return w.tenure.Abandon(err)
 		}
 	}
 }
@@ -63,10 +63,10 @@ func (w *worker[P]) limit(ctx context.Context, name string, first *broker.Event,
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errTimeout)
 	defer cancel()
-	late := overrunError{name, w.client.PartitionID(), first.SequenceNumber}
-	alarm := time.AfterFunc(timeout+w.Timings.Overrun(), func() {
+	late := overrunError{name, w.tenure.Partition(), first.SequenceNumber}
+	alarm := time.AfterFunc(timeout+w.Timings.DrainTimeout, func() { // the grace that any work in hand gets
 		w.Overruns.add(late, 1)
-		w.control.Report(late)
+		w.tenure.Report(late)
 		w.log.Error("liveness fails until a call returns", zap.Error(late))
 	})
 	defer func() {

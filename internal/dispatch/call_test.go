@@ -14,9 +14,9 @@ import (
 )
 
 // oneCall returns a worker's call of a handler that does nothing.
-func oneCall(timeout time.Duration, tracer *telemetry.Tracer) func() {
+func oneCall(tb testing.TB, timeout time.Duration, tracer *telemetry.Tracer) func() {
 	metrics, _ := telemetry.New(noop.Meter{})
-	w := &worker[string]{ctx: context.Background(), client: &fake{}, Config: &Config[string]{
+	w := &worker[string]{ctx: context.Background(), tenure: open(tb, 0).Tenure, Config: &Config[string]{
 		Options: Options[string]{HandlerTimeout: timeout}, Tracer: tracer, Metrics: metrics, Timings: timing.Default,
 		Handle: func(context.Context, string, []*broker.Event) error { return nil },
 	}}
@@ -25,7 +25,7 @@ func oneCall(timeout time.Duration, tracer *telemetry.Tracer) func() {
 }
 
 func TestACallWithNoTimeoutAndNoTracerAllocatesNothing(t *testing.T) {
-	if allocations := testing.AllocsPerRun(100, oneCall(0, nil)); allocations > 0 {
+	if allocations := testing.AllocsPerRun(100, oneCall(t, 0, nil)); allocations > 0 {
 		t.Errorf("a call makes %v allocations", allocations)
 	}
 }
@@ -34,9 +34,9 @@ func BenchmarkCall(b *testing.B) {
 	metrics, _ := telemetry.New(noop.Meter{})
 	for name, call := range map[string]func(){
 		"metrics alone": func() { metrics.Handled(metrics.Now(), nil) },
-		"plain":         oneCall(0, nil),
-		"timeout":       oneCall(time.Minute, nil),
-		"traced":        oneCall(0, telemetry.NewTracer(sdktrace.NewTracerProvider(), "ns", "hub", "group")),
+		"plain":         oneCall(b, 0, nil),
+		"timeout":       oneCall(b, time.Minute, nil),
+		"traced":        oneCall(b, 0, telemetry.NewTracer(sdktrace.NewTracerProvider(), "ns", "hub", "group")),
 	} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()

@@ -28,31 +28,6 @@ import (
 // ErrStop is processor.ErrStop.
 var ErrStop = errors.New("the handler stopped the processor")
 
-// Client is what a worker needs of a partitionclient.Client.
-type Client interface {
-	PartitionID() string
-	Epoch() int64
-	Context() context.Context
-	ReceiveEvents(ctx context.Context, maxEvents int) ([]*broker.Event, error)
-	MarkProcessed(event *broker.Event)
-	Close(ctx context.Context) error
-}
-
-// Control is the part of a tenure.Control that a worker needs.
-type Control interface {
-	Attend(handler tenure.Handler) bool
-	Stopped() context.Context
-	AwaitLease() bool
-	Again(sequence int64) *broker.Event
-	Report(err error)
-	Hold(sequence int64, why error)
-	Lift(sequence int64)
-	Unmark(why error)
-	Joint() tenure.Joint
-	Done() <-chan struct{}
-	Outcome() tenure.Outcome
-}
-
 // Options converts from processor.ProcessOptions, which documents the fields.
 type Options[P any] struct {
 	MaxBatchSize              int
@@ -90,10 +65,15 @@ type Config[P any] struct {
 	Overruns *Overruns
 }
 
+// finishWithin is how much of the drain timeout a handler's work in hand should need. The
+// rest is for OnEnd, and for calls that are slower than expected.
+func (c *Config[P]) finishWithin() time.Duration { return c.Timings.DrainTimeout / 2 }
+
 // Dispatcher gives each tenure a worker.
 type Dispatcher[P any] struct {
 	config  Config[P]
 	workers sync.WaitGroup
+	keys    keyWatch
 	// partitions belongs to the caller of Start. A handler cannot be stopped, so it
 	// may outlive its tenure. Each partition admits one worker at a time.
 	partitions map[string]*semaphore.Weighted
@@ -111,24 +91,24 @@ func New[P any](config Config[P]) *Dispatcher[P] {
 }
 
 // Start handles a tenure in the background. Handlers see the values of ctx, but not its end.
-func (d *Dispatcher[P]) Start(ctx context.Context, partition P, client Client, control Control) {
-	// A client that has already stopped has delivered nothing, and any fault
+func (d *Dispatcher[P]) Start(ctx context.Context, partition P, t *tenure.Tenure) {
+	// A tenure that has already stopped has delivered nothing, and any fault
 	// of its checkpoint is in the logs and the status.
-	if !control.Attend(tenure.Handler{BatchWait: d.config.Options.MaxBatchWait, Flushes: d.config.Options.OnEnd != nil, Commits: d.config.Commits}) {
+	if !t.Attend(tenure.Handler{BatchWait: d.config.Options.MaxBatchWait, Flushes: d.config.Options.OnEnd != nil}) {
 		return
 	}
 	if d.config.Commits {
-		ctx = tenure.WithJoint(ctx, control.Joint())
+		ctx = t.Attach(ctx)
 	}
-	id := client.PartitionID()
+	id := t.Partition()
 	if d.partitions[id] == nil {
 		d.partitions[id] = semaphore.NewWeighted(1)
 	}
 	sole := d.partitions[id]
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	w := &worker[P]{
-		Config: &d.config, dispatcher: d, client: client, control: control, partition: partition, ctx: ctx, cancel: cancel,
-		log: d.config.Log.With(zap.String("partition", id), zap.Int64("epoch", client.Epoch())),
+		Config: &d.config, dispatcher: d, tenure: t, partition: partition, ctx: ctx, cancel: cancel,
+		log: d.config.Log.With(zap.String("partition", id), zap.Int64("epoch", t.Epoch())),
 	}
 	d.workers.Go(func() { w.run(sole) })
 }
@@ -155,6 +135,9 @@ func (d *Dispatcher[P]) Wait() {
 	if !retry.WaitFor(&d.workers, d.config.Timings.Retry()) {
 		d.config.Log.Warn("a handler is still running although its context has ended")
 	}
+	if timer := d.keys.warning.Load(); timer != nil && timer.Stop() {
+		d.warnOfNoKeys()
+	}
 }
 
 // Result joins the processor's errors with that of a handler which stopped it, and of
@@ -163,13 +146,13 @@ func (d *Dispatcher[P]) Result(runErr, shutdownErr error) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	byPartition := func(a, b *worker[P]) int {
-		return records.ComparePartitions(a.client.PartitionID(), b.client.PartitionID())
+		return records.ComparePartitions(a.tenure.Partition(), b.tenure.Partition())
 	}
 	errs := []error{runErr, d.stopErr, shutdownErr}
 	for _, w := range slices.SortedFunc(maps.Keys(d.unflushed), byPartition) {
 		// Shutdown reports the hooks whose failure left marks unsaved at the very end.
-		if !retry.Closed(w.control.Done()) || shutdownErr == nil || !wraps(shutdownErr, w.control.Outcome().Unsaved) {
-			errs = append(errs, fmt.Errorf("partition %s: %w", w.client.PartitionID(), d.unflushed[w]))
+		if !retry.Closed(w.tenure.Done()) || shutdownErr == nil || !wraps(shutdownErr, w.tenure.Outcome().Unsaved) {
+			errs = append(errs, fmt.Errorf("partition %s: %w", w.tenure.Partition(), d.unflushed[w]))
 		}
 	}
 	return errors.Join(errs...)

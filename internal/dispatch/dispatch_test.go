@@ -15,75 +15,67 @@ import (
 	"go.opentelemetry.io/otel/metric/noop"
 	"go.uber.org/zap"
 
+	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/budget"
+	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/telemetry"
 	"github.com/ehbaton/baton/internal/tenure"
+	"github.com/ehbaton/baton/internal/testkit/simulation"
 	"github.com/ehbaton/baton/internal/timing"
 )
 
 var errSink = errors.New("the sink failed")
 
-// fake is both sides of a tenure whose events have all arrived.
-type fake struct {
-	tenure.Control
-	live   context.Context
-	events []*broker.Event
-	mark   atomic.Int64
-	holds  sync.Map
+// steadyLease never lapses.
+type steadyLease struct{}
+
+func (steadyLease) Valid() bool                              { return true }
+func (steadyLease) Term() (context.Context, <-chan struct{}) { return context.Background(), nil }
+func (steadyLease) Alive() context.Context                   { return context.Background() }
+func (steadyLease) Yields() bool                             { return false }
+
+// reading is a tenure of a simulated partition.
+type reading struct{ *tenure.Tenure }
+
+// open returns a tenure that has count events, and lasts until the test ends.
+func open(tb testing.TB, count int) reading {
+	hub := simulation.NewHub(1)
+	hub.Send(0, make([]string, count)...)
+	metrics, _ := telemetry.New(noop.Meter{})
+	source := tenure.NewSource(tenure.Settings{
+		Broker: broker.NewMonitor(simulation.NewMachine("a", hub, nil).Broker), Prefetch: 300, Budget: budget.NewPool(1 << 20),
+		Timings: timing.Default, Logger: zap.NewNop(), Metrics: metrics, Spacing: &retry.Spacing{},
+	}, records.NewGroup(checkpointstore.NewMemory(), "n/h/g", time.Second), nil)
+	t := source.Open(tb.Context(), tenure.Config{Partition: "0", Epoch: 1, Lease: steadyLease{}, Log: zap.NewNop()})
+	tb.Cleanup(func() { <-t.Done() })
+	<-t.Ready()
+	return reading{t}
 }
 
-func (*fake) PartitionID() string                 { return "0" }
-func (*fake) Epoch() int64                        { return 1 }
-func (*fake) Context() context.Context            { return context.Background() }
-func (*fake) Close(context.Context) error         { return nil }
-func (*fake) Attend(tenure.Handler) bool          { return true }
-func (*fake) AwaitLease() bool                    { return true }
-func (*fake) Report(error)                        {}
-func (f *fake) Stopped() context.Context          { return f.live }
-func (f *fake) Hold(sequence int64, why error)    { f.holds.Store(sequence, why) }
-func (f *fake) Lift(sequence int64)               { f.holds.Delete(sequence) }
-func (f *fake) MarkProcessed(event *broker.Event) { f.mark.Store(event.SequenceNumber) }
-func (*fake) Again(sequence int64) *broker.Event  { return &broker.Event{SequenceNumber: sequence} }
-
-func (f *fake) ReceiveEvents(_ context.Context, maxEvents int) ([]*broker.Event, error) {
-	if len(f.events) == 0 || f.live.Err() != nil {
-		<-f.live.Done()
-		return nil, f.live.Err()
-	}
-	events := f.events[:min(maxEvents, len(f.events))]
-	f.events = f.events[len(events):]
-	return events, nil
-}
-
-// start handles a tenure of count events until the test ends.
-func start(t *testing.T, count int64, options Options[string], handle func(events []*broker.Event) error) *fake {
-	f := &fake{live: t.Context()}
-	f.mark.Store(-1)
-	for sequence := range count {
-		f.events = append(f.events, &broker.Event{SequenceNumber: sequence})
-	}
+// start handles such a tenure, once its events have all arrived.
+func start(t *testing.T, count int, options Options[string], handle func(events []*broker.Event) error) reading {
+	r := open(t, count)
+	time.Sleep(time.Second)
 	options.MaxAttempts, options.RetryDelay, options.MaxRetryDelay = 2, time.Second, time.Second
 	metrics, _ := telemetry.New(noop.Meter{})
 	d := New(Config[string]{
 		Options: options, Permanent: func(error) bool { return false }, Timings: timing.Default, Log: zap.NewNop(), Metrics: metrics,
-		Handle: func(_ context.Context, _ string, events []*broker.Event) error { return handle(events) },
+		Handle: func(_ context.Context, _ string, events []*broker.Event) error { return handle(events) }, Stopping: func() bool { return false },
 	})
-	d.Start(t.Context(), "0", f, f)
+	d.Start(t.Context(), "0", r.Tenure)
 	t.Cleanup(d.Wait)
-	return f
+	return r
 }
 
-// wantAfter lets virtual time pass, and checks the mark and the count of holds.
-func (f *fake) wantAfter(t *testing.T, d time.Duration, mark, holds int64) {
+// wantAfter lets virtual time pass, and checks the last finished event and the state.
+func (r reading) wantAfter(t *testing.T, d time.Duration, mark int64, state records.PartitionState) {
 	t.Helper()
 	time.Sleep(d)
 	synctest.Wait()
-	var held int64
-	for range f.holds.Range {
-		held++
-	}
-	if f.mark.Load() != mark || held != holds {
-		t.Errorf("the mark is %d with %d holds; want %d with %d", f.mark.Load(), held, mark, holds)
+	if c := new(tenure.History).Judge(r.Tenure, nil, timing.Default); c.Next-1 != mark || c.State != state {
+		t.Errorf("the mark is %d, and the partition %s; want %d and %s", c.Next-1, c.State, mark, state)
 	}
 }
 
@@ -102,7 +94,7 @@ func TestAFailingBatchIsHalvedUntilTheEventAtFaultIsAlone(t *testing.T) {
 				return errSink
 			}
 			return nil
-		}).wantAfter(t, time.Minute, 7, 0)
+		}).wantAfter(t, time.Minute, 7, records.Receiving)
 		if want := []string{"0-7", "0-7", "0-3", "4-7", "4-5", "4-4", "5-5", "5-5", "dead 5", "6-7"}; !slices.Equal(calls, want) {
 			t.Errorf("the calls were %q; want %q", calls, want)
 		}
@@ -120,9 +112,9 @@ func TestAnEventThatKeepsFailingHoldsTheMarkUntilItSucceeds(t *testing.T) {
 				}
 				return nil
 			})
-			f.wantAfter(t, time.Minute, 2, 1)
+			f.wantAfter(t, time.Minute, 2, records.Held)
 			mended.Store(true)
-			f.wantAfter(t, time.Second, 19, 0)
+			f.wantAfter(t, time.Second, 19, records.Receiving)
 		})
 	}
 }
@@ -140,7 +132,7 @@ func TestKeysRunAtOnceAndEachStaysInOrder(t *testing.T) {
 			defer mu.Unlock()
 			finished[key] = append(finished[key], sequence)
 			return nil
-		}).wantAfter(t, 165*time.Millisecond, 29, 0)
+		}).wantAfter(t, 165*time.Millisecond, 29, records.Receiving)
 		for key, order := range finished {
 			if len(order) != 10 || !slices.IsSorted(order) {
 				t.Errorf("key %s finished %v", key, order)

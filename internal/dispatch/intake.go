@@ -17,7 +17,7 @@ func (in *intake[P]) run() {
 		in.flush()
 		w, failed := in.window.worker, in.keying
 		again := func() error {
-			in.unkeyed[0] = w.control.Again(failed.sequence)
+			in.unkeyed[0] = w.tenure.Again(failed.sequence)
 			return in.key()
 		}
 		if !w.settle(task{name: "Key", events: []int64{failed.sequence}, call: again}, w.judge(err)) {
@@ -49,6 +49,7 @@ func (in *intake[P]) key() error {
 	event := in.unkeyed[0]
 	in.keying = receiptOf(event)
 	key := in.window.worker.Options.Key(event)
+	in.window.worker.dispatcher.noteKey(key)
 	in.keyed, in.unkeyed = append(in.keyed, slot{receipt: in.keying, event: event, key: key}), in.unkeyed[1:]
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/tenure"
 )
 
 // receipt is where an event stood when it was delivered. The event itself is the
@@ -21,7 +22,7 @@ func receiptOf(event *broker.Event) receipt {
 // marker marks by receipts, one at a time.
 type marker struct{ standIn broker.Event }
 
-func (m *marker) mark(client Client, r receipt) {
+func (m *marker) mark(t *tenure.Tenure, r receipt) {
 	m.standIn.SequenceNumber, m.standIn.Offset, m.standIn.EnqueuedTime = r.sequence, r.offset, r.enqueued
-	client.MarkProcessed(&m.standIn)
+	t.Mark(&m.standIn)
 }

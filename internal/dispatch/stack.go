@@ -17,7 +17,7 @@ type stacks map[string]bool
 
 // report records a failure for the status.
 func (w *worker[P]) report(t task, err error) {
-	w.control.Report(w.failure(t, err))
+	w.tenure.Report(w.failure(t, err))
 	w.logStack(t.blame(err), err)
 }
 

@@ -61,7 +61,7 @@ type chain struct {
 func runWindow[P any](worker *worker[P]) {
 	w := &window[P]{worker: worker, chains: map[string]*chain{}, furthest: -1, abandoned: math.MaxInt64}
 	w.room.L, w.work.L = &w.mu, &w.mu
-	defer context.AfterFunc(w.worker.control.Stopped(), func() {
+	defer context.AfterFunc(w.worker.tenure.Delivering(), func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.room.Signal()
@@ -74,7 +74,7 @@ func runWindow[P any](worker *worker[P]) {
 	w.running.Wait()
 }
 
-func (w *window[P]) stopped() bool { return w.worker.control.Stopped().Err() != nil }
+func (w *window[P]) stopped() bool { return w.worker.tenure.Delivering().Err() != nil }
 
 // awaitRoom waits until a batch fits or delivery stops, and returns how many events
 // to ask for.
@@ -110,7 +110,7 @@ func (w *window[P]) advance() {
 		done++
 	}
 	if done > 0 {
-		w.marker.mark(w.worker.client, w.slots[done-1].receipt)
+		w.marker.mark(w.worker.tenure, w.slots[done-1].receipt)
 		clear(w.slots[:done])
 		w.slots = w.slots[done:]
 		w.room.Signal()
@@ -146,7 +146,7 @@ func (w *window[P]) full(c *chain) bool {
 	if c.pace == 0 {
 		return behindOneCall >= untimedDepth
 	}
-	return behindOneCall > 0 && time.Duration(c.length) >= w.worker.Timings.Finish()/c.pace
+	return behindOneCall > 0 && time.Duration(c.length) >= w.worker.finishWithin()/c.pace
 }
 
 // offer makes an event ready. Lanes start on demand, so a Concurrency that is never

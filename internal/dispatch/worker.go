@@ -8,9 +8,9 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/tenure"
-	"github.com/ehbaton/baton/partitionclient"
 )
 
 var (
@@ -23,8 +23,7 @@ var (
 type worker[P any] struct {
 	*Config[P]
 	dispatcher *Dispatcher[P]
-	client     Client
-	control    Control
+	tenure     *tenure.Tenure
 	partition  P
 	ctx        context.Context // the handler's
 	cancel     context.CancelCauseFunc
@@ -34,10 +33,10 @@ type worker[P any] struct {
 // run lasts as long as the tenure, or the application's last call.
 func (w *worker[P]) run(sole *semaphore.Weighted) {
 	defer w.cancel(nil)
-	owned, stopped := w.client.Context(), w.control.Stopped()
+	owned, stopped := w.tenure.Working(), w.tenure.Delivering()
 	defer context.AfterFunc(owned, func() { w.cancel(context.Cause(owned)) })()
 	// The stop path waits for this. It reports a save that fails, and tries again.
-	defer func() { _ = w.client.Close(w.ctx) }()
+	defer func() { _ = w.tenure.Close(w.ctx) }()
 	if !w.awaitPrevious(sole) {
 		return
 	}
@@ -65,10 +64,10 @@ func (w *worker[P]) awaitPrevious(sole *semaphore.Weighted) bool {
 		return true
 	}
 	w.log.Warn("the partition is held until the previous tenure's handler returns; if it never does, restart this instance")
-	w.control.Report(errEarlierTenure)
-	w.control.Hold(tenure.NoEvent, errEarlierTenure)
-	defer w.control.Lift(tenure.NoEvent)
-	return sole.Acquire(w.control.Stopped(), 1) == nil
+	w.tenure.Report(errEarlierTenure)
+	w.tenure.Hold(records.NoEvent, errEarlierTenure)
+	defer w.tenure.Lift(records.NoEvent)
+	return sole.Acquire(w.tenure.Delivering(), 1) == nil
 }
 
 // start calls OnStart until it succeeds or delivery stops.
@@ -84,17 +83,17 @@ func (w *worker[P]) start() bool {
 // ordinary handoff is left to the log, since it would otherwise fail a clean stop
 // weeks later.
 func (w *worker[P]) end() error {
-	reason := context.Cause(w.control.Stopped())
+	reason := context.Cause(w.tenure.Delivering())
 	if w.lost() {
-		reason = context.Cause(w.client.Context())
+		reason = context.Cause(w.tenure.Working())
 		w.cancel(reason)
 	}
 	err := Guard(func() error { return w.Options.OnEnd(w.ctx, w.partition, reason) })
 	if err != nil {
 		w.log.Error("OnEnd failed; the checkpoint stays where it is", zap.Error(err))
 		err = w.Describe.Blame("OnEnd", err)
-		w.control.Unmark(err)
-	} else if retry.Closed(w.control.Done()) && !w.lost() {
+		w.tenure.Unmark(err)
+	} else if retry.Closed(w.tenure.Done()) && !w.lost() {
 		err = errEndCutShort
 	}
 	if !w.Stopping() {
@@ -104,7 +103,7 @@ func (w *worker[P]) end() error {
 }
 
 func (w *worker[P]) lost() bool {
-	return errors.Is(context.Cause(w.client.Context()), partitionclient.ErrOwnershipLost)
+	return errors.Is(context.Cause(w.tenure.Working()), tenure.ErrOwnershipLost)
 }
 
 // source supplies one sequence of handler calls.
@@ -125,9 +124,9 @@ func (w *worker[P]) serve(from source) {
 	var events []*broker.Event
 	call := func() error { return w.handle(events) }
 	untilFailure := func() error {
-		// The events may have waited in a batch or a window since the client checked
+		// The events may have waited in a batch or a window since the tenure checked
 		// the lease.
-		for events = from.next(); len(events) > 0 && w.control.AwaitLease(); events = from.next() {
+		for events = from.next(); len(events) > 0 && w.tenure.AwaitLease(); events = from.next() {
 			if err := catch(call); err != nil {
 				return err
 			}
@@ -157,7 +156,7 @@ func (w *worker[P]) handle(events []*broker.Event) error {
 // gather receives up to limit events, and waits for a batch to fill if asked to.
 // Once delivery has stopped it returns what it had, and then none.
 func (w *worker[P]) gather(limit int) []*broker.Event {
-	events, err := w.client.ReceiveEvents(context.Background(), limit)
+	events, err := w.tenure.Receive(context.Background(), limit)
 	full := min(limit, w.Options.MaxBatchSize)
 	if err != nil || w.Options.MaxBatchWait == 0 || len(events) >= full {
 		return events
@@ -166,7 +165,7 @@ func (w *worker[P]) gather(limit int) []*broker.Event {
 	defer cancel()
 	for err == nil && len(events) < full {
 		var next []*broker.Event
-		next, err = w.client.ReceiveEvents(filling, limit-len(events))
+		next, err = w.tenure.Receive(filling, limit-len(events))
 		events = append(events, next...)
 	}
 	return events
@@ -194,7 +193,7 @@ func (o *inOrder[P]) next() []*broker.Event {
 
 func (o *inOrder[P]) finish(count int) {
 	o.finished += count
-	o.marker.mark(o.worker.client, o.receipts[o.finished-1])
+	o.marker.mark(o.worker.tenure, o.receipts[o.finished-1])
 }
 
 func (o *inOrder[P]) sequences() (sequences []int64) {

@@ -12,7 +12,8 @@ import (
 type Life struct {
 	// Remaining is how long until the owner has surely expired.
 	Remaining time.Duration
-	// Late says that it has missed a write, and so may be dead.
+	// Late says that it has missed a write, and so may be dead. A member is late in the last
+	// third of its lease, and an official processor after a third of its expiry.
 	Late bool
 }
 
@@ -23,7 +24,7 @@ func (l Life) Expired() bool { return l.Remaining <= 0 }
 func (m Member) Life(now time.Time, t timing.Timings) Life {
 	t.Lease = cmp.Or(m.Lease, t.Lease)
 	remaining := t.Lease + ClockGrain - now.Sub(m.Modified)
-	return Life{Remaining: remaining, Late: remaining < t.LateMargin()}
+	return Life{Remaining: remaining, Late: remaining < t.Lease/3}
 }
 
 // Takes reports whether the member would take a partition that was given up.
@@ -31,12 +32,19 @@ func (m Member) Takes(life Life) bool {
 	return !life.Late && (m.State == Active || m.State == Waiting)
 }
 
+// joiningBeats is the most writes that a newcomer makes before its wait for a share ends.
+const joiningBeats = 5
+
+// Joining reports whether the member says that it is impaired only because it is new. The
+// format has one word for both.
+func (m Member) Joining() bool { return m.State == Impaired && m.Beat <= joiningBeats }
+
 // OwnerLife judges whoever an ownership names. It reports false if that is nobody,
 // or a member that the snapshot lacks.
 func (s Snapshot) OwnerLife(o Ownership, t timing.Timings) (Life, bool) {
 	if o.Foreign() {
 		age := s.Time.Sub(o.Modified)
-		return Life{Remaining: t.ForeignExpiry - age + 1, Late: age > t.ForeignSilence()}, true
+		return Life{Remaining: t.ForeignExpiry - age + 1, Late: age > t.ForeignExpiry/3}, true
 	}
 	member, listed := s.Members[o.Owner]
 	if !listed {

@@ -55,11 +55,11 @@ func spellings(ctx context.Context, store checkpointstore.Store, prefix string, 
 	return found, nil
 }
 
-// Used reports whether any processor has claimed or checkpointed a partition under path.
-func Used(ctx context.Context, store checkpointstore.Store, path string, timeout time.Duration) (bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+// Used reports whether any processor has claimed or checkpointed a partition of the group.
+func (g *Group) Used(ctx context.Context) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, g.timeout)
 	defer cancel()
-	names, err := store.Folders(ctx, path+"/")
+	names, err := g.store.Folders(ctx, g.path+"/")
 	return slices.Contains(names, ownershipFolder) || slices.Contains(names, checkpointFolder), err
 }
 

@@ -63,13 +63,14 @@ const (
 	Active   State = "active"   // has its quota
 	Waiting  State = "waiting"  // is under its quota and claims what is released at once
 	Leaving  State = "leaving"  // wants its partitions taken
-	Impaired State = "impaired" // cannot take a share now
+	Impaired State = "impaired" // takes no share: it cannot read, or is joining
 )
 
 // Feature is something that a member does, and a released one may not.
 type Feature string
 
-// The features.
+// The features. Every member lists Suspends and Hints, because the second release takes one
+// that does not for an older Baton. Nothing here reads those two.
 const (
 	Suspends Feature = "suspend" // it keeps off a suspended partition
 	Seeks    Feature = "seek"    // each tenure starts at the checkpoint, with no ResumeSource
@@ -151,18 +152,6 @@ type Repeat struct {
 	Why     string // empty if there is none
 }
 
-// Trouble is why a partition does not move, as its owner tells operators. It is in the
-// ownership record so that it ends with the ownership, whoever writes next.
-type Trouble struct {
-	State    string    // a partition's state; empty if there is no trouble
-	Sequence int64     // of the event at fault if held, or else the first unprocessed; -1 if none is known
-	Since    time.Time // by the store's clock
-	Error    string
-	Enqueued time.Time // of the first unprocessed event, by the hub's clock; zero if unknown
-	// Earlier says that events before the one at fault are unfinished.
-	Earlier bool
-}
-
 // Foreign reports whether an official processor owns the partition.
 func (o Ownership) Foreign() bool { return o.Owner != "" && o.Epoch == 0 }
 
@@ -172,7 +161,7 @@ func (o Ownership) metadata() map[string]string {
 		metadata[keyHeir] = o.Heir
 	}
 	if t := o.Trouble; t.State != "" && o.Owner != "" {
-		metadata[keyTrouble], metadata[keyTroubleEvent] = t.State, strconv.FormatInt(t.Sequence, 10)
+		metadata[keyTrouble], metadata[keyTroubleEvent] = string(t.State), strconv.FormatInt(t.Sequence, 10)
 		metadata[keyTroubleSince], metadata[keyTroubleError] = t.Since.UTC().Format(time.RFC3339), encodeText(t.Error)
 		if !t.Enqueued.IsZero() {
 			metadata[keyTroubleEnqueued] = t.Enqueued.UTC().Format(time.RFC3339)
@@ -194,9 +183,12 @@ func parseOwnership(partition string, r checkpointstore.Record) Ownership {
 	if state := r.Metadata[keyTrouble]; state != "" {
 		event, _ := ParsePosition("", r.Metadata[keyTroubleEvent]) // a garbled one is unknown
 		o.Trouble = Trouble{
-			State: decodeText(state), Sequence: event.SequenceNumber, Since: timestamp(r.Metadata[keyTroubleSince]),
+			State: PartitionState(decodeText(state)), Sequence: event.SequenceNumber, Since: timestamp(r.Metadata[keyTroubleSince]),
 			Error: decodeText(r.Metadata[keyTroubleError]), Enqueued: timestamp(r.Metadata[keyTroubleEnqueued]),
 			Earlier: r.Metadata[keyTroubleEarlier] == "true",
+		}
+		if o.Trouble.State == Receiving { // the other stored spelling of the one trouble that such a partition can have
+			o.Trouble.State = Unsaved
 		}
 	}
 	return o

@@ -1,6 +1,9 @@
 package tenure
 
-import "errors"
+import (
+	"errors"
+	"strings"
+)
 
 // AppError is a failure of the application's code. The text of Err may hold a secret or an
 // event's content, so it goes only to the application: to its log and to Status.
@@ -21,4 +24,10 @@ func Public(err error) string {
 		return app.What + ": " + app.Shown
 	}
 	return err.Error()
+}
+
+// PublicLine is the first line of that text.
+func PublicLine(err error) string {
+	line, _, _ := strings.Cut(Public(err), "\n")
+	return line
 }

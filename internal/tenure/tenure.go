@@ -1,201 +1,196 @@
-// Package tenure is the contract between the processor and a partition client:
-// what a client is given, and the controls that its processor keeps. It is
-// internal so that applications see neither.
+// Package tenure reads one partition for one tenure, the stretch between a claim and its
+// release or loss, and judges the partition's condition.
+//
+// An application sees a [Tenure] as a partitionclient.Client, which has only the methods
+// that are meant for it, and documents them.
 package tenure
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ehbaton/baton/internal/broker"
-	"github.com/ehbaton/baton/internal/budget"
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
-	"github.com/ehbaton/baton/internal/telemetry"
-	"github.com/ehbaton/baton/internal/timing"
 )
 
-// Lease says when events may be handed out. ownership.Member implements it.
-type Lease interface {
-	Held() bool
-	Term() (term context.Context, resumed <-chan struct{})
-	Alive() context.Context
-	// Yields reports whether links should let an official processor in.
-	Yields() bool
+// Tenure is one tenure of one partition. It is safe for concurrent use.
+type Tenure struct {
+	// Each part guards its own state. Locks are taken in this order, and the first
+	// two never together.
+	linker       *linker
+	checkpointer *checkpointer
+	buffer       *buffer
+	gate         *gate
+	env          *env
+
+	began       time.Time
+	ready, done chan struct{}
+	closed      retry.Signal
+	outcome     Outcome     // written before done is closed
+	taken       atomic.Bool // the application has the tenure
+	holds       holds
 }
 
-// Settings are the same for all of a processor's tenures.
-type Settings struct {
-	Group  *records.Group
-	Broker *broker.Monitor
-	Budget *budget.Pool
-
-	// Prepare must succeed before a tenure reads anything.
-	Prepare func(ctx context.Context) error
-	// Evict, if set, ends former owners' transactions, whose locks could block the fence or OnStart.
-	Evict func(ctx context.Context, record string, epoch int64) error
-	// Start returns the checkpoint to begin from where the store has none.
-	Start func(ctx context.Context, partition string) (records.Checkpoint, error)
-	// Resume, if set, overrules the checkpoint.
-	Resume func(ctx context.Context, partition string, checkpoint records.Position) (records.Position, error)
-	// Use is what the checkpoint means to this processor.
-	Use records.Use
-	// Proven is told when a link brings its first event. Refused is told when
-	// attaches keep failing in a way that points at a wrong setting.
-	Proven  func()
-	Refused func(err error)
-
-	// Shutdown is closed when the processor stops, which limits the attempts at a
-	// final checkpoint. Hurry is closed when work in hand is no longer waited for.
-	Shutdown, Hurry <-chan struct{}
-
-	OwnerLevel       *int64
-	Prefetch         int
-	FailOnExpired    bool
-	RestartRecreated bool
-
-	Timings timing.Timings
-	Metrics *telemetry.Instruments
-	Spacing *retry.Spacing
+// Open starts a tenure. Delivery stops when ctx ends, with its cause as the reason.
+func (s *Source) Open(ctx context.Context, config Config) *Tenure {
+	e := &env{Source: s, Config: config}
+	t := &Tenure{env: e, gate: newGate(ctx, e), began: time.Now(), ready: make(chan struct{}), done: make(chan struct{}), closed: retry.NewSignal()}
+	t.holds.why = map[int64]error{}
+	t.buffer = newBuffer(e, t.gate)
+	t.checkpointer = &checkpointer{env: e, gate: t.gate, buffer: t.buffer, writing: semaphore.NewWeighted(1)}
+	t.checkpointer.stored.Position = records.Beginning
+	t.linker = &linker{env: e, gate: t.gate, buffer: t.buffer, hurry: retry.NewSignal(), saveNow: retry.NewSignal()}
+	t.linker.resetTrouble()
+	// Tenures that keep being given up are short, so each begins with the reason of the last.
+	if why := config.Previous.Reason; errors.Is(why, ErrClosed) && why != ErrClosed { //nolint:errorlint // the bare reason is no failure
+		e.report(why)
+	} else {
+		e.report(nil)
+	}
+	go t.run()
+	return t
 }
 
-// Config describes one tenure.
-type Config struct {
-	Settings
-	Partition string
-	Epoch     int64
-	Lease     Lease
-	// Confirm asks the store whether the partition is still this member's.
-	Confirm func(ctx context.Context) (bool, error)
-	// Previous is how the last tenure under the same ownership ended, if any.
-	Previous Outcome
-	Logger   *zap.Logger
-	// Weigh, if set, is shown the events as they are delivered.
-	Weigh func(events []*broker.Event)
+// Partition returns the partition's id.
+func (t *Tenure) Partition() string { return t.env.Partition }
+
+// Epoch returns a number that rises with each tenure of the partition.
+func (t *Tenure) Epoch() int64 { return t.env.Epoch }
+
+// Ready is closed when the tenure is worth handing to the application.
+func (t *Tenure) Ready() <-chan struct{} { return t.ready }
+
+// Delivering returns a context that ends when delivery stops, with the reason as its cause.
+func (t *Tenure) Delivering() context.Context { return t.gate.live }
+
+// Working returns a context that ends when work on delivered events can no longer be saved.
+func (t *Tenure) Working() context.Context { return t.gate.work }
+
+// Done is closed once the tenure has written its last, and its ownership may be released.
+func (t *Tenure) Done() <-chan struct{} { return t.done }
+
+// Outcome waits for the tenure to end.
+func (t *Tenure) Outcome() Outcome {
+	<-t.done
+	return t.outcome
 }
 
-// Outcome is how a tenure ended.
-type Outcome struct {
-	// Reason is why delivery stopped.
-	Reason error
-	// Checkpoint is the last version known to be stored.
-	Checkpoint records.Checkpoint
-	// Unsaved is set if a final checkpoint was due and could not be saved.
-	Unsaved error
-	// Repeat is what the next tenure does again, after Unsaved or work that was cut short.
-	Repeat records.Repeat
-	// Progressed reports whether any event was marked processed.
-	Progressed bool
+// Take notes that the application has the tenure.
+func (t *Tenure) Take() { t.taken.Store(true) }
+
+// Recheck keeps events back until the store confirms that the partition is still this member's.
+func (t *Tenure) Recheck() {
+	t.linker.requireCheck()
+	t.linker.hurry.Raise()
 }
 
-// State is a word for what a tenure is doing. Package processor documents them.
-type State string
+// Lose ends the tenure without a further write.
+func (t *Tenure) Lose() { _ = t.gate.lose("its record names another owner") }
 
-// The states of a tenure.
-const (
-	Starting   State = "starting"
-	Receiving  State = "receiving"
-	Recovering State = "recovering"
-	Paused     State = "paused"
-	Unread     State = "unread"
-	Stalled    State = "stalled"
-	Held       State = "held"
-	Stopping   State = "stopping"
-	Failed     State = "failed"
-)
-
-// Status is a tenure at one moment.
-type Status struct {
-	State                 State
-	Healthy               bool
-	Epoch                 int64
-	Delivered, Checkpoint records.Position
-	Lag                   int64
-	LagTime               time.Duration
-	LastError             error
-	// Hold is that of the lowest event, or nil.
-	Hold *Hold
-	Activity
+// Receive waits for one event, and returns it with those that are ready behind it.
+func (t *Tenure) Receive(ctx context.Context, maxEvents int) ([]*broker.Event, error) {
+	if maxEvents < 1 {
+		return nil, fmt.Errorf("partition %s: the most events to receive must be at least 1, not %d", t.env.Partition, maxEvents)
+	}
+	events, err := t.buffer.deliver(ctx, maxEvents)
+	if t.env.Delivered != nil {
+		t.env.Delivered(events)
+	}
+	return events, err
 }
 
-// NoEvent is the sequence number of a hold that no event is at fault for.
-const NoEvent = -1
-
-// Hold is a failure that the partition cannot get past.
-type Hold struct {
-	Sequence int64
-	Err      error
+// Mark says that event and all before it are done with.
+func (t *Tenure) Mark(event *broker.Event) {
+	if err := t.buffer.mark(event); err != nil && t.gate.work.Err() == nil {
+		t.env.Log.Warn("a mark was ignored", zap.Error(err))
+	}
 }
 
-// Activity is what the processor needs to judge whether a partition is moving.
-type Activity struct {
-	// Next is the first unprocessed event, or else the number that it would have.
-	Marked, Next int64
-	// Taken says that the application has the client. Handler is nil unless Process does.
-	Taken   bool
-	Handler *Handler
-	// End is zero until the first probe.
-	End End
-	// Undelivered says that events wait, Buffered that some have been received, and
-	// InHand that the application has some that it has not marked.
-	Undelivered, Buffered, InHand bool
-	// CutOff says that the tenure has trouble that another instance might not have.
-	CutOff bool
+// Save writes a checkpoint at event, and marks it only if that succeeds.
+func (t *Tenure) Save(ctx context.Context, event *broker.Event) error {
+	return t.buffer.markAfter(event, func(m mark) error {
+		return t.checkpointer.reach(ctx, goal{sequence: m.SequenceNumber, mark: m})
+	})
 }
 
-// End is a partition's last sequence number, and when a probe found it.
-type End struct {
-	Sequence int64
-	At       time.Time
+// Close stops delivery, saves the mark and ends the tenure without waiting for work in hand.
+func (t *Tenure) Close(ctx context.Context) error {
+	ended, patient := t.gate.owned.Err() != nil, ctx.Err() == nil
+	t.gate.step(draining, ErrClosed)
+	t.gate.step(saving, context.Cause(t.gate.live))
+	t.closed.Raise()
+	if ended {
+		return nil
+	}
+	if patient && ctx.Err() != nil {
+		ctx = context.WithoutCancel(ctx) // it descends from Working, which has just ended
+	}
+	err := t.checkpointer.save(ctx, t.buffer.positions().marked.SequenceNumber)
+	if err != nil && !errors.Is(err, ErrDisconnected) {
+		err = fmt.Errorf("%w; the client is closed, and what was marked may still be saved", err)
+	}
+	return err
 }
 
-// Handler is what a tenure needs to know of the handler that reads it.
-type Handler struct {
-	// BatchWait is how long events may rightly wait before they are handled.
-	BatchWait time.Duration
-	// Flushes says that the last marks count only if the client is closed in time.
-	Flushes bool
-	// Commits says that it is a [Committer].
-	Commits bool
+// AwaitLease blocks while delivery is paused or the ownership is being checked, and
+// reports whether work on delivered events may go on.
+func (t *Tenure) AwaitLease() bool { return t.gate.await(t.gate.work) }
+
+// Report records a failure of the application, for the partition's status.
+func (t *Tenure) Report(err error) { t.env.report(err) }
+
+type contextKey struct{}
+
+// Attach returns a context that carries the tenure to a resume source or a [Committer].
+func (t *Tenure) Attach(ctx context.Context) context.Context {
+	return context.WithValue(ctx, contextKey{}, t)
 }
 
-// Control is the processor's side of a client.
-type Control interface {
-	// Ready is closed when the client is worth handing to the application.
-	Ready() <-chan struct{}
-	// Done is closed once the tenure has written its last and may be released.
-	Done() <-chan struct{}
-	// Outcome is valid after Done.
-	Outcome() Outcome
-	Status() Status
+// From returns the tenure that a context carries, or nil.
+func From(ctx context.Context) *Tenure {
+	t, _ := ctx.Value(contextKey{}).(*Tenure)
+	return t
+}
 
-	// Taken says that the application has the client.
-	Taken()
-	// Doubt stops delivery until the store confirms the ownership.
-	Doubt()
-	// Lose ends the tenure without a further write.
-	Lose()
+// env is what a tenure's parts share: the configuration, which never changes, and
+// the latest failure.
+type env struct {
+	*Source
+	Config
+	lastError atomic.Pointer[error]
+}
 
-	// Stopped returns a context that ends when delivery stops, with the reason as
-	// its cause.
-	Stopped() context.Context
-	// Attend says that a handler reads the client, so the stop path waits for its
-	// Close and not for its marks. It reports false if delivery has already stopped.
-	Attend(handler Handler) bool
-	// AwaitLease blocks while delivery is paused or in doubt, and reports whether
-	// work on delivered events may go on.
-	AwaitLease() bool
-	// Again returns an event as it arrived. A handler must have been given it, and not marked it.
-	Again(sequence int64) *broker.Event
-	// Report records a failure of the application.
-	Report(err error)
-	// Hold says why the partition cannot get past an event, or [NoEvent], until Lift.
-	Hold(sequence int64, why error)
-	Lift(sequence int64)
-	// Unmark gives up the marks that are not yet saved, and reports them as unsaved.
-	Unmark(why error)
-	// Joint is for a handler that commits with the checkpoint.
-	Joint() Joint
+func (e *env) report(err error) { e.lastError.Store(&err) }
+
+// warn logs a fault that may last, at growing intervals.
+func (e *env) warn(message string, err error) {
+	e.Spacing.Warn(e.Log, e.Partition, message, zap.Error(err))
+}
+
+// backoff starts at 50 ms by default, since most failures are blips.
+func (e *env) backoff() retry.Backoff {
+	return retry.Backoff{First: e.Timings.Heartbeat / 100, Max: e.Timings.Heartbeat}
+}
+
+func (e *env) refusal(cause error, detail string) *CheckpointError {
+	return &CheckpointError{Partition: e.Partition, Cause: cause, detail: detail}
+}
+
+// previousRefusal is the last tenure's CheckpointError, if it had one.
+func (e *env) previousRefusal() error {
+	if refusal, refused := errors.AsType[*CheckpointError](e.Previous.Reason); refused {
+		return refusal
+	}
+	return nil
+}
+
+func (e *env) notSaved(cause error) error {
+	return fmt.Errorf("partition %s: checkpoint not saved: %w", e.Partition, cause)
 }

@@ -1,5 +1,6 @@
-// Package timing names every duration that is derived from the processor's
-// timings, and gives its reason. Figures in comments are at the defaults.
+// Package timing has a processor's timings, their defaults and their limits, and the few
+// derived durations that several packages share. Any other stands beside its rule.
+// Figures in comments are at the defaults.
 package timing
 
 import (
@@ -51,3 +52,20 @@ func (t Timings) Resolve() (Timings, error) {
 	}
 	return t, errors.Join(errs...)
 }
+
+// Call is the deadline of one store call, so that a lease has room for two tries.
+// Trouble that outlasts it is no blip. 5 s.
+func (t Timings) Call() time.Duration { return t.Lease / 3 }
+
+// Retry is the pause before a failed call is repeated, well within a heartbeat. 1 s.
+func (t Timings) Retry() time.Duration { return t.Heartbeat / 5 }
+
+// Stall is how long events may wait on a partition that does not move before that is
+// reported. It outlasts a mute link's repair and a handoff's wait for work. 30 s.
+func (t Timings) Stall() time.Duration { return max(3*t.Probe, t.DrainTimeout) }
+
+// Reminder is the first pause between warnings of one fault. It outlasts the routine that meets it. 10 s.
+func (t Timings) Reminder() time.Duration { return max(t.Probe, t.Heartbeat) }
+
+// Rest is how often a group is listed while nothing changes, in case a hint is lost. 60 s.
+func (t Timings) Rest() time.Duration { return 12 * t.Heartbeat }

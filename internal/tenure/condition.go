@@ -1,0 +1,251 @@
+package tenure
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/internal/timing"
+)
+
+// Condition is the one judgement of a partition. A processor's status, readiness, metrics
+// and logs show it, and operators see the Trouble that its owner stores.
+type Condition struct {
+	State   records.PartitionState
+	Healthy bool
+	// Err is the latest failure. It stays after recovery.
+	Err error
+	// Stall says why events have waited too long, and is empty unless they have.
+	// Moved is when the partition last moved, or had no reason to.
+	Stall string
+	Moved time.Time
+	// Trouble is for the store. Its Since is by this machine's clock.
+	Trouble records.Trouble
+	// Reads says that a link works. CutOff says that none does, for a reason that another
+	// instance might not have.
+	Reads, CutOff bool
+	Figures
+}
+
+// Figures are a tenure's positions and lag.
+type Figures struct {
+	Epoch                 int64
+	Delivered, Checkpoint records.Position
+	// Next is the first unprocessed event, or else the number that it would have.
+	Next    int64
+	Lag     int64
+	LagTime time.Duration
+	// End is the partition's last sequence number, as found at Probed, which is zero until then.
+	End    int64
+	Probed time.Time
+}
+
+// facts are all that a condition is judged by.
+type facts struct {
+	Figures
+	marked int64
+	// reason is why delivery has stopped, and unsaved why the latest checkpoint failed.
+	// failure is that of a claim, a new epoch or a release.
+	reason, unsaved, failure, lastErr error
+	// started says that the start is found, and taken that the application has the tenure.
+	started, taken, paused bool
+	// undelivered says that events wait, buffered that some have been received, and inHand
+	// that the application has some that it has not marked.
+	undelivered, buffered, inHand bool
+	link                          health
+	hold                          *hold
+	handler                       *Handler
+	// began is when the tenure did. relapsed says that the last two ended with nothing marked.
+	began    time.Time
+	relapsed bool
+	// round is how long a start may wait for its turn to ask the hub.
+	round time.Duration
+}
+
+// History is what the judgement of a partition remembers. It spans the tenures of an
+// ownership, so that one which keeps failing and starting again still shows as stuck.
+// The zero value is new. It is not safe for concurrent use.
+type History struct {
+	marked, delivered int64     // as last seen
+	moved             time.Time // when they last changed, or had no reason to
+	// trouble is the latest, even one that is still too young to store. stored is the last that was not.
+	trouble, stored records.Trouble
+}
+
+// Judge returns the condition of a partition whose latest tenure is t, which is nil before the first.
+// The failure, if any, is that of its owner's latest claim, new epoch or release.
+func (h *History) Judge(t *Tenure, failure error, timings timing.Timings) Condition {
+	f, now := facts{Figures: Figures{Delivered: records.Beginning, Checkpoint: records.Beginning, Next: -1}, marked: -1}, time.Now()
+	if t != nil {
+		f = t.facts(now)
+	}
+	f.failure = failure
+	return h.judge(f, timings, now)
+}
+
+// judge reads no clock, takes no lock and makes no request.
+func (h *History) judge(f facts, t timing.Timings, now time.Time) Condition {
+	c := Condition{Figures: f.Figures, Err: cmp.Or(f.failure, f.lastErr)}
+	c.State, c.Healthy = f.state(t, now)
+	c.Reads = c.State == records.Receiving || c.State == records.Held || c.State == records.Unsaved && f.reason == nil
+	c.CutOff = (c.State == records.Starting || c.State == records.Recovering) && f.link.trouble != nil && f.link.cutOff
+	if h.stalled(f, c, t, now) {
+		c.State, c.Stall = f.explainStall(c)
+		c.Healthy, c.Err = false, cmp.Or(c.Err, errors.New(c.Stall))
+	}
+	c.Moved = h.moved
+	c.Trouble = h.troubleOf(f, c, t, now)
+	return c
+}
+
+// state names what matters most, and says whether that is well.
+func (f facts) state(t timing.Timings, now time.Time) (_ records.PartitionState, healthy bool) {
+	// A link's trouble is over once a new link has lasted, unless the trouble is silence.
+	linkFails := f.link.trouble != nil && (errors.Is(f.link.trouble, errMute) || !f.link.openFor(linkSettle(t), now))
+	switch {
+	case IsRefusal(f.reason):
+		return records.Failed, false
+	case f.reason != nil && f.unsaved != nil:
+		return records.Unsaved, false
+	case f.reason != nil:
+		return records.Stopping, f.failure == nil
+	case f.paused:
+		return records.Paused, false
+	case f.hold != nil:
+		return records.Held, false
+	case linkFails && IsRefusal(f.link.trouble): // the last tenure's, which this one is likely to meet too
+		return records.Failed, false
+	case linkFails && f.started:
+		return records.Recovering, false
+	case !f.link.everOpened:
+		return records.Starting, !linkFails && f.failure == nil
+	case f.unsaved != nil:
+		return records.Unsaved, false
+	}
+	return records.Receiving, true
+}
+
+// stalled judges by the outcome alone: events wait, and the partition does not move. It
+// needs no cause, so it also catches what no other rule foresees.
+func (h *History) stalled(f facts, c Condition, t timing.Timings, now time.Time) bool {
+	limit := t.Stall()
+	moved, waiting := f.marked != h.marked, !f.taken || f.undelivered
+	switch {
+	case f.relapsed && (now.Sub(f.began) < limit || f.reason != nil):
+		// Short tenures keep delivering the same events, and each takes a moment to learn of them.
+		moved, waiting = f.marked > h.marked, waiting || f.inHand || f.Probed.IsZero()
+	case f.handler != nil:
+		waiting = waiting || f.inHand
+	default:
+		// An application with no handler may mark as seldom as it likes, so delivery counts too.
+		moved = moved || f.Delivered.SequenceNumber != h.delivered
+	}
+	if moved || h.moved.IsZero() {
+		h.marked, h.delivered, h.moved = f.marked, f.Delivered.SequenceNumber, now
+	} else if !waiting || c.State == records.Paused { // a pause is reported as the whole instance's
+		h.moved = now
+	}
+	if f.handler != nil {
+		limit += f.handler.BatchWait
+	} else if c.State == records.Starting && c.Healthy {
+		limit += f.round
+	}
+	return now.Sub(h.moved) >= limit
+}
+
+// explainStall returns the state of a stalled partition, and what to tell the operator.
+func (f facts) explainStall(c Condition) (records.PartitionState, string) {
+	const unexplained = "events are waiting, but the partition is not moving"
+	switch receiving := c.State == records.Receiving; {
+	case !c.Healthy:
+		return c.State, unexplained
+	case receiving && !f.taken:
+		return records.Unread, "the partition is claimed, but the application has not called NextPartitionClient for it"
+	case f.handler != nil && f.inHand:
+		return records.Unread, "the handler has not finished an event for a long time"
+	case f.handler == nil && f.relapsed:
+		return records.Stalled, "the application keeps closing its client without marking an event"
+	case receiving && f.buffered:
+		return records.Unread, "events are waiting, but the application has stopped receiving them"
+	}
+	return records.Stalled, unexplained
+}
+
+// troubleOf returns what the store should say of the condition.
+func (h *History) troubleOf(f facts, c Condition, t timing.Timings, now time.Time) records.Trouble {
+	switch {
+	case c.State == records.Stopping || c.State == records.Paused:
+		return h.stored // neither says whether the trouble is over
+	case c.Healthy:
+		h.trouble, h.stored = records.Trouble{}, records.Trouble{}
+		return h.stored
+	}
+	next, err := records.Trouble{State: c.State, Sequence: c.Next, Since: cmp.Or(h.trouble.Since, now)}, c.Err
+	switch c.State {
+	case records.Stalled, records.Unread:
+		next.Since = h.moved
+	case records.Failed:
+		next.Sequence = records.NoEvent
+	case records.Held:
+		next.Sequence, next.Earlier, err = f.hold.sequence, c.Next < f.hold.sequence, f.hold.why
+		if h.trouble.State == records.Held && h.trouble.Sequence != next.Sequence {
+			next.Since = now
+		}
+	default:
+	}
+	if f.inHand || f.buffered {
+		next.Enqueued = now.Add(-c.LagTime)
+	}
+	if err != nil {
+		next.Error = PublicLine(err)
+	}
+	// Storing each blip of a link or a checkpoint would cost two writes.
+	if h.trouble = next; c.State == records.Held || c.State == records.Failed || now.Sub(next.Since) >= t.Call() {
+		h.stored = next
+	}
+	return h.stored
+}
+
+func (t *Tenure) facts(now time.Time) facts {
+	// The checkpoint is read first, so that it is never ahead of what was delivered.
+	checkpoint, unsaved, _ := t.checkpointer.status()
+	hub, _ := t.env.Broker.Known()
+	f := facts{
+		Figures: Figures{Epoch: t.env.Epoch, Checkpoint: checkpoint.Position}, unsaved: unsaved, lastErr: *t.env.lastError.Load(),
+		started: retry.Closed(t.ready), taken: t.taken.Load(), hold: t.holds.lowest(),
+		began: t.began, relapsed: t.env.Previous.Unmarked > 1, round: hub.ProbeRound(),
+	}
+	t.buffer.update(func(at *cursor) { at.describe(&f, now) })
+	f.reason, f.paused, f.link = context.Cause(t.gate.live), !t.env.Lease.Valid(), t.linker.status()
+	return f
+}
+
+// describe fills in the positions, and the lag once the start is known.
+func (c *cursor) describe(f *facts, now time.Time) {
+	f.Delivered, f.marked, f.handler = c.delivered, c.marked.SequenceNumber, c.handler
+	f.End, f.Probed = c.end.Last, c.probed
+	if f.Next = -1; !f.started {
+		return
+	}
+	f.Lag = c.backlog() + int64(c.buffered())
+	f.undelivered, f.buffered = f.Lag > 0, c.buffered() > 0
+	unmarked := c.unmarked.recent.items()
+	if f.inHand = c.inHand() && len(unmarked) > 0; f.inHand {
+		f.Lag += int64(len(unmarked)) + max(0, c.unmarked.forgotten-max(c.marked.SequenceNumber, c.end.First-1))
+	}
+	var oldest *time.Time
+	switch {
+	case len(unmarked) > 0:
+		f.Next, oldest = unmarked[0].SequenceNumber, unmarked[0].enqueued
+	case f.buffered:
+		f.Next, oldest = c.events.buffered()[0].SequenceNumber, &c.events.buffered()[0].Enqueued
+	default:
+		f.Next = max(c.through()+1, c.end.First)
+	}
+	if oldest = cmp.Or(oldest, &c.end.LastEnqueued); f.Lag > 0 && !oldest.IsZero() {
+		f.LagTime = max(0, now.Sub(*oldest))
+	}
+}

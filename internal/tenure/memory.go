@@ -1,0 +1,162 @@
+package tenure
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/budget"
+)
+
+// errFull ends a handler's wait for a batch that the tenure's share has no room to fill.
+var errFull = errors.New("the partition's share of the memory budget is used up")
+
+const (
+	// eventOverhead is about what an event takes in memory beside its bytes, once it is decoded.
+	eventOverhead = 1024
+	// maxSwelling ends a delivery of events that swell. They are slow to decode, too, and
+	// the buffer is locked meanwhile.
+	maxSwelling = 16 << 20
+	// A handler's events are in memory twice. Above heavyHand bytes, the buffer gives up room for that.
+	heavyHand = 512 << 10
+)
+
+// eventQueue has a tenure's events as they arrived, and keeps its account in step with them.
+// Its methods take no lock.
+type eventQueue struct {
+	budget.Account
+	events  queue[queued] // those in hand, and then those in the buffer
+	given   int           // how many are in hand
+	swollen int64         // the swelling of those in hand
+}
+
+type queued struct {
+	broker.Message
+	size int64
+	// swelling is what it takes, decoded, beyond twice its size. Only one of very many values has any.
+	swelling int64
+}
+
+func sizeOf(m broker.Message) int64 { return int64(cap(m.Bytes)) + eventOverhead }
+
+func (s *eventQueue) buffered() []queued { return s.events.items()[s.given:] }
+
+func (s *eventQueue) add(m broker.Message) {
+	size := sizeOf(m)
+	s.events.push(queued{Message: m, size: size})
+	s.Buffered += size
+}
+
+// deliver decodes up to count events, and fewer once those in hand have swollen by a share.
+// It keeps their bytes only if they may be needed again.
+func (s *eventQueue) deliver(count int, share int64, keep bool) []*broker.Event {
+	events, limit := make([]*broker.Event, 0, count), min(share, s.swollen+maxSwelling)
+	for len(events) == 0 || len(events) < count && s.swollen < limit {
+		next := &s.buffered()[0]
+		event, memory := next.Weighed()
+		events, next.swelling = append(events, event), max(0, int64(memory)-2*next.size)
+		s.given, s.swollen = s.given+1, s.swollen+next.swelling
+		if s.Buffered, s.InHand = s.Buffered-next.size, s.InHand+next.size; !keep {
+			next.Release()
+		}
+	}
+	return events
+}
+
+// again decodes an event in hand anew.
+func (s *eventQueue) again(sequence int64) *broker.Event {
+	inHand := s.events.items()[:s.given]
+	i, _ := slices.BinarySearchFunc(inHand, sequence, func(e queued, sequence int64) int { return cmp.Compare(e.SequenceNumber, sequence) })
+	return inHand[i].Event()
+}
+
+// finish stops counting the events in hand up to a sequence number.
+func (s *eventQueue) finish(sequence int64) {
+	for ; s.given > 0 && s.events.items()[0].SequenceNumber <= sequence; s.given-- {
+		s.InHand -= s.events.items()[0].size
+		s.swollen -= s.events.items()[0].swelling
+		s.events.items()[0].Release()
+		s.events.drop(1)
+	}
+}
+
+func (s *eventQueue) discard() {
+	clear(s.buffered())
+	s.events.slots, s.Buffered = s.events.slots[:s.events.head+s.given], 0
+}
+
+// Again returns an event as it arrived. A handler must have been given it, and not marked it.
+func (t *Tenure) Again(sequence int64) *broker.Event {
+	b := t.buffer
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.cursor.events.again(sequence)
+}
+
+func (b *buffer) used() int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.cursor.events.Used() + b.cursor.events.swollen
+}
+
+func (e *env) limits(at *cursor) budget.Limits {
+	limits := budget.Limits{Share: e.Budget.Share(), Prefetch: e.Prefetch, Marks: at.handler != nil}
+	if limits.Marks && at.events.InHand > heavyHand {
+		limits.Prefetch -= min(at.events.given/2, e.Prefetch/4)
+	}
+	return limits
+}
+
+// room returns the credit that the link may have. The caller holds the lock.
+func (b *buffer) room() int {
+	return b.cursor.events.Credit(b.limits(&b.cursor), b.cursor.buffered())
+}
+
+// wakeLink follows whatever may make room. The caller holds the lock.
+func (b *buffer) wakeLink() {
+	if b.cursor.backedUp && b.room() > 0 {
+		b.drained.Raise()
+	}
+}
+
+// credit is a link's broker.Link.Credit. It waits only once the link has nothing more to
+// bring, so every event that has come is in the buffer, where its size counts.
+func (b *buffer) credit(link context.Context, left int) int {
+	at := &b.cursor
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if link.Err() == nil && at.events.Overrun(b.limits(at), left) {
+		b.drop(errReopen)
+	}
+	for link.Err() == nil {
+		if room := b.room(); room > 0 || left > 0 {
+			return room
+		}
+		if at.backedUp = true; b.receivers > 0 {
+			b.arrived.Raise() // for a batch that is filling
+		}
+		b.mu.Unlock()
+		select {
+		case <-b.drained:
+		case <-link.Done():
+		}
+		b.mu.Lock()
+		at.backedUp = false
+	}
+	return 0
+}
+
+// overfull reports whether a handler must finish some events before it gets more.
+func (b *buffer) overfull() bool {
+	at := &b.cursor
+	return at.handler != nil && at.events.swollen > 0 && at.events.swollen >= b.Budget.Share()
+}
+
+// cannotFill reports whether a receive is a handler's wait for the rest of a batch, which
+// alone has a deadline, and no event can come before the handler has finished some.
+func (b *buffer) cannotFill(ctx context.Context) bool {
+	_, filling := ctx.Deadline()
+	return filling && b.cursor.handler != nil && (b.overfull() || b.cursor.backedUp && b.room() == 0)
+}
