@@ -12,8 +12,9 @@ import (
 func TestSimulationOf200InstancesOn1024Partitions(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		s := newScenario(t, *firstSeed)
-		s.partitions, s.large = 1024, true
-		s.run(200, 10*time.Second)
+		newScenario(t, *firstSeed, setting{
+			large: true, instances: 200, partitions: 1024, faulty: 10 * time.Second, faultGap: time.Second,
+			gap: 15 * time.Second, clockOffset: drawSetting(*firstSeed).clockOffset,
+		}).run()
 	})
 }

@@ -1,6 +1,7 @@
 package processor_test
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -91,14 +92,44 @@ func (w *worker) suffer(o outage, delta int32) {
 	}
 }
 
+// outageSet has a bit for each outage.
+type outageSet int64
+
+func (set outageSet) has(o outage) bool { return set>>o&1 == 1 }
+
+func (w *worker) inForce() (set outageSet) {
+	for o := range w.outages {
+		if w.outages[o].Load() > 0 {
+			set |= 1 << o
+		}
+	}
+	return set
+}
+
 func (w *worker) chooseFault(call simulation.Call) simulation.Fault {
-	on := func(o outage, p float64) bool { return w.outages[o].Load() > 0 && w.dice.chance(p) }
-	write := call.Operation == simulation.Put || call.Operation == simulation.Delete
-	fault := simulation.Fault{Delay: w.dice.between(2*time.Millisecond, 40*time.Millisecond)}
-	if isHint(call) && time.Now().Before(w.scenario.newFaultsEnd) && w.diesAtHint.CompareAndSwap(true, false) {
-		w.scenario.remove(w, "crash between a change and its hint").crash()
+	s := w.scenario
+	if isHint(call) && time.Now().Before(s.newFaultsEnd) && w.diesAtHint.CompareAndSwap(true, false) {
+		s.ledger.Note("FAULT " + w.Name + " crashes between a change and its hint")
+		s.remove(w).crash()
 		return unavailable
 	}
+	r, inForce := s.rolls.storeCall(call), w.inForce()
+	fault := decide(s.rolls, question{r.id, "fault", int64(inForce)}, drawFault(r.dice, call, inForce))
+	s.ledger.Served(call, fault.Err == nil && !fault.Hang && !fault.LoseReply && fault.Delay < callTimeout)
+	if w.style.Flushes && !w.suffered.Load() {
+		s.ledger.Requested(call)
+	}
+	if isList(call) && (!s.large || inForce.has(listingsStale) || inForce.has(listingsTorn)) {
+		fault.Distort = func(now checkpointstore.Listing) checkpointstore.Listing { return w.distort(r, inForce, now) }
+	}
+	return fault
+}
+
+func drawFault(d dice, call simulation.Call, inForce outageSet) simulation.Fault {
+	on := func(o outage, p float64) bool { return inForce.has(o) && d.nth(int(o)).chance(p) }
+	write := call.Operation == simulation.Put || call.Operation == simulation.Delete
+	delay := d.of("delay")
+	fault := simulation.Fault{Delay: delay.between(2*time.Millisecond, 40*time.Millisecond)}
 	switch {
 	case on(storeDown, 1), on(storeErrs, 0.3),
 		on(listsFail, 1) && call.Operation == simulation.List,
@@ -110,40 +141,43 @@ func (w *worker) chooseFault(call simulation.Call) simulation.Fault {
 	case on(storeHangs, 1):
 		fault.Hang = true
 	case on(storeSlow, 1):
-		fault.Delay = w.dice.between(0, 3*time.Second)
+		fault.Delay = delay.between(0, 3*time.Second)
 	case write && on(writesLandLate, 0.3):
-		fault.Delay = w.dice.between(callTimeout, latestWrite)
+		fault.Delay = delay.between(callTimeout, latestWrite)
 	case write && on(repliesLost, 0.5):
-		fault.LoseReply = w.dice.chance(0.5)
+		fault.LoseReply = d.of("reply").chance(0.5)
 		fault.Repeat = !fault.LoseReply
-	}
-	s := w.scenario
-	s.ledger.Served(call, fault.Err == nil && !fault.Hang && !fault.LoseReply && fault.Delay < callTimeout)
-	if w.flushes && !w.suffered.Load() {
-		s.ledger.Requested(call)
-	}
-	if !w.scenario.large || w.outages[listingsStale].Load()+w.outages[listingsTorn].Load() > 0 {
-		stale, torn := on(listingsStale, 0.5), on(listingsTorn, 0.7)
-		fault.Distort = func(now checkpointstore.Listing) checkpointstore.Listing { return w.distort(now, stale, torn) }
 	}
 	return fault
 }
 
 // distort answers with the previous listing, or with a mix of that and this one
 // from which some records are missing.
-func (w *worker) distort(now checkpointstore.Listing, stale, torn bool) checkpointstore.Listing {
+func (w *worker) distort(r roll, inForce outageSet, now checkpointstore.Listing) checkpointstore.Listing {
+	chance := func(topic string, p float64) bool {
+		return decide(w.scenario.rolls, question{r.id, topic, 0}, r.of(topic).chance(p))
+	}
 	before := w.lastListing.Swap(&now)
-	if before == nil || !stale && !torn {
+	switch {
+	case before == nil:
+		return now
+	case inForce.has(listingsStale) && chance("stale", 0.5):
+		return *before
+	case !inForce.has(listingsTorn) || !chance("torn", 0.7):
 		return now
 	}
-	if stale {
-		return *before
-	}
 	mixed := map[string]checkpointstore.Record{}
-	for _, record := range slices.Concat(before.Records, now.Records) {
-		if w.dice.chance(0.7) {
-			mixed[record.Name] = record
+	keepSome := func(age string, records []checkpointstore.Record) {
+		for _, record := range records {
+			if chance(age+stableName(record.Name), 0.7) {
+				mixed[record.Name] = record
+			}
 		}
 	}
-	return checkpointstore.Listing{Time: before.Time, Records: slices.Collect(maps.Values(mixed))}
+	keepSome("old ", before.Records)
+	keepSome("new ", now.Records)
+	shuffled := slices.SortedFunc(maps.Values(mixed), func(a, b checkpointstore.Record) int {
+		return cmp.Compare(r.of(stableName(a.Name)), r.of(stableName(b.Name)))
+	})
+	return checkpointstore.Listing{Time: before.Time, Records: shuffled}
 }

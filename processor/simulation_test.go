@@ -1,10 +1,9 @@
 package processor_test
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
-	"math/rand/v2"
+	"math"
 	"runtime"
 	"slices"
 	"strconv"
@@ -44,9 +43,10 @@ func muteBound(partitions int) time.Duration {
 	return max(10*time.Second, time.Duration(partitions)*50*time.Millisecond) + 5*time.Second
 }
 
-// TestSimulation runs the production code at default timings. A seed picks the
-// fleet and the faults. The Go scheduler still orders what happens at one instant,
-// so a failing seed may need a few runs (-count) to fail again.
+// TestSimulation runs the production code at default timings. A seed fixes the
+// fleet, the faults and the dice of each call. It does not fix the order of what happens
+// at one instant, or the production code's own jitter and owner ids, so a failing seed
+// may need a few runs (-count) to fail again.
 func TestSimulation(t *testing.T) {
 	// The live heap is tiny, so without this a third of the time goes to collecting it.
 	ballast := make([]byte, 64<<20)
@@ -58,10 +58,8 @@ func TestSimulation(t *testing.T) {
 				t.Skip("another seed has failed, and one trace is enough")
 			}
 			synctest.Test(t, func(t *testing.T) {
-				s := newScenario(t, seed)
-				s.partitions = []int{1, 2, 3, 4, 7, 8, 12, 16}[s.dice.intN(8)]
-				s.chooseSetting()
-				s.run(1+s.dice.intN(5), faultyPhase)
+				s := newScenario(t, seed, drawSetting(seed))
+				s.run()
 				if slices.ContainsFunc(s.ledger.Violations(), func(v string) bool { return strings.Contains(v, *until) }) {
 					found.Store(true)
 				}
@@ -72,59 +70,35 @@ func TestSimulation(t *testing.T) {
 
 // scenario is one seeded run: a faulty phase, then a healed one that must converge.
 type scenario struct {
-	t          *testing.T
-	seed       uint64
-	dice       *dice
-	partitions int
-	gap        time.Duration // the mean time between bursts of events
-	// large keeps the faults short and the traffic light, since every look of
-	// every instance lists thousands of records.
-	large bool
-	// roundTrip and firstDelay are the hub's all along. They are no faults, and excuse
-	// no warning.
-	roundTrip, firstDelay time.Duration
-	latest                bool // the group starts at the latest event of a hub that has some
-	byLoad                bool // most instances share by load, which is skewed
-	operated              bool // operators run commands
-	mixed                 bool // an official processor comes and goes
+	setting
+	plan
+	t     *testing.T
+	seed  uint64
+	rolls *roller
 
 	hub    *simulation.Hub
 	store  *simulation.Store
 	ledger *simulation.Ledger
 	watch  *simulation.Watch
+	began  time.Time
 	// Faults begin until newFaultsEnd, and are over by faultsEnd.
 	newFaultsEnd, faultsEnd time.Time
 	cold                    atomic.Uint32  // a bit for each partition
 	pending                 sync.WaitGroup // faults that have yet to end
 	official                *official      // nil unless one is running
-	commands                atomic.Int64
-	bad                     sync.Map // of badEvent
-	muted                   sync.Map // of the partitions with no event since their link went mute
-	officials               int
-	calm                    atomic.Bool // applications fail and close nothing any more
+	bad                     sync.Map       // of badEvent
+	muted                   sync.Map       // of the partitions with no event since their link went mute
+	calm                    atomic.Bool    // applications fail and close nothing any more
 
-	mu      sync.Mutex // a crash loop adds workers too
+	mu      sync.Mutex // a crash loop outlasts the faulty phase, and a worker may die at a hint
 	serving []*worker  // neither crashed nor told to stop
 	all     []*worker
 }
 
-func newScenario(t *testing.T, seed uint64) *scenario {
-	return &scenario{t: t, seed: seed, dice: newDice(seed), store: simulation.NewStore(), ledger: simulation.NewLedger(drainTimeout)}
-}
-
-func (s *scenario) chooseSetting() {
-	if s.dice.chance(0.4) {
-		s.roundTrip = s.dice.between(10*time.Millisecond, 300*time.Millisecond)
-	}
-	if s.dice.chance(0.15) {
-		s.firstDelay = s.dice.between(time.Second, 12*time.Second)
-	}
-	// An official processor knows nothing of a start that Baton has yet to save.
-	s.mixed = s.dice.chance(0.15)
-	s.latest = !s.mixed && s.dice.chance(0.25)
-	s.operated = !s.latest && s.dice.chance(0.4)
-	if s.byLoad = s.dice.chance(0.25); s.byLoad {
-		s.shiftLoad()
+func newScenario(t *testing.T, seed uint64, in setting) *scenario {
+	return &scenario{
+		setting: in, plan: drawPlan(seed, in), t: t, seed: seed, rolls: newRoller(seed),
+		store: simulation.NewStore(), ledger: simulation.NewLedger(drainTimeout),
 	}
 }
 
@@ -140,31 +114,19 @@ func (s *scenario) bounds() simulation.Bounds {
 	}
 }
 
-func (s *scenario) run(instances int, faulty time.Duration) {
+func (s *scenario) run() {
 	s.setUp()
-	end := time.Now().Add(faulty)
-	s.newFaultsEnd, s.faultsEnd = end, end.Add(longestFault)
-	s.ledger.Note(fmt.Sprintf("%d instances, %d partitions, the store's clock is off by %s, round trip %s, first delivery after %s, latest %t",
-		instances, s.partitions, s.store.Offset, s.roundTrip, s.firstDelay, s.latest))
-	for range instances {
-		s.join()
-	}
-	healed, meanGap := healedPhase, s.dice.between(2*time.Second, 15*time.Second)
-	if s.large {
-		healed, meanGap = 80*time.Second, time.Second
-	}
-	traffic := s.dice.fork()
-	stopTraffic := every(func() time.Duration { return traffic.between(0, 2*s.gap) }, func() { s.send(traffic) })
+	stopTraffic := every(s.trafficPause, s.send)
 	stopChecks := every(func() time.Duration { return checkInterval }, s.watch.Check)
-	for time.Now().Before(end) {
-		time.Sleep(s.dice.between(0, 2*meanGap))
-		s.inject()
-	}
-	if len(s.workers(&s.serving)) == 0 {
-		s.join()
-	}
-	s.ledger.Note("no new faults")
+	rest := s.play(s.steps, s.calmAt)
+	time.Sleep(time.Until(s.began.Add(s.calmAt)))
+	s.ledger.Note(planned + "no new faults")
 	s.calm.Store(true)
+	s.pending.Go(func() { s.play(rest, math.MaxInt64) })
+	healed := healedPhase
+	if s.large {
+		healed = 80 * time.Second
+	}
 	if s.officials > 0 {
 		healed += officialShare
 	}
@@ -182,7 +144,7 @@ func (s *scenario) run(instances int, faulty time.Duration) {
 	for limit := time.Now().Add(healedPhase); time.Now().Before(limit) && slices.ContainsFunc(s.workers(&s.serving), (*worker).unready); {
 		time.Sleep(heartbeat)
 	}
-	byLoad := s.official == nil && !slices.ContainsFunc(s.workers(&s.serving), func(w *worker) bool { return !w.byLoad })
+	byLoad := s.official == nil && !slices.ContainsFunc(s.workers(&s.serving), func(w *worker) bool { return !w.style.ByLoad })
 	if byLoad {
 		s.ledger.CheckLoads(s.machines(), s.partitions, s.rate)
 	}
@@ -194,16 +156,17 @@ func (s *scenario) run(instances int, faulty time.Duration) {
 }
 
 func (s *scenario) setUp() {
+	s.began = time.Now()
+	s.newFaultsEnd, s.faultsEnd = s.began.Add(s.faulty), s.began.Add(s.faulty+longestFault)
+	s.ledger.Note(fmt.Sprintf("%s%d instances, %d partitions, the store's clock is off by %s, round trip %s, first delivery after %s, latest %t",
+		planned, s.instances, s.partitions, s.clockOffset, s.roundTrip, s.firstDelay, s.latest))
 	s.hub = simulation.NewHub(s.partitions)
 	s.hub.DelayFirst(s.firstDelay)
 	s.store.Observe = s.ledger.Stored
-	s.store.Offset = s.dice.between(-10*time.Minute, 10*time.Minute)
+	s.store.Offset = s.clockOffset
 	s.watch = simulation.NewWatch(s.ledger, s.hub, s.bounds())
-	if s.gap = s.dice.between(200*time.Millisecond, 2*time.Second); s.large {
-		s.gap = 15 * time.Second
-	}
 	if s.latest {
-		s.send(s.dice)
+		s.send()
 		s.ledger.StartsAtLatest(s.hub)
 	}
 }
@@ -240,16 +203,36 @@ func (s *scenario) judge(byCount bool) {
 	}
 }
 
-func (s *scenario) send(dice *dice) {
+// trafficPause is the time until the next burst. Steps come at whole milliseconds and
+// bursts do not, so the scheduler never decides which of the two is first.
+func (s *scenario) trafficPause() time.Duration {
+	r := s.rolls.next(callKind{operation: "pause"})
+	pause := r.between(0, 2*s.gap)
+	if r.id.earlier == 0 {
+		pause += time.Microsecond
+	}
+	return pause
+}
+
+// send sends one burst of events.
+func (s *scenario) send() {
+	r := s.rolls.next(callKind{operation: "burst"})
+	decide(s.rolls, question{r.id, "time", 0}, time.Since(s.began))
 	for partition := range s.hub.Sent() {
-		for range dice.intN(4) {
-			if dice.chance(s.rate(partition)) {
-				if _, first := s.muted.LoadAndDelete(partition); first {
-					s.watch.Disturb(partition) // the fault shows only now
-				}
-				s.hub.Send(partition, strconv.Itoa(dice.intN(5)))
+		d := r.nth(partition)
+		var keys []string
+		for n := range d.of("events").intN(4) {
+			if d.nth(n).of("sent").chance(s.rate(partition)) {
+				keys = append(keys, strconv.Itoa(d.nth(n).of("key").intN(5)))
 			}
 		}
+		if len(decide(s.rolls, question{r.id, "keys", int64(partition)}, keys)) == 0 {
+			continue
+		}
+		if _, first := s.muted.LoadAndDelete(partition); first {
+			s.watch.Disturb(partition) // the fault shows only now
+		}
+		s.hub.Send(partition, keys...)
 	}
 }
 
@@ -273,43 +256,4 @@ func (s *scenario) workers(list *[]*worker) []*worker {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(*list)
-}
-
-func (s *scenario) join() { s.serve(s.start("", s.dice.fork())) }
-
-// start runs a worker on a new machine, whose name it takes unless given one.
-func (s *scenario) start(name string, dice *dice) *worker {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	machine := fmt.Sprint("w", len(s.all))
-	w := startWorker(s, machine, cmp.Or(name, machine), dice)
-	s.all = append(s.all, w)
-	return w
-}
-
-func (s *scenario) serve(w *worker) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.serving = append(s.serving, w)
-}
-
-// dice is a seeded source that goroutines may share.
-type dice struct {
-	mu     sync.Mutex
-	source *rand.Rand
-}
-
-func newDice(seed uint64) *dice { return &dice{source: rand.New(rand.NewPCG(seed, 0))} }
-
-func (d *dice) intN(n int) int {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.source.IntN(n)
-}
-
-func (d *dice) fork() *dice           { return newDice(uint64(d.intN(1 << 30))) }
-func (d *dice) chance(p float64) bool { return float64(d.intN(1e6)) < p*1e6 }
-
-func (d *dice) between(least, most time.Duration) time.Duration {
-	return least + time.Duration(d.intN(int((most-least).Milliseconds())+1))*time.Millisecond
 }

@@ -27,11 +27,8 @@ type worker struct {
 	*simulation.Machine
 	scenario   *scenario
 	processor  *processor.Processor
-	dice       *dice
+	style      style
 	goroutines sync.WaitGroup
-	pace       time.Duration // the longest ordinary handler call
-
-	keyed, flushes, deadLetters, byLoad bool
 
 	outages     [len(outages)]atomic.Int32
 	suffered    atomic.Bool // it has had an outage or a freeze
@@ -42,17 +39,15 @@ type worker struct {
 	failed      sync.Map // by partition: when a call last failed
 }
 
-func startWorker(s *scenario, machine, name string, dice *dice) *worker {
-	w := &worker{Machine: simulation.NewMachine(machine, s.hub, s.store), scenario: s, dice: dice}
-	// Even the slowest application catches up in the healed phase.
-	w.pace = []time.Duration{0, 20 * time.Millisecond, min(300*time.Millisecond, s.gap/3)}[dice.intN(3)]
+func startWorker(s *scenario, machine string, st style) *worker {
+	w := &worker{Machine: simulation.NewMachine(machine, s.hub, s.store), scenario: s, style: st}
 	w.Store.Intercept(w.chooseFault)
 	w.Broker.SetRoundTrip(s.roundTrip)
-	options := &processor.Options{Name: name, Prefetch: []int{1, 5, 300}[dice.intN(3)], Logger: zap.New(traceCore{w: w, LevelEnabler: zap.WarnLevel})}
+	options := &processor.Options{Name: st.Name, Prefetch: st.Prefetch, Logger: zap.New(traceCore{w: w, LevelEnabler: zap.WarnLevel})}
 	if s.latest {
 		options.Start = processor.Latest()
 	}
-	if w.byLoad = s.byLoad && dice.chance(0.9); w.byLoad {
+	if st.ByLoad {
 		options.Balance = processor.Balance{ByLoad: true, Weight: func(*event) float64 { return 100 }}
 	}
 	var err error
@@ -62,44 +57,38 @@ func startWorker(s *scenario, machine, name string, dice *dice) *worker {
 	s.watch.Join(w.Machine, w)
 
 	// A processor that stops by itself shows as lost events or uneven shares.
-	style := []string{"marks", "checkpoints", "events", "batches", "keyed events", "keyed batches"}[dice.intN(6)]
-	if style == "marks" || style == "checkpoints" {
-		s.ledger.Note(machine + " starts, with " + style)
-		w.goroutines.Go(func() { w.takeClients(style == "checkpoints") })
+	if st.Clients {
+		w.goroutines.Go(w.takeClients)
 		w.goroutines.Go(func() { s.ledger.Note(fmt.Sprint(machine, ": Run returns ", w.processor.Run(context.Background()))) })
 		return w
 	}
-	w.keyed, w.flushes, w.deadLetters = style == "keyed events" || style == "keyed batches", dice.chance(0.4), dice.chance(0.4)
-	s.ledger.Note(fmt.Sprintf("%s starts, with %s, OnEnd %t, DeadLetter %t", machine, style, w.flushes, w.deadLetters))
-	handler, handling := w.handler(style == "batches" || style == "keyed batches")
+	handler, handling := w.handler()
 	w.goroutines.Go(func() {
 		s.ledger.Note(fmt.Sprint(machine, ": Process returns ", w.processor.Process(context.Background(), handler, handling)))
 	})
 	return w
 }
 
-func (w *worker) handler(batches bool) (processor.Handler, *processor.ProcessOptions) {
+func (w *worker) handler() (processor.Handler, *processor.ProcessOptions) {
 	options := &processor.ProcessOptions{MaxAttempts: 100, MaxRetryDelay: 200 * time.Millisecond, OnStart: func(ctx context.Context, p processor.Partition) error {
 		w.begin(ctx, p)
 		return nil
 	}}
-	if w.keyed {
-		options.Concurrency, options.Window = 3, []int{0, 10}[w.dice.intN(2)]
+	if w.style.Keyed {
+		options.Concurrency, options.Window = 3, w.style.Window
 	}
-	if w.flushes {
+	if w.style.Flushes {
 		options.OnEnd = w.flush
 	}
-	if w.deadLetters {
+	if w.style.DeadLetters {
 		options.MaxAttempts, options.RetryDelay, options.DeadLetter = 2, 10*time.Millisecond, w.deadLetter
 	}
-	if w.deadLetters && w.dice.chance(0.5) {
+	if w.style.OnlyPermanent {
 		options.DeadLetterIf = processor.IsPermanent
 	}
-	if w.dice.chance(0.3) {
-		options.HandlerTimeout = w.dice.between(time.Millisecond, time.Second)
-	}
-	if batches {
-		options.MaxBatchSize, options.MaxBatchWait = 4, w.dice.between(0, 300*time.Millisecond)
+	options.HandlerTimeout = w.style.HandlerTimeout
+	if w.style.Batches {
+		options.MaxBatchSize, options.MaxBatchWait = 4, w.style.BatchWait
 		return processor.BatchHandler(w.handle), options
 	}
 	return processor.EventHandler(func(ctx context.Context, p processor.Partition, e *event) error {
@@ -107,40 +96,51 @@ func (w *worker) handler(batches bool) (processor.Handler, *processor.ProcessOpt
 	}), options
 }
 
-func (w *worker) takeClients(immediate bool) {
+func (w *worker) takeClients() {
 	for {
 		client, err := w.processor.NextPartitionClient(context.Background())
 		if err != nil {
 			return
 		}
-		w.goroutines.Go(func() { w.read(client, immediate) })
+		w.goroutines.Go(func() { w.read(client) })
 	}
 }
 
-func (w *worker) read(client *partitionclient.Client, immediate bool) {
+func (w *worker) read(client *partitionclient.Client) {
 	ctx := context.Background()
 	partition := processor.Partition{ID: client.PartitionID(), Epoch: client.Epoch()}
 	w.begin(client.Context(), partition)
 	for w.Running() {
-		events, err := client.ReceiveEvents(ctx, 1+w.dice.intN(5))
-		if err != nil || !w.work(partition, events, false) {
+		r := w.scenario.rolls.next(callKind{machine: w.Name, operation: "receive", subject: partition.ID})
+		events, err := client.ReceiveEvents(ctx, decide(w.scenario.rolls, question{r.id, "size", 0}, 1+r.intN(5)))
+		if err != nil {
 			return
 		}
-		if last := events[len(events)-1]; immediate {
+		if r = w.attempt("read", partition, events[0]); !w.work(r, partition, events, false) {
+			return
+		}
+		if last := events[len(events)-1]; w.style.Checkpoints {
 			if client.UpdateCheckpoint(ctx, last) != nil {
 				client.MarkProcessed(last)
 			}
 		} else {
 			client.MarkProcessed(last)
 		}
-		if w.errs(0.01) {
+		if w.errs(r, 0.01) {
 			_ = client.Close(ctx) // the processor goes on trying to save the mark
 		}
 	}
 }
 
+// attempt rolls for a call that begins with the event.
+func (w *worker) attempt(operation string, p processor.Partition, e *event) roll {
+	return w.scenario.rolls.next(callKind{operation: operation, subject: p.ID, sequence: e.SequenceNumber})
+}
+
 // errs decides whether the application does something awkward.
-func (w *worker) errs(p float64) bool { return !w.scenario.calm.Load() && w.dice.chance(p) }
+func (w *worker) errs(r roll, p float64) bool {
+	return !w.scenario.calm.Load() && decide(w.scenario.rolls, question{r.id, "errs", 0}, r.of("errs").chance(p))
+}
 
 func (w *worker) tenure(p processor.Partition) *simulation.Tenure {
 	return w.scenario.ledger.Tenure(w.Name, p.ID, p.Epoch)
@@ -148,36 +148,37 @@ func (w *worker) tenure(p processor.Partition) *simulation.Tenure {
 
 func (w *worker) begin(ctx context.Context, p processor.Partition) {
 	context.AfterFunc(ctx, w.tenure(p).Ended)
-	if w.flushes {
+	if w.style.Flushes {
 		w.tenure(p).Buffers()
 	}
 }
 
 func (w *worker) handle(_ context.Context, p processor.Partition, events []*event) error {
+	r := w.attempt("handle", p, events[0])
 	// With DeadLetter, it is passed like any other.
 	if slices.ContainsFunc(events, func(e *event) bool {
 		_, bad := w.scenario.bad.Load(badEvent{p.ID, e.SequenceNumber})
 		return bad
 	}) {
 		w.tenure(p).Refuses()
-		w.work(p, events, true)
+		w.work(r, p, events, true)
 		return errSink
 	}
 	// Only an application that can get past a bad event is given any for good.
-	poisoned := w.deadLetters && slices.ContainsFunc(events, func(e *event) bool { return e.SequenceNumber%23 == 11 })
+	poisoned := w.style.DeadLetters && slices.ContainsFunc(events, func(e *event) bool { return e.SequenceNumber%23 == 11 })
 	switch {
-	case w.work(p, events, poisoned || w.errs(0.02)):
+	case w.work(r, p, events, poisoned || w.errs(r, 0.02)):
 		return nil
-	case poisoned && w.dice.chance(0.5):
+	case poisoned && decide(w.scenario.rolls, question{r.id, "permanent", 0}, r.of("permanent").chance(0.5)):
 		return processor.Permanent(errSink)
-	case w.deadLetters:
+	case w.style.DeadLetters:
 		w.scenario.watch.AllowUnready(w.Name, 2*time.Second) // DeadLetterIf may decline it
 	}
 	return errSink
 }
 
 func (w *worker) deadLetter(_ context.Context, p processor.Partition, e *event, cause error) error {
-	if !w.work(p, []*event{e}, w.errs(0.2)) {
+	if r := w.attempt("dead-letter", p, e); !w.work(r, p, []*event{e}, w.errs(r, 0.2)) {
 		w.scenario.watch.AllowUnready(w.Name, 2*time.Second) // it holds the partition
 		return fmt.Errorf("could not dead-letter: %w", cause)
 	}
@@ -185,8 +186,9 @@ func (w *worker) deadLetter(_ context.Context, p processor.Partition, e *event, 
 }
 
 func (w *worker) flush(_ context.Context, p processor.Partition, _ error) error {
+	r := w.scenario.rolls.next(callKind{machine: w.Name, operation: "flush", subject: p.ID})
 	end := w.tenure(p).Flush()
-	flushed := w.spend(time.Second) && !w.errs(0.1)
+	flushed := w.spend(r, time.Second) && !w.errs(r, 0.1)
 	if end(flushed); !flushed {
 		return errSink
 	}
@@ -194,19 +196,19 @@ func (w *worker) flush(_ context.Context, p processor.Partition, _ error) error 
 }
 
 // work reports whether the events were finished.
-func (w *worker) work(p processor.Partition, events []*event, fail bool) bool {
+func (w *worker) work(r roll, p processor.Partition, events []*event, fail bool) bool {
 	if w.Crashed() {
 		return false
 	}
 	items := make([]simulation.Item, len(events))
 	for i, e := range events {
-		if items[i].Sequence = e.SequenceNumber; w.keyed {
+		if items[i].Sequence = e.SequenceNumber; w.style.Keyed {
 			items[i].Key = *e.PartitionKey
 		}
 	}
 	tenure := w.tenure(p)
 	tenure.Handed(items)
-	if !w.spend(w.pace) || fail {
+	if !w.spend(r, w.style.Pace) || fail {
 		w.failed.Store(p.ID, time.Now())
 		return false
 	}
@@ -215,12 +217,12 @@ func (w *worker) work(p processor.Partition, events []*event, fail bool) bool {
 }
 
 // spend takes the time of one call, and reports whether the machine outlived it.
-func (w *worker) spend(longest time.Duration) bool {
+func (w *worker) spend(r roll, longest time.Duration) bool {
 	if stall := time.Duration(w.stall.Swap(0)); stall > 0 && time.Now().Before(w.scenario.faultsEnd) {
 		defer w.scenario.watch.Fault(w.Name, false)()
 		time.Sleep(stall)
 	}
-	time.Sleep(w.dice.between(0, longest))
+	time.Sleep(decide(w.scenario.rolls, question{r.id, "duration", int64(longest)}, r.of("duration").between(0, longest)))
 	return w.Running()
 }
 

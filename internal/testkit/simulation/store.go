@@ -36,11 +36,12 @@ type Call struct {
 
 // Record splits the name into its last two parts, such as "checkpoint" and "7".
 func (c Call) Record() (kind, id string) {
-	parts := strings.Split(c.Name, "/")
-	if len(parts) < 2 {
+	slash := strings.LastIndexByte(c.Name, '/')
+	if slash < 0 {
 		return "", c.Name
 	}
-	return parts[len(parts)-2], parts[len(parts)-1]
+	folder := c.Name[:slash]
+	return folder[strings.LastIndexByte(folder, '/')+1:], c.Name[slash+1:]
 }
 
 // Is reports whether the call is the given operation on a kind of record.
