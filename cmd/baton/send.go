@@ -63,6 +63,8 @@ again, and says which lines may be there twice.`,
 				return forced.refuse(err, "Use --format json to send the events themselves, or --format text to send the lines as bodies")
 			case errors.Is(err, sender.ErrDeadLetter):
 				return forced.refuse(err, "To replay dead letters, run the worker that gave them up on the dead-letter hub")
+			case errors.Is(err, sender.ErrZeroByte):
+				return forced.refuse(err, "Save the file as UTF-8")
 			default:
 				return err
 			}

@@ -203,3 +203,13 @@ func TestSendWaitsWhileTheHubIsTooBusyToTakeAToken(t *testing.T) {
 		t.Errorf("the last event is number %d", w.LastSequence("0"))
 	}
 }
+
+func TestALineWithAZeroByteIsSentOnlyByForce(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, emulator.Options{Partitions: 1})
+	w.pipe("a\x00b\x00", "send").fails("line 1 has a zero byte", "nothing was sent", "Save the file as UTF-8", "--force")
+	w.pipe("a\x00b\x00", "send", "--force").succeeds()
+	if body := w.consume(1)[0].Body; body != "a\x00b\x00" {
+		t.Errorf("got %q", body)
+	}
+}

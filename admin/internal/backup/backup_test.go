@@ -112,3 +112,16 @@ func TestReadingStopsOnceAFileIsPlainlyWrong(t *testing.T) {
 		}
 	}
 }
+
+func TestAFileInAnotherEncodingIsRefusedWithTheRemedy(t *testing.T) {
+	for text, cause := range map[string]string{
+		"{\"PartitionId\":\"0\",\"Owner\":\"caf\xE9\"}": "is not UTF-8",
+		"{\x00}\x00": "zero byte",
+		"\xFF\xFE\x00\x00{\x00\x00\x00}\x00\x00\x00": "zero byte",
+		"\x00\x00\xFE\xFF\x00\x00\x00{\x00\x00\x00}": "is not UTF-8",
+	} {
+		if _, err := Read("f", strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), cause) || !strings.HasSuffix(err.Error(), "save it as UTF-8") {
+			t.Errorf("%q: got %v, want %q", text, err, cause)
+		}
+	}
+}

@@ -6,9 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/ehbaton/baton/internal/records"
-	"github.com/ehbaton/baton/internal/textfile"
 )
 
 // Each bound is far above the export of the largest hub.
@@ -41,15 +44,19 @@ type Entry struct {
 // Read returns the entries of a file that has one or more JSON documents, each
 // an export, a lease or an array of those.
 func Read(name string, r io.Reader) ([]Entry, error) {
-	data, err := io.ReadAll(io.LimitReader(textfile.Decode(r), maxFile+1))
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxFile+1))
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", name, err)
 	case len(data) > maxFile:
 		return nil, fmt.Errorf("%s is over %d MiB, which is too large for a file of checkpoints", name, maxFile>>20)
+	case !utf8.Valid(data):
+		return nil, fmt.Errorf("%s is not UTF-8: save it as UTF-8", name)
+	case bytes.Contains(data, []byte{0}):
+		return nil, fmt.Errorf("%s has a zero byte, as UTF-32 and UTF-16 without a byte order mark do: save it as UTF-8", name)
 	}
 	// Joining files leaves a mark at the start of each.
-	data = bytes.ReplaceAll(data, []byte(textfile.BOM), nil)
+	data = bytes.ReplaceAll(data, []byte("\uFEFF"), nil)
 	if len(bytes.TrimSpace(data)) == 0 {
 		return nil, fmt.Errorf("%s is empty", name)
 	}

@@ -30,6 +30,8 @@ type document struct {
 // readDocument refuses what package json would quietly repair or drop.
 func readDocument(line []byte) (document, error) {
 	switch {
+	case bytes.Contains(line, []byte{0}):
+		return document{}, errors.New("it has a zero byte, as UTF-32 and UTF-16 without a byte order mark do: save the file as UTF-8")
 	case !utf8.Valid(line):
 		return document{}, errors.New("it is not UTF-8, or has a broken character: save the file as UTF-8, and put a binary body in body_base64")
 	case !bytes.HasPrefix(bytes.TrimSpace(line), []byte("{")):

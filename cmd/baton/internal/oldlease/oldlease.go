@@ -11,8 +11,10 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/ehbaton/baton/admin"
-	"github.com/ehbaton/baton/internal/textfile"
 )
 
 // These bound a search in a container that also holds other things.
@@ -76,7 +78,7 @@ func download(ctx context.Context, client *container.Client, name string) []byte
 		return nil
 	}
 	defer func() { _ = reply.Body.Close() }() // it was only read
-	content, _ := io.ReadAll(io.LimitReader(textfile.Decode(reply.Body), maxLease))
+	content, _ := io.ReadAll(io.LimitReader(transform.NewReader(reply.Body, unicode.BOMOverride(transform.Nop)), maxLease))
 	return content
 }
 

@@ -11,7 +11,6 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 
 	"github.com/ehbaton/baton/cmd/baton/internal/eventjson"
-	"github.com/ehbaton/baton/internal/textfile"
 )
 
 // maxKey is 128 characters of the longest kind. A hub refuses a longer key only once
@@ -25,6 +24,7 @@ const deadLetterPrefix = "baton-dead-letter-"
 var (
 	ErrWholeEvent = errors.New("is a whole event as consume and peek write it, and would arrive wrapped in another")
 	ErrDeadLetter = errors.New("is a dead letter: every consumer group of the hub would get its event, with the text of the handler's error")
+	ErrZeroByte   = errors.New("has a zero byte, as UTF-32 and UTF-16 without a byte order mark do")
 )
 
 // Format says what a line is.
@@ -48,7 +48,7 @@ type event struct {
 // events yields the event of each line, and stops after an error.
 func (o Options) events(r io.Reader, limit int) iter.Seq2[event, error] {
 	return func(yield func(event, error) bool) {
-		for l, err := range lines(o.Format.decode(r), limit) {
+		for l, err := range lines(r, limit) {
 			var e event
 			if err == nil {
 				e, err = o.Format.read(l)
@@ -61,13 +61,6 @@ func (o Options) events(r io.Reader, limit int) iter.Seq2[event, error] {
 			}
 		}
 	}
-}
-
-func (f Format) decode(r io.Reader) io.Reader {
-	if f == JSON {
-		return textfile.DecodeExactly(r)
-	}
-	return textfile.Decode(r)
 }
 
 func (f Format) read(l line) (e event, err error) {
@@ -89,6 +82,9 @@ func (f Format) read(l line) (e event, err error) {
 func (f Format) suspect(l line, e event) error {
 	if e.Message == nil {
 		return nil
+	}
+	if bytes.Contains(l.body, []byte{0}) {
+		return fmt.Errorf("line %d %w", l.number, ErrZeroByte)
 	}
 	if f == Unstated && eventjson.IsReceived(l.body) {
 		return fmt.Errorf("line %d %w", l.number, ErrWholeEvent)

@@ -8,7 +8,8 @@ import (
 	"io"
 	"iter"
 
-	"github.com/ehbaton/baton/internal/textfile"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -25,16 +26,17 @@ type line struct {
 	body   []byte
 }
 
-// lines yields each line of decoded text without its ending, and stops after an error.
+// lines yields each line without its ending, and stops after an error. UTF-16 with a byte
+// order mark becomes UTF-8, and any other bytes stay as they are.
 func lines(r io.Reader, limit int) iter.Seq2[line, error] {
 	return func(yield func(line, error) bool) {
-		scanner := bufio.NewScanner(r)
+		scanner := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 		scanner.Buffer(make([]byte, 64<<10), limit)
 		scanner.Split(new(splitter).split)
 		number := 1
 		for ; scanner.Scan(); number++ {
 			// Joining files leaves a mark at the start of each.
-			body := bytes.TrimPrefix(scanner.Bytes(), []byte(textfile.BOM))
+			body := bytes.TrimPrefix(scanner.Bytes(), []byte("\uFEFF"))
 			if scanner.Err() != nil {
 				break // the line may be cut short
 			}

@@ -2,6 +2,7 @@ package sender
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -10,7 +11,7 @@ import (
 )
 
 func collect(r io.Reader) (bodies []string, err error) {
-	for l, err := range lines(Text.decode(r), maxLine) {
+	for l, err := range lines(r, maxLine) {
 		if err != nil {
 			return bodies, err
 		}
@@ -22,15 +23,13 @@ func collect(r io.Reader) (bodies []string, err error) {
 func TestLinesAreTheSameHoweverTheyWereSaved(t *testing.T) {
 	want := []string{"a ", "", "é"}
 	for name, text := range map[string]string{
-		"LF":                  "a \n\né\n",
-		"no last newline":     "a \n\né",
-		"CRLF":                "a \r\n\r\né\r\n",
-		"CR":                  "a \r\ré\r",
-		"joined with marks":   "\uFEFFa \n\n\uFEFFé\n",
-		"UTF-16LE":            "\xFF\xFEa\x00 \x00\r\x00\n\x00\n\x00\xE9\x00",
-		"UTF-16BE":            "\xFE\xFF\x00a\x00 \x00\n\x00\n\x00\xE9",
-		"UTF-16LE, with none": "a\x00 \x00\n\x00\n\x00\xE9\x00",
-		"UTF-32LE":            "\xFF\xFE\x00\x00a\x00\x00\x00 \x00\x00\x00\n\x00\x00\x00\n\x00\x00\x00\xE9\x00\x00\x00",
+		"LF":                "a \n\né\n",
+		"no last newline":   "a \n\né",
+		"CRLF":              "a \r\n\r\né\r\n",
+		"CR":                "a \r\ré\r",
+		"joined with marks": "\uFEFFa \n\n\uFEFFé\n",
+		"UTF-16LE":          "\xFF\xFEa\x00 \x00\r\x00\n\x00\n\x00\xE9\x00",
+		"UTF-16BE":          "\xFE\xFF\x00a\x00 \x00\n\x00\n\x00\xE9",
 	} {
 		for _, r := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text))} {
 			if got, err := collect(r); err != nil || !slices.Equal(got, want) {
@@ -60,15 +59,15 @@ func TestALineThatCannotBeReadWholeIsNotYielded(t *testing.T) {
 	}
 }
 
-func TestOnlyTextLinesHaveABrokenCharacterReplaced(t *testing.T) {
+func TestHalfASurrogatePairInUTF16IsReplaced(t *testing.T) {
 	const before, after = "\xFF\xFE{\x00\"\x00b\x00o\x00d\x00y\x00\"\x00:\x00\"\x00", "\"\x00}\x00"
 	for _, c := range []struct {
 		format      Format
 		units, want string
 	}{
 		{JSON, "\x3D\xD8\x00\xDE\xFD\xFF", "\U0001F600\uFFFD"},
-		{JSON, "\x3D\xD8", ""},
-		{JSON, "\x00\xDE", ""},
+		{JSON, "\x3D\xD8", "\uFFFD"},
+		{JSON, "\x00\xDE", "\uFFFD"},
 		{Text, "\x3D\xD8", "{\"body\":\"\uFFFD\"}"},
 	} {
 		var got string
@@ -78,8 +77,31 @@ func TestOnlyTextLinesHaveABrokenCharacterReplaced(t *testing.T) {
 				got = string(e.Message.Body.Data[0])
 			}
 		}
-		if got != c.want || (failure != nil) != (c.want == "") {
+		if got != c.want || failure != nil {
 			t.Errorf("%q: got %q, %v", c.units, got, failure)
+		}
+	}
+}
+
+func TestWideTextThatIsNotDecodedIsRefusedUnlessItIsForcedAsBytes(t *testing.T) {
+	for name, text := range map[string]string{
+		"UTF-16LE, with no mark": "{\x00}\x00",
+		"UTF-16BE, with no mark": "\x00{\x00}",
+		"UTF-32LE":               "\xFF\xFE\x00\x00{\x00\x00\x00}\x00\x00\x00",
+		"UTF-32BE":               "\x00\x00\xFE\xFF\x00\x00\x00{\x00\x00\x00}",
+	} {
+		for _, o := range []Options{{}, {Format: Text}, {Format: JSON}, {Format: JSON, Force: true}, {Force: true}} {
+			var sent int
+			var failure error
+			for _, err := range o.events(strings.NewReader(text), maxLine) {
+				if failure = err; err == nil {
+					sent++
+				}
+			}
+			refused := sent == 0 && strings.Contains(fmt.Sprint(failure), "zero byte")
+			if forced := o.Force && o.Format != JSON; forced && sent != 1 || !forced && !refused {
+				t.Errorf("%s with %+v: got %d events and %v", name, o, sent, failure)
+			}
 		}
 	}
 }
