@@ -15,8 +15,6 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/bloberror"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
-
-	"github.com/ehbaton/baton/internal/blobversion"
 )
 
 // BlobOptions configures [NewBlob].
@@ -34,17 +32,37 @@ type Blob struct {
 	retry  policy.RetryOptions
 }
 
+// apiVersion has all that the store uses, and every region serves it.
+const apiVersion = "2021-12-02"
+
+// BlobClientOptions returns new options for a container client, which make it ask for
+// version 2021-12-02 of the API. Left alone, the SDK asks for its newest, which Azurite
+// may lack and which takes months to reach every region. Set any other option on the
+// result, and append to its PerCallPolicies.
+func BlobClientOptions() *container.ClientOptions {
+	return &container.ClientOptions{ClientOptions: policy.ClientOptions{PerCallPolicies: []policy.Policy{versionPolicy{}}}}
+}
+
+// versionPolicy does the job of the SDK's APIVersion option, which its Blob clients reject.
+type versionPolicy struct{}
+
+func (versionPolicy) Do(request *policy.Request) (*http.Response, error) {
+	// The SDK spells the key in lower case, so Set would add a second header.
+	request.Raw().Header["x-ms-version"] = []string{apiVersion}
+	return request.Next()
+}
+
 // NewBlob returns a store in an existing container. It makes no request. Nil
 // options mean the defaults.
 //
-// The store's requests go through client's policies and transport, but ask for
-// version 2021-12-02 of the API, since a region may lack the SDK's newest.
+// Build the client with [BlobClientOptions]. If the service refuses the version of the
+// API that the client asks for, the store's errors match [ErrAccessDenied].
 func NewBlob(client *container.Client, options *BlobOptions) (*Blob, error) {
 	if client == nil {
 		return nil, errors.New("checkpointstore: the container client is nil")
 	}
 	b := &Blob{
-		client: blobversion.Pin(client),
+		client: client,
 		retry:  policy.RetryOptions{MaxRetries: 2, RetryDelay: 50 * time.Millisecond, MaxRetryDelay: 200 * time.Millisecond},
 	}
 	if options != nil && options.Retry != nil {

@@ -42,6 +42,10 @@ func describe(op operation, name string, err error) error {
 			kind, detail = ErrNoContainer, detail+"; create it, or check its name"
 		case reply.StatusCode == http.StatusUnauthorized || reply.StatusCode == http.StatusForbidden:
 			kind, detail = ErrAccessDenied, detail+"; "+explainDenial(op, reply)
+		case bloberror.HasCode(err, bloberror.InvalidHeaderValue):
+			// The version is the only header that the store does not choose itself.
+			kind, detail = ErrAccessDenied, detail+"; the service does not accept the client's API version: "+
+				"build the client with checkpointstore.BlobClientOptions(), which asks for "+apiVersion
 		}
 	} else {
 		if _, ok := errors.AsType[refusedLocally](err); ok && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded) {

@@ -1,15 +1,17 @@
 package checkpointstore_test
 
 import (
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
-	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/bloberror"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
+	"github.com/ehbaton/baton/checkpointstore"
+	"github.com/ehbaton/baton/emulator"
 	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
@@ -17,23 +19,40 @@ type transport func(*http.Request) (*http.Response, error)
 
 func (f transport) Do(request *http.Request) (*http.Response, error) { return f(request) }
 
-func TestAUsersClientWorksInARegionThatLagsTheSDK(t *testing.T) {
+func TestARefusedAPIVersionIsADenialThatNamesTheRemedy(t *testing.T) {
+	t.Parallel()
+	client, err := container.NewClientFromConnectionString(testrig.StorageConnectionString(testrig.Azurite(t)), testrig.ContainerName(), nil)
+	testrig.Check(t, err)
+	for call, err := range everyCall(t.Context(), newBlob(t, client)) {
+		if !errors.Is(err, checkpointstore.ErrAccessDenied) || !strings.Contains(err.Error(), "API version: build the client with checkpointstore.BlobClientOptions()") {
+			t.Errorf("%s: got %v", call, err)
+		}
+	}
+}
+
+func TestTheSDKsOwnOptionCannotSetTheAPIVersion(t *testing.T) {
+	t.Parallel()
+	e := emulator.StartForTest(t, nil)
+	options := container.ClientOptions{ClientOptions: policy.ClientOptions{APIVersion: "2021-12-02"}}
+	client, err := container.NewClientFromConnectionString(e.StorageConnectionString(), e.ContainerName(), &options)
+	testrig.Check(t, err)
+	if _, err := client.GetProperties(t.Context(), nil); err == nil || !strings.Contains(err.Error(), "overriding its API version") {
+		t.Errorf("got %v; if the option works, BlobClientOptions needs no policy", err)
+	}
+}
+
+func TestAClientWithBlobClientOptionsWorksInARegionThatLagsTheSDK(t *testing.T) {
 	t.Parallel()
 	var agents []string
-	options := container.ClientOptions{ClientOptions: policy.ClientOptions{
-		Telemetry: policy.TelemetryOptions{ApplicationID: "shop"},
-		Transport: transport(func(request *http.Request) (*http.Response, error) {
-			agents = append(agents, request.UserAgent())
-			return http.DefaultClient.Do(request)
-		}),
-	}}
-	client, err := container.NewClientFromConnectionString(testrig.StorageConnectionString(testrig.Azurite(t)), testrig.ContainerName(), &options)
+	options := checkpointstore.BlobClientOptions()
+	options.Telemetry.ApplicationID = "shop"
+	options.Transport = transport(func(request *http.Request) (*http.Response, error) {
+		agents = append(agents, request.UserAgent())
+		return http.DefaultClient.Do(request)
+	})
+	client, err := container.NewClientFromConnectionString(testrig.StorageConnectionString(testrig.Azurite(t)), testrig.ContainerName(), options)
 	testrig.Check(t, err)
-	testrig.CreateContainer(t, client)
-	store := newBlob(t, client)
-	if _, err := client.GetProperties(t.Context(), nil); !bloberror.HasCode(err, bloberror.InvalidHeaderValue) {
-		t.Fatalf("the user's own call gave %v; want the SDK's version refused", err)
-	}
+	store := newBlob(t, testrig.CreateContainer(t, client))
 
 	agents = nil
 	errs := everyCall(t.Context(), store)

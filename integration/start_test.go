@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
@@ -93,12 +92,13 @@ func TestRunWaitsForABrokerAndAStoreThatAreDownAtStart(t *testing.T) {
 
 // trusting returns Blob options for the emulator's certificate, or the defaults for none.
 func trusting(t *testing.T, config *tls.Config) *container.ClientOptions {
-	if config == nil {
-		return nil
+	options := checkpointstore.BlobClientOptions()
+	if config != nil {
+		transport := &http.Transport{TLSClientConfig: config.Clone()}
+		t.Cleanup(transport.CloseIdleConnections)
+		options.Transport = &http.Client{Transport: transport}
 	}
-	transport := &http.Transport{TLSClientConfig: config.Clone()}
-	t.Cleanup(transport.CloseIdleConnections)
-	return &container.ClientOptions{ClientOptions: azcore.ClientOptions{Transport: &http.Client{Transport: transport}}}
+	return options
 }
 
 func newTokenSite(t *testing.T, forHub, forStore *testrig.Credential) *site {

@@ -12,7 +12,6 @@ import (
 	"github.com/ehbaton/baton/cmd/baton/internal/settings"
 	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 	"github.com/ehbaton/baton/cmd/baton/internal/transport"
-	"github.com/ehbaton/baton/internal/blobversion"
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/timing"
 	"github.com/ehbaton/baton/processor"
@@ -51,7 +50,6 @@ func (p *process) endpoints(flags groupFlags) (endpoints, error) {
 		}
 	default:
 		e.store, err = checkpointstore.NewBlob(e.container, nil)
-		e.container = blobversion.Pin(e.container)
 	}
 	return e, err
 }

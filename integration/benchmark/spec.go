@@ -96,7 +96,7 @@ func (e endpoints) consumerClient() (*azeventhubs.ConsumerClient, error) {
 }
 
 func (e endpoints) containerClient() (*container.Client, error) {
-	return container.NewClientFromConnectionString(e.Storage, e.Container, nil)
+	return container.NewClientFromConnectionString(e.Storage, e.Container, checkpointstore.BlobClientOptions())
 }
 
 func (e endpoints) store() (*checkpointstore.Blob, error) {

@@ -17,7 +17,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/sas"
 
-	"github.com/ehbaton/baton/internal/blobversion"
+	"github.com/ehbaton/baton/checkpointstore"
 )
 
 // The published account that storage emulators share.
@@ -122,20 +122,19 @@ func StorageConnectionString(address string) string {
 // ContainerName returns a name that no other test or run has.
 func ContainerName() string { return "baton-test-" + strings.ToLower(rand.Text()) }
 
-// ContainerClient returns a client as a user builds it, and makes no request. It
-// asks for an API version that Azurite refuses.
+// ContainerClient returns a client that asks for an API version that Azurite serves.
+// It makes no request.
 func ContainerClient(t testing.TB, connectionString, name string) *container.Client {
 	t.Helper()
-	client, err := container.NewClientFromConnectionString(connectionString, name, nil)
+	client, err := container.NewClientFromConnectionString(connectionString, name, checkpointstore.BlobClientOptions())
 	Check(t, err)
 	return client
 }
 
 // CreateContainer creates the client's container, and deletes it when the test ends.
-// The client that it returns asks for an API version that Azurite serves.
+// It returns the client.
 func CreateContainer(t testing.TB, client *container.Client) *container.Client {
 	t.Helper()
-	client = blobversion.Pin(client)
 	_, err := client.Create(t.Context(), nil)
 	Check(t, err)
 	t.Cleanup(func() {
@@ -155,7 +154,7 @@ func SignedConnectionString(t testing.TB, client *container.Client, rights strin
 	key, err := container.NewSharedKeyCredential(storageAccount, storageKey)
 	Check(t, err)
 	account, name := path.Split(client.URL())
-	signature, err := sas.BlobSignatureValues{Version: blobversion.Pinned, ContainerName: name, Permissions: rights, ExpiryTime: expiry.UTC()}.SignWithSharedKey(key)
+	signature, err := sas.BlobSignatureValues{Version: "2021-12-02", ContainerName: name, Permissions: rights, ExpiryTime: expiry.UTC()}.SignWithSharedKey(key)
 	Check(t, err)
 	return "BlobEndpoint=" + account + ";SharedAccessSignature=" + signature.Encode()
 }

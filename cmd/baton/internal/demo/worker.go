@@ -84,9 +84,9 @@ func startWorker(name string, hub *emulator.Emulator, deliver func(int, []byte))
 }
 
 func openStore(hub *emulator.Emulator, n *network) (checkpointstore.Store, error) {
-	var options container.ClientOptions
+	options := checkpointstore.BlobClientOptions()
 	options.Transport = &http.Client{Transport: &http.Transport{DialContext: n.dial, MaxIdleConnsPerHost: Partitions}}
-	client, err := container.NewClientFromConnectionString(hub.StorageConnectionString(), hub.ContainerName(), &options)
+	client, err := container.NewClientFromConnectionString(hub.StorageConnectionString(), hub.ContainerName(), options)
 	if err != nil {
 		return nil, err
 	}

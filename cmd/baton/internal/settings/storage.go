@@ -11,6 +11,7 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
+	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/cmd/baton/internal/transport"
 	"github.com/ehbaton/baton/internal/clean"
 	"github.com/ehbaton/baton/internal/proxy"
@@ -55,7 +56,7 @@ func (s Storage) Client(access Access) (*container.Client, error) {
 		return nil, fmt.Errorf("the storage endpoint's path names a container, and it is not %q: set only one", name)
 	}
 
-	var options container.ClientOptions
+	options := checkpointstore.BlobClientOptions()
 	options.Transport = transport.HTTPClient(access.TLS, access.getenv)
 	if _, err := proxy.For(a.url, access.getenv); err != nil {
 		return nil, err
@@ -63,13 +64,13 @@ func (s Storage) Client(access Access) (*container.Client, error) {
 	address := a.url.JoinPath(name).String()
 	switch {
 	case a.key != nil:
-		return container.NewClientWithSharedKeyCredential(address, a.key, &options)
+		return container.NewClientWithSharedKeyCredential(address, a.key, options)
 	case a.url.RawQuery != "":
-		return container.NewClientWithNoCredential(address, &options)
+		return container.NewClientWithNoCredential(address, options)
 	case a.url.Scheme != "https":
 		return nil, errors.New("signing in to a storage endpoint needs https: for an emulator, set CHECKPOINTSTORE_STORAGE_CONNECTION_STRING")
 	}
-	return container.NewClient(address, access.Credential, &options)
+	return container.NewClient(address, access.Credential, options)
 }
 
 func (s Storage) account() (account, error) {
