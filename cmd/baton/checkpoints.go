@@ -6,6 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ehbaton/baton/admin"
+	"github.com/ehbaton/baton/cmd/baton/internal/console"
+	"github.com/ehbaton/baton/cmd/baton/internal/flags"
+	"github.com/ehbaton/baton/cmd/baton/internal/move"
 	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 )
 
@@ -19,7 +23,7 @@ func (p *process) checkpointsCommand() *cobra.Command {
 }
 
 func (p *process) exportCommand() *cobra.Command {
-	var f groupFlags
+	var f flags.Group
 	cmd := &cobra.Command{
 		Use:   "export",
 		Short: "Write the group's checkpoints to standard output",
@@ -29,28 +33,96 @@ the checkpoint store, and the group may be running.`,
 		Args:    noArguments,
 		RunE:    func(*cobra.Command, []string) error { return p.export(f) },
 	}
-	addForce(cmd, &f.force)
-	p.addGroupFlags(cmd, &f)
+	flags.AddForce(cmd, &f.Force)
+	p.getenv.AddGroup(cmd, &f)
 	return cmd
 }
 
-func (p *process) export(f groupFlags) error {
-	e, err := p.endpoints(f)
+func (p *process) export(f flags.Group) error {
+	e, err := p.endpoints().WithGroup(f)
 	if err != nil {
 		return err
 	}
-	if err := e.reachStore(p.stop); err != nil {
+	defer e.Close()
+	if err := e.ReachStore(p.stop); err != nil {
 		return err
 	}
-	group, err := e.group(p.stop, f, nil, nil)
+	group, err := e.Group(p.stop, nil, nil)
 	if err != nil {
 		return err
 	}
 	var export bytes.Buffer
 	n, err := group.Export(p.stop, &export)
 	if err == nil && n == 0 {
-		p.notef("the %s has no checkpoints for %s", e.kind(), terminal.Printable(group.Path()))
+		p.Notef("the %s has no checkpoints for %s", e.Kind, terminal.Printable(group.Path()))
 	}
-	_, writeErr := export.WriteTo(p.stdout)
-	return errors.Join(writeErr, reword(err))
+	_, writeErr := export.WriteTo(p.Out)
+	return errors.Join(writeErr, flags.Reword(err))
+}
+
+func (p *process) importCommand() *cobra.Command {
+	var f move.Flags
+	cmd := &cobra.Command{
+		Use:   "import [FILE...]",
+		Short: "Set a group's checkpoints from files",
+		Long: `Import sets a group's checkpoints from files, or from standard input. It
+reads an export, and the lease blobs of EventProcessorHost, of Azure Functions
+before extension 5, of azure-event-hubs-go v3 and of older Dapr.
+
+It shows a preview unless given --execute, and writes nothing if any of its input
+is bad. It refuses a group that is being read, unless given --live.`,
+		Example: "  baton checkpoints import checkpoints.json --container new --execute\n  baton checkpoints import leases/*",
+		RunE:    func(_ *cobra.Command, names []string) error { return p.importFiles(f, names) },
+	}
+	f.Add(cmd, p.getenv)
+	return cmd
+}
+
+func (p *process) importFiles(f move.Flags, names []string) error {
+	e, err := p.endpoints().WithGroup(f.Group)
+	if err != nil {
+		return err
+	}
+	defer e.Close()
+	if len(names) == 0 {
+		if p.ReadsFromTerminal() {
+			return errors.New("name the files to import, or pipe them in")
+		}
+		names = []string{console.StandardInput}
+	}
+	backups, errs := make([]admin.Backup, len(names)), make([]error, len(names))
+	for i, name := range names {
+		backups[i], errs[i] = p.readBackup(name)
+	}
+	if err := errors.Join(errs...); err != nil {
+		return move.Unchanged(err)
+	}
+	return move.Run(p.stop, p.Console, e, f, func(group *admin.Group, preview bool) (*admin.Result, error) {
+		return group.Import(p.stop, backups, &admin.ImportOptions{Live: f.Live, Preview: preview})
+	})
+}
+
+// readBackup gives up on a signal, which a read of a pipe would outlast.
+func (p *process) readBackup(name string) (admin.Backup, error) {
+	input, closeInput, err := p.Open(name)
+	if err != nil {
+		return admin.Backup{}, err
+	}
+	defer closeInput()
+	if name == console.StandardInput {
+		name = "standard input"
+	}
+	var read admin.Backup
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		read, err = admin.ReadBackup(name, input)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return read, err
+	case <-p.stop.Done():
+		return admin.Backup{}, errInterrupted
+	}
 }

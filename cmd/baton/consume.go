@@ -1,45 +1,25 @@
 package main
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"math"
-	"runtime"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
-	"go.opentelemetry.io/otel/metric/noop"
-	"go.uber.org/zap"
 
-	"github.com/ehbaton/baton/admin"
-	"github.com/ehbaton/baton/checkpointstore"
-	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
-	"github.com/ehbaton/baton/internal/broker"
-	"github.com/ehbaton/baton/internal/clean"
-	"github.com/ehbaton/baton/internal/records"
-	"github.com/ehbaton/baton/internal/retry"
-	"github.com/ehbaton/baton/internal/telemetry"
-	"github.com/ehbaton/baton/internal/timing"
-	"github.com/ehbaton/baton/postgres"
+	"github.com/ehbaton/baton/cmd/baton/internal/consumer"
+	"github.com/ehbaton/baton/cmd/baton/internal/flags"
 	"github.com/ehbaton/baton/processor"
 )
 
-type consumeFlags struct {
-	group      groupFlags
-	log        logFlags
-	options    processor.Options
-	start      place
-	maxEvents  int64
-	ownerLevel int64
-	listen     string
-	force      force
-}
-
 func (p *process) consumeCommand() *cobra.Command {
-	var f consumeFlags
+	var group flags.Group
+	var start flags.Place
+	var ownerLevel int64
+	var logLevel, logFormat string
+	options := consumer.Options{Getenv: p.getenv, LimitMemory: p.limitMemory}
+	o, t := &options.Processor, &options.Processor.Timings
 	cmd := &cobra.Command{
 		Use:   "consume",
 		Short: "Join the consumer group and write its events as JSON lines",
@@ -54,177 +34,67 @@ second signal skips the wait.`,
 		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("owner-level") {
-				f.options.OwnerLevel = &f.ownerLevel
+				o.OwnerLevel = &ownerLevel
 			}
-			if !cmd.Flags().Changed("max-events") {
-				f.maxEvents = math.MaxInt64
+			switch {
+			case cmd.Flags().Changed("prefetch") && o.Prefetch < 1:
+				return fmt.Errorf("--prefetch must be at least 1, but is %d", o.Prefetch)
+			case !cmd.Flags().Changed("max-events"):
+				options.MaxEvents = math.MaxInt64
+			case options.MaxEvents < 0:
+				return fmt.Errorf("--max-events must not be negative, but is %d", options.MaxEvents)
+			case options.MaxEvents == 0:
+				group.Force = true // it only checks the settings
 			}
-			if cmd.Flags().Changed("prefetch") && f.options.Prefetch < 1 {
-				return fmt.Errorf("--prefetch must be at least 1, but is %d", f.options.Prefetch)
+			log, err := p.Logger(logLevel, logFormat)
+			if err != nil {
+				return err
 			}
-			return p.consume(f)
+			e, err := p.endpoints().WithGroup(group)
+			if err != nil {
+				return err
+			}
+			defer e.Close()
+			o.Logger, options.Start = log, start.Place
+			return consumer.Run(p.stop, p.hurry, p.Console, e, options)
 		},
 	}
-	flags, o, t := cmd.Flags(), &f.options, &f.options.Timings
-	flags.StringVar(&o.Name, "name", "", "instance's `name`, which starts its owner id (default: the host's)")
-	addPlace(cmd, &f.start, "start", "where to start without a checkpoint: earliest (default), latest, a time, an age such as -1h, or sequence:N")
-	flags.Int64Var(&f.maxEvents, "max-events", 0, "stop after `N` events (default: no limit)")
+	set := cmd.Flags()
+	set.StringVar(&o.Name, "name", "", "instance's `name`, which starts its owner id (default: the host's)")
+	flags.AddPlace(cmd, &start, "start", "where to start without a checkpoint: earliest (default), latest, a time, an age such as -1h, or sequence:N")
+	set.Int64Var(&options.MaxEvents, "max-events", 0, "stop after `N` events (default: no limit)")
 	addBalance(cmd, &o.Balance)
-	flags.StringVar(&f.listen, "listen", "", "serve /healthz, /livez, /readyz and /metrics at `address`, such as :8080")
-	addForce(cmd, &f.force)
-	p.addGroupFlags(cmd, &f.group)
-	addLogFlags(cmd, &f.log)
-	flags.IntVar(&o.Prefetch, "prefetch", 0, "fetch `N` events ahead in each partition (default 300)")
-	flags.Var((*byteSize)(&o.MemoryBudget), "memory-budget", "how much memory the events of all partitions may take (default 96MiB)")
-	suggest(cmd, "memory-budget")
-	flags.Int64Var(&f.ownerLevel, "owner-level", 0, "attach every link at owner level `N` (default: the tenure's epoch)")
-	flags.BoolVar(&o.RestartRecreatedHub, "restart-recreated-hub", false, "read a recreated hub from its earliest event, instead of stopping the partition")
-	flags.BoolVar(&o.FailOnExpiredEvents, "fail-on-expired", false, "stop a partition whose unread events have expired, instead of going on")
-	addInterval(cmd, &t.Heartbeat, "heartbeat", "how often to renew the lease (default 5s; 1s on PostgreSQL)")
-	addInterval(cmd, &t.Lease, "lease", "silence after which peers take over (default 15s; 5s on PostgreSQL)")
-	addInterval(cmd, &t.HandoffPoll, "handoff-poll", "how often to look while partitions move (default 250ms)")
-	addInterval(cmd, &t.Checkpoint, "checkpoint-interval", "how often to save progress (default 5s)")
-	addInterval(cmd, &t.DrainTimeout, "drain-timeout", "how long to wait for work in hand (default 15s)")
-	addInterval(cmd, &t.PartitionRefresh, "partition-refresh", "how often to look for added partitions (default 30s)")
-	addInterval(cmd, &t.Probe, "probe-interval", "how often to read each partition's end (default 10s)")
-	addInterval(cmd, &t.OwnershipRefresh, "ownership-refresh", "how often to rewrite ownerships for official processors (default 20s)")
-	addForeignExpiry(cmd, &t.ForeignExpiry)
+	set.StringVar(&options.Listen, "listen", "", "serve /healthz, /livez, /readyz and /metrics at `address`, such as :8080")
+	flags.AddForce(cmd, &group.Force)
+	p.getenv.AddGroup(cmd, &group)
+	set.StringVar(&logLevel, "log-level", "info", "least `level` to log: debug, info, warn or error")
+	set.StringVar(&logFormat, "log-format", "text", "`format` of the logs: text or json")
+	flags.Suggest(cmd, "log-level", "debug", "info", "warn", "error")
+	flags.Suggest(cmd, "log-format", "text", "json")
+	set.IntVar(&o.Prefetch, "prefetch", 0, "fetch `N` events ahead in each partition (default 300)")
+	flags.AddSize(cmd, &o.MemoryBudget, "memory-budget", "how much memory the events of all partitions may take (default 96MiB)")
+	set.Int64Var(&ownerLevel, "owner-level", 0, "attach every link at owner level `N` (default: the tenure's epoch)")
+	set.BoolVar(&o.RestartRecreatedHub, "restart-recreated-hub", false, "read a recreated hub from its earliest event, instead of stopping the partition")
+	set.BoolVar(&o.FailOnExpiredEvents, "fail-on-expired", false, "stop a partition whose unread events have expired, instead of going on")
+	flags.AddDuration(cmd, &t.Heartbeat, "heartbeat", "how often to renew the lease (default 5s; 1s on PostgreSQL)")
+	flags.AddDuration(cmd, &t.Lease, "lease", "silence after which peers take over (default 15s; 5s on PostgreSQL)")
+	flags.AddDuration(cmd, &t.HandoffPoll, "handoff-poll", "how often to list the group while partitions move (default 250ms)")
+	flags.AddDuration(cmd, &t.Checkpoint, "checkpoint-interval", "how often to save progress (default 5s)")
+	flags.AddDuration(cmd, &t.DrainTimeout, "drain-timeout", "how long to wait for work in hand (default 15s)")
+	flags.AddDuration(cmd, &t.PartitionRefresh, "partition-refresh", "how often to check for added partitions (default 30s)")
+	flags.AddDuration(cmd, &t.Probe, "probe-interval", "how often to read each partition's end (default 10s)")
+	flags.AddDuration(cmd, &t.OwnershipRefresh, "ownership-refresh", "how often to rewrite ownerships for official processors (default 20s)")
+	flags.AddForeignExpiry(cmd, &t.ForeignExpiry)
 	return cmd
 }
 
 func addBalance(cmd *cobra.Command, balance *processor.Balance) {
 	cmd.Flags().Func("balance", "`what` to even out: count (default), or load once every instance asks for it", func(text string) error {
-		text = strings.ToLower(clean.Value(text))
+		text = strings.ToLower(text)
 		if balance.ByLoad = text == "load"; !balance.ByLoad && text != "count" {
 			return errors.New("use count, for equal numbers of partitions, or load, for equal rates of events")
 		}
 		return nil
 	})
-	suggest(cmd, "balance", "count", "load")
-}
-
-func (p *process) consume(f consumeFlags) error {
-	if f.maxEvents < 0 {
-		return fmt.Errorf("--max-events must not be negative, but is %d", f.maxEvents)
-	}
-	if f.maxEvents == 0 {
-		f.force = true // it only checks the settings
-	}
-	log, err := p.logger(f.log)
-	if err != nil {
-		return err
-	}
-	e, err := p.endpoints(f.group)
-	if err != nil {
-		return err
-	}
-	if err := p.refuseNull(f.force); err != nil {
-		return err
-	}
-	options := f.options
-	options.DisplaceReaders = bool(f.force)
-	options.Logger, options.GroupPath, options.Start = log, f.group.path, e.startPosition(p.stop, f.start.Place)
-	if t, quick := &options.Timings, postgres.Timings(); e.database != nil {
-		t.Heartbeat, t.Lease = cmp.Or(t.Heartbeat, quick.Heartbeat), cmp.Or(t.Lease, quick.Lease)
-	}
-
-	var server *monitoring
-	metrics, _ := telemetry.New(noop.Meter{}) // cannot fail
-	if f.listen != "" {
-		if server, err = listen(f.listen, log, p.notes.droppedLines); err != nil {
-			return err
-		}
-		defer server.close()
-		options.MeterProvider = server.meters
-		if metrics, err = server.instruments(e.target); err != nil {
-			return err
-		}
-	}
-	// The drain timeout, not the first signal, ends the wait for a write.
-	out := newPrinter(direct(p.stdout), f.maxEvents)
-	instance, err := processor.New(processor.Hub(e.target), whileRead{e.store, out.stream}, &options)
-	if err != nil {
-		return err
-	}
-	timings, _ := timing.Timings(options.Timings).Resolve() // New has checked them
-	if server != nil {
-		server.serve(instance)
-	}
-	hub, err := p.prepare(e, f, timings, log)
-	if err != nil || p.stop.Err() != nil || f.maxEvents == 0 {
-		return err
-	}
-
-	defer runtime.KeepAlive(p.tuneCollector(options.MemoryBudget, len(hub.Partitions)))
-	watching, stopWatching := context.WithCancel(context.Background())
-	defer stopWatching()
-	spacing := &retry.Spacing{First: blockedAfter}
-	out.watch(watching, func() { spacing.Warn(log, "", "standard output is not being read; no partition moves until it is") })
-	defer context.AfterFunc(p.stop, func() { log.Info("stopping; a second signal skips the wait for peers and for work in hand") })()
-
-	log.Info("consuming", zap.String("group", e.target.Path()), zap.String("owner", instance.OwnerID()))
-	if err := (relay{instance, out, metrics, timings.DrainTimeout}).run(p.stop, p.hurry); err != nil {
-		return err
-	}
-	log.Info("stopped", zap.Int64("events", out.written.Load()))
-	return nil
-}
-
-// prepare checks the settings against the services, and creates a missing container or table.
-// The hub that it returns is empty if the service is busy.
-func (p *process) prepare(e endpoints, f consumeFlags, t timing.Timings, log *zap.Logger) (broker.Hub, error) {
-	b := broker.New(e.target)
-	defer hangUp(b)
-	hub, hubErr, storeErr := e.reach(p.stop, b)
-	// The processor waits out a service that is only busy.
-	if preflight.Busy(hubErr) {
-		hubErr = nil
-	}
-	missing := errors.Is(storeErr, checkpointstore.ErrNoContainer)
-	if missing || preflight.Busy(storeErr) {
-		storeErr = nil
-	}
-	err := errors.Join(hubErr, storeErr)
-	switch {
-	case err != nil || bool(f.force):
-	case missing:
-		err = p.checkAlone(e, f.force, b, hub, t)
-	default:
-		err = p.checkJoin(e, f, b, hub, t, log)
-	}
-	if err == nil && missing {
-		log.Info("creating the checkpoint "+e.kind(), zap.String(e.kind(), e.address()))
-		err = e.create(p.stop)
-	}
-	if p.stop.Err() != nil {
-		return hub, nil
-	}
-	return hub, err
-}
-
-func (e endpoints) startPosition(ctx context.Context, place admin.Place) processor.StartPosition {
-	switch place.Kind {
-	case admin.Latest:
-		return processor.Latest()
-	case admin.AtTime:
-		return processor.AtTime(place.Time)
-	case admin.Ago:
-		if start := e.now(ctx).Add(-place.Age); start.Unix() > 0 {
-			return processor.AtTime(start)
-		}
-		return processor.Earliest()
-	case admin.AtSequence:
-		return processor.AtSequence(place.Sequence)
-	default:
-		return processor.Earliest()
-	}
-}
-
-// now is the store's time, or this machine's while there is no container to ask.
-func (e endpoints) now(ctx context.Context) time.Time {
-	snapshot, err := records.NewGroup(e.store, e.target.Path(), timing.Default.Call()).List(ctx)
-	if err != nil {
-		return time.Now()
-	}
-	return snapshot.Time
+	flags.Suggest(cmd, "balance", "count", "load")
 }

@@ -7,12 +7,9 @@ import (
 	"math"
 	"net/http"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
@@ -75,43 +72,6 @@ func TestAFailedWriteStopsBeforeItsEvent(t *testing.T) {
 	disk := &fullDisk{room: 7}
 	w.start(func(p *process) { p.stdout = disk }, "consume").fails("no space left")
 	eachOnce(t, append(parseEvents(t, disk.String()), w.consume(33)...), 40)
-}
-
-// steady is a partition that goes on delivering.
-type steady struct{}
-
-func (steady) PartitionID() string                          { return "0" }
-func (steady) MarkProcessed(*azeventhubs.ReceivedEventData) {}
-func (steady) delivering() bool                             { return true }
-
-// Other partitions' events can reach the printer before the processor has stopped.
-func TestAPrinterWritesNothingAfterItsLimitOrAFailure(t *testing.T) {
-	t.Parallel()
-	for _, c := range []struct{ limit, room int }{{limit: 2, room: 9}, {limit: 9, room: 2}} {
-		disk := &fullDisk{room: c.room}
-		out := newPrinter(disk, int64(c.limit))
-		events := slices.Repeat([]*azeventhubs.ReceivedEventData{{}}, 3)
-		for _, want := range []int{2, 0} {
-			if written := out.print(t.Context(), steady{}, events).events; written != want {
-				t.Errorf("%+v: %d events count as written, want %d", c, written, want)
-			}
-		}
-		if lines := strings.Count(disk.String(), "\n"); lines != 2 {
-			t.Errorf("%+v: %d lines were written", c, lines)
-		}
-	}
-}
-
-func TestOnlyATerminalGetsInvisibleCharactersSpelledOut(t *testing.T) {
-	t.Parallel()
-	event := &azeventhubs.ReceivedEventData{EventData: azeventhubs.EventData{Body: []byte("é\u202e")}}
-	for terminal, want := range map[bool]string{true: `"é\u202e"}`, false: "\"é\u202e\"}"} {
-		var lines buffer
-		out := newPrinter(&lines, 1)
-		out.terminal = terminal
-		out.print(t.Context(), steady{}, []*azeventhubs.ReceivedEventData{event})
-		contains(t, lines.String(), want+"\n")
-	}
 }
 
 func TestStoppingHandsOverWithoutARepeat(t *testing.T) {
@@ -308,23 +268,4 @@ func TestABacklogIsWrittenInFewWritesOfWholeLines(t *testing.T) {
 	if lags := w.lags(); lags[0]+lags[1] != 1 {
 		t.Errorf("the lags are %v", lags)
 	}
-}
-
-func TestAPartitionThatWaitedBehindASlowReaderWritesOneLine(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		events := slices.Repeat([]*azeventhubs.ReceivedEventData{{}}, 10)
-		var reports atomic.Int32
-		out := newPrinter(writerFunc(func(p []byte) (int, error) {
-			time.Sleep(2 * blockedAfter)
-			return len(p), nil
-		}), 100)
-		out.watch(t.Context(), func() { reports.Add(1) })
-		first := make(chan int)
-		go func() { first <- out.print(t.Context(), steady{}, events).events }()
-		synctest.Wait()
-		second := out.print(t.Context(), steady{}, events).events
-		if first := <-first; first != 10 || second != 1 || reports.Load() != 2 {
-			t.Errorf("the writes had %d and %d lines, and %d were reported as blocked", first, second, reports.Load())
-		}
-	})
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ehbaton/baton/cmd/baton/internal/connect"
+	"github.com/ehbaton/baton/cmd/baton/internal/flags"
 	"github.com/ehbaton/baton/cmd/baton/internal/settings"
 	"github.com/ehbaton/baton/emulator"
 	"github.com/ehbaton/baton/internal/records"
@@ -88,10 +90,10 @@ func TestConsumeCreatesTheTableAndSaysWhatIsWrongWithoutThePassword(t *testing.T
 	pg := w.onPostgres(address)
 	consume := pg.run("consume")
 	until(t, "it consumes", func() bool { return strings.Contains(consume.log.String(), "claimed the partition") })
-	e, err := (&process{}).endpoints(groupFlags{hub: settings.Hub{ConnectionString: w.ConnectionString(), Name: w.HubName()}, postgresURL: address})
+	e, err := connect.New(neverSignIn, nil, func(string) string { return "" }).WithGroup(flags.Group{Hub: settings.Hub{ConnectionString: w.ConnectionString(), Name: w.HubName()}, PostgresURL: address})
 	testrig.Check(t, err)
-	defer e.database.close()
-	group, err := records.NewGroup(e.store, strings.ToLower(e.target.Path()), patience).List(context.Background())
+	defer e.Close()
+	group, err := records.NewGroup(e.Store, strings.ToLower(e.Target.Path()), patience).List(context.Background())
 	if leases := slices.Collect(maps.Values(group.Members)); len(leases) != 1 || leases[0].Lease != postgres.Timings().Lease {
 		t.Errorf("the members are %+v (%v); want one with PostgreSQL's lease", leases, err)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ehbaton/baton/cmd/baton/internal/demo"
+	"github.com/ehbaton/baton/cmd/baton/internal/flags"
 	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 )
 
@@ -28,7 +29,7 @@ partition meanwhile. It ends with the events, losses and repeats that it counted
 and fails if a promise was broken.`,
 		Args: noArguments,
 		RunE: func(*cobra.Command, []string) error {
-			view := &demoView{out: p.stdout, began: time.Now()}
+			view := &demoView{out: p.Out, began: time.Now()}
 			view.printf("An emulated event hub with %d partitions and steady traffic. Each letter is a\nworker; a dot is a partition that nobody reads. The lease is shortened to %s.\n\n", demo.Partitions, demo.Lease)
 			view.row("", demo.PartitionIDs())
 			counts, err := demo.Run(p.stop, cmp.Or(duration, defaultDemoDuration), view)
@@ -36,7 +37,7 @@ and fails if a promise was broken.`,
 			return errors.Join(err, view.err)
 		},
 	}
-	addInterval(cmd, &duration, "duration", "how long to run; a step that needs longer gets it (default 20s)")
+	flags.AddDuration(cmd, &duration, "duration", "how long to run; a step that needs longer gets it (default 20s)")
 	return cmd
 }
 
@@ -83,6 +84,6 @@ func (v *demoView) conclude(counts []demo.Count, err error) {
 	}
 	v.printf("\n%s", terminal.Table([]string{"PHASE", "EVENTS", "LOST", "REPEATED"}, rows))
 	if err == nil {
-		v.printf("\nEvery promise held: no event was lost, and only a crash repeats any: those that\nthe crashed worker handled after its last checkpoint.\nThe operator skipped %s.\n", count(skipped, "event"))
+		v.printf("\nEvery promise held: no event was lost, and only a crash repeats any: those that\nthe crashed worker handled after its last checkpoint.\nThe operator skipped %s.\n", terminal.Count(skipped, "event"))
 	}
 }

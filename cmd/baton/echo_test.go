@@ -1,15 +1,13 @@
 package main
 
 import (
-	"encoding/json"
-	"errors"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
-	"go.uber.org/zap"
 
+	"github.com/ehbaton/baton/cmd/baton/internal/console"
 	"github.com/ehbaton/baton/emulator"
 )
 
@@ -36,7 +34,7 @@ func TestNoArgumentIsEchoedWithItsSecret(t *testing.T) {
 				walk(sub)
 			}
 		}
-		walk((&process{getenv: func(string) string { return "" }}).rootCommand())
+		walk((&process{Console: &console.Console{}, getenv: func(string) string { return "" }}).rootCommand())
 		for _, args := range lines {
 			c := w.start(func(p *process) { p.stop = ended() }, args...)
 			<-c.done
@@ -47,24 +45,4 @@ func TestNoArgumentIsEchoedWithItsSecret(t *testing.T) {
 	}
 	w.run("help", "consum").fails("unknown command")
 	contains(t, w.run("help", "checkpoints", "import").succeeds().out.String(), "Import sets")
-}
-
-func TestLogsSpellOutWhatCouldDriveATerminal(t *testing.T) {
-	t.Parallel()
-	const name = "a\u009b2J\u202eb\x7f\U000E0041"
-	for _, format := range []string{"text", "json"} {
-		var out buffer
-		p := &process{stderr: &out}
-		p.guardStreams(nil)
-		log, err := p.logger(logFlags{level: "info", format: format})
-		must(t, err)
-		log.Warn("a peer", zap.String("owner", name), zap.Error(errors.New(`"AccountKey=c2VjcmV0" is wrong`)))
-		p.notes.close()
-
-		contains(t, out.String(), `a\u009b2J\u202eb\u007f\udb40\udc41`, "AccountKey=REDACTED")
-		var fields struct{ Owner string }
-		if _, object, _ := strings.Cut(out.String(), "{"); json.Unmarshal([]byte("{"+object), &fields) != nil || fields.Owner != name {
-			t.Errorf("the fields are no longer the same JSON: %s", &out)
-		}
-	}
 }

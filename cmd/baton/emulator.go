@@ -3,16 +3,15 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ehbaton/baton/cmd/baton/internal/flags"
 	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 	"github.com/ehbaton/baton/emulator"
-	"github.com/ehbaton/baton/internal/clean"
 )
 
 // maxLatency is the emulator's own limit, checked here so that the error names the flag.
@@ -35,20 +34,20 @@ that a shell can source. Its keys are no secret: keep it off untrusted networks.
 			return p.emulate(o)
 		},
 	}
-	flags := cmd.Flags()
-	flags.SortFlags = false
-	flags.IntVar(&o.Partitions, "partitions", 4, "`number` of partitions")
-	flags.StringVar(&o.Hub, "hub", "events", "event hub's `name`")
-	flags.StringSliceVar(&o.ConsumerGroups, "groups", nil, "`names` of consumer groups besides $Default, with commas between")
-	flags.StringVar(&o.Container, "container", "checkpoints", "checkpoint container's `name`")
-	flags.StringVar(&o.Host, "host", "127.0.0.1", "`address` to listen on")
-	flags.IntVar(&o.AMQPPort, "amqp-port", 0, "event hub's `port` (default: a free one)")
-	flags.IntVar(&o.BlobPort, "blob-port", 0, "storage account's `port` (default: a free one)")
-	flags.DurationVar(&o.BrokerRoundTrip, "latency", 0, "round-trip `time` to the event hub and the storage account, such as 100ms")
-	flags.DurationVar(&o.StoreRoundTrip, "store-latency", 0, "round-trip `time` to the storage account (default: as --latency)")
-	flags.Var((*byteSize)(&o.Bandwidth), "bandwidth", "how much all readers together get in a second; one throughput unit is 2MB (default: no limit)")
-	flags.BoolVar(&o.TLS, "tls", false, "serve both over TLS, and print how to trust the self-signed certificate")
-	flags.BoolVar(&o.GeoReplicated, "geo-replicated", false, "report geo-replication, give opaque offsets and refuse integer ones")
+	set := cmd.Flags()
+	set.SortFlags = false
+	set.IntVar(&o.Partitions, "partitions", 4, "`number` of partitions")
+	set.StringVar(&o.Hub, "hub", "events", "event hub's `name`")
+	set.StringSliceVar(&o.ConsumerGroups, "groups", nil, "`names` of consumer groups besides $Default, with commas between")
+	set.StringVar(&o.Container, "container", "checkpoints", "checkpoint container's `name`")
+	set.StringVar(&o.Host, "host", "127.0.0.1", "`address` to listen on")
+	set.IntVar(&o.AMQPPort, "amqp-port", 0, "event hub's `port` (default: a free one)")
+	set.IntVar(&o.BlobPort, "blob-port", 0, "storage account's `port` (default: a free one)")
+	flags.AddLatency(cmd, &o.BrokerRoundTrip, "latency", "round-trip `time` to the event hub and the storage account, such as 100ms")
+	flags.AddLatency(cmd, &o.StoreRoundTrip, "store-latency", "round-trip `time` to the storage account (default: as --latency)")
+	flags.AddSize(cmd, &o.Bandwidth, "bandwidth", "how much all readers together get in a second; one throughput unit is 2MB (default: no limit)")
+	set.BoolVar(&o.TLS, "tls", false, "serve both over TLS, and print how to trust the self-signed certificate")
+	set.BoolVar(&o.GeoReplicated, "geo-replicated", false, "report geo-replication, give opaque offsets and refuse integer ones")
 	return cmd
 }
 
@@ -61,10 +60,7 @@ func (p *process) emulate(o emulator.Options) error {
 	case o.StoreRoundTrip < 0 || o.StoreRoundTrip > maxLatency:
 		return fmt.Errorf("--store-latency must be from 0 to %v, but is %v", maxLatency, o.StoreRoundTrip)
 	}
-	o.Hub, o.Host, o.Container = clean.Value(o.Hub), clean.Value(o.Host), strings.ToLower(clean.Value(o.Container))
-	for i, group := range o.ConsumerGroups {
-		o.ConsumerGroups[i] = clean.Value(group)
-	}
+	o.Container = strings.ToLower(o.Container)
 	e, err := emulator.Start(&o)
 	if err != nil {
 		return err
@@ -83,7 +79,7 @@ func (p *process) advertise(e *emulator.Emulator, o emulator.Options) error {
 		}
 		defer func() { _ = os.Remove(path) }()
 		environment = append(environment, "SSL_CERT_FILE="+path, "NODE_EXTRA_CA_CERTS="+path)
-		p.notef("# the certificate is in %s until this stops\n"+
+		p.Notef("# the certificate is in %s until this stops\n"+
 			"# Node.js trusts it through the environment, and so do baton and other Go programs, except on macOS and Windows\n"+
 			"# Python clients take the path as connection_verify; others need it in their trust store", terminal.Printable(path))
 	}
@@ -93,17 +89,17 @@ func (p *process) advertise(e *emulator.Emulator, o emulator.Options) error {
 		name, value, _ := strings.Cut(pair, "=")
 		fmt.Fprintf(&script, "export %s='%s'\n", name, strings.ReplaceAll(value, "'", `'\''`))
 	}
-	if _, err := io.WriteString(p.stdout, script.String()); err != nil {
+	if err := p.Print(script.String()); err != nil {
 		return err
 	}
 	if o.BrokerRoundTrip > 0 || o.StoreRoundTrip > 0 {
-		p.notef("# a round trip takes %v to the event hub and %v to the storage account", o.BrokerRoundTrip, o.StoreRoundTrip)
+		p.Notef("# a round trip takes %v to the event hub and %v to the storage account", o.BrokerRoundTrip, o.StoreRoundTrip)
 	}
 	if o.Bandwidth > 0 {
-		p.notef("# readers share %d bytes a second", o.Bandwidth)
+		p.Notef("# readers share %d bytes a second", o.Bandwidth)
 	}
-	p.notef("# the hub's port serves WebSockets too: use --transport websockets, or add ;TransportType=AmqpWebSockets to the connection string")
-	p.notef("# event hub %q with %s at %s; Ctrl-C stops it and drops its data", e.HubName(), count(o.Partitions, "partition"), e.Namespace())
+	p.Notef("# the hub's port serves WebSockets too: use --transport websockets, or add ;TransportType=AmqpWebSockets to the connection string")
+	p.Notef("# event hub %q with %s at %s; Ctrl-C stops it and drops its data", e.HubName(), terminal.Count(o.Partitions, "partition"), e.Namespace())
 	<-p.stop.Done()
 	return nil
 }

@@ -17,34 +17,40 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 
-	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
-	"github.com/ehbaton/baton/cmd/baton/internal/transport"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ehbaton/baton/admin"
+	"github.com/ehbaton/baton/cmd/baton/internal/connect"
+	"github.com/ehbaton/baton/cmd/baton/internal/console"
+	"github.com/ehbaton/baton/cmd/baton/internal/flags"
+	"github.com/ehbaton/baton/cmd/baton/internal/settings"
+	"github.com/ehbaton/baton/internal/broker"
 )
 
 func main() { os.Exit(thisProcess(signIn).run(os.Args[1:])) }
 
 func signIn() (azcore.TokenCredential, error) {
-	options := azcore.ClientOptions{Transport: transport.HTTPClient(nil, os.Getenv)}
+	options := azcore.ClientOptions{Transport: settings.HTTPClient(nil, flags.Environment(os.Getenv).Get)}
 	return azidentity.NewDefaultAzureCredential(&azidentity.DefaultAzureCredentialOptions{ClientOptions: options})
 }
 
 // process is all that the commands know of the world outside.
 type process struct {
-	stdin io.Reader
-	// Once run has begun, stdout is an output and stderr is notes.
+	// Commands use the streams through Console, which run puts around them.
+	*console.Console
+	stdin          io.Reader
 	stdout, stderr io.Writer
-	notes          *notes
 	// adoptLog, if set, redirects what libraries write to the standard logger.
 	adoptLog func(io.Writer)
 	// limitMemory, if set, is debug.SetMemoryLimit.
 	limitMemory func(int64) int64
-	getenv      func(string) string
+	getenv      flags.Environment
 	// stop ends at the first signal, and hurry at the second.
 	stop, hurry context.Context
 	signIn      func() (azcore.TokenCredential, error)
 	tls         *tls.Config // nil for the system's trust
-	// databases are closed when the command ends.
-	databases []*database
 }
 
 var errInterrupted = errors.New("interrupted")
@@ -73,32 +79,106 @@ func thisProcess(signIn func() (azcore.TokenCredential, error)) *process {
 
 // run returns the exit status.
 func (p *process) run(args []string) int {
-	p.guardStreams(args)
-	defer p.notes.close()
-	defer p.closeDatabases()
+	p.Console = console.New(p.stop, p.stdin, p.stdout, p.stderr, args)
+	defer p.Close()
+	if p.adoptLog != nil {
+		p.adoptLog(p.Err)
+	}
 	root := p.rootCommand()
 	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
 	if err := root.ExecuteContext(p.stop); err != nil {
-		p.report(err)
+		p.Report(err)
 		return 1
 	}
 	return 0
 }
 
-// guardStreams keeps a stream that nobody reads from holding the process.
-func (p *process) guardStreams(args []string) {
-	p.notes = newNotes(p.stderr, redactor(args))
-	p.stdout, p.stderr = output{p.stdout, p.stop}, p.notes
-	if p.adoptLog != nil {
-		p.adoptLog(p.notes)
+func (p *process) endpoints() connect.Endpoints { return connect.New(p.signIn, p.tls, p.getenv) }
+
+// operate calls do with the group, once both services have been tried.
+func (p *process) operate(g flags.Group, do func(*admin.Group) error) error {
+	e, err := p.endpoints().WithGroup(g)
+	if err != nil {
+		return err
 	}
+	defer e.Close()
+	hub, storeErr := e.Reach(p.stop, broker.New(e.Target))
+	defer connect.HangUp(hub)
+	if storeErr != nil || errors.Is(hub.Err, broker.ErrNotFound) {
+		return errors.Join(hub.Err, storeErr)
+	}
+	// The group reports any other error of the hub's if it needs the hub.
+	group, err := e.Group(p.stop, hub, p.Note)
+	if err != nil {
+		return err
+	}
+	return do(group)
 }
 
-func (p *process) report(err error) { p.notef("baton: %s", terminal.PrintableLines(err.Error())) }
+func (p *process) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "baton",
+		Short: "Read an Azure event hub across a fleet of workers",
+		Long: `Baton reads an Azure event hub across a fleet of workers, and inspects and
+repairs the fleet's checkpoints.
 
-// notef writes a line to standard error. It waits a moment for that, so that a
-// terminal shows the line before any output that follows.
-func (p *process) notef(format string, args ...any) {
-	_, _ = fmt.Fprintf(p.notes, format+"\n", args...)
-	p.notes.flush()
+Start with "baton demo", which needs no Azure account.`,
+		Version:       describeVersion(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.SetOut(p.Out)
+	root.SetErr(p.Err)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w\nSee \"%s --help\"", err, cmd.CommandPath())
+	})
+	root.AddCommand(
+		p.consumeCommand(), p.sendCommand(), p.statusCommand(), p.peekCommand(),
+		p.suspendCommand(), p.resumeCommand(), p.skipCommand(), p.resetCommand(), p.checkpointsCommand(),
+		p.emulatorCommand(), p.demoCommand(), p.versionCommand(),
+	)
+	flags.CleanAll(root)
+	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
+	for _, cmd := range root.Commands() {
+		if cmd.Name() == "help" {
+			cmd.RunE = showHelp
+		} else if !cmd.Runnable() {
+			cmd.Args, cmd.RunE = cobra.ArbitraryArgs, needSubcommand
+		}
+	}
+	return root
+}
+
+// showHelp fails on an unknown topic, where cobra would write it to standard output,
+// secrets and all, and exit 0.
+func showHelp(help *cobra.Command, topic []string) error {
+	cmd, _, err := help.Root().Find(topic)
+	if err != nil {
+		return err
+	}
+	cmd.InitDefaultHelpFlag()
+	cmd.InitDefaultVersionFlag()
+	return cmd.Help()
+}
+
+// needSubcommand fails on a mistyped subcommand, where cobra would print the help and exit 0.
+func needSubcommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return cmd.Help()
+	}
+	var names []string
+	for _, sub := range cmd.Commands() {
+		names = append(names, sub.Name())
+	}
+	return fmt.Errorf("unknown command %.40q for %q: use %s", args[0], cmd.CommandPath(), strings.Join(names, " or "))
+}
+
+// noArguments does not quote a stray argument, which may be part of a secret.
+func noArguments(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%q takes only flags; quote a value that has spaces\nSee \"%[1]s --help\"", cmd.CommandPath())
+	}
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/ehbaton/baton/cmd/baton/internal/console"
 	"github.com/ehbaton/baton/emulator"
 )
 
@@ -29,6 +30,7 @@ func TestEveryNumberAndDurationIsObeyedOrRefused(t *testing.T) {
 				t.Errorf("%s --%s has a type that is not read plainly", cmd.Name(), flag.Name)
 			}
 			for text, want := range meanings[kind] {
+				flag.Changed = false // or --sequence would refuse a second value
 				err := cmd.Flags().Set(flag.Name, text)
 				if want == "" && (err == nil || strings.Contains(err.Error(), "strconv") || strings.Contains(err.Error(), "time:")) ||
 					want != "" && (err != nil || flag.Value.String() != want) {
@@ -40,7 +42,7 @@ func TestEveryNumberAndDurationIsObeyedOrRefused(t *testing.T) {
 			visit(sub)
 		}
 	}
-	visit((&process{getenv: func(string) string { return "" }}).rootCommand())
+	visit((&process{Console: &console.Console{}, getenv: func(string) string { return "" }}).rootCommand())
 	for kind := range meanings {
 		if !seen[kind] {
 			t.Errorf("no flag has the type %s", kind)
@@ -54,5 +56,7 @@ func TestANumberThatCannotBeObeyedIsRefusedByName(t *testing.T) {
 	w.fill("0", 1)
 	w.run("consume", "--max-events", "1", "--prefetch", "0").fails("--prefetch must be at least 1")
 	w.run("consume", "--prefetch", "1,000").fails("--prefetch", "digits alone")
+	w.run("skip", "--partition", "0", "--sequence", "0", "--sequence", "1").fails("--sequence", "only once")
+	w.run("skip", "--partition", "0", "--sequence", "-1").fails("--sequence must not be negative")
 	w.run("reset", "--to", "-1M").fails("--to", "months or minutes")
 }

@@ -6,11 +6,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ehbaton/baton/admin"
+	"github.com/ehbaton/baton/cmd/baton/internal/flags"
+	"github.com/ehbaton/baton/cmd/baton/internal/move"
 )
 
 func (p *process) resetCommand() *cobra.Command {
-	var f moveFlags
-	var to place
+	var f move.Flags
+	var to flags.Place
 	var partitions []string
 	cmd := &cobra.Command{
 		Use:   "reset --to earliest|latest|TIME|-AGE|sequence:N",
@@ -22,27 +24,25 @@ It refuses a group that is being read, unless given --live. Then it suspends the
 partitions, resets them and resumes them, and the others do not pause.`,
 		Example: "  baton reset --to 2026-01-31T09:00:00Z\n  baton reset --to sequence:1200 --partition 3 --execute\n  baton reset --to -1h --live --execute",
 		Args:    noArguments,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if !to.given {
+		RunE: func(*cobra.Command, []string) error {
+			if !to.Given {
 				return errors.New("--to is missing: give earliest, latest, a time, an age such as -1h, or sequence:N")
 			}
-			if err := checkPartitions(cmd, partitions); err != nil {
-				return err
+			if to.Repeated {
+				p.Notef("--to is given more than once, and only the last counts: %s", to.Place)
 			}
-			if to.repeated {
-				p.notef("--to is given more than once, and only the last counts: %s", to.Place)
-			}
-			e, err := p.endpoints(f.group)
+			e, err := p.endpoints().WithGroup(f.Group)
 			if err != nil {
 				return err
 			}
-			return p.move(f, e, func(group *admin.Group, preview bool) (*admin.Result, error) {
-				return group.Reset(p.stop, to.Place, &admin.ResetOptions{Partitions: partitions, Live: f.live, Preview: preview})
+			defer e.Close()
+			return move.Run(p.stop, p.Console, e, f, func(group *admin.Group, preview bool) (*admin.Result, error) {
+				return group.Reset(p.stop, to.Place, &admin.ResetOptions{Partitions: partitions, Live: f.Live, Preview: preview})
 			})
 		},
 	}
-	addPlace(cmd, &to, "to", "first event to deliver: earliest, latest, a time, an age such as -1h, or sequence:N")
-	addPartitions(cmd, &partitions)
-	p.addMoveFlags(cmd, &f)
+	flags.AddPlace(cmd, &to, "to", "first event to deliver: earliest, latest, a time, an age such as -1h, or sequence:N")
+	flags.AddPartitions(cmd, &partitions)
+	f.Add(cmd, p.getenv)
 	return cmd
 }

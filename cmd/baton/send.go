@@ -4,22 +4,24 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
+	"github.com/ehbaton/baton/cmd/baton/internal/connect"
+	"github.com/ehbaton/baton/cmd/baton/internal/console"
+	"github.com/ehbaton/baton/cmd/baton/internal/flags"
 	"github.com/ehbaton/baton/cmd/baton/internal/sender"
 	"github.com/ehbaton/baton/cmd/baton/internal/settings"
-	"github.com/ehbaton/baton/cmd/baton/internal/transport"
+	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 	"github.com/ehbaton/baton/internal/broker"
-	"github.com/ehbaton/baton/internal/clean"
 )
 
 func (p *process) sendCommand() *cobra.Command {
 	var hub settings.Hub
 	var key, partition, format string
-	var forced force
+	var forced flags.Force
 	cmd := &cobra.Command{
 		Use:   "send [FILE]",
 		Short: "Send lines of text or JSON as events",
@@ -35,8 +37,8 @@ again, and says which lines may be there twice.`,
 		Example: "  seq 100 | baton send --partition 0\n  baton send --key customer-7 orders.jsonl\n  baton send --format json saved-events.jsonl",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			o := sender.Options{Force: bool(forced), Notify: p.note}
-			switch strings.ToLower(clean.Value(format)) {
+			o := sender.Options{Force: bool(forced), Notify: p.Note}
+			switch strings.ToLower(format) {
 			case "text":
 				if cmd.Flags().Changed("format") {
 					o.Format = sender.Text
@@ -50,7 +52,7 @@ again, and says which lines may be there twice.`,
 				o.Key = &key
 			}
 			if cmd.Flags().Changed("partition") {
-				o.Partition = new(clean.Value(partition))
+				o.Partition = &partition
 			}
 			switch {
 			case o.Key != nil && o.Partition != nil:
@@ -58,42 +60,48 @@ again, and says which lines may be there twice.`,
 			case o.Key != nil && key == "":
 				return errors.New("--key is empty")
 			}
-			switch err := p.send(hub, o, append(args, standardInput)[0]); {
+			switch err := p.send(hub, o, append(args, console.StandardInput)[0]); {
 			case errors.Is(err, sender.ErrWholeEvent):
-				return forced.refuse(err, "Use --format json to send the events themselves, or --format text to send the lines as bodies")
+				return forced.Refuse(err, "Use --format json to send the events themselves, or --format text to send the lines as bodies")
 			case errors.Is(err, sender.ErrDeadLetter):
-				return forced.refuse(err, "To replay dead letters, run the worker that gave them up on the dead-letter hub")
+				return forced.Refuse(err, "To replay dead letters, run the worker that gave them up on the dead-letter hub")
 			case errors.Is(err, sender.ErrZeroByte):
-				return forced.refuse(err, "Save the file as UTF-8")
+				return forced.Refuse(err, "Save the file as UTF-8")
 			default:
 				return err
 			}
 		},
 	}
 	cmd.Flags().StringVar(&format, "format", "text", "`form` of a line: text for a body, or json for a whole event")
-	suggest(cmd, "format", "text", "json")
+	flags.Suggest(cmd, "format", "text", "json")
 	cmd.Flags().StringVar(&key, "key", "", "partition `key` of every event")
 	cmd.Flags().StringVar(&partition, "partition", "", "`id` of the partition to send to")
-	addForce(cmd, &forced)
-	p.addHubFlags(cmd, &hub)
+	flags.AddForce(cmd, &forced)
+	p.getenv.AddHub(cmd, &hub)
 	return cmd
 }
 
 func (p *process) send(hub settings.Hub, o sender.Options, name string) error {
-	credential := preflight.NewCredential(p.signIn)
-	target, err := hub.Target(p.access(credential))
+	e, err := p.endpoints().WithHub(hub)
 	if err != nil {
 		return err
 	}
-	input, closeInput, err := p.open(name)
+	input, closeInput, err := p.Open(name)
 	if err != nil {
 		return err
 	}
 	defer closeInput()
-	if o.Partitions, err = p.checkRoute(target, credential, o.Partition); err != nil {
+	b := broker.New(e.Target)
+	info, err := e.ReachHub(p.stop, b)
+	connect.HangUp(b)
+	if err == nil && o.Partition != nil {
+		err = info.CheckPartition(*o.Partition)
+	}
+	if err != nil {
 		return err
 	}
-	s := sender.New(target, o)
+	o.Partitions = info.Partitions
+	s := sender.New(e.Target, o)
 	defer s.Close()
 
 	if file, start, ok := rereadable(input); ok {
@@ -108,27 +116,29 @@ func (p *process) send(hub settings.Hub, o sender.Options, name string) error {
 	if err != nil {
 		return fmt.Errorf("%w; %s%s", err, describeUnfinished(progress), describeTwice(progress.Twice))
 	}
-	summary := "sent " + count(progress.Events, "event")
+	summary := "sent " + terminal.Count(progress.Events, "event")
 	if progress.Empty > 0 {
-		summary += "; skipped " + count(progress.Empty, "empty line")
+		summary += "; skipped " + terminal.Count(progress.Empty, "empty line")
 	}
-	p.notef("%s%s", summary, describeTwice(progress.Twice))
+	p.Notef("%s%s", summary, describeTwice(progress.Twice))
 	return nil
 }
 
-// checkRoute returns the hub's partitions.
-func (p *process) checkRoute(target broker.Target, credential *preflight.Credential, partition *string) ([]string, error) {
-	b := broker.New(target)
-	defer hangUp(b)
-	hub, err := preflight.Hub(p.stop, b, target, credential)
-	if err != nil || partition == nil {
-		return hub.Partitions, transport.Explain(err, target, p.getenv)
+// rereadable reports whether r is a regular file, and where it stands.
+func rereadable(r io.Reader) (file *os.File, position int64, ok bool) {
+	if file, ok = r.(*os.File); !ok {
+		return nil, 0, false
 	}
-	return hub.Partitions, hub.CheckPartition(*partition)
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return nil, 0, false
+	}
+	position, err = file.Seek(0, io.SeekCurrent)
+	return file, position, err == nil
 }
 
 func describeUnfinished(progress sender.Progress) string {
-	sent := fmt.Sprintf("sent %s, through line %d", count(progress.Events, "event"), progress.Through)
+	sent := fmt.Sprintf("sent %s, through line %d", terminal.Count(progress.Events, "event"), progress.Through)
 	unsure := fmt.Sprintf("%s may or may not have arrived, and nothing later was sent", sender.Span{First: progress.Through + 1, Last: progress.Unsure})
 	switch {
 	case progress.Unsure > 0 && progress.Events == 0:

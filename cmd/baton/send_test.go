@@ -37,7 +37,7 @@ func TestSendDoesNotWaitForASlowPipe(t *testing.T) {
 	pipe, typist := io.Pipe()
 	c := w.start(func(p *process) { p.stdin = pipe }, "send")
 	for sequence := range int64(2) {
-		_, err := io.WriteString(typist, "a\n")
+		_, err := io.WriteString(typist, "ab\n")
 		must(t, err)
 		until(t, "the line arrives", func() bool { return w.LastSequence("0") == sequence })
 	}
@@ -190,7 +190,7 @@ func TestSendWaitsWhileTheHubIsTooBusyToTakeAToken(t *testing.T) {
 	w := newWorld(t, emulator.Options{Partitions: 1})
 	pipe, typist := io.Pipe()
 	c := w.start(func(p *process) { p.stdin = pipe }, "send")
-	_, err := io.WriteString(typist, "a\n")
+	_, err := io.WriteString(typist, "ab\n")
 	must(t, err)
 	until(t, "the first line arrives", func() bool { return w.LastSequence("0") == 0 })
 	w.FailTokens(503)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"slices"
 	"sync"
 	"time"
@@ -12,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ehbaton/baton/admin"
+	"github.com/ehbaton/baton/cmd/baton/internal/connect"
+	"github.com/ehbaton/baton/cmd/baton/internal/flags"
 	"github.com/ehbaton/baton/cmd/baton/internal/statusview"
 	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 	"github.com/ehbaton/baton/internal/broker"
@@ -25,7 +26,7 @@ const (
 )
 
 type statusFlags struct {
-	group       groupFlags
+	group       flags.Group
 	watch, json bool
 	interval    time.Duration
 	paste       statusview.Paster
@@ -49,39 +50,40 @@ On a terminal, --watch is a live view with rates and the time to catch up.`,
 		},
 	}
 	cmd.Flags().BoolVar(&f.json, "json", false, "write JSON; with --watch, one object a line")
-	cmd.Flags().BoolVar(&f.watch, "watch", false, "look again and again, until a signal")
-	addInterval(cmd, &f.interval, "interval", "time between looks with --watch (default 2s)")
-	p.addGroupFlags(cmd, &f.group)
-	addForeignExpiry(cmd, &f.group.foreignExpiry)
+	cmd.Flags().BoolVar(&f.watch, "watch", false, "refresh again and again, until a signal")
+	flags.AddDuration(cmd, &f.interval, "interval", "time between refreshes with --watch (default 2s)")
+	p.getenv.AddGroup(cmd, &f.group)
+	flags.AddForeignExpiry(cmd, &f.group.Timings.ForeignExpiry)
 	return cmd
 }
 
 func (p *process) status(f statusFlags) error {
-	e, err := p.endpoints(f.group)
+	e, err := p.endpoints().WithGroup(f.group)
 	if err != nil {
 		return err
 	}
-	b := broker.NewMonitor(broker.New(e.target))
-	defer hangUp(b)
+	defer e.Close()
+	b := broker.NewMonitor(broker.New(e.Target))
+	defer connect.HangUp(b)
 	for first := true; ; first = false {
-		status, lookErr := p.look(e, f.group, b)
+		status, fetchErr := p.fetchStatus(e, b)
 		if p.stop.Err() != nil {
 			break
 		}
-		if f.watch && !f.json && lookErr == nil && writesToTerminal(p.stdout) && p.getenv("TERM") != "dumb" {
-			return p.watchLive(f, status, func() (*admin.Status, error) { return p.look(e, f.group, b) })
+		if f.watch && !f.json && fetchErr == nil && p.WritesToTerminal() && p.getenv("TERM") != "dumb" {
+			return p.watchLive(f, status, func() (*admin.Status, error) { return p.fetchStatus(e, b) })
 		}
 		if status != nil {
 			if err := p.showStatus(f, status, first); err != nil {
 				return err
 			}
 		}
-		// Only the first look can be put down to the settings.
-		if !f.watch || first && lookErr != nil {
-			return lookErr
+		// Only a failure of the first refresh suggests wrong settings, and ends a watch.
+		if !f.watch || first && fetchErr != nil {
+			return fetchErr
 		}
-		if lookErr != nil {
-			p.report(lookErr)
+		if fetchErr != nil {
+			p.Report(fetchErr)
 		}
 		if !retry.Sleep(p.stop, cmp.Or(f.interval, defaultWatchInterval)) {
 			break
@@ -93,24 +95,28 @@ func (p *process) status(f statusFlags) error {
 	return errInterrupted
 }
 
-// look returns a status with its error if the store answered and the hub did not.
+// fetchStatus returns a status with its error if the store answered and the hub did not.
 // It finds the group anew each time, since a fleet may start under any spelling.
-func (p *process) look(e endpoints, flags groupFlags, b *broker.Monitor) (*admin.Status, error) {
-	hub, hubErr, storeErr := e.reach(p.stop, b)
-	if storeErr != nil || broker.IsSetup(hubErr) {
-		return nil, errors.Join(hubErr, storeErr)
+func (p *process) fetchStatus(e connect.Endpoints, b *broker.Monitor) (*admin.Status, error) {
+	hub, storeErr := e.Reach(p.stop, b)
+	if storeErr != nil || broker.IsSetup(hub.Err) {
+		return nil, errors.Join(hub.Err, storeErr)
 	}
-	group, err := e.group(p.stop, flags, reached{b, hub, hubErr}, nil)
+	group, err := e.Group(p.stop, hub, nil)
 	if err != nil {
 		return nil, err
 	}
 	status, err := group.Status(p.stop)
 	if status != nil && !slices.ContainsFunc(status.Partitions, hasPosition) {
-		if advice := e.legacyAdvice(p.stop); advice != "" {
-			status.Notes = append(status.Notes, advice)
+		if lease := e.OlderLease(p.stop); lease != "" {
+			status.Notes = append(status.Notes, "The group has no checkpoint, but "+lease+". "+connect.ImportOlderLeases+".")
 		}
 	}
 	return status, err
+}
+
+func hasPosition(p admin.Partition) bool {
+	return p.Checkpoint != nil && (p.Checkpoint.Sequence >= 0 || p.Checkpoint.Offset != "")
 }
 
 func (p *process) showStatus(f statusFlags, status *admin.Status, first bool) error {
@@ -126,25 +132,24 @@ func (p *process) showStatus(f statusFlags, status *admin.Status, first bool) er
 	default:
 		text = "\n" + statusview.Text(status, f.paste)
 	}
-	_, err := io.WriteString(p.stdout, text)
-	return err
+	return p.Print(text)
 }
 
-// watchLive paints the terminal until a signal. It looks in the background, so that
+// watchLive paints the terminal until a signal. It refreshes in the background, so that
 // it follows a resize while a service keeps it waiting.
-func (p *process) watchLive(f statusFlags, first *admin.Status, look func() (*admin.Status, error)) error {
+func (p *process) watchLive(f statusFlags, first *admin.Status, refresh func() (*admin.Status, error)) error {
 	type result struct {
 		status *admin.Status
 		err    error
 	}
 	ctx, cancel := context.WithCancel(p.stop)
-	var looking sync.WaitGroup
-	defer looking.Wait()
+	var refreshing sync.WaitGroup
+	defer refreshing.Wait()
 	defer cancel()
 	results := make(chan result)
-	looking.Go(func() {
+	refreshing.Go(func() {
 		for retry.Sleep(ctx, cmp.Or(f.interval, defaultWatchInterval)) {
-			status, err := look()
+			status, err := refresh()
 			select {
 			case results <- result{status, err}:
 			case <-ctx.Done():
@@ -158,16 +163,16 @@ func (p *process) watchLive(f statusFlags, first *admin.Status, look func() (*ad
 	defer resize.Stop()
 	var painted terminal.Screen // zero when there is news
 	for p.stop.Err() == nil {
-		if size := terminal.ScreenOf(direct(p.stdout)); size != painted {
+		if size := terminal.ScreenOf(p.Unguarded); size != painted {
 			painted = size
-			if _, err := io.WriteString(p.stdout, size.Paint(view.Lines(size), p.getenv("NO_COLOR") == "")); err != nil {
+			if err := p.Print(size.Paint(view.Lines(size), p.getenv("NO_COLOR") == "")); err != nil {
 				return err
 			}
 		}
 		select {
 		case r := <-results:
 			if painted = (terminal.Screen{}); r.err != nil {
-				r.err = errors.New(p.notes.redact(r.err.Error()))
+				r.err = errors.New(p.Redact(r.err.Error()))
 			}
 			view.Observe(r.status, r.err, time.Now())
 		case <-resize.C:

@@ -14,6 +14,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 
 	"github.com/ehbaton/baton/admin"
+	"github.com/ehbaton/baton/cmd/baton/internal/console"
 	"github.com/ehbaton/baton/emulator"
 	"github.com/ehbaton/baton/processor"
 )
@@ -53,17 +54,16 @@ func TestAConsumerStoresWhatBoundsItsLagInTime(t *testing.T) {
 	}
 }
 
-func TestTheLiveViewOutlivesAFailedLookAndLeavesNoModeSet(t *testing.T) {
+func TestTheLiveViewOutlivesAFailedRefreshAndLeavesNoModeSet(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out buffer
 		stop, signal := context.WithTimeout(t.Context(), 5*time.Second)
 		defer signal()
-		p := &process{stdout: &out, stderr: io.Discard, stop: stop, getenv: func(name string) string { return map[string]string{"NO_COLOR": "1"}[name] }}
-		p.guardStreams(nil)
-		defer p.notes.close()
-		status, looks := &admin.Status{Partitions: []admin.Partition{{ID: "0", State: "receiving"}}}, 0
+		p := &process{Console: console.New(stop, nil, &out, io.Discard, nil), stop: stop, getenv: func(name string) string { return map[string]string{"NO_COLOR": "1"}[name] }}
+		defer p.Close()
+		status, refreshes := &admin.Status{Partitions: []admin.Partition{{ID: "0", State: "receiving"}}}, 0
 		must(t, p.watchLive(statusFlags{}, status, func() (*admin.Status, error) {
-			if looks++; looks == 1 {
+			if refreshes++; refreshes == 1 {
 				return nil, errors.New("refused AccountKey=secret")
 			}
 			return status, nil

@@ -8,11 +8,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ehbaton/baton/admin"
+	"github.com/ehbaton/baton/cmd/baton/internal/flags"
 	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 )
 
 func (p *process) suspendCommand() *cobra.Command {
-	var f groupFlags
+	var f flags.Group
 	var options admin.SuspendOptions
 	cmd := &cobra.Command{
 		Use:   "suspend",
@@ -22,10 +23,7 @@ and restarts. Once it returns, their checkpoints are saved and nothing more is
 delivered. Other partitions do not pause.`,
 		Example: `  baton suspend --partition 3 --reason "the sink is down"`,
 		Args:    noArguments,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := checkPartitions(cmd, options.Partitions); err != nil {
-				return err
-			}
+		RunE: func(*cobra.Command, []string) error {
 			return p.operate(f, func(group *admin.Group) error {
 				suspended, err := group.Suspend(p.stop, &options)
 				switch {
@@ -34,25 +32,21 @@ delivered. Other partitions do not pause.`,
 				case err != nil && len(suspended) > 0:
 					return fmt.Errorf("%w\nThe suspension of %s stands, but reading may not have stopped: run this again, or undo it with `baton resume`", err, namePartitions(suspended))
 				case err != nil:
-					return reword(err)
+					return flags.Reword(err)
 				}
-				_, err = fmt.Fprintf(p.stdout, "Suspended %s.\n", namePartitions(suspended))
-				return err
+				return p.Print("Suspended " + namePartitions(suspended) + ".\n")
 			})
 		},
 	}
-	addPartitions(cmd, &options.Partitions)
+	flags.AddPartitions(cmd, &options.Partitions)
 	cmd.Flags().StringVar(&options.Reason, "reason", "", "`text` for status to show")
-	suggest(cmd, "reason")
-	addForce(cmd, &f.force)
-	p.addGroupFlags(cmd, &f)
-	addForeignExpiry(cmd, &f.foreignExpiry)
-	addDrainTimeout(cmd, &f.drainTimeout)
+	flags.Suggest(cmd, "reason")
+	p.getenv.AddRunningGroup(cmd, &f)
 	return cmd
 }
 
 func (p *process) resumeCommand() *cobra.Command {
-	var f groupFlags
+	var f flags.Group
 	var options admin.ResumeOptions
 	cmd := &cobra.Command{
 		Use:   "resume",
@@ -65,9 +59,6 @@ reasons differ, since some may be someone else's.`,
 		Example: "  baton resume --partition 3\n  baton resume --reason \"the sink is down\"",
 		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := checkPartitions(cmd, options.Partitions); err != nil {
-				return err
-			}
 			if cmd.Flags().Changed("reason") && options.Reason == "" {
 				return errors.New("--reason is empty: give the text that `baton status` shows, or use --partition")
 			}
@@ -75,20 +66,19 @@ reasons differ, since some may be someone else's.`,
 				resumed, err := group.Resume(p.stop, &options)
 				summary := "Resumed " + namePartitions(resumed) + "."
 				if len(resumed) == 0 && err != nil {
-					return reword(err)
+					return flags.Reword(err)
 				} else if len(resumed) == 0 {
 					summary = "There was no suspension to end in " + terminal.Printable(group.Path()) + "."
 				}
-				_, writeErr := fmt.Fprintln(p.stdout, summary)
-				return errors.Join(err, writeErr)
+				return errors.Join(err, p.Print(summary+"\n"))
 			})
 		},
 	}
-	addPartitions(cmd, &options.Partitions)
+	flags.AddPartitions(cmd, &options.Partitions)
 	cmd.Flags().StringVar(&options.Reason, "reason", "", "resume only the partitions that were suspended with this `text`")
-	suggest(cmd, "reason")
-	addForce(cmd, &f.force)
-	p.addGroupFlags(cmd, &f)
+	flags.Suggest(cmd, "reason")
+	flags.AddForce(cmd, &f.Force)
+	p.getenv.AddGroup(cmd, &f)
 	return cmd
 }
 

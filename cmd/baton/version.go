@@ -14,10 +14,7 @@ func (p *process) versionCommand() *cobra.Command {
 		Use:   "version",
 		Short: "Print the version",
 		Args:  noArguments,
-		RunE: func(*cobra.Command, []string) error {
-			_, err := fmt.Fprintln(p.stdout, describeVersion())
-			return err
-		},
+		RunE:  func(*cobra.Command, []string) error { return p.Print(describeVersion() + "\n") },
 	}
 }
 

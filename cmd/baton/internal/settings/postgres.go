@@ -13,8 +13,6 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
-
-	"github.com/ehbaton/baton/internal/clean"
 )
 
 // tokenTimeout bounds the request for a token, which pgx makes with no deadline.
@@ -34,11 +32,10 @@ var errBadPostgresURL = errors.New("CHECKPOINTSTORE_POSTGRES_URL (--postgres-url
 // Database checks the settings of a PostgreSQL store, and returns nil if there are none.
 // It makes no request.
 func Database(address string, s Storage, access Access) (*pgxpool.Config, error) {
-	address = clean.Value(address)
 	if address == "" {
 		return nil, nil
 	}
-	if clean.Value(s.ConnectionString) != "" || clean.Value(s.Endpoint) != "" || clean.Value(s.Container) != "" {
+	if s != (Storage{}) {
 		return nil, errors.New("both PostgreSQL and Blob Storage are given as the checkpoint store: unset CHECKPOINTSTORE_POSTGRES_URL (--postgres-url), " +
 			"or every CHECKPOINTSTORE_STORAGE_ variable and its flag")
 	}

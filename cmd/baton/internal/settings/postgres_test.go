@@ -36,7 +36,7 @@ const postgresScope = "https://ossrdbms-aad.database.windows.net/.default"
 func TestATokenIsThePasswordOnlyForTheServersOfOneAzureCloud(t *testing.T) {
 	t.Setenv("PGPASSWORD", "")
 	for address, want := range map[string]string{
-		"'postgres://me%40example.test@a.postgres.database.azure.com/db?sslmode=require'":     postgresScope,
+		"postgres://me%40example.test@a.postgres.database.azure.com/db?sslmode=require":       postgresScope,
 		"POSTGRESQL://me:typed@a.postgres.database.azure.com/db?sslmode=require":              "typed",
 		"postgres://me@a.postgres.database.azure.com/db?sslmode=prefer":                       postgresScope,
 		"postgres://me@a.postgres.database.usgovcloudapi.net/db?sslmode=require":              "https://ossrdbms-aad.database.usgovcloudapi.net/.default",

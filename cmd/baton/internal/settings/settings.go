@@ -1,5 +1,5 @@
-// Package settings turns the command's settings, as people type them, into
-// clients and values. Its errors never quote what could be a secret.
+// Package settings turns the command's settings, once package flags has cleaned them, into
+// clients. It makes no request, and its errors never quote what could be a secret.
 package settings
 
 import (
@@ -41,14 +41,14 @@ type Hub struct {
 
 // Target checks the settings. It makes no request.
 func (h Hub) Target(access Access) (broker.Target, error) {
-	if clean.Value(h.ConnectionString) == "" && clean.Value(h.Namespace) == "" {
+	if h.ConnectionString == "" && h.Namespace == "" {
 		return broker.Target{}, errors.New("no event hub is given: set EVENTHUB_CONNECTION_STRING (--connection-string) or EVENTHUB_NAMESPACE (--namespace); `baton emulator` prints settings for a local one")
 	}
-	if pairs, ok := clean.Pairs(h.ConnectionString); ok && clean.Value(h.Name) == "" && pairs["entitypath"] == "" &&
+	if pairs, ok := clean.Pairs(h.ConnectionString); ok && h.Name == "" && pairs["entitypath"] == "" &&
 		(len(pairs) == 0 || pairs["endpoint"] != "") {
 		return broker.Target{}, errors.New("the event hub's name is missing: set EVENTHUB_NAME (--hub), or use a connection string with an EntityPath")
 	}
-	transport := strings.ToLower(clean.Value(h.Transport))
+	transport := strings.ToLower(h.Transport)
 	if !slices.Contains([]string{"", "amqp", "amqptcp", "websockets", "websocket", "amqpwebsockets"}, transport) {
 		return broker.Target{}, errors.New("EVENTHUB_TRANSPORT (--transport) must be amqp or websockets")
 	}

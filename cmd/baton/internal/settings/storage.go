@@ -12,7 +12,6 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
 	"github.com/ehbaton/baton/checkpointstore"
-	"github.com/ehbaton/baton/cmd/baton/internal/transport"
 	"github.com/ehbaton/baton/internal/clean"
 	"github.com/ehbaton/baton/internal/proxy"
 )
@@ -46,7 +45,7 @@ func (s Storage) Client(access Access) (*container.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	name := strings.ToLower(cmp.Or(strings.Trim(clean.Value(s.Container), "/"), a.container))
+	name := strings.ToLower(cmp.Or(strings.Trim(s.Container, "/"), a.container))
 	switch {
 	case name == "":
 		return nil, errors.New("the checkpoint container's name is missing: set CHECKPOINTSTORE_STORAGE_CONTAINER_NAME (--container)")
@@ -57,7 +56,7 @@ func (s Storage) Client(access Access) (*container.Client, error) {
 	}
 
 	options := checkpointstore.BlobClientOptions()
-	options.Transport = transport.HTTPClient(access.TLS, access.getenv)
+	options.Transport = HTTPClient(access.TLS, access.getenv)
 	if _, err := proxy.For(a.url, access.getenv); err != nil {
 		return nil, err
 	}
@@ -74,18 +73,17 @@ func (s Storage) Client(access Access) (*container.Client, error) {
 }
 
 func (s Storage) account() (account, error) {
-	connectionString, endpoint := clean.Value(s.ConnectionString), clean.Value(s.Endpoint)
 	switch {
-	case connectionString == "" && endpoint == "":
+	case s.ConnectionString == "" && s.Endpoint == "":
 		return account{}, errors.New("no checkpoint store is given: set CHECKPOINTSTORE_STORAGE_CONNECTION_STRING (--storage-connection-string), CHECKPOINTSTORE_STORAGE_ENDPOINT (--storage-endpoint) or CHECKPOINTSTORE_POSTGRES_URL (--postgres-url)")
-	case connectionString == "":
-		return readEndpoint(endpoint)
+	case s.ConnectionString == "":
+		return readEndpoint(s.Endpoint)
 	}
-	a, err := readConnectionString(connectionString)
-	if err != nil || endpoint == "" {
+	a, err := readConnectionString(s.ConnectionString)
+	if err != nil || s.Endpoint == "" {
 		return a, err
 	}
-	other, err := readEndpoint(endpoint)
+	other, err := readEndpoint(s.Endpoint)
 	if err != nil || !strings.EqualFold(other.url.Host, a.url.Host) {
 		return account{}, fmt.Errorf("the storage connection string is for %s, but another endpoint is given too: set only one", a.url.Host)
 	}

@@ -18,10 +18,10 @@ type Live struct {
 	Paster  Paster
 	status  *admin.Status // the latest that there was
 	flows   flows
-	failure error // of the latest look
+	failure error // of the latest refresh
 }
 
-// Observe takes the result of a look, which may have both a status and an error.
+// Observe takes the result of a refresh, which may have both a status and an error.
 func (v *Live) Observe(status *admin.Status, err error, at time.Time) {
 	if v.failure = err; status != nil {
 		v.status, v.flows = status, v.flows.after(status, at)
@@ -38,7 +38,7 @@ func (v *Live) Lines(size terminal.Screen) []terminal.Line {
 		lines = append(lines, terminal.Line{Text: balance})
 	}
 	if v.failure != nil {
-		failure := terminal.Wrap("The last look failed: "+strings.Join(strings.Fields(v.failure.Error()), " "), size.Columns, terminal.Red)
+		failure := terminal.Wrap("The last refresh failed: "+strings.Join(strings.Fields(v.failure.Error()), " "), size.Columns, terminal.Red)
 		lines = append(lines, failure[:min(len(failure), max(1, size.Rows/8))]...)
 	}
 	room := size.Room() - len(lines) - 2 // a gap and the table's header
@@ -70,7 +70,7 @@ func (v *Live) notes(columns, room int) []terminal.Line {
 	var lines []terminal.Line
 	left, dropped := false, false
 	for _, note := range statusNotes(v.status, v.Paster) {
-		wrapped := terminal.Wrap(note, columns, "")
+		wrapped := terminal.Wrap(note, columns, terminal.Plain)
 		tooLong := len(wrapped) > 1 && strings.Contains(note, ": baton ") && strings.HasPrefix(note, "  ")
 		if dropped = tooLong || dropped && strings.HasPrefix(note, "  "+skipAdvice); dropped {
 			left = true
@@ -171,7 +171,7 @@ func (v *Live) table(partitions []admin.Partition, columns int) []terminal.Line 
 	for i, p := range partitions {
 		bar := strings.Repeat("█", int(math.Ceil(longest*float64(lagOf(p))/full)))
 		text := strings.TrimRight(fmt.Sprintf("%-*s %s", widest, texts[i+1], bar), " ")
-		lines = append(lines, terminal.Line{Text: text, Style: [...]terminal.Style{fine: "", notable: terminal.Yellow, alarming: terminal.Red}[concern(p)]})
+		lines = append(lines, terminal.Line{Text: text, Style: [...]terminal.Style{fine: terminal.Plain, notable: terminal.Yellow, alarming: terminal.Red}[concern(p)]})
 	}
 	return lines
 }

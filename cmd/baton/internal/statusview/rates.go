@@ -44,7 +44,7 @@ func (t trail) rate() rate {
 	return rate{float64(last.sequence-first.sequence) / last.at.Sub(first.at).Seconds(), true}
 }
 
-// flow is what successive looks have shown of one partition.
+// flow is what successive refreshes have shown of one partition.
 type flow struct {
 	in, out rate
 
@@ -56,7 +56,7 @@ type flow struct {
 // flows are by partition id.
 type flows map[string]flow
 
-// after returns the flows with one more look, which ended at a time of our own clock.
+// after returns the flows with one more refresh, which ended at a time of our own clock.
 func (old flows) after(s *admin.Status, at time.Time) flows {
 	next := make(flows, len(s.Partitions))
 	for _, p := range s.Partitions {
@@ -73,7 +73,7 @@ func (old flows) after(s *admin.Status, at time.Time) flows {
 	return next
 }
 
-// measureOut goes from save to save, and not from look to look, since a checkpoint moves in steps.
+// measureOut goes from save to save, and not from refresh to refresh, since a checkpoint moves in steps.
 func (f *flow) measureOut(p admin.Partition, now time.Time) {
 	// A reset or a skip moves the checkpoint with nothing read, but always under a new epoch.
 	if p.Owner != f.owner || p.Epoch != f.epoch {

@@ -199,7 +199,7 @@ func (s *Stream) Watch(ctx context.Context, long time.Duration, stuck func()) {
 	}
 }
 
-// Err looks whether the reader is still there, and returns the cause of Broken.
+// Err checks whether the reader is still there, and returns the cause of Broken.
 func (s *Stream) Err() error {
 	if s.pipe != nil && s.pipe.abandoned() {
 		s.breakBy(ErrReaderGone)
@@ -220,11 +220,10 @@ func (s *Stream) progress() progress {
 
 // until settles up to a position, with backoff, until done, or ctx ends or the stream breaks.
 func (s *Stream) until(ctx context.Context, position int64, done func() bool) {
-	for pause := firstPoll; ctx.Err() == nil; pause = min(2*pause, pipePoll) {
+	for backoff := (retry.Backoff{First: firstPoll, Max: pipePoll}); ctx.Err() == nil; backoff.Wait(ctx) {
 		if s.settle(position); s.broken.Err() != nil || done() {
 			return
 		}
-		retry.Sleep(ctx, pause)
 	}
 }
 

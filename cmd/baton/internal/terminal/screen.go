@@ -15,14 +15,15 @@ type Line struct {
 	Style Style
 }
 
-// Style is the parameter of an SGR escape sequence.
-type Style string
+// Style is how a line stands out.
+type Style ansi.Attr
 
 // The styles.
 const (
-	Bold   Style = "1"
-	Red    Style = "31"
-	Yellow Style = "33"
+	Plain  = Style(0)
+	Bold   = Style(ansi.AttrBold)
+	Red    = Style(ansi.AttrRedForegroundColor)
+	Yellow = Style(ansi.AttrYellowForegroundColor)
 )
 
 // Screen is a terminal's size.
@@ -44,17 +45,16 @@ func (s Screen) Room() int { return max(1, s.Rows-1) }
 // Paint returns what replaces the screen with lines. It leaves no mode set, so the
 // terminal needs no restoring however the process ends or is stopped.
 func (s Screen) Paint(lines []Line, colour bool) string {
-	const home, eraseLine, eraseBelow, wrapOff, wrapOn = "\x1b[H", "\x1b[2K", "\x1b[J", "\x1b[?7l", "\x1b[?7h"
 	var out strings.Builder
-	out.WriteString(home + wrapOff) // a terminal may think a character wider than we do
+	out.WriteString(ansi.CursorHomePosition + ansi.ResetModeAutoWrap) // a terminal may think a character wider than we do
 	for _, l := range lines[:min(len(lines), s.Room())] {
 		text := Clip(l.Text, s.Columns)
-		if colour && l.Style != "" {
-			text = "\x1b[" + string(l.Style) + "m" + text + "\x1b[m"
+		if colour && l.Style != Plain {
+			text = ansi.SGR(ansi.Attr(l.Style)) + text + ansi.ResetStyle
 		}
-		out.WriteString(eraseLine + text + "\r\n")
+		out.WriteString(ansi.EraseEntireLine + text + "\r\n")
 	}
-	return out.String() + eraseBelow + wrapOn
+	return out.String() + ansi.EraseScreenBelow + ansi.SetModeAutoWrap
 }
 
 // Clip returns as much of text, made [Printable], as fits in some columns.

@@ -1,0 +1,132 @@
+// Package connect reaches a group's hub and store, and finds out quickly whether the
+// settings lead anywhere. The processor waits out a dead endpoint for ever, which is
+// right once it runs and wrong for a typing mistake.
+package connect
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
+
+	"github.com/ehbaton/baton/admin"
+	"github.com/ehbaton/baton/checkpointstore"
+	"github.com/ehbaton/baton/cmd/baton/internal/flags"
+	"github.com/ehbaton/baton/cmd/baton/internal/settings"
+	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/internal/timing"
+	"github.com/ehbaton/baton/processor"
+)
+
+// Endpoints are a group's hub and store, checked for form but not yet reached.
+type Endpoints struct {
+	Flags  flags.Group
+	Target broker.Target
+	Store  checkpointstore.Store
+	// Kind is "container" or "table", and Address says where that is, with no secret.
+	Kind, Address string
+
+	// One of container and database is set, and Store is on it.
+	container  *container.Client
+	database   *database
+	credential *signIn
+	access     settings.Access
+}
+
+// New returns endpoints that lead nowhere yet. It calls credential when a token is first
+// needed. trust is nil for the system's.
+func New(credential func() (azcore.TokenCredential, error), trust *tls.Config, env flags.Environment) Endpoints {
+	lazy := &signIn{inner: sync.OnceValues(credential)}
+	return Endpoints{credential: lazy, access: settings.Access{Credential: lazy, TLS: trust, Getenv: env.Get}}
+}
+
+// WithHub returns the endpoints with a hub.
+func (e Endpoints) WithHub(hub settings.Hub) (_ Endpoints, err error) {
+	e.Target, err = hub.Target(e.access)
+	return e, err
+}
+
+// WithGroup returns the endpoints with a hub and a store. Unless it fails, the caller closes them.
+func (e Endpoints) WithGroup(g flags.Group) (Endpoints, error) {
+	e.Flags = g
+	e, hubErr := e.WithHub(g.Hub)
+	config, err := settings.Database(g.PostgresURL, g.Storage, e.access)
+	if config == nil && err == nil {
+		e.container, err = g.Storage.Client(e.access)
+	}
+	if err = errors.Join(hubErr, err); err != nil {
+		return e, err
+	}
+	if config != nil {
+		if e.database, err = newDatabase(config); err == nil {
+			e.Store, e.Kind, e.Address = e.database, "table", e.database.address()
+		}
+		return e, err
+	}
+	address, _ := url.Parse(e.container.URL()) // it was made from a URL
+	e.Kind, e.Address = "container", address.Host+address.Path
+	e.Store, err = checkpointstore.NewBlob(e.container, nil)
+	return e, err
+}
+
+// OnPostgres reports whether the store is a table.
+func (e Endpoints) OnPostgres() bool { return e.database != nil }
+
+// Close does not wait for a database that has stopped answering.
+func (e Endpoints) Close() {
+	if e.database != nil {
+		var closing sync.WaitGroup
+		closing.Go(e.database.close)
+		retry.WaitFor(&closing, timing.Default.FirstRetry())
+	}
+}
+
+// HangUp does not wait: closing a connection that never answered can take long.
+func HangUp(b broker.Broker) { go b.Close() }
+
+// Group opens the consumer group on b, which stays the caller's to close. With a nil b,
+// only the store may be used.
+func (e Endpoints) Group(ctx context.Context, b broker.Broker, notify func(string)) (*admin.Group, error) {
+	ctx = broker.WithDialer(ctx, func(target broker.Target) broker.Broker {
+		if target.ConsumerGroup == e.Target.ConsumerGroup {
+			return b
+		}
+		return broker.New(target)
+	})
+	return admin.Open(ctx, processor.Hub(e.Target), e.Store, &admin.Options{GroupPath: e.Flags.Path, Timings: e.Flags.Timings, Notify: notify, Force: bool(e.Flags.Force)})
+}
+
+// StartPosition is where a place is, with an age counted back from the store's time.
+func (e Endpoints) StartPosition(ctx context.Context, place admin.Place) processor.StartPosition {
+	switch place.Kind {
+	case admin.Latest:
+		return processor.Latest()
+	case admin.AtTime:
+		return processor.AtTime(place.Time)
+	case admin.Ago:
+		if start := e.now(ctx).Add(-place.Age); start.Unix() > 0 {
+			return processor.AtTime(start)
+		}
+		return processor.Earliest()
+	case admin.AtSequence:
+		return processor.AtSequence(place.Sequence)
+	default:
+		return processor.Earliest()
+	}
+}
+
+// now is the store's time, or this machine's while there is no container to ask.
+func (e Endpoints) now(ctx context.Context) time.Time {
+	snapshot, err := records.NewGroup(e.Store, e.Target.Path(), timing.Default.Call()).List(ctx)
+	if err != nil {
+		return time.Now()
+	}
+	return snapshot.Time
+}

@@ -1,0 +1,137 @@
+package connect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/bloberror"
+
+	"github.com/ehbaton/baton/checkpointstore"
+	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/proxy"
+	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/internal/timing"
+)
+
+const (
+	attempts   = 3
+	retryDelay = 200 * time.Millisecond
+	// greetAfter spares a hub that answers promptly a second connection.
+	greetAfter = 500 * time.Millisecond
+)
+
+// ReachHub describes the event hub, or says why it cannot.
+func (e Endpoints) ReachHub(ctx context.Context, b broker.Broker) (hub broker.Hub, err error) {
+	ctx, cancel := deadline(ctx, e.credential)
+	defer cancel()
+	defer time.AfterFunc(greetAfter, func() { greet(ctx, e.Target) }).Stop()
+	err = persist(ctx, func() (err error) {
+		hub, err = b.Hub(ctx)
+		return err
+	})
+	if err == nil {
+		return hub, nil
+	}
+	err = fmt.Errorf("event hub %s/%s: %w", e.Target.Namespace, e.Target.Name, err)
+	answered := broker.IsSetup(err) || broker.LacksToken(err) || errors.Is(err, broker.ErrBusy)
+	if answered || errors.Is(err, context.Canceled) || e.Target.ClientOptions.NewWebSocketConn != nil {
+		return hub, err
+	}
+	if name, value := proxy.Variable(e.Target.WebSocketURL(), e.access.Getenv); value != "" {
+		err = fmt.Errorf("%w; %s is set, but plain AMQP cannot use a proxy: try --transport websockets", err, name)
+	}
+	return hub, err
+}
+
+// ReachStore checks that the store can be listed.
+func (e Endpoints) ReachStore(ctx context.Context) error {
+	ctx, cancel := deadline(ctx, e.credential)
+	defer cancel()
+	err := persist(ctx, func() error {
+		_, err := e.Store.Folders(ctx, "")
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("%s %s: %w", e.Kind, e.Address, err)
+	}
+	return nil
+}
+
+// Reach tries the hub through b and the store at the same time.
+func (e Endpoints) Reach(ctx context.Context, b broker.Broker) (hub Reached, storeErr error) {
+	stored := make(chan error, 1)
+	go func() { stored <- e.ReachStore(ctx) }()
+	info, err := e.ReachHub(ctx, b)
+	return Reached{b, info, err}, <-stored
+}
+
+// Reached is a broker whose hub has been tried. It keeps the answer, so that a hub
+// that is down is waited for once.
+type Reached struct {
+	broker.Broker
+	Info broker.Hub
+	Err  error
+}
+
+// Hub repeats the answer.
+func (r Reached) Hub(context.Context) (broker.Hub, error) { return r.Info, r.Err }
+
+// Create makes a container or a table that was found missing. It is content
+// if somebody else has meanwhile.
+func (e Endpoints) Create(ctx context.Context) error {
+	if e.database != nil {
+		ctx, cancel := context.WithTimeout(ctx, timing.Default.Lease)
+		defer cancel()
+		_, err := e.database.open(ctx, true)
+		return err
+	}
+	ctx, cancel := deadline(ctx, e.credential)
+	defer cancel()
+	_, err := e.container.Create(policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: attempts - 1, RetryDelay: retryDelay}), nil)
+	if err == nil || bloberror.HasCode(err, bloberror.ContainerAlreadyExists) {
+		return nil
+	}
+	if again := e.ReachStore(ctx); !errors.Is(again, checkpointstore.ErrNoContainer) {
+		return again
+	}
+	// The SDK's own text has the URL, which may carry a signature.
+	if reply, ok := errors.AsType[*azcore.ResponseError](err); ok {
+		err = fmt.Errorf("status %d %s", reply.StatusCode, reply.ErrorCode)
+	} else if transport, ok := errors.AsType[*url.Error](err); ok {
+		err = transport.Err
+	}
+	return fmt.Errorf("container %s does not exist and could not be created (%w): create it, or check its name", e.Address, err)
+}
+
+// Busy reports whether err came from a service that was reached and is only
+// overloaded, which says nothing against the settings.
+func Busy(err error) bool {
+	if reply, ok := errors.AsType[*azcore.ResponseError](err); ok {
+		return reply.StatusCode >= http.StatusInternalServerError || reply.StatusCode == http.StatusTooManyRequests
+	}
+	return errors.Is(err, broker.ErrBusy)
+}
+
+// persist repeats try a few times unless its error is a definite answer.
+func persist(ctx context.Context, try func() error) error {
+	for attempt := 1; ; attempt++ {
+		err := try()
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case attempt == attempts || !broker.LacksToken(err) && (broker.IsSetup(err) ||
+			errors.Is(err, checkpointstore.ErrNoContainer) || errors.Is(err, checkpointstore.ErrAccessDenied)):
+			return err
+		case !retry.Sleep(ctx, retryDelay):
+			return err
+		}
+	}
+}

@@ -1,0 +1,173 @@
+// Package console is the process's three streams. It keeps a stream that nobody reads
+// from holding the process, and keeps secrets and control codes out of messages.
+package console
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/ehbaton/baton/cmd/baton/internal/flags"
+	"github.com/ehbaton/baton/cmd/baton/internal/stream"
+	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
+	"github.com/ehbaton/baton/internal/clean"
+)
+
+// takePatience is how long a reader may take to start.
+const takePatience = 5 * time.Second
+
+// StandardInput stands for it among file names.
+const StandardInput = "-"
+
+var errUnread = errors.New("interrupted while standard output is not being read")
+
+// Console is standard input, output and error.
+type Console struct {
+	// A write to Out gives up soon after a signal, and one to Err never blocks.
+	Out, Err io.Writer
+	// Unguarded is standard output itself, for a caller that bounds its own writes.
+	Unguarded io.Writer
+	// Redact hides the keys in a message, as Err does.
+	Redact func(string) string
+
+	in    io.Reader
+	stop  context.Context
+	notes *notes
+}
+
+// New guards the streams. stop ends at a signal, and args may hold keys to hide.
+func New(stop context.Context, in io.Reader, out, errs io.Writer, args []string) *Console {
+	n := &notes{out: errs, redact: redactor(args), notice: func(dropped int64) string {
+		return "baton: dropped " + terminal.Count(dropped, "line") + " that standard error did not take\n"
+	}}
+	return &Console{Out: output{out, stop}, Err: n, Unguarded: out, Redact: n.redact, in: in, stop: stop, notes: n}
+}
+
+// Close waits a moment for standard error to take what is left.
+func (c *Console) Close() { c.notes.flush(true) }
+
+// Notef writes a line to standard error. It waits a moment for that, so that a
+// terminal shows the line before any output that follows.
+func (c *Console) Notef(format string, args ...any) {
+	_, _ = fmt.Fprintf(c.notes, format+"\n", args...)
+	c.notes.flush(false)
+}
+
+// Note is Notef for text that may quote what others have stored.
+func (c *Console) Note(text string) { c.Notef("%s", terminal.Printable(text)) }
+
+// Report writes an error to standard error.
+func (c *Console) Report(err error) { c.Notef("baton: %s", terminal.PrintableLines(err.Error())) }
+
+// ReadsFromTerminal reports whether standard input is a terminal.
+func (c *Console) ReadsFromTerminal() bool {
+	file, ok := c.in.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// WritesToTerminal reports whether standard output is a terminal.
+func (c *Console) WritesToTerminal() bool {
+	file, ok := c.Unguarded.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// Open returns a file or standard input, and the function that closes it.
+func (c *Console) Open(name string) (io.Reader, func(), error) {
+	if name == StandardInput {
+		return c.in, func() {}, nil
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		// A pasted path may have brought its quotes along.
+		var again error
+		if file, again = os.Open(clean.Value(name)); again != nil {
+			return nil, nil, err
+		}
+	}
+	closeFile := func() { _ = file.Close() } // it was only read
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		closeFile()
+		return nil, nil, fmt.Errorf("%s is a directory: name a file", name)
+	}
+	return file, closeFile, nil
+}
+
+// Print writes to standard output.
+func (c *Console) Print(text string) error {
+	_, err := io.WriteString(c.Out, text)
+	return err
+}
+
+// Escape spells out the control codes in lines of JSON, if they go to a terminal.
+func (c *Console) Escape(lines string) string {
+	if c.WritesToTerminal() {
+		return terminal.EscapeControls(lines)
+	}
+	return lines
+}
+
+// RefuseNull refuses a standard output that keeps nothing. That includes one that was closed
+// when the process began, since the Go runtime opens the null device in its place.
+func (c *Console) RefuseNull(f flags.Force) error {
+	file, ok := c.Unguarded.(*os.File)
+	if !ok {
+		return nil
+	}
+	info, err := file.Stat()
+	null, nullErr := os.Stat(os.DevNull)
+	// On Windows, pipes and consoles have no identity by which SameFile could tell them from it.
+	if err != nil || nullErr != nil || info.Mode()&os.ModeCharDevice == 0 || c.WritesToTerminal() || !os.SameFile(info, null) {
+		return nil
+	}
+	return f.Refuse(errors.New("standard output is closed or is the null device, so events would be thrown away"),
+		"Send it to a file or a pipe; to pass events unread, use `baton reset`")
+}
+
+// PrintDurably is for lines that must not be lost. When it returns they are on the disk, starting on a
+// line of their own, or a pipe's reader has taken them. Call RefuseNull first: the null device takes anything.
+func (c *Console) PrintDurably(lines string) error {
+	out := stream.Open(c.Unguarded)
+	if _, err := io.WriteString(output{out, c.stop}, c.Escape(lines)); err != nil {
+		return err
+	}
+	if !out.Flush(c.stop, takePatience) {
+		return cmp.Or(out.Err(), errors.New("standard output is not being read"))
+	}
+	return nil
+}
+
+// output is standard output. After a signal it gives up on a write that does not
+// end, which would otherwise keep the process alive.
+type output struct {
+	direct io.Writer
+	stop   context.Context
+}
+
+func (o output) Write(data []byte) (int, error) {
+	data = bytes.Clone(data) // the write may outlive this call
+	var n int
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		n, err = o.direct.Write(data)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return n, err
+	case <-o.stop.Done():
+	}
+	select {
+	case err := <-done:
+		return n, err
+	case <-time.After(readerPatience):
+		return 0, errUnread
+	}
+}

@@ -1,0 +1,130 @@
+// Package flags has the flags that commands share, and reads settings as people type
+// and paste them. Every flag and variable is cleaned here, so no other code has to.
+package flags
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ehbaton/baton/admin"
+	"github.com/ehbaton/baton/cmd/baton/internal/settings"
+	"github.com/ehbaton/baton/processor"
+)
+
+// Suggest completes a flag's value from a fixed list, and never with file names.
+func Suggest(cmd *cobra.Command, flag string, values ...string) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// variable adds a flag that falls back to the environment. The flag has no default,
+// since help would print the variable's value, which may be a secret.
+func (env Environment) variable(cmd *cobra.Command, value *string, flag, name, usage string, choices ...string) {
+	cmd.Flags().SortFlags = false
+	cmd.Flags().StringVar(value, flag, "", usage+" ($"+name+")")
+	*value = cleanSetting(flag, env(name))
+	Suggest(cmd, flag, choices...)
+}
+
+// AddHub adds the flags that name an event hub.
+func (env Environment) AddHub(cmd *cobra.Command, hub *settings.Hub) {
+	env.variable(cmd, &hub.ConnectionString, "connection-string", "EVENTHUB_CONNECTION_STRING", "Event Hubs connection string")
+	env.variable(cmd, &hub.Namespace, "namespace", "EVENTHUB_NAMESPACE", "namespace's `host`, to sign in with an Azure identity")
+	env.variable(cmd, &hub.Name, "hub", "EVENTHUB_NAME", "event hub's `name`")
+	env.variable(cmd, &hub.Transport, "transport", "EVENTHUB_TRANSPORT", "`protocol` to the hub: amqp, or websockets for port 443 and HTTPS_PROXY", "amqp", "websockets")
+}
+
+// Group names a consumer group and its checkpoint store.
+type Group struct {
+	Hub         settings.Hub
+	Storage     settings.Storage
+	PostgresURL string
+	Path        string
+	// These are zero unless the command adds their flags and they are set.
+	Timings processor.Timings
+	Force   Force
+}
+
+// AddGroup adds the flags that name a group.
+func (env Environment) AddGroup(cmd *cobra.Command, g *Group) {
+	env.AddHub(cmd, &g.Hub)
+	env.variable(cmd, &g.Hub.ConsumerGroup, "consumer-group", "EVENTHUB_CONSUMER_GROUP", "consumer group's `name`, if not $Default")
+	env.variable(cmd, &g.Storage.ConnectionString, "storage-connection-string", "CHECKPOINTSTORE_STORAGE_CONNECTION_STRING", "storage account's connection string")
+	env.variable(cmd, &g.Storage.Endpoint, "storage-endpoint", "CHECKPOINTSTORE_STORAGE_ENDPOINT", "Blob service's `URL`, with a SAS or to sign in with an Azure identity")
+	env.variable(cmd, &g.Storage.Container, "container", "CHECKPOINTSTORE_STORAGE_CONTAINER_NAME", "checkpoint container's `name`")
+	env.variable(cmd, &g.PostgresURL, "postgres-url", "CHECKPOINTSTORE_POSTGRES_URL", "PostgreSQL database's `URL`, in place of a container")
+	cmd.Flags().StringVar(&g.Path, "group-path", "", "`namespace/hub/group` in the letter case to use in the store")
+}
+
+// AddRunningGroup is AddGroup for a command that may have to wait for partitions' owners to stop.
+func (env Environment) AddRunningGroup(cmd *cobra.Command, g *Group) {
+	AddForce(cmd, &g.Force)
+	env.AddGroup(cmd, g)
+	AddForeignExpiry(cmd, &g.Timings.ForeignExpiry)
+	AddDuration(cmd, &g.Timings.DrainTimeout, "drain-timeout", "how long an owner may wait for work in hand, if the fleet allows more than 15s")
+}
+
+// AddForeignExpiry adds --foreign-expiry.
+func AddForeignExpiry(cmd *cobra.Command, value *time.Duration) {
+	AddDuration(cmd, value, "foreign-expiry", "age at which an official processor's ownership is void (default 2m)")
+}
+
+// AddPartitions adds a --partition that takes a list. It refuses an empty one, so that an
+// unset shell variable cannot widen a command to every partition.
+func AddPartitions(cmd *cobra.Command, ids *[]string) {
+	cmd.Flags().StringSliceVar(ids, "partition", nil, "`ids` of the partitions to "+cmd.Name()+", with commas between (default: all)")
+	Suggest(cmd, "partition")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if cmd.Flags().Changed("partition") && len(*ids) == 0 {
+			return fmt.Errorf("--partition is empty: leave it out to %s every partition", cmd.Name())
+		}
+		return nil
+	}
+}
+
+// AddPartition adds a --partition that needs one id, and refuses to drop an earlier one.
+func AddPartition(cmd *cobra.Command, id *string) {
+	cmd.Flags().Func("partition", "the partition's `id`", func(value string) error {
+		if *id != "" || strings.Contains(value, ",") {
+			return errors.New("give one partition")
+		}
+		*id = value
+		return nil
+	})
+	Suggest(cmd, "partition")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if *id == "" {
+			return errors.New("--partition is missing: give the partition's id, which `baton status` shows")
+		}
+		return nil
+	}
+}
+
+// Force is the --force flag. A command that would probably lose, repeat or steal
+// events refuses, and this one flag overrides every such refusal.
+type Force bool
+
+// AddForce adds --force.
+func AddForce(cmd *cobra.Command, f *Force) {
+	cmd.Flags().BoolVar((*bool)(f), "force", false, "go on where events would probably be lost, repeated or taken from another reader")
+}
+
+// Refuse returns the refusal, or nil under --force. why says what would go wrong, and
+// safer is a sentence, without its full stop, that names what to do instead.
+func (f Force) Refuse(why error, safer string) error {
+	if f {
+		return nil
+	}
+	return fmt.Errorf("%w\n%s. To go on anyway, add --force", why, safer)
+}
+
+// Reword makes package admin's refusal of a risky call name --force. Any other error stays as it is.
+func Reword(err error) error {
+	if refusal, ok := errors.AsType[*admin.RiskError](err); ok {
+		return Force(false).Refuse(errors.New(refusal.Risk), refusal.Safer)
+	}
+	return err
+}
