@@ -37,7 +37,7 @@ func TestSendDoesNotWaitForASlowPipe(t *testing.T) {
 	pipe, typist := io.Pipe()
 	c := w.start(func(p *process) { p.stdin = pipe }, "send")
 	for sequence := range int64(2) {
-		_, err := io.WriteString(typist, "a\n")
+		_, err := io.WriteString(typist, "ab\n")
 		must(t, err)
 		until(t, "the line arrives", func() bool { return w.LastSequence("0") == sequence })
 	}
@@ -190,7 +190,7 @@ func TestSendWaitsWhileTheHubIsTooBusyToTakeAToken(t *testing.T) {
 	w := newWorld(t, emulator.Options{Partitions: 1})
 	pipe, typist := io.Pipe()
 	c := w.start(func(p *process) { p.stdin = pipe }, "send")
-	_, err := io.WriteString(typist, "a\n")
+	_, err := io.WriteString(typist, "ab\n")
 	must(t, err)
 	until(t, "the first line arrives", func() bool { return w.LastSequence("0") == 0 })
 	w.FailTokens(503)
@@ -201,5 +201,15 @@ func TestSendWaitsWhileTheHubIsTooBusyToTakeAToken(t *testing.T) {
 	w.FailTokens(0)
 	if c.succeeds(); w.LastSequence("0") != 1 {
 		t.Errorf("the last event is number %d", w.LastSequence("0"))
+	}
+}
+
+func TestALineWithAZeroByteIsSentOnlyByForce(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, emulator.Options{Partitions: 1})
+	w.pipe("a\x00b\x00", "send").fails("line 1 has a zero byte", "nothing was sent", "Save the file as UTF-8", "--force")
+	w.pipe("a\x00b\x00", "send", "--force").succeeds()
+	if body := w.consume(1)[0].Body; body != "a\x00b\x00" {
+		t.Errorf("got %q", body)
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
-	"github.com/ehbaton/baton/cmd/baton/internal/transport"
+	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/internal/clean"
 	"github.com/ehbaton/baton/internal/proxy"
 )
@@ -45,7 +45,7 @@ func (s Storage) Client(access Access) (*container.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	name := strings.ToLower(cmp.Or(strings.Trim(clean.Value(s.Container), "/"), a.container))
+	name := strings.ToLower(cmp.Or(strings.Trim(s.Container, "/"), a.container))
 	switch {
 	case name == "":
 		return nil, errors.New("the checkpoint container's name is missing: set CHECKPOINTSTORE_STORAGE_CONTAINER_NAME (--container)")
@@ -55,36 +55,35 @@ func (s Storage) Client(access Access) (*container.Client, error) {
 		return nil, fmt.Errorf("the storage endpoint's path names a container, and it is not %q: set only one", name)
 	}
 
-	var options container.ClientOptions
-	options.Transport = transport.HTTPClient(access.TLS, access.getenv)
+	options := checkpointstore.BlobClientOptions()
+	options.Transport = HTTPClient(access.TLS, access.getenv)
 	if _, err := proxy.For(a.url, access.getenv); err != nil {
 		return nil, err
 	}
 	address := a.url.JoinPath(name).String()
 	switch {
 	case a.key != nil:
-		return container.NewClientWithSharedKeyCredential(address, a.key, &options)
+		return container.NewClientWithSharedKeyCredential(address, a.key, options)
 	case a.url.RawQuery != "":
-		return container.NewClientWithNoCredential(address, &options)
+		return container.NewClientWithNoCredential(address, options)
 	case a.url.Scheme != "https":
 		return nil, errors.New("signing in to a storage endpoint needs https: for an emulator, set CHECKPOINTSTORE_STORAGE_CONNECTION_STRING")
 	}
-	return container.NewClient(address, access.Credential, &options)
+	return container.NewClient(address, access.Credential, options)
 }
 
 func (s Storage) account() (account, error) {
-	connectionString, endpoint := clean.Value(s.ConnectionString), clean.Value(s.Endpoint)
 	switch {
-	case connectionString == "" && endpoint == "":
+	case s.ConnectionString == "" && s.Endpoint == "":
 		return account{}, errors.New("no checkpoint store is given: set CHECKPOINTSTORE_STORAGE_CONNECTION_STRING (--storage-connection-string), CHECKPOINTSTORE_STORAGE_ENDPOINT (--storage-endpoint) or CHECKPOINTSTORE_POSTGRES_URL (--postgres-url)")
-	case connectionString == "":
-		return readEndpoint(endpoint)
+	case s.ConnectionString == "":
+		return readEndpoint(s.Endpoint)
 	}
-	a, err := readConnectionString(connectionString)
-	if err != nil || endpoint == "" {
+	a, err := readConnectionString(s.ConnectionString)
+	if err != nil || s.Endpoint == "" {
 		return a, err
 	}
-	other, err := readEndpoint(endpoint)
+	other, err := readEndpoint(s.Endpoint)
 	if err != nil || !strings.EqualFold(other.url.Host, a.url.Host) {
 		return account{}, fmt.Errorf("the storage connection string is for %s, but another endpoint is given too: set only one", a.url.Host)
 	}
