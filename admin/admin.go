@@ -21,7 +21,6 @@ import (
 
 	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/internal/broker"
-	"github.com/ehbaton/baton/internal/clean"
 	"github.com/ehbaton/baton/internal/connect"
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/timing"
@@ -138,7 +137,7 @@ func tidy(named []string) ([]string, error) {
 	}
 	partitions := make([]string, len(named))
 	for i, id := range named {
-		partitions[i] = clean.Value(id)
+		partitions[i] = strings.TrimSpace(id)
 	}
 	slices.SortFunc(partitions, records.ComparePartitions)
 	return slices.Compact(partitions), nil

@@ -36,7 +36,7 @@ type Backup struct{ entries []backup.Entry }
 
 // ReadBackup reads what [Group.Export] wrote, or the lease blobs of EventProcessorHost,
 // of Azure Functions before extension 5, of azure-event-hubs-go v3 or of older Dapr.
-// The name is for errors, which give the line.
+// The text is UTF-8, or UTF-16 with a byte order mark. The name is for errors, which give the line.
 func ReadBackup(name string, r io.Reader) (Backup, error) {
 	entries, err := backup.Read(name, r)
 	if err != nil {

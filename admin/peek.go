@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 
 	"github.com/ehbaton/baton/internal/broker"
-	"github.com/ehbaton/baton/internal/clean"
 	"github.com/ehbaton/baton/internal/place"
 	"github.com/ehbaton/baton/internal/records"
 )
@@ -40,7 +40,7 @@ func (g *Group) Peek(ctx context.Context, partition string, options *PeekOptions
 		return nil, err
 	}
 	via := g.target
-	via.ConsumerGroup = cmp.Or(clean.Value(o.Via), via.ConsumerGroup)
+	via.ConsumerGroup = cmp.Or(strings.TrimSpace(o.Via), via.ConsumerGroup)
 	via, err := via.Resolve()
 	if err != nil {
 		return nil, err

@@ -17,13 +17,13 @@ var layers = [][]string{
 	{"postgres"},
 	{"admin"},
 	{"processor"},
-	{"internal/dispatch"},
 	{"partitionclient"},
+	{"internal/dispatch"},
 	{"ownership"},
+	{"internal/tenure"},
 	{"loadbalancer"},
-	{"internal/amqpvalue", "internal/broker", "internal/budget", "internal/clean", "internal/decode", "internal/proxy", "internal/records", "internal/retry", "internal/telemetry", "internal/tenure", "internal/textfile", "internal/timing"},
+	{"internal/amqpvalue", "internal/broker", "internal/budget", "internal/clean", "internal/connect", "internal/decode", "internal/place", "internal/proxy", "internal/records", "internal/retry", "internal/telemetry", "internal/timing"},
 	{"checkpointstore"},
-	{"internal/blobversion"},
 	{"emulator"},
 }
 

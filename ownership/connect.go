@@ -41,14 +41,10 @@ func (i *Instance) connect(life context.Context) {
 }
 
 func (i *Instance) reach(ctx context.Context, what string, try func(context.Context) error) error {
-	return connect.Until(ctx, i.timings, try, func(err error) bool {
-		if i.isSetup(err) {
-			return false
-		}
+	return connect.Until(ctx, i.timings, try, func(err error) {
 		i.noteTurn(err)
 		i.warn("cannot reach "+what+"; retrying", zap.Error(err))
-		return true
-	})
+	}, i.isSetup)
 }
 
 // checkHub asks the hub, and warns of starts that name none of its partitions.

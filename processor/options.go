@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -173,7 +174,7 @@ func (o Options) resolve(path string) (Options, error) {
 		}
 		o.Logger = telemetry.SlogLogger(o.Slog)
 	}
-	if o.Name = clean.Value(o.Name); o.Name == "" {
+	if o.Name = strings.TrimSpace(o.Name); o.Name == "" {
 		host, _ := os.Hostname()
 		o.Name = cmp.Or(clean.Name(host[:min(len(host), maxNameLength)]), "baton")
 	} else if clean.Name(o.Name) != o.Name || len(o.Name) > maxNameLength {
@@ -191,7 +192,7 @@ func (o Options) resolve(path string) (Options, error) {
 			errs = append(errs, fmt.Errorf("the owner level must not be negative, but is %d", *o.OwnerLevel))
 		}
 	}
-	if o.GroupPath = clean.Value(o.GroupPath); o.GroupPath != "" {
+	if o.GroupPath = strings.TrimSpace(o.GroupPath); o.GroupPath != "" {
 		var err error
 		o.GroupPath, err = records.CheckSpelling(o.GroupPath, path)
 		errs = append(errs, err)

@@ -22,9 +22,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ehbaton/baton/admin"
-	"github.com/ehbaton/baton/cmd/baton/internal/connect"
 	"github.com/ehbaton/baton/cmd/baton/internal/console"
 	"github.com/ehbaton/baton/cmd/baton/internal/flags"
+	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 	"github.com/ehbaton/baton/cmd/baton/internal/settings"
 	"github.com/ehbaton/baton/internal/broker"
 )
@@ -93,7 +93,7 @@ func (p *process) run(args []string) int {
 	return 0
 }
 
-func (p *process) endpoints() connect.Endpoints { return connect.New(p.signIn, p.tls, p.getenv) }
+func (p *process) endpoints() preflight.Endpoints { return preflight.New(p.signIn, p.tls, p.getenv) }
 
 // operate calls do with the group, once both services have been tried.
 func (p *process) operate(g flags.Group, do func(*admin.Group) error) error {
@@ -103,7 +103,7 @@ func (p *process) operate(g flags.Group, do func(*admin.Group) error) error {
 	}
 	defer e.Close()
 	hub, storeErr := e.Reach(p.stop, broker.New(e.Target))
-	defer connect.HangUp(hub)
+	defer preflight.HangUp(hub)
 	if storeErr != nil || errors.Is(hub.Err, broker.ErrNotFound) {
 		return errors.Join(hub.Err, storeErr)
 	}

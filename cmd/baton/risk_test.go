@@ -12,6 +12,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 	"go.uber.org/zap"
 
+	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/emulator"
 	"github.com/ehbaton/baton/partitionclient"
 	"github.com/ehbaton/baton/processor"
@@ -110,11 +111,19 @@ func TestResumeLeavesAColleaguesSuspensionAlone(t *testing.T) {
 	}
 }
 
+// patientStore waits for each write's answer. A processor that stops gives up on a heartbeat in
+// flight, which could otherwise reach the server later and be counted as a command's write.
+type patientStore struct{ checkpointstore.Store }
+
+func (s patientStore) Put(ctx context.Context, name string, metadata map[string]string, etag string) (checkpointstore.Record, bool, error) {
+	return s.Store.Put(context.WithoutCancel(ctx), name, metadata, etag)
+}
+
 func TestAStoppedGroupWithAResumeSourceIsNotMoved(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, emulator.Options{Partitions: 1})
 	w.fill("0", 3)
-	p, err := processor.New(processor.Hub{ConnectionString: w.ConnectionString(), Name: w.HubName()}, w.store(), &processor.Options{
+	p, err := processor.New(processor.Hub{ConnectionString: w.ConnectionString(), Name: w.HubName()}, patientStore{w.store()}, &processor.Options{
 		Logger: zap.NewNop(),
 		ResumeSource: func(_ context.Context, _ string, stored partitionclient.Position) (partitionclient.Position, error) {
 			return stored, nil

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ehbaton/baton/cmd/baton/internal/connect"
 	"github.com/ehbaton/baton/cmd/baton/internal/console"
 	"github.com/ehbaton/baton/cmd/baton/internal/flags"
+	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 	"github.com/ehbaton/baton/cmd/baton/internal/sender"
 	"github.com/ehbaton/baton/cmd/baton/internal/settings"
 	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
@@ -93,7 +93,7 @@ func (p *process) send(hub settings.Hub, o sender.Options, name string) error {
 	defer closeInput()
 	b := broker.New(e.Target)
 	info, err := e.ReachHub(p.stop, b)
-	connect.HangUp(b)
+	preflight.HangUp(b)
 	if err == nil && o.Partition != nil {
 		err = info.CheckPartition(*o.Partition)
 	}

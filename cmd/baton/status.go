@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ehbaton/baton/admin"
-	"github.com/ehbaton/baton/cmd/baton/internal/connect"
 	"github.com/ehbaton/baton/cmd/baton/internal/flags"
+	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 	"github.com/ehbaton/baton/cmd/baton/internal/statusview"
 	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 	"github.com/ehbaton/baton/internal/broker"
@@ -64,7 +64,7 @@ func (p *process) status(f statusFlags) error {
 	}
 	defer e.Close()
 	b := broker.NewMonitor(broker.New(e.Target))
-	defer connect.HangUp(b)
+	defer preflight.HangUp(b)
 	for first := true; ; first = false {
 		status, fetchErr := p.fetchStatus(e, b)
 		if p.stop.Err() != nil {
@@ -97,7 +97,7 @@ func (p *process) status(f statusFlags) error {
 
 // fetchStatus returns a status with its error if the store answered and the hub did not.
 // It finds the group anew each time, since a fleet may start under any spelling.
-func (p *process) fetchStatus(e connect.Endpoints, b *broker.Monitor) (*admin.Status, error) {
+func (p *process) fetchStatus(e preflight.Endpoints, b *broker.Monitor) (*admin.Status, error) {
 	hub, storeErr := e.Reach(p.stop, b)
 	if storeErr != nil || broker.IsSetup(hub.Err) {
 		return nil, errors.Join(hub.Err, storeErr)
@@ -109,7 +109,7 @@ func (p *process) fetchStatus(e connect.Endpoints, b *broker.Monitor) (*admin.St
 	status, err := group.Status(p.stop)
 	if status != nil && !slices.ContainsFunc(status.Partitions, hasPosition) {
 		if lease := e.OlderLease(p.stop); lease != "" {
-			status.Notes = append(status.Notes, "The group has no checkpoint, but "+lease+". "+connect.ImportOlderLeases+".")
+			status.Notes = append(status.Notes, "The group has no checkpoint, but "+lease+". "+preflight.ImportOlderLeases+".")
 		}
 	}
 	return status, err

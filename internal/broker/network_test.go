@@ -37,7 +37,7 @@ func TestTheEnvironmentChoosesTheProxy(t *testing.T) {
 		want string
 	}{
 		{"a.example", map[string]string{"HTTPS_PROXY": "p.example:3128"}, "http://p.example:3128"},
-		{"a.example", map[string]string{"https_proxy": ` "https://u:a%2Fb@p.example/" `}, "https://u:a%2Fb@p.example/"},
+		{"a.example", map[string]string{"https_proxy": " https://u:a%2Fb@p.example/ "}, "https://u:a%2Fb@p.example/"},
 		{"a.example", map[string]string{"HTTPS_PROXY": "http://p.example:3128\r"}, "http://p.example:3128"},
 		{"a.example", map[string]string{"HTTP_PROXY": "p.example"}, ""},
 		{"a.example", map[string]string{"HTTPS_PROXY": "%", "NO_PROXY": "b.test, .example"}, ""},

@@ -36,8 +36,8 @@ func (t Target) Resolve() (Target, error) { return t.ResolveWith("", os.Getenv) 
 // ResolveWith is [Target.Resolve] with a transport that, if given, overrides the connection
 // string's TransportType, and with the environment that may name a proxy for WebSockets.
 func (t Target) ResolveWith(transport string, getenv func(string) string) (Target, error) {
-	t.ConnectionString, t.Namespace = clean.Value(t.ConnectionString), clean.Value(t.Namespace)
-	t.Name, t.ConsumerGroup = clean.Value(t.Name), clean.Value(t.ConsumerGroup)
+	t.ConnectionString, t.Namespace = strings.TrimSpace(t.ConnectionString), strings.TrimSpace(t.Namespace)
+	t.Name, t.ConsumerGroup = strings.TrimSpace(t.Name), strings.TrimSpace(t.ConsumerGroup)
 	pairs, _ := clean.Pairs(t.ConnectionString)
 	transport = cmp.Or(transport, pairs["transporttype"])
 	var err error
@@ -79,7 +79,7 @@ func (t *Target) readConnectionString() error {
 	case pairs["accountname"] != "" || pairs["blobendpoint"] != "" || pairs["usedevelopmentstorage"] != "":
 		return errors.New("this is a storage connection string: use the one from the Event Hubs namespace's shared access policy")
 	case pairs["endpoint"] == "":
-		return errors.New("the Event Hubs connection string has no Endpoint")
+		return errors.New("the Event Hubs connection string has no Endpoint: it must start with Endpoint=sb://, with no quotes or other text around it")
 	}
 	host, err := namespaceHost(pairs["endpoint"])
 	emulator, emulatorErr := strconv.ParseBool(strings.ToLower(cmp.Or(pairs["usedevelopmentemulator"], "false")))

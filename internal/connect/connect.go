@@ -31,17 +31,18 @@ func IsSetup(err error) bool {
 		errors.Is(err, checkpointstore.ErrNoContainer) || errors.Is(err, checkpointstore.ErrAccessDenied)
 }
 
-// Until calls try until it succeeds or ctx ends, and then returns nil. It shows each failure to
-// retries, and returns the first that is not worth another try.
-func Until(ctx context.Context, t timing.Timings, try func(context.Context) error, retries func(error) bool) error {
+// Until calls try until it succeeds or ctx ends, and then returns nil. It returns the first
+// failure that is final, and shows the others to report.
+func Until(ctx context.Context, t timing.Timings, try func(context.Context) error, report func(error), final func(error) bool) error {
 	// The first pause is short, since a service that starts with this process may be a moment late.
 	for backoff := (retry.Backoff{First: t.Retry() / 5, Max: t.Heartbeat}); ctx.Err() == nil; backoff.Wait(ctx) {
-		err := try(ctx)
-		if err == nil || ctx.Err() != nil {
+		switch err := try(ctx); {
+		case err == nil || ctx.Err() != nil:
 			return nil
-		}
-		if !retries(err) {
+		case final(err):
 			return err
+		default:
+			report(err)
 		}
 	}
 	return nil

@@ -12,14 +12,14 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpproxy"
-
-	"github.com/ehbaton/baton/internal/clean"
 )
 
 // Variable returns the setting that applies to an endpoint. Its value is empty
 // for a direct connection.
 func Variable(endpoint *url.URL, getenv func(string) string) (name, value string) {
-	read := func(name string) string { return clean.Value(cmp.Or(getenv(name), getenv(strings.ToLower(name)))) }
+	read := func(name string) string {
+		return strings.TrimSpace(cmp.Or(getenv(name), getenv(strings.ToLower(name))))
+	}
 	name = strings.ToUpper(endpoint.Scheme) + "_PROXY"
 	// The package is asked only whether the host is exempt. Given the real value, it
 	// would take one that it cannot read for none.

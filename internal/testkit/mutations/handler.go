@@ -14,7 +14,7 @@ var handlerMutations = []mutation{
 	{
 		name: "a hold is never lifted",
 		edits: []edit{{"internal/dispatch/attempt.go",
-			"w.control.Lift(sequence)",
+			"w.tenure.Lift(sequence)",
 			""}},
 		test: "TestSimulation", complaint: simulation.FalseAlarm,
 	},
@@ -35,7 +35,7 @@ var handlerMutations = []mutation{
 	{
 		name: "a failed OnEnd is saved",
 		edits: []edit{{"internal/dispatch/worker.go",
-			"w.control.Unmark(err)",
+			"w.tenure.Unmark(err)",
 			""}},
 		test: "TestSimulation", complaint: simulation.Unflushed,
 	},

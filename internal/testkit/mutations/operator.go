@@ -7,8 +7,8 @@ var operatorMutations = []mutation{
 	{
 		name: "suspend does not wait for the owner",
 		edits: []edit{{"admin/suspend.go",
-			"\tw := g.newWait(\"\", toSuspend)\n",
-			"\tif err == nil {\nreturn suspended, nil\n}\nw := g.newWait(\"\", toSuspend)\n"}},
+			"\tv := g.join(",
+			"\tif err == nil {\nreturn suspended, nil\n}\nv := g.join("}},
 		test: "TestSimulation", complaint: simulation.Unsuspended,
 	},
 	{
@@ -19,10 +19,10 @@ var operatorMutations = []mutation{
 		test: "TestSimulation", complaint: simulation.Stalled,
 	},
 	{
-		name: "a claim trusts its look about suspensions",
-		edits: []edit{{"processor/keeper.go",
-			"if suspended {",
-			"if suspended && false {"}},
+		name: "a claim trusts its listing about suspensions",
+		edits: []edit{{"internal/tenure/lifecycle.go",
+			"; suspended {",
+			"; suspended && false {"}},
 		test: "TestAClaimFromALookBeforeTheSuspensionDeliversNothing", complaint: "owner: got a-",
 	},
 }

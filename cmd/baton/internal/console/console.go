@@ -17,7 +17,6 @@ import (
 	"github.com/ehbaton/baton/cmd/baton/internal/flags"
 	"github.com/ehbaton/baton/cmd/baton/internal/stream"
 	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
-	"github.com/ehbaton/baton/internal/clean"
 )
 
 // takePatience is how long a reader may take to start.
@@ -87,7 +86,7 @@ func (c *Console) Open(name string) (io.Reader, func(), error) {
 	if err != nil {
 		// A pasted path may have brought its quotes along.
 		var again error
-		if file, again = os.Open(clean.Value(name)); again != nil {
+		if file, again = os.Open(flags.Unpaste(name)); again != nil {
 			return nil, nil, err
 		}
 	}

@@ -12,9 +12,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ehbaton/baton/admin"
-	"github.com/ehbaton/baton/cmd/baton/internal/connect"
 	"github.com/ehbaton/baton/cmd/baton/internal/console"
 	"github.com/ehbaton/baton/cmd/baton/internal/monitoring"
+	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/telemetry"
 	"github.com/ehbaton/baton/internal/timing"
@@ -36,13 +36,13 @@ type Options struct {
 }
 
 // Run consumes until stop ends, and then hands the partitions to peers unless hurry ends too.
-func Run(stop, hurry context.Context, c *console.Console, e connect.Endpoints, o Options) error {
+func Run(stop, hurry context.Context, c *console.Console, e preflight.Endpoints, o Options) error {
 	if err := c.RefuseNull(e.Flags.Force); err != nil {
 		return err
 	}
 	options, log := o.Processor, o.Processor.Logger
 	options.DisplaceReaders = bool(e.Flags.Force)
-	options.GroupPath, options.Start = e.Flags.Path, e.StartPosition(stop, o.Start)
+	options.GroupPath, options.Start = e.Flags.Path, e.Start(stop, o.Start)
 	if t, quick := &options.Timings, postgres.Timings(); e.OnPostgres() {
 		t.Heartbeat, t.Lease = cmp.Or(t.Heartbeat, quick.Heartbeat), cmp.Or(t.Lease, quick.Lease)
 	}

@@ -10,9 +10,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ehbaton/baton/checkpointstore"
-	"github.com/ehbaton/baton/cmd/baton/internal/connect"
 	"github.com/ehbaton/baton/cmd/baton/internal/console"
+	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/connect"
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/timing"
@@ -22,7 +23,7 @@ const peekInstead = "To have a look, use `baton peek`, or a consumer group of yo
 
 // joining is what the checks before an instance joins its group have to go by.
 type joining struct {
-	connect.Endpoints
+	preflight.Endpoints
 	console *console.Console
 	timings timing.Timings
 	log     *zap.Logger
@@ -33,22 +34,23 @@ type joining struct {
 // The hub that it returns is empty if the service is busy.
 func (j joining) prepare(ctx context.Context) (broker.Hub, error) {
 	b := broker.New(j.Target)
-	defer connect.HangUp(b)
+	defer preflight.HangUp(b)
 	reached, storeErr := j.Reach(ctx, b)
 	hub, hubErr := reached.Info, reached.Err
 	// The processor waits out a service that is only busy.
-	if connect.Busy(hubErr) {
+	if preflight.Busy(hubErr) {
 		hubErr = nil
 	}
 	missing := errors.Is(storeErr, checkpointstore.ErrNoContainer)
-	if missing || connect.Busy(storeErr) {
+	if missing || preflight.Busy(storeErr) {
 		storeErr = nil
 	}
 	err := errors.Join(hubErr, storeErr)
 	switch {
 	case err != nil || bool(j.Flags.Force):
 	case missing:
-		err = j.checkAlone(ctx, b, hub)
+		// The processor would refuse too, but only after a mistyped name had left a container behind.
+		err = j.checkAlone(ctx, b, hub, j.Kind+" "+j.Address+" does not exist", func() (bool, error) { return j.ReachStore(ctx) == nil, nil })
 	default:
 		err = j.checkJoin(ctx, b, hub)
 	}
@@ -66,15 +68,15 @@ func (j joining) prepare(ctx context.Context) (broker.Hub, error) {
 // taken from a fleet or repeated. It waits out a busy store: to skip the check would let
 // the processor save a start, after which nothing shows that the group was new.
 func (j joining) checkJoin(ctx context.Context, b broker.Broker, hub broker.Hub) error {
-	t := j.timings
-	spacing := &retry.Spacing{First: t.Reminder()}
-	group, err := j.snapshot(ctx)
-	for backoff := (retry.Backoff{First: t.FirstRetry(), Max: t.Heartbeat}); passing(err) && ctx.Err() == nil; {
+	spacing := &retry.Spacing{First: j.timings.Reminder()}
+	var group records.Snapshot
+	err := connect.Until(ctx, j.timings, func(ctx context.Context) (err error) {
+		group, err = j.Snapshot(ctx, j.timings)
+		return err
+	}, func(err error) {
 		spacing.Warn(j.log, "", "cannot reach the checkpoint store; retrying", zap.Error(err))
-		backoff.Wait(ctx)
-		group, err = j.snapshot(ctx)
-	}
-	if err != nil {
+	}, connect.IsSetup)
+	if err != nil || ctx.Err() != nil {
 		return err
 	}
 
@@ -82,7 +84,7 @@ func (j joining) checkJoin(ctx context.Context, b broker.Broker, hub broker.Hub)
 	// A worker has no terminal, and does not stop after a few events.
 	byHand := onScreen || j.console.ReadsFromTerminal() || j.limited
 	transactional := func(c records.Checkpoint) bool { return c.Use == records.Transactional }
-	switch member := liveMember(group, t); {
+	switch member := liveMember(group, j.timings); {
 	case slices.ContainsFunc(slices.Collect(maps.Values(group.Checkpoints)), transactional):
 		return j.Flags.Force.Refuse(errors.New("this consumer group applies each event to a database exactly once, and would never get the events that consume takes"), peekInstead)
 	case member != "" && byHand:
@@ -91,31 +93,16 @@ func (j joining) checkJoin(ctx context.Context, b broker.Broker, hub broker.Hub)
 		return j.Flags.Force.Refuse(errors.New("this consumer group has checkpoints, and its workers would never get the events that consume shows on a terminal"), peekInstead)
 	case len(group.Checkpoints) == 0:
 		if lease := j.OlderLease(ctx); lease != "" {
-			return j.Flags.Force.Refuse(errors.New(lease+", so its events would be repeated or passed over"), connect.ImportOlderLeases)
+			return j.Flags.Force.Refuse(errors.New(lease+", so its events would be repeated or passed over"), preflight.ImportOlderLeases)
 		}
-	case byHand && len(group.Members) == 0 && j.readElsewhere(ctx, b, hub):
+	case byHand && len(group.Members) == 0:
 		// A mistyped store has state too, once it has been used while the workers were stopped.
-		if later, err := j.snapshot(ctx); err == nil && liveMember(later, t) == "" {
-			return j.Flags.Force.Refuse(fmt.Errorf("another reader has this consumer group, and keeps no state in %s %s: consume would take its partitions and repeat its events", j.Kind, j.Address),
-				"Check the "+j.Kind+"'s name. "+peekInstead)
-		}
+		return j.checkAlone(ctx, b, hub, "keeps no state in "+j.Kind+" "+j.Address, func() (bool, error) {
+			later, err := j.Snapshot(ctx, j.timings)
+			return liveMember(later, j.timings) != "", err
+		})
 	}
 	return nil
-}
-
-// passing reports whether a store's error may go away with no change of a setting.
-func passing(err error) bool {
-	return err != nil && !errors.Is(err, checkpointstore.ErrNoContainer) && !errors.Is(err, checkpointstore.ErrAccessDenied) &&
-		!errors.As(err, new(*records.SpellingError))
-}
-
-// snapshot lists the group under the spelling that the processor will choose.
-func (j joining) snapshot(ctx context.Context) (records.Snapshot, error) {
-	group, err := j.Group(ctx, nil, nil)
-	if err != nil {
-		return records.Snapshot{}, err
-	}
-	return records.NewGroup(j.Store, group.Path(), j.timings.Call()).List(ctx)
 }
 
 // liveMember names a Baton or an official processor that is alive in the group, if any is.
@@ -133,20 +120,11 @@ func liveMember(group records.Snapshot, t timing.Timings) string {
 	return ""
 }
 
-// checkAlone is for a store that is yet to be created. The processor would refuse too,
-// but only after a mistyped name had left a container behind.
-func (j joining) checkAlone(ctx context.Context, b broker.Broker, hub broker.Hub) error {
-	// A peer that has started meanwhile created the store first.
-	if !j.readElsewhere(ctx, b, hub) || j.ReachStore(ctx) == nil {
-		return nil
+// checkAlone refuses a group whose reader is not ours, and says what the store lacks. It leaves
+// any other error to the processor.
+func (j joining) checkAlone(ctx context.Context, b broker.Broker, hub broker.Hub, lacks string, ours func() (bool, error)) error {
+	if err := connect.Strangers(ctx, b, hub.Partitions, ours); errors.Is(err, connect.ErrStrangers) {
+		return j.Flags.Force.Refuse(fmt.Errorf("%w, and %s: consume would take its partitions and repeat its events", err, lacks), "Check the "+j.Kind+"'s name. "+peekInstead)
 	}
-	return j.Flags.Force.Refuse(fmt.Errorf("another reader has this consumer group, and %s %s does not exist: consume would take its partitions and repeat its events", j.Kind, j.Address),
-		"Check the "+j.Kind+"'s name. "+peekInstead)
-}
-
-// readElsewhere reports whether the hub says that the group has a reader. It leaves any error to the processor.
-func (j joining) readElsewhere(ctx context.Context, b broker.Broker, hub broker.Hub) bool {
-	ctx, cancel := context.WithTimeout(ctx, j.timings.Lease)
-	defer cancel()
-	return errors.Is(broker.OtherReader(ctx, b, hub.Partitions), broker.ErrStolen)
+	return nil
 }

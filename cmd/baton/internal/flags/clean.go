@@ -8,15 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-
-	"github.com/ehbaton/baton/internal/clean"
 )
 
 // Environment reads a variable, as os.Getenv does.
 type Environment func(name string) string
 
 // Get returns a variable without what pasting has added to it.
-func (env Environment) Get(name string) string { return clean.Value(env(name)) }
+func (env Environment) Get(name string) string { return Unpaste(env(name)) }
 
 var (
 	// freeText are the flags in which quotes and spaces may be meant.
@@ -52,7 +50,7 @@ func (c cleaned) Set(text string) error {
 		err := c.Value.Set(text)
 		items := list.GetSlice()
 		for i, item := range items {
-			items[i] = clean.Value(item)
+			items[i] = Unpaste(item)
 		}
 		return errors.Join(err, list.Replace(items))
 	}
@@ -73,17 +71,17 @@ func (c cleaned) Set(text string) error {
 
 // cleanSetting cleans a flag's text, and in a connection string each of the values too.
 func cleanSetting(flag, text string) string {
-	if text = clean.Value(text); !strings.HasSuffix(flag, "connection-string") {
+	if text = Unpaste(text); !strings.HasSuffix(flag, "connection-string") {
 		return text
 	}
 	parts := strings.Split(withoutSemicolon(text), ";")
 	for i, part := range parts {
 		if key, value, ok := strings.Cut(part, "="); ok {
-			parts[i] = key + "=" + clean.Value(value)
+			parts[i] = key + "=" + Unpaste(value)
 		}
 	}
 	return strings.Join(parts, ";")
 }
 
 // withoutSemicolon drops the semicolon of a pasted statement, and the quotes that it hid.
-func withoutSemicolon(text string) string { return clean.Value(strings.TrimRight(text, "; \t\r\n")) }
+func withoutSemicolon(text string) string { return Unpaste(strings.TrimRight(text, "; \t\r\n")) }

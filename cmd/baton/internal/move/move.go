@@ -12,9 +12,9 @@ import (
 
 	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/checkpointstore"
-	"github.com/ehbaton/baton/cmd/baton/internal/connect"
 	"github.com/ehbaton/baton/cmd/baton/internal/console"
 	"github.com/ehbaton/baton/cmd/baton/internal/flags"
+	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 	"github.com/ehbaton/baton/cmd/baton/internal/statusview"
 	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 	"github.com/ehbaton/baton/internal/broker"
@@ -35,9 +35,9 @@ func (f *Flags) Add(cmd *cobra.Command, env flags.Environment) {
 }
 
 // Run has do preview or make the changes, and shows them.
-func Run(ctx context.Context, c *console.Console, e connect.Endpoints, f Flags, do func(group *admin.Group, preview bool) (*admin.Result, error)) error {
+func Run(ctx context.Context, c *console.Console, e preflight.Endpoints, f Flags, do func(group *admin.Group, preview bool) (*admin.Result, error)) error {
 	b := broker.New(e.Target)
-	defer connect.HangUp(b)
+	defer preflight.HangUp(b)
 	hub, storeErr := e.Reach(ctx, b)
 	// A missing container is created only once a preview has shown the whole plan to be sound.
 	first, missing := e, errors.Is(storeErr, checkpointstore.ErrNoContainer)

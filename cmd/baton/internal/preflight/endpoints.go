@@ -1,7 +1,7 @@
-// Package connect reaches a group's hub and store, and finds out quickly whether the
+// Package preflight reaches a group's hub and store, and finds out quickly whether the
 // settings lead anywhere. The processor waits out a dead endpoint for ever, which is
 // right once it runs and wrong for a typing mistake.
-package connect
+package preflight
 
 import (
 	"context"
@@ -19,6 +19,8 @@ import (
 	"github.com/ehbaton/baton/cmd/baton/internal/flags"
 	"github.com/ehbaton/baton/cmd/baton/internal/settings"
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/connect"
+	"github.com/ehbaton/baton/internal/place"
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/timing"
@@ -84,7 +86,7 @@ func (e Endpoints) Close() {
 	if e.database != nil {
 		var closing sync.WaitGroup
 		closing.Go(e.database.close)
-		retry.WaitFor(&closing, timing.Default.FirstRetry())
+		retry.WaitFor(&closing, 200*time.Millisecond)
 	}
 }
 
@@ -103,30 +105,21 @@ func (e Endpoints) Group(ctx context.Context, b broker.Broker, notify func(strin
 	return admin.Open(ctx, processor.Hub(e.Target), e.Store, &admin.Options{GroupPath: e.Flags.Path, Timings: e.Flags.Timings, Notify: notify, Force: bool(e.Flags.Force)})
 }
 
-// StartPosition is where a place is, with an age counted back from the store's time.
-func (e Endpoints) StartPosition(ctx context.Context, place admin.Place) processor.StartPosition {
-	switch place.Kind {
-	case admin.Latest:
-		return processor.Latest()
-	case admin.AtTime:
-		return processor.AtTime(place.Time)
-	case admin.Ago:
-		if start := e.now(ctx).Add(-place.Age); start.Unix() > 0 {
-			return processor.AtTime(start)
-		}
-		return processor.Earliest()
-	case admin.AtSequence:
-		return processor.AtSequence(place.Sequence)
-	default:
-		return processor.Earliest()
+// Snapshot lists the group under the spelling that a processor would choose.
+func (e Endpoints) Snapshot(ctx context.Context, t timing.Timings) (records.Snapshot, error) {
+	group, err := connect.Group(ctx, e.Store, e.Target.Path(), e.Flags.Path, t)
+	if err != nil {
+		return records.Snapshot{}, err
 	}
+	return group.List(ctx)
 }
 
-// now is the store's time, or this machine's while there is no container to ask.
-func (e Endpoints) now(ctx context.Context) time.Time {
-	snapshot, err := records.NewGroup(e.Store, e.Target.Path(), timing.Default.Call()).List(ctx)
-	if err != nil {
-		return time.Now()
+// Start counts an age back from the store's time. If the store does not answer, the processor uses this machine's.
+func (e Endpoints) Start(ctx context.Context, start admin.Place) processor.StartPosition {
+	if start.Kind == admin.Ago {
+		if snapshot, err := e.Snapshot(ctx, timing.Default); err == nil {
+			start = place.Fix(start, snapshot.Time)
+		}
 	}
-	return snapshot.Time
+	return processor.StartPosition(start)
 }
