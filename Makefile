@@ -1,24 +1,34 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 
 GOLANGCI_LINT := .tools/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+GO_TEST       := go test -vet=off -count=1 -timeout 20m
 NODE_DIR      := integration/testdata/node
 NODE_PACKAGES := $(NODE_DIR)/node_modules/.package-lock.json
 
-.PHONY: test lint vet simulate mutations
+.PHONY: test test-in-real-time test-in-virtual-time lint vet simulate mutations
 
 # Every test, under the race detector. Those that need Azurite or the JavaScript
 # SDK fail here where plain `go test` would skip them. The results are not cached,
-# since go test cannot see that a test depends on a program that it builds. The
-# command is compiled first, so that the compiler does not compete with the tests.
-# The largest simulation is too slow for the race detector, and runs without it.
+# since go test cannot see that a test depends on a program that it builds.
 # Vetting is left to `make vet`, which saves analysing every dependency twice.
 # The tests on PostgreSQL are skipped without one, unless BATON_REQUIRE_POSTGRES is set.
+#
+# Tests in real time mostly wait, and those in virtual time only compute, so the two kinds
+# run side by side. The compiler goes first, so that it does not compete with either.
 test: $(NODE_PACKAGES)
 	go build -trimpath -buildvcs=false -o /dev/null ./cmd/baton
-	BATON_REQUIRE_NODE=1 go test -race -vet=off -count=1 -timeout 20m ./...
-	go test -vet=off -count=1 -run 200Instances ./processor
+	go build -race ./...
+	$(MAKE) -j2 test-in-real-time test-in-virtual-time
 	@command -v initdb >/dev/null || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || echo "SKIPPED: the tests that need a PostgreSQL server (package postgresql)"
 	@command -v pgbouncer >/dev/null || test -x /usr/sbin/pgbouncer || echo "SKIPPED: the tests that need PgBouncer (package pgbouncer)"
+
+test-in-real-time:
+	BATON_REQUIRE_NODE=1 $(GO_TEST) -race $$(go list ./... | grep -v '/processor$$')
+
+# These give way to the others. The largest simulation is too slow for the race detector.
+test-in-virtual-time:
+	nice -n 19 $(GO_TEST) -race ./processor
+	nice -n 19 $(GO_TEST) -run 200Instances ./processor
 
 # Ten thousand seeds of the simulation.
 simulate:

@@ -154,7 +154,7 @@ func (g *Group) free(ctx context.Context, snapshot records.Snapshot, partitions 
 	return err == nil && len(owned) == 0, err
 }
 
-// hint asks the members to look, if some partitions have changed. The change stands
+// hint asks the members to list the group, if some partitions have changed. The change stands
 // although ctx may have ended, so they are told all the same.
 func (g *Group) hint(ctx context.Context, changed []string) {
 	if len(changed) == 0 {

@@ -84,7 +84,7 @@ func TestAnUnlistedOwnerKeepsItsPartitionUntilTheStoreSaysThatItIsGone(t *testin
 		t.Error("the partition is not free")
 	}
 	if suspects, _ := r.suspects(listed, patience{sound: true}, ourTime); len(suspects) != 0 || owner() != "" {
-		t.Errorf("the next look asks again: %v", suspects)
+		t.Errorf("the next listing asks again: %v", suspects)
 	}
 }
 
@@ -97,7 +97,7 @@ func TestAMemberThatDropsOutOfTheListingIsAskedForUnlessItWasLeaving(t *testing.
 		}
 		r.judge(without, nil, ourTime)
 		if suspects, _ := r.suspects(without, patience{sound: true}, ourTime); len(suspects) != 0 {
-			t.Errorf("%s: the next look asks again: %v", state, suspects)
+			t.Errorf("%s: the next listing asks again: %v", state, suspects)
 		}
 	}
 }
@@ -161,7 +161,7 @@ func TestAMemberThatTurnsImpairedIsAnsweredOnce(t *testing.T) {
 		awaited bool
 	}{{records.Active, false}, {records.Impaired, true}, {records.Impaired, false}, {records.Waiting, false}, {records.Impaired, true}} {
 		if got := r.awaited(records.Snapshot{Members: listedPeer(step.state, 0)}); got != step.awaited {
-			t.Errorf("look %d: got %t", i, got)
+			t.Errorf("listing %d: got %t", i, got)
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 )
 
 func TestReceiveReturnsWhatIsReadyUpToTheMaximum(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 7)
 		client := w.start("a").next()
@@ -34,6 +35,7 @@ func TestReceiveReturnsWhatIsReadyUpToTheMaximum(t *testing.T) {
 }
 
 func TestOnlyDeliveredPositionsAreSavedAndNeverBackwards(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 2, func(w *world) {
 		w.sendToAll(10)
 		clients := w.start("a").clients(2)
@@ -55,6 +57,7 @@ func TestOnlyDeliveredPositionsAreSavedAndNeverBackwards(t *testing.T) {
 }
 
 func TestAMarkFarBehindDeliveryIsSaved(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 10_000)
 		a := w.start("a")
@@ -68,6 +71,7 @@ func TestAMarkFarBehindDeliveryIsSaved(t *testing.T) {
 }
 
 func TestAClosedClientIsFollowedByANewOneAfterTheCheckpoint(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 10)
 		a := w.start("a")
@@ -97,6 +101,7 @@ func TestAClosedClientIsFollowedByANewOneAfterTheCheckpoint(t *testing.T) {
 }
 
 func TestCloseReturnsOnlyOnceTheMarkIsSaved(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 2000)
 		a := w.start("a")
@@ -110,6 +115,7 @@ func TestCloseReturnsOnlyOnceTheMarkIsSaved(t *testing.T) {
 }
 
 func TestTheOwnerLevelCanBePinned(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 1)
 		w.receive(w.create("a", processor.Options{OwnerLevel: new(int64(7))}).run().next(), 0, 0)
@@ -119,6 +125,7 @@ func TestTheOwnerLevelCanBePinned(t *testing.T) {
 }
 
 func TestADelayedCheckpointCannotRewindTheNextOwners(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 201)
 		a := w.start("a")
@@ -139,6 +146,7 @@ func TestADelayedCheckpointCannotRewindTheNextOwners(t *testing.T) {
 }
 
 func TestAForeignCheckpointWriteIsStampedAgainAtTheLaterPosition(t *testing.T) {
+	t.Parallel()
 	for foreign, kept := range map[int64]int64{2: 6, 8: 8} {
 		inWorld(t, 1, func(w *world) {
 			w.send(0, 10)
@@ -153,6 +161,7 @@ func TestAForeignCheckpointWriteIsStampedAgainAtTheLaterPosition(t *testing.T) {
 }
 
 func TestNoBufferedEventIsDeliveredOnceALossIsKnown(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 2000)
 		client := w.start("a").next()
@@ -168,6 +177,7 @@ func TestNoBufferedEventIsDeliveredOnceALossIsKnown(t *testing.T) {
 }
 
 func TestDroppedLinksResumeWithNoGapForAnImpatientReader(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		a := w.start("a")
 		client := a.next()
@@ -190,6 +200,7 @@ func TestDroppedLinksResumeWithNoGapForAnImpatientReader(t *testing.T) {
 }
 
 func TestAMuteLinkIsReportedAndReopened(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 2, func(w *world) {
 		w.send(0, 2)
 		a := w.start("a")
@@ -208,6 +219,7 @@ func TestAMuteLinkIsReportedAndReopened(t *testing.T) {
 }
 
 func TestAMuteLinkIsReopenedEvenIfProbesFail(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		a := w.start("a")
 		client := a.next()
@@ -221,6 +233,7 @@ func TestAMuteLinkIsReopenedEvenIfProbesFail(t *testing.T) {
 }
 
 func TestAnOutsideReaderIsReportedAndOutwaited(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 2, func(w *world) {
 		a := w.start("a")
 		clients := a.clients(2)
@@ -252,6 +265,7 @@ func TestAnOutsideReaderIsReportedAndOutwaited(t *testing.T) {
 }
 
 func TestAPartitionThatFailsToStartIsTriedAgain(t *testing.T) {
+	t.Parallel()
 	steps := map[string]func(simulation.Call) bool{
 		"claim": isClaim, "fence": isCheckpointWrite,
 		"checkpoint read": func(c simulation.Call) bool { return c.Is(simulation.Get, "checkpoint") },
@@ -279,6 +293,7 @@ func TestAPartitionThatFailsToStartIsTriedAgain(t *testing.T) {
 }
 
 func TestAnApplicationThatDoesNotReadIsReportedAndBlocksNothing(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 3, func(w *world) {
 		w.sendToAll(10)
 		a := w.start("a")
@@ -300,6 +315,7 @@ func TestAnApplicationThatDoesNotReadIsReportedAndBlocksNothing(t *testing.T) {
 }
 
 func TestMemoryFollowsThePrefetchAndNotTheBacklog(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 32, func(w *world) {
 		w.sendToAll(1000)
 		clients := w.create("a", processor.Options{Prefetch: 20}).run().clients(32)

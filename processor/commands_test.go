@@ -122,7 +122,7 @@ func (r *receipts) wantUndisturbed(partitions ...int) {
 	}
 }
 
-// atEachPhase runs a test at moments spread over the members' time between looks.
+// atEachPhase runs a test at moments spread over the members' time between listings.
 func atEachPhase(t *testing.T, poisoned bool, test func(r *receipts, d *desk)) {
 	t.Helper()
 	for phase := time.Duration(0); phase < heartbeat; phase += 400 * time.Millisecond {
@@ -139,6 +139,7 @@ func rewindLive(ctx context.Context, d *desk, sequence int64, partitions ...stri
 }
 
 func TestSuspendAndResumeEachTakeEffectWithinSevenSeconds(t *testing.T) {
+	t.Parallel()
 	atEachPhase(t, false, func(r *receipts, d *desk) {
 		r.takes(0, commandBound, "suspend", func() {
 			_, err := d.Suspend(r.Context(), &admin.SuspendOptions{Partitions: []string{"0"}})
@@ -160,6 +161,7 @@ func TestSuspendAndResumeEachTakeEffectWithinSevenSeconds(t *testing.T) {
 }
 
 func TestALiveResetReplaysWithinNineSeconds(t *testing.T) {
+	t.Parallel()
 	atEachPhase(t, false, func(r *receipts, d *desk) {
 		r.takes(0, liveResetBound, "the reset", func() {
 			r.must(rewindLive(r.Context(), d, 5, "0"))
@@ -174,6 +176,7 @@ func TestALiveResetReplaysWithinNineSeconds(t *testing.T) {
 }
 
 func TestALiveResetToTheLatestRepeatsNothing(t *testing.T) {
+	t.Parallel()
 	withReceipts(t, false, func(r *receipts, d *desk) {
 		result, err := d.Reset(r.Context(), admin.Place{Kind: admin.Latest}, &admin.ResetOptions{Live: true})
 		r.must(err)
@@ -184,6 +187,7 @@ func TestALiveResetToTheLatestRepeatsNothing(t *testing.T) {
 }
 
 func TestSkipPassesTheHeldEventWithinSevenSeconds(t *testing.T) {
+	t.Parallel()
 	atEachPhase(t, true, func(r *receipts, d *desk) {
 		_, err := d.Peek(r.Context(), "0", nil)
 		r.wantError(err, admin.ErrBeingRead)
@@ -210,6 +214,7 @@ func TestSkipPassesTheHeldEventWithinSevenSeconds(t *testing.T) {
 }
 
 func TestSkipRefusesAnEventThatTheOwnerPassesMeanwhile(t *testing.T) {
+	t.Parallel()
 	withReceipts(t, false, func(r *receipts, d *desk) {
 		_, err := d.Skip(r.Context(), "0", r.checkpoint(0)+1, nil)
 		if _, ok := errors.AsType[*admin.NotNextError](err); !ok {
@@ -221,6 +226,7 @@ func TestSkipRefusesAnEventThatTheOwnerPassesMeanwhile(t *testing.T) {
 }
 
 func TestASkipKilledAtAnyStoreCallLosesAtMostItsEventAndLeavesNoSuspension(t *testing.T) {
+	t.Parallel()
 	for fatal, survived := int64(1), false; !survived; fatal++ {
 		withReceipts(t, true, func(r *receipts, d *desk) {
 			var calls atomic.Int64
@@ -247,6 +253,7 @@ func TestASkipKilledAtAnyStoreCallLosesAtMostItsEventAndLeavesNoSuspension(t *te
 }
 
 func TestOfTwoSkipsThatRaceOneWins(t *testing.T) {
+	t.Parallel()
 	for _, lead := range []time.Duration{0, 10 * time.Millisecond, time.Second, 6 * time.Second} {
 		withReceipts(t, true, func(r *receipts, d *desk) {
 			rival := make(chan error)
@@ -268,6 +275,7 @@ func TestOfTwoSkipsThatRaceOneWins(t *testing.T) {
 }
 
 func TestSuspendExpelsAFrozenOwnerSoThatItCannotWakeAsOne(t *testing.T) {
+	t.Parallel()
 	withReceipts(t, false, func(r *receipts, d *desk) {
 		for _, i := range r.workers {
 			i.Freeze()
@@ -282,6 +290,7 @@ func TestSuspendExpelsAFrozenOwnerSoThatItCannotWakeAsOne(t *testing.T) {
 }
 
 func TestAMemberWithAResumeSourceObeysOnlySuspend(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 3)
 		a := w.create("a", processor.Options{ResumeSource: func(_ context.Context, _ string, p partitionclient.Position) (partitionclient.Position, error) {
@@ -298,6 +307,7 @@ func TestAMemberWithAResumeSourceObeysOnlySuspend(t *testing.T) {
 }
 
 func TestALiveResetOfAWholeStandardHubTakesUnderNineSeconds(t *testing.T) {
+	t.Parallel()
 	for phase := time.Duration(0); phase < heartbeat; phase += 500 * time.Millisecond {
 		inWorld(t, 32, func(w *world) {
 			w.sendToAll(3)

@@ -18,6 +18,7 @@ func (w *world) createMeasured(name string) (*instance, sdkmetric.Reader) {
 }
 
 func TestTheCountOfExpiredEventsIsSeenToIncreaseAfterARestart(t *testing.T) {
+	t.Parallel()
 	for _, stops := range []bool{false, true} {
 		inWorld(t, 1, func(w *world) {
 			w.send(0, 60)
@@ -36,6 +37,7 @@ func TestTheCountOfExpiredEventsIsSeenToIncreaseAfterARestart(t *testing.T) {
 }
 
 func TestOneMemberReportsTheLagAndTheExpiryOfASuspendedPartition(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 2, func(w *world) {
 		var fleet []*instance
 		var readers []sdkmetric.Reader

@@ -42,6 +42,7 @@ func (w *world) wantText(err error, text string) {
 }
 
 func TestAFailingBatchHoldsAtTheEventAtFaultAndNamesIt(t *testing.T) {
+	t.Parallel()
 	for _, concurrency := range []int{1, 4} {
 		for _, failure := range []error{errSink, processor.Permanent(errSink)} {
 			inWorld(t, 1, func(w *world) {
@@ -67,6 +68,7 @@ func TestAFailingBatchHoldsAtTheEventAtFaultAndNamesIt(t *testing.T) {
 }
 
 func TestOneBadEventInALargeBatchIsFoundByHalving(t *testing.T) {
+	t.Parallel()
 	for _, concurrency := range []int{1, 4} {
 		inWorld(t, 1, func(w *world) {
 			w.send(0, 2000)
@@ -89,6 +91,7 @@ func TestOneBadEventInALargeBatchIsFoundByHalving(t *testing.T) {
 }
 
 func TestABatchHeldByAnOutageCostsFewCallsAndHealsWithTheSink(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 1024)
 		healed := time.Now().Add(time.Minute)
@@ -123,6 +126,7 @@ var mishaps = map[string]func() error{
 }
 
 func TestEveryMishapInEveryHookIsAnOrdinaryFailure(t *testing.T) {
+	t.Parallel()
 	for name, mishap := range mishaps {
 		for _, concurrency := range []int{1, 2} {
 			t.Run(fmt.Sprint(name, "/", concurrency), func(t *testing.T) {
@@ -155,6 +159,7 @@ func TestEveryMishapInEveryHookIsAnOrdinaryFailure(t *testing.T) {
 }
 
 func TestAKeyThatFailsIsRetriedAndThenDeadLettered(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"panic", "Goexit"} {
 		inWorld(t, 1, func(w *world) {
 			w.send(0, 5)
@@ -179,6 +184,7 @@ func TestAKeyThatFailsIsRetriedAndThenDeadLettered(t *testing.T) {
 }
 
 func TestADeadLetterErrorThatWrapsAPermanentCauseIsRetried(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 1)
 		var steps journal
@@ -198,6 +204,7 @@ func TestADeadLetterErrorThatWrapsAPermanentCauseIsRetried(t *testing.T) {
 }
 
 func TestAnEventThatDeadLetterRefusesIsHandledOnceTheSinkIsBack(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 2)
 		healed := time.Now().Add(time.Minute)
@@ -222,6 +229,7 @@ func TestAnEventThatDeadLetterRefusesIsHandledOnceTheSinkIsBack(t *testing.T) {
 }
 
 func TestTheLargestValueOfAnOptionMeansNoLimit(t *testing.T) {
+	t.Parallel()
 	const most, longest = math.MaxInt, time.Duration(math.MaxInt64)
 	for name, options := range map[string]processor.ProcessOptions{
 		"batch":       {MaxBatchSize: most},

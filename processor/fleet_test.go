@@ -30,6 +30,7 @@ func (w *world) movesIn(do func()) int {
 }
 
 func TestAFifthInstanceTakesSixPartitionsAndRepeatsNothing(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 32, func(w *world) {
 		stop := w.traffic()
 		fleet := w.fleet(4)
@@ -42,6 +43,7 @@ func TestAFifthInstanceTakesSixPartitionsAndRepeatsNothing(t *testing.T) {
 }
 
 func TestARollingDeployRepeatsNothing(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 32, func(w *world) {
 		stop := w.traffic()
 		fleet := w.fleet(4)
@@ -57,6 +59,7 @@ func TestARollingDeployRepeatsNothing(t *testing.T) {
 }
 
 func TestDrainDeliversUntilAPeerIsWaiting(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		a := w.start("a")
 		client := a.next()
@@ -78,6 +81,7 @@ func TestDrainDeliversUntilAPeerIsWaiting(t *testing.T) {
 }
 
 func TestDrainReturnsAtOnceWithNoPeerToTakeOver(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 2, func(w *world) {
 		fleet := w.fleet(2)
 		go func() { _ = fleet[0].Drain(context.Background()) }()
@@ -89,6 +93,7 @@ func TestDrainReturnsAtOnceWithNoPeerToTakeOver(t *testing.T) {
 }
 
 func TestDrainGivesUpOnAPeerThatTakesNothing(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 2, func(w *world) {
 		fleet := w.fleet(2)
 		fleet[1].Store.Intercept(failing(func(c simulation.Call) bool { return c.Operation == simulation.List }, unavailable))
@@ -98,6 +103,7 @@ func TestDrainGivesUpOnAPeerThatTakesNothing(t *testing.T) {
 }
 
 func TestOnlyACrashedInstancesPartitionsMove(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 32, func(w *world) {
 		stop := w.traffic()
 		fleet := w.fleet(4)
@@ -111,6 +117,7 @@ func TestOnlyACrashedInstancesPartitionsMove(t *testing.T) {
 }
 
 func TestAFrozenInstanceIsHandedNothingOldAndRejoins(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 2, func(w *world) {
 		w.sendToAll(1000)
 		a := w.start("a")
@@ -134,6 +141,7 @@ func TestAFrozenInstanceIsHandedNothingOldAndRejoins(t *testing.T) {
 }
 
 func TestDeliveryPausesBeforeTheLeaseEndsAndTheSameClientGoesOn(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 10)
 		a := w.start("a")
@@ -156,6 +164,7 @@ func TestDeliveryPausesBeforeTheLeaseEndsAndTheSameClientGoesOn(t *testing.T) {
 }
 
 func TestRunOutlivesEveryStoreFault(t *testing.T) {
+	t.Parallel()
 	faults := map[string]simulation.Fault{
 		"403": {Err: errDenied}, "503": unavailable, "hang": {Hang: true},
 	}
@@ -203,6 +212,7 @@ func storeOutage(w *world, fleet []*instance, fault func(simulation.Call) simula
 }
 
 func TestAHandoffSurvivesTheDeathOfEitherSideAtEachStep(t *testing.T) {
+	t.Parallel()
 	steps := map[string]func(simulation.Call) bool{
 		"waiting":          func(c simulation.Call) bool { return c.Metadata["state"] == "waiting" },
 		"final checkpoint": func(c simulation.Call) bool { return c.Machine == "w0" && isCheckpointWrite(c) },
@@ -243,6 +253,7 @@ func TestAHandoffSurvivesTheDeathOfEitherSideAtEachStep(t *testing.T) {
 }
 
 func TestAClaimOrReleaseThatLandsLateIsPutRight(t *testing.T) {
+	t.Parallel()
 	late := simulation.Fault{Delay: 8 * time.Second}
 	t.Run("claim", func(t *testing.T) {
 		inWorld(t, 1, func(w *world) {
@@ -275,6 +286,7 @@ func TestAClaimOrReleaseThatLandsLateIsPutRight(t *testing.T) {
 }
 
 func TestAHandoffWaitsForItsCheckpointThroughAnOutageButNotForEver(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		outage      bool
 		least, most time.Duration
@@ -309,6 +321,7 @@ func TestAHandoffWaitsForItsCheckpointThroughAnOutageButNotForEver(t *testing.T)
 }
 
 func TestWritesWhoseRepliesAreLostChangeNothing(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 4, func(w *world) {
 		stop := w.traffic()
 		var fleet []*instance
@@ -326,6 +339,7 @@ func TestWritesWhoseRepliesAreLostChangeNothing(t *testing.T) {
 }
 
 func TestAVanishedOwnershipIsRecreatedByItsHolder(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 4, func(w *world) {
 		stop := w.traffic()
 		w.fleet(3)
@@ -343,6 +357,7 @@ func TestAVanishedOwnershipIsRecreatedByItsHolder(t *testing.T) {
 }
 
 func TestAnInstanceThatCannotReachTheBrokerStepsAsideAndReturns(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 6, func(w *world) {
 		stop := w.traffic()
 		fleet := w.fleet(3)
@@ -359,6 +374,7 @@ func TestAnInstanceThatCannotReachTheBrokerStepsAsideAndReturns(t *testing.T) {
 }
 
 func TestNothingMovesWhileTheBrokerIsDownForAll(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 3, func(w *world) {
 		stop := w.traffic()
 		fleet := w.fleet(5) // two are standbys, with no link to tell them
@@ -378,6 +394,7 @@ func TestNothingMovesWhileTheBrokerIsDownForAll(t *testing.T) {
 }
 
 func TestNothingFlapsAndTheDeadAreStillReplaced(t *testing.T) {
+	t.Parallel()
 	cases := map[string]struct{ latency, offset time.Duration }{
 		"seconds of latency": {latency: 2500 * time.Millisecond},
 		"store clock ahead":  {offset: 10 * time.Minute},
@@ -407,6 +424,7 @@ func TestNothingFlapsAndTheDeadAreStillReplaced(t *testing.T) {
 }
 
 func TestARestartAfterAWholeFleetCrashedWaitsOnlyAMoment(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 4, func(w *world) {
 		for _, i := range w.fleet(2) {
 			i.crash()
@@ -417,6 +435,7 @@ func TestARestartAfterAWholeFleetCrashedWaitsOnlyAMoment(t *testing.T) {
 }
 
 func TestAForeignOwnerKeepsItsQuotaUntilItExpires(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 5, func(w *world) {
 		for partition := range 5 {
 			w.plant(fmt.Sprint("ownership/", partition), "ownerid", "official")
@@ -430,6 +449,7 @@ func TestAForeignOwnerKeepsItsQuotaUntilItExpires(t *testing.T) {
 }
 
 func TestAFleetAtRestMakesFewStoreCalls(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 32, func(w *world) {
 		var calls, lists, checkpoints atomic.Int64
 		fleet := w.fleet(4)
@@ -466,6 +486,7 @@ func TestAFleetAtRestMakesFewStoreCalls(t *testing.T) {
 }
 
 func TestPartitionRequestsStayWellInsideTheServiceLimit(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1024, func(w *world) {
 		for i := range 4 {
 			w.create(fmt.Sprint("w", i), processor.Options{}).consume()

@@ -36,6 +36,7 @@ func (w *world) listingsIn(d time.Duration, i *instance) int64 {
 }
 
 func TestAJoinIsEvenWithinThreeSecondsOfAGroupAtRest(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"new", "w0"} {
 		inWorld(t, 32, func(w *world) {
 			stop := w.traffic()
@@ -47,6 +48,7 @@ func TestAJoinIsEvenWithinThreeSecondsOfAGroupAtRest(t *testing.T) {
 }
 
 func TestNeighboursThatDieTogetherAreCoveredWithin18Seconds(t *testing.T) {
+	t.Parallel()
 	for dead := 1; dead <= 4; dead++ {
 		for _, phase := range []time.Duration{0, 1700 * time.Millisecond, 3400 * time.Millisecond} {
 			inWorld(t, 12, func(w *world) {
@@ -62,6 +64,7 @@ func TestNeighboursThatDieTogetherAreCoveredWithin18Seconds(t *testing.T) {
 }
 
 func TestADeathIsNoticedThoughItsWatchersCannotExpel(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 12, func(w *world) {
 		fleet := w.resting(4)
 		fleet[0].Store.Intercept(failing(isDelete, unavailable))
@@ -72,6 +75,7 @@ func TestADeathIsNoticedThoughItsWatchersCannotExpel(t *testing.T) {
 }
 
 func TestALostHintCostsOnlyTime(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 12, func(w *world) {
 		stop := w.traffic()
 		fleet := w.resting(3)
@@ -88,6 +92,7 @@ func TestALostHintCostsOnlyTime(t *testing.T) {
 }
 
 func TestTheGroupIsListedEachHeartbeatWhileHintsCannotBeReliedOn(t *testing.T) {
+	t.Parallel()
 	for name, cause := range map[string]func(w *world){
 		"a member with other timings": func(w *world) {
 			w.plant("member/slow-1", "state", "active", "leasems", "3600000", "features", "hint")
@@ -112,6 +117,7 @@ func TestTheGroupIsListedEachHeartbeatWhileHintsCannotBeReliedOn(t *testing.T) {
 }
 
 func TestAStolenPartitionWakesTheWholeGroup(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 9, func(w *world) {
 		fleet := w.resting(3)
 		w.plant("ownership/0", "ownerid", "official")
@@ -125,6 +131,7 @@ func TestAStolenPartitionWakesTheWholeGroup(t *testing.T) {
 }
 
 func TestAnInstanceAtRestIsAliveAndQuiet(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 4, func(w *world) {
 		a := w.resting(2)[0]
 		for range 150 {
@@ -136,6 +143,7 @@ func TestAnInstanceAtRestIsAliveAndQuiet(t *testing.T) {
 }
 
 func TestADeathIsNoticedThoughItsWatchersCannotList(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 12, func(w *world) {
 		fleet := w.resting(6)
 		fleet[0].Store.Intercept(failing(isList, unavailable))
@@ -146,6 +154,7 @@ func TestADeathIsNoticedThoughItsWatchersCannotList(t *testing.T) {
 }
 
 func TestATheftOfSeveralPartitionsIsNoticedSoonAtRest(t *testing.T) {
+	t.Parallel()
 	for delay := time.Duration(0); delay < 20*time.Second; delay += 4 * time.Second {
 		inWorld(t, 16, func(w *world) {
 			a := w.resting(1)[0]

@@ -58,6 +58,7 @@ func bySequence(handle func(ctx context.Context, sequence int64) error) processo
 var acceptAll = bySequence(func(context.Context, int64) error { return nil })
 
 func TestASlowEventIsNotBlamedForALaterOneThatFails(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		d := w.newDesk()
 		w.hub.Send(0, "a", "b", "c", "d", "e", "f")
@@ -82,6 +83,7 @@ func TestASlowEventIsNotBlamedForALaterOneThatFails(t *testing.T) {
 }
 
 func TestOfTwoBadEventsTheLowerIsShownWithItsOwnError(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		d := w.newDesk()
 		w.hub.Send(0, "a", "b", "c", "d", "e", "f")
@@ -99,6 +101,7 @@ func TestOfTwoBadEventsTheLowerIsShownWithItsOwnError(t *testing.T) {
 }
 
 func TestAFailingOnStartBlamesNoEvent(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 5)
 		w.create("a", processor.Options{DescribeError: error.Error}).process(acceptAll, &processor.ProcessOptions{
@@ -110,6 +113,7 @@ func TestAFailingOnStartBlamesNoEvent(t *testing.T) {
 }
 
 func TestAHungHandlerFailsSuspendAndThenBlamesNoEvent(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		d, hung := w.newDesk(), make(chan struct{})
 		defer close(hung)
@@ -132,6 +136,7 @@ func TestAHungHandlerFailsSuspendAndThenBlamesNoEvent(t *testing.T) {
 }
 
 func TestSuspendFailsUntilUnsavedWorkIsRepeatedOrReset(t *testing.T) {
+	t.Parallel()
 	for _, reset := range []bool{false, true} {
 		inWorld(t, 1, func(w *world) {
 			d, a := w.newDesk(), w.create("a", processor.Options{}).process(acceptAll, nil)
@@ -160,6 +165,7 @@ func TestSuspendFailsUntilUnsavedWorkIsRepeatedOrReset(t *testing.T) {
 }
 
 func TestAHeldEventThatHasExpiredPointsToTheResetThatPassesIt(t *testing.T) {
+	t.Parallel()
 	withReceipts(t, true, func(r *receipts, d *desk) {
 		pass(10 * time.Second)
 		r.hub.Expire(0, 30)
@@ -177,6 +183,7 @@ func TestAHeldEventThatHasExpiredPointsToTheResetThatPassesIt(t *testing.T) {
 }
 
 func TestSkipPassesExpiredEventsOnlyIfTheOwnerHas(t *testing.T) {
+	t.Parallel()
 	for _, strict := range []bool{true, false} {
 		inWorld(t, 1, func(w *world) {
 			d := w.newDesk()

@@ -22,6 +22,7 @@ func (w *world) eraseAll() {
 }
 
 func TestAProcessorWhoseStoreIsEmptiedResumesWhereItKnewItWas(t *testing.T) {
+	t.Parallel()
 	for name, start := range map[string]processor.StartPosition{"latest": processor.Latest(), "earliest": processor.Earliest()} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, 3, func(w *world) {
@@ -44,6 +45,7 @@ func TestAProcessorWhoseStoreIsEmptiedResumesWhereItKnewItWas(t *testing.T) {
 }
 
 func TestAFleetWhoseStoreIsEmptiedSkipsNoEventOfAPeersPartition(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 4, func(w *world) {
 		a := w.create("a", processor.Options{Start: processor.Latest()}).consume()
 		pass(time.Second)
@@ -74,6 +76,7 @@ func (w *world) wantAllFinished() {
 }
 
 func TestANewcomerThatStartsLaterInAnEmptiedStoreIsTakenBack(t *testing.T) {
+	t.Parallel()
 	for name, start := range map[string]func(*world) processor.StartPosition{
 		"latest":            func(*world) processor.StartPosition { return processor.Latest() },
 		"a time":            func(*world) processor.StartPosition { return processor.AtTime(time.Now()) },
@@ -103,6 +106,7 @@ func TestANewcomerThatStartsLaterInAnEmptiedStoreIsTakenBack(t *testing.T) {
 }
 
 func TestAnOfficialCheckpointFromBeforeTheHubWasRecreatedStopsThePartition(t *testing.T) {
+	t.Parallel()
 	for _, restart := range []bool{false, true} {
 		inWorld(t, 1, func(w *world) {
 			w.send(0, 50)
@@ -122,6 +126,7 @@ func TestAnOfficialCheckpointFromBeforeTheHubWasRecreatedStopsThePartition(t *te
 }
 
 func TestAFailoverAndTheEndOfReplicationWithTheFleetAwaySkipNothing(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		keep, fresh int
 		idle        bool // the checkpoint is a start of Latest, and no mark
@@ -166,6 +171,7 @@ func (i *instance) missed() (total int64) {
 }
 
 func TestEventsThatExpireBeforeTheGroupsFirstIsReadAreReported(t *testing.T) {
+	t.Parallel()
 	for _, since := range []time.Duration{0, time.Hour} {
 		for _, expired := range []int64{60, 80} {
 			inWorld(t, 1, func(w *world) {
@@ -188,6 +194,7 @@ func TestEventsThatExpireBeforeTheGroupsFirstIsReadAreReported(t *testing.T) {
 }
 
 func TestAGapIsReportedAlthoughTheHubsBeginNumberTrails(t *testing.T) {
+	t.Parallel()
 	for _, strict := range []bool{false, true} {
 		for _, offset := range []string{simulation.Offset(0, 149), ""} {
 			inWorld(t, 1, func(w *world) {
@@ -212,6 +219,7 @@ func TestAGapIsReportedAlthoughTheHubsBeginNumberTrails(t *testing.T) {
 }
 
 func TestGapsThatCompactionLeftAreNoExpiry(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		for range 3 {
 			w.send(0, 1)
@@ -231,6 +239,7 @@ func TestGapsThatCompactionLeftAreNoExpiry(t *testing.T) {
 }
 
 func TestAStartForAPartitionThatCannotExistIsRefused(t *testing.T) {
+	t.Parallel()
 	for _, id := range []string{"01", " 1", "one", "-1", ""} {
 		hub := processor.Hub{ConnectionString: "Endpoint=sb://ns.example/;SharedAccessKeyName=a;SharedAccessKey=b", Name: "events"}
 		_, err := processor.New(hub, simulation.NewStore().Records, &processor.Options{PartitionStarts: map[string]processor.StartPosition{id: processor.Earliest()}})

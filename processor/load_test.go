@@ -73,6 +73,7 @@ func (w *loadedWorld) movesIn(d time.Duration) int {
 }
 
 func TestHotPartitionsAreSpreadByHandoffsAndThenNothingMoves(t *testing.T) {
+	t.Parallel()
 	inLoadedWorld(t, 4, 16, func(w *loadedWorld) {
 		w.heat(w.fleet[0], 12)
 		moves := w.movesIn(3 * time.Minute)
@@ -94,6 +95,7 @@ func TestHotPartitionsAreSpreadByHandoffsAndThenNothingMoves(t *testing.T) {
 }
 
 func TestNoiseAndAShortBurstMoveNothing(t *testing.T) {
+	t.Parallel()
 	inLoadedWorld(t, 4, 16, func(w *loadedWorld) {
 		moves := w.movesIn(3 * time.Minute)
 		w.heat(w.fleet[0], 40)
@@ -104,6 +106,7 @@ func TestNoiseAndAShortBurstMoveNothing(t *testing.T) {
 }
 
 func TestByLoadADeployAJoinAndACrashKeepTheirBounds(t *testing.T) {
+	t.Parallel()
 	inLoadedWorld(t, 3, 12, func(w *loadedWorld) {
 		w.heat(w.fleet[0], 6)
 		pass(3 * time.Minute)
@@ -127,6 +130,7 @@ func TestByLoadADeployAJoinAndACrashKeepTheirBounds(t *testing.T) {
 }
 
 func TestOneMemberThatSharesByCountTakesTheFleetWithItAndIsNamed(t *testing.T) {
+	t.Parallel()
 	inLoadedWorld(t, 2, 9, func(w *loadedWorld) {
 		w.set(func(partition int) float64 { return map[bool]float64{true: 40, false: 1}[partition == 0] })
 		pass(3 * time.Minute)
@@ -143,6 +147,7 @@ func TestOneMemberThatSharesByCountTakesTheFleetWithItAndIsNamed(t *testing.T) {
 }
 
 func TestCapacityAndWeightCount(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 8, func(w *world) {
 		w.traffic()
 		weight := func(e *event) float64 {
@@ -160,6 +165,7 @@ func TestCapacityAndWeightCount(t *testing.T) {
 }
 
 func TestABadCapacityIsRefused(t *testing.T) {
+	t.Parallel()
 	hub := processor.Hub{ConnectionString: "Endpoint=sb://localhost/;SharedAccessKeyName=a;SharedAccessKey=b", Name: "h"}
 	for _, balance := range []processor.Balance{{ByLoad: true, Capacity: -1}, {ByLoad: true, Capacity: math.NaN()}, {ByLoad: true, Capacity: 1e6}, {Capacity: 2}} {
 		if _, err := processor.New(hub, checkpointstore.NewMemory(), &processor.Options{Balance: balance}); err == nil || !strings.Contains(err.Error(), "capacity") {
@@ -169,6 +175,7 @@ func TestABadCapacityIsRefused(t *testing.T) {
 }
 
 func TestProducersThatSendInBatchesAndAShiftInAllMoveNothing(t *testing.T) {
+	t.Parallel()
 	for _, period := range []int{22, 27, 60} {
 		inLoadedWorld(t, 4, 16, func(w *loadedWorld) {
 			w.set(func(int) float64 { return 8 })
@@ -189,6 +196,7 @@ func TestProducersThatSendInBatchesAndAShiftInAllMoveNothing(t *testing.T) {
 }
 
 func TestAMoveByLoadLeavesNoPartitionFreeForLong(t *testing.T) {
+	t.Parallel()
 	inLoadedWorld(t, 2, 8, func(w *loadedWorld) {
 		w.heat(w.fleet[0], 4)
 		before, free := w.ledger.Moves(), time.Duration(0)
@@ -204,6 +212,7 @@ func TestAMoveByLoadLeavesNoPartitionFreeForLong(t *testing.T) {
 }
 
 func TestAHalfBrokenHeirIsLeftOutWhateverItOwnsAndHoweverItsCapacityRounds(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 12, func(w *world) {
 		var fleet []*instance
 		for i, capacity := range []float64{2.0 / 3, 2.0 / 3, 8.0 / 3} {

@@ -12,6 +12,7 @@ import (
 func isHeartbeat(c simulation.Call) bool { return c.Is(simulation.Put, "member") }
 
 func TestACreateThatLandsAfterAnExpulsionDoesNotReviveTheMember(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 2, func(w *world) {
 		const late = 2 * time.Minute
 		landed := time.Now().Add(late + time.Second)
@@ -34,6 +35,7 @@ func TestACreateThatLandsAfterAnExpulsionDoesNotReviveTheMember(t *testing.T) {
 }
 
 func TestAPartitionThatIsOwedToAnIdleOfficialProcessorIsAnyonesAfterALease(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 4, func(w *world) {
 		w.plant("ownership/0", "ownerid", "official")
 		a := w.create("a", processor.Options{}).consume()
@@ -45,6 +47,7 @@ func TestAPartitionThatIsOwedToAnIdleOfficialProcessorIsAnyonesAfterALease(t *te
 }
 
 func TestAListingFromBeforeAPauseDoesNotEndIt(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		a := w.start("a")
 		client := a.next()

@@ -30,6 +30,7 @@ func (w *world) budgeted() (_ *instance, used func() int) {
 }
 
 func TestAStuckPartitionKeepsOnlyItsShareAndTheOthersMoveEvenly(t *testing.T) {
+	t.Parallel()
 	for _, concurrency := range []int{1, 4} {
 		inWorld(t, 4, func(w *world) {
 			for partition := range 4 {
@@ -61,6 +62,7 @@ func TestAStuckPartitionKeepsOnlyItsShareAndTheOthersMoveEvenly(t *testing.T) {
 }
 
 func TestEventsBeyondTheWholeBudgetReachAnApplicationThatNeverMarks(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.sendSized(0, 20, 2*smallBudget)
 		a, _ := w.budgeted()
@@ -74,6 +76,7 @@ func TestEventsBeyondTheWholeBudgetReachAnApplicationThatNeverMarks(t *testing.T
 }
 
 func TestTheBudgetFollowsTenuresAsTheyEndAndBegin(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 4, func(w *world) {
 		for partition := range 4 {
 			w.sendSized(partition, 1000, largeEvent)
@@ -108,6 +111,7 @@ func TestTheBudgetFollowsTenuresAsTheyEndAndBegin(t *testing.T) {
 }
 
 func TestALinkIsReopenedWhenItsEventsTurnLargeAndNoneIsLost(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 50)
 		w.sendSized(0, 500, largeEvent)
@@ -123,6 +127,7 @@ func TestALinkIsReopenedWhenItsEventsTurnLargeAndNoneIsLost(t *testing.T) {
 }
 
 func TestABatchThatHasReachedTheShareDoesNotWaitToFill(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.sendSized(0, 400, largeEvent)
 		a, _ := w.budgeted()
@@ -137,6 +142,7 @@ func TestABatchThatHasReachedTheShareDoesNotWaitToFill(t *testing.T) {
 }
 
 func TestAHandlerThatChangesItsEventsPositionGoesOnAndIsCheckpointed(t *testing.T) {
+	t.Parallel()
 	for name, change := range map[string]func(*event){
 		"zeroed":          func(e *event) { *e = event{} },
 		"offset":          func(e *event) { e.Offset = "0/" + e.Offset },
@@ -159,6 +165,7 @@ func TestAHandlerThatChangesItsEventsPositionGoesOnAndIsCheckpointed(t *testing.
 }
 
 func TestOneSmallEventEarnsLittleCredit(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 1)
 		w.sendSized(0, 300, smallBudget)

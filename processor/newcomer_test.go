@@ -25,6 +25,7 @@ func (w *world) allRecords() []checkpointstore.Record {
 }
 
 func TestANewcomerWithAnEmptyStoreTakesNoLinkFromARunningFleet(t *testing.T) {
+	t.Parallel()
 	for _, partitions := range []int{1, 32} {
 		inWorld(t, partitions, func(w *world) {
 			production := w.create("a", processor.Options{}).consume()
@@ -45,6 +46,7 @@ func TestANewcomerWithAnEmptyStoreTakesNoLinkFromARunningFleet(t *testing.T) {
 }
 
 func TestANewcomerWithAnEmptyStoreStartsOnceToldToOrAlone(t *testing.T) {
+	t.Parallel()
 	for _, displace := range []bool{false, true} {
 		inWorld(t, 2, func(w *world) {
 			first := w.create("a", processor.Options{}).consume()
@@ -58,6 +60,7 @@ func TestANewcomerWithAnEmptyStoreStartsOnceToldToOrAlone(t *testing.T) {
 }
 
 func TestInstancesOfANewGroupDoNotTakeEachOtherForStrangers(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 6, func(w *world) {
 		var fleet []*instance
 		for n, trip := range []time.Duration{0, 100 * time.Millisecond, 500 * time.Millisecond} {
@@ -71,6 +74,7 @@ func TestInstancesOfANewGroupDoNotTakeEachOtherForStrangers(t *testing.T) {
 }
 
 func TestTheCheckpointSaysThatAResumeSourceOverrulesIt(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 9)
 		a := w.create("a", resumingAfter(4)).run()

@@ -20,6 +20,7 @@ import (
 func anyFailure(error) bool { return true }
 
 func TestAnOutageOfTheSinkDeadLettersNoEvent(t *testing.T) {
+	t.Parallel()
 	for _, options := range []processor.ProcessOptions{{MaxBatchSize: 1}, {MaxBatchSize: 16}, {MaxBatchSize: 1, Concurrency: 4}, {MaxBatchSize: 8, Concurrency: 4}} {
 		for _, choosy := range []bool{false, true} {
 			inWorld(t, 1, func(w *world) {
@@ -60,6 +61,7 @@ func TestAnOutageOfTheSinkDeadLettersNoEvent(t *testing.T) {
 }
 
 func TestAFailureThatTurnsIntoADeclinedOneIsNoLongerOfferedToDeadLetter(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 1)
 		var steps journal
@@ -83,6 +85,7 @@ func TestAFailureThatTurnsIntoADeclinedOneIsNoLongerOfferedToDeadLetter(t *testi
 }
 
 func TestAPermanentErrorThatIsNotChosenHoldsWithoutARetry(t *testing.T) {
+	t.Parallel()
 	for text, predicate := range map[string]func(error) bool{
 		"DeadLetterIf declined the error: the sink failed":                                    func(error) bool { return false },
 		`DeadLetterIf failed for sequence number 0: asked about "the sink failed": panic: no`: func(error) bool { panic("no") },
@@ -105,6 +108,7 @@ func TestAPermanentErrorThatIsNotChosenHoldsWithoutARetry(t *testing.T) {
 }
 
 func TestOptionsThatContradictEachOtherAreRefused(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		handler := func(context.Context, processor.Partition, *event) error { return nil }
 		w.wantText(<-w.handle(processor.ProcessOptions{DeadLetterIf: processor.IsPermanent}, handler).result, "DeadLetterIf needs a DeadLetter")
@@ -115,6 +119,7 @@ func TestOptionsThatContradictEachOtherAreRefused(t *testing.T) {
 }
 
 func TestATimeoutFailsTheHandlerAndDeadLetterButNotALateSuccessOrAHook(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 2)
 		var steps journal
@@ -151,6 +156,7 @@ func TestATimeoutFailsTheHandlerAndDeadLetterButNotALateSuccessOrAHook(t *testin
 }
 
 func TestACallThatIgnoresItsTimeoutFailsLivenessAndKeepsItsPlace(t *testing.T) {
+	t.Parallel()
 	for concurrency, meanwhile := range map[int]string{1: "0", 4: "0 1"} {
 		inWorld(t, 1, func(w *world) {
 			var calls journal
@@ -183,6 +189,7 @@ func TestACallThatIgnoresItsTimeoutFailsLivenessAndKeepsItsPlace(t *testing.T) {
 }
 
 func TestAPanicsStackIsLoggedOnceForEachEventAndReachesDeadLetter(t *testing.T) {
+	t.Parallel()
 	for _, size := range []int{1, 16} {
 		inWorld(t, 1, func(w *world) {
 			w.send(0, 16)
@@ -212,6 +219,7 @@ func TestAPanicsStackIsLoggedOnceForEachEventAndReachesDeadLetter(t *testing.T) 
 }
 
 func TestConcurrencyWithoutKeysDrawsOneWarningAndOnlyThen(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		options          processor.ProcessOptions
 		events, warnings int
@@ -237,6 +245,7 @@ func TestConcurrencyWithoutKeysDrawsOneWarningAndOnlyThen(t *testing.T) {
 }
 
 func TestSlogGetsTheLevelsThatItEnables(t *testing.T) {
+	t.Parallel()
 	for level, wanted := range map[slog.Level]string{slog.LevelDebug: "INFO WARN ERROR", slog.LevelWarn: "WARN ERROR", slog.LevelError: "ERROR"} {
 		var text strings.Builder
 		inWorld(t, 1, func(w *world) {
@@ -267,6 +276,7 @@ func (h blockingSlog) Handle(context.Context, slog.Record) error {
 }
 
 func TestASlogThatBlocksFailsLiveness(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		pipe := make(blockingWriter)
 		a := w.createWithLogger("a", processor.Options{Slog: slog.New(blockingSlog{slog.DiscardHandler, pipe})}).consume()

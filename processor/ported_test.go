@@ -16,6 +16,7 @@ import (
 // These tests are about what a loop written for the official processor counts on.
 
 func TestAFailedUpdateCheckpointIsNeverSavedLater(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		ctx   context.Context
 		fault simulation.Fault
@@ -45,6 +46,7 @@ func TestAFailedUpdateCheckpointIsNeverSavedLater(t *testing.T) {
 }
 
 func TestAFailedUpdateCheckpointCanBeRepeatedAndKeepsEarlierMarks(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 10)
 		client := w.start("a").next()
@@ -59,6 +61,7 @@ func TestAFailedUpdateCheckpointCanBeRepeatedAndKeepsEarlierMarks(t *testing.T) 
 }
 
 func TestEveryEndOfDeliveryIsTheSDKsOwnershipLost(t *testing.T) {
+	t.Parallel()
 	for reason, end := range map[error]func(*world, *instance, *partitionclient.Client){
 		partitionclient.ErrShutdown:      func(_ *world, a *instance, _ *partitionclient.Client) { a.cancel() },
 		partitionclient.ErrSuspended:     func(w *world, _ *instance, _ *partitionclient.Client) { w.plant("suspension/0") },

@@ -25,6 +25,7 @@ func (w *world) checkpointAt(client *partitionclient.Client, from, to int64) {
 }
 
 func TestNothingIsReadUntilEveryStartOfLatestIsSaved(t *testing.T) {
+	t.Parallel()
 	for _, partitions := range []int{2, 128} {
 		inWorld(t, partitions, func(w *world) {
 			w.sendToAll(3)
@@ -52,6 +53,7 @@ func TestNothingIsReadUntilEveryStartOfLatestIsSaved(t *testing.T) {
 }
 
 func TestACheckpointThatDisagreesWithItselfStartsAtTheEarlier(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ offsetOf, sequence, sent int64 }{{2, 9, 10}, {2, 9, 20}, {9, 2, 20}, {9, 2, 10}} {
 		t.Run(fmt.Sprintf("%+v", c), func(t *testing.T) {
 			inWorld(t, 1, func(w *world) {
@@ -67,6 +69,7 @@ func TestACheckpointThatDisagreesWithItselfStartsAtTheEarlier(t *testing.T) {
 }
 
 func TestAGapAfterTheCheckpointIsNoDisagreement(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 3)
 		w.hub.SendMarker(0)
@@ -79,6 +82,7 @@ func TestAGapAfterTheCheckpointIsNoDisagreement(t *testing.T) {
 }
 
 func TestEventsThatUseSequenceNumbersAgainAfterAFailoverAreDelivered(t *testing.T) {
+	t.Parallel()
 	for _, running := range []bool{false, true} {
 		for _, fresh := range []int{5, 50} {
 			t.Run(fmt.Sprintf("running %t, %d new events", running, fresh), func(t *testing.T) {
@@ -108,6 +112,7 @@ func TestEventsThatUseSequenceNumbersAgainAfterAFailoverAreDelivered(t *testing.
 }
 
 func TestReadingGoesOnWhenGeoReplicationEndsInAnotherRegion(t *testing.T) {
+	t.Parallel()
 	for _, running := range []bool{false, true} {
 		inWorld(t, 2, func(w *world) {
 			w.sendToAll(3)
@@ -138,6 +143,7 @@ func TestReadingGoesOnWhenGeoReplicationEndsInAnotherRegion(t *testing.T) {
 }
 
 func TestAnEarlierHubNeverReplacesALaterOnesCheckpoint(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 10)
 		later := w.plant("checkpoint/0", "offset", simulation.Offset(0, 4), "sequencenumber", "4", "hubcreated", time.Now().Format(time.RFC3339Nano))
@@ -170,6 +176,7 @@ func TestAnotherPartitionsEventIsNeverSaved(t *testing.T) {
 }
 
 func TestAnEventThatTheApplicationChangedCanStillBeMarked(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 1)
 		client := w.start("a").next()
@@ -181,6 +188,7 @@ func TestAnEventThatTheApplicationChangedCanStillBeMarked(t *testing.T) {
 }
 
 func TestAResumeSourceWithNoPositionSkipsNothingAndLearnsTheEpoch(t *testing.T) {
+	t.Parallel()
 	for warnings, answer := range []partitionclient.Position{partitionclient.BeforeFirst(), {}} {
 		inWorld(t, 1, func(w *world) {
 			w.send(0, 2)
@@ -198,6 +206,7 @@ func TestAResumeSourceWithNoPositionSkipsNothingAndLearnsTheEpoch(t *testing.T) 
 }
 
 func TestTheCheckpointGetsARealPositionOnceOneIsKnown(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 4, func(w *world) {
 		w.sendToAll(50)
 		pass(time.Minute)
@@ -222,6 +231,7 @@ func TestTheCheckpointGetsARealPositionOnceOneIsKnown(t *testing.T) {
 }
 
 func TestExpiryIsReportedOnceWithoutWaitingForANewEvent(t *testing.T) {
+	t.Parallel()
 	for _, strict := range []bool{false, true} {
 		inWorld(t, 1, func(w *world) {
 			w.send(0, 50)
@@ -246,6 +256,7 @@ func TestExpiryIsReportedOnceWithoutWaitingForANewEvent(t *testing.T) {
 }
 
 func TestAnEmptyHubShowsNoLagBeforeItsFirstProbe(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 32, func(w *world) {
 		a := w.start("a")
 		a.clients(32)
@@ -256,6 +267,7 @@ func TestAnEmptyHubShowsNoLagBeforeItsFirstProbe(t *testing.T) {
 }
 
 func TestAFailoverKeepsEventsThatWereOnlyBuffered(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.hub.GeoReplicate()
 		w.send(0, 100)
@@ -284,6 +296,7 @@ func TestAFailoverKeepsEventsThatWereOnlyBuffered(t *testing.T) {
 }
 
 func TestARewoundTenureThatCatchesUpStopsWriting(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 10)
 		w.plant("checkpoint/0", "offset", simulation.Offset(0, 9), "sequencenumber", "9")
@@ -305,6 +318,7 @@ func TestARewoundTenureThatCatchesUpStopsWriting(t *testing.T) {
 }
 
 func TestAResumeSourceMayGiveOnlyAnOffset(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 100)
 		a := w.create("a", processor.Options{ResumeSource: func(context.Context, string, partitionclient.Position) (partitionclient.Position, error) {
@@ -329,6 +343,7 @@ func (a aged) Hub(ctx context.Context) (broker.Hub, error) {
 }
 
 func TestARunningTenureStopsAtAnotherHubThatIsOlder(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		var older atomic.Bool
 		m := simulation.NewMachine("a", w.hub, w.store)
@@ -351,6 +366,7 @@ func TestARunningTenureStopsAtAnotherHubThatIsOlder(t *testing.T) {
 }
 
 func TestAFailoverOnAnIdlePartitionLowersTheCheckpointBeforeReplicationEnds(t *testing.T) {
+	t.Parallel()
 	for _, keep := range []int64{0, 60} {
 		inWorld(t, 1, func(w *world) {
 			w.hub.GeoReplicate()
@@ -371,6 +387,7 @@ func TestAFailoverOnAnIdlePartitionLowersTheCheckpointBeforeReplicationEnds(t *t
 }
 
 func TestReplicationThatEndsRightAfterACutStopsThePartition(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.hub.GeoReplicate()
 		w.send(0, 100)
@@ -387,6 +404,7 @@ func TestReplicationThatEndsRightAfterACutStopsThePartition(t *testing.T) {
 }
 
 func TestAResumeSourceThatKeepsOnlyNumbersSurvivesAFailoverAtTheCheckpoint(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.hub.GeoReplicate()
 		w.send(0, 6)
@@ -404,6 +422,7 @@ func resumingAfter(sequence int64) processor.Options {
 }
 
 func TestAResumeSourceBeyondTheEndIsBlamedAndStaysUnready(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 5)
 		a := w.create("a", resumingAfter(99))
@@ -416,6 +435,7 @@ func TestAResumeSourceBeyondTheEndIsBlamedAndStaysUnready(t *testing.T) {
 }
 
 func TestAMarkerThatWasFoundUnusedIsNotMissedWhenItExpires(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 3)
 		w.hub.SendMarker(0)

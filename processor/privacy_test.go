@@ -38,6 +38,7 @@ func (i *instance) logText() (text string) {
 }
 
 func TestTheApplicationsTextReachesOnlyItsLog(t *testing.T) {
+	t.Parallel()
 	type setup struct {
 		options processor.Options
 		process processor.ProcessOptions
@@ -83,6 +84,7 @@ func TestTheApplicationsTextReachesOnlyItsLog(t *testing.T) {
 }
 
 func TestTheTextOfAFailedOnEndIsNotStored(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 1)
 		a := w.create("a", processor.Options{}).process(processor.EventHandler(func(context.Context, processor.Partition, *event) error { return nil }),
@@ -95,6 +97,7 @@ func TestTheTextOfAFailedOnEndIsNotStored(t *testing.T) {
 }
 
 func TestDescribeErrorChoosesWhatIsPublished(t *testing.T) {
+	t.Parallel()
 	for shown, describe := range map[string]func(error) string{
 		secret:       error.Error,
 		"sink":       func(error) string { return "sink\n" + secret },

@@ -45,6 +45,7 @@ func (w *world) handle(options processor.ProcessOptions, handler processor.Event
 }
 
 func TestAFailureOrPanicIsRetriedWithBackoffWhileOtherPartitionsGoOn(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 2, func(w *world) {
 		w.sendToAll(3)
 		var attempts []time.Time
@@ -74,6 +75,7 @@ func TestAFailureOrPanicIsRetriedWithBackoffWhileOtherPartitionsGoOn(t *testing.
 }
 
 func TestAnExhaustedOrPermanentFailureGoesToTheDeadLetterFunction(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 4)
 		var tried, dead journal
@@ -98,6 +100,7 @@ func TestAnExhaustedOrPermanentFailureGoesToTheDeadLetterFunction(t *testing.T) 
 }
 
 func TestWithNoDeadLetterFunctionThePartitionHoldsUntilItHeals(t *testing.T) {
+	t.Parallel()
 	for _, failure := range []error{errSink, processor.Permanent(errSink)} {
 		inWorld(t, 1, func(w *world) {
 			w.send(0, 3)
@@ -128,6 +131,7 @@ func TestWithNoDeadLetterFunctionThePartitionHoldsUntilItHeals(t *testing.T) {
 }
 
 func TestBatchesFillUpToTheirSizeOrTheirWait(t *testing.T) {
+	t.Parallel()
 	for _, concurrency := range []int{1, 2} {
 		inWorld(t, 1, func(w *world) {
 			var batches journal
@@ -155,6 +159,7 @@ func TestBatchesFillUpToTheirSizeOrTheirWait(t *testing.T) {
 }
 
 func TestOnlyTheEventsAtFaultInABatchAreDeadLettered(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 5)
 		var handled, dead journal
@@ -178,6 +183,7 @@ func TestOnlyTheEventsAtFaultInABatchAreDeadLettered(t *testing.T) {
 }
 
 func TestConcurrentWorkStaysInItsWindowAndBelowTheLowestUnfinishedEvent(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		for i := range 100 {
 			w.hub.Send(0, strconv.Itoa(i%10))
@@ -202,6 +208,7 @@ func TestConcurrentWorkStaysInItsWindowAndBelowTheLowestUnfinishedEvent(t *testi
 }
 
 func TestConcurrencyFollowsTheKeyFunctionAndKeepsKeylessEventsInOrder(t *testing.T) {
+	t.Parallel()
 	for wanted, key := range map[int]func(*event) string{1: nil, 8: func(e *event) string { return e.Offset }} {
 		inWorld(t, 1, func(w *world) {
 			w.send(0, 50)
@@ -218,6 +225,7 @@ func TestConcurrencyFollowsTheKeyFunctionAndKeepsKeylessEventsInOrder(t *testing
 }
 
 func TestAKeyFunctionThatPanicsHoldsThePartition(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 5)
 		a := w.handle(processor.ProcessOptions{Concurrency: 2, Key: func(e *event) string { return []string{"a", "b"}[e.SequenceNumber] }},
@@ -229,6 +237,7 @@ func TestAKeyFunctionThatPanicsHoldsThePartition(t *testing.T) {
 }
 
 func TestAHandoffFinishesTheWindowAndRepeatsNothing(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		for i := range 400 {
 			w.hub.Send(0, strconv.Itoa(i*i%7))
@@ -258,6 +267,7 @@ func TestAHandoffFinishesTheWindowAndRepeatsNothing(t *testing.T) {
 }
 
 func TestTheHandlersContextEndsAtALossOrTheDrainTimeout(t *testing.T) {
+	t.Parallel()
 	cases := map[error]struct {
 		end         func(*world, *instance)
 		least, most time.Duration
@@ -297,6 +307,7 @@ func TestTheHandlersContextEndsAtALossOrTheDrainTimeout(t *testing.T) {
 }
 
 func TestNoHandlerStartsWhileTheLeaseIsPaused(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 100)
 		var handled journal
@@ -316,6 +327,7 @@ func TestNoHandlerStartsWhileTheLeaseIsPaused(t *testing.T) {
 }
 
 func TestTheEndHookFinishesBeforeTheCheckpointAndTheRelease(t *testing.T) {
+	t.Parallel()
 	for flushErr, checkpoint := range map[error]int64{nil: 2, errSink: -1} {
 		inWorld(t, 1, func(w *world) {
 			w.send(0, 3)
@@ -349,6 +361,7 @@ func TestTheEndHookFinishesBeforeTheCheckpointAndTheRelease(t *testing.T) {
 }
 
 func TestAnEndHookThatIsCutShortKeepsItsEventsUnsaved(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 3)
 		a := w.handle(processor.ProcessOptions{OnEnd: func(context.Context, processor.Partition, error) error {
@@ -366,6 +379,7 @@ func TestAnEndHookThatIsCutShortKeepsItsEventsUnsaved(t *testing.T) {
 }
 
 func TestAHandlerThatHangsOnTheLastEventIsReported(t *testing.T) {
+	t.Parallel()
 	for _, concurrency := range []int{1, 64} {
 		inWorld(t, 1, func(w *world) {
 			a := w.handle(processor.ProcessOptions{Concurrency: concurrency}, func(context.Context, processor.Partition, *event) error {
@@ -386,6 +400,7 @@ func TestAHandlerThatHangsOnTheLastEventIsReported(t *testing.T) {
 }
 
 func TestErrStopLeavesItsEventUnprocessed(t *testing.T) {
+	t.Parallel()
 	wrapped := fmt.Errorf("%w: %w", processor.ErrStop, errSink)
 	for returned, result := range map[error]error{processor.ErrStop: nil, wrapped: errSink} {
 		inWorld(t, 1, func(w *world) {
@@ -405,6 +420,7 @@ func TestErrStopLeavesItsEventUnprocessed(t *testing.T) {
 }
 
 func TestProcessReturnsPastAHandlerThatIgnoresItsContext(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 1)
 		never := make(chan struct{})
@@ -421,6 +437,7 @@ func TestProcessReturnsPastAHandlerThatIgnoresItsContext(t *testing.T) {
 }
 
 func TestProcessRefusesBadOptionsBeforeItStarts(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		a := w.create("a", processor.Options{})
 		each := processor.EventHandler(func(context.Context, processor.Partition, *event) error { return nil })

@@ -36,6 +36,7 @@ func (i *instance) wantNoWarnings() {
 func (w *world) attaches() int { return w.hub.AttachesWithLevel() }
 
 func TestLinksThatAreSlowToAttachAreNotTakenForMute(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 256, func(w *world) {
 		w.sendToAll(1)
 		a := w.create("a", processor.Options{})
@@ -55,6 +56,7 @@ func TestLinksThatAreSlowToAttachAreNotTakenForMute(t *testing.T) {
 }
 
 func TestASlowFirstEventIsWaitedForLongerEachTime(t *testing.T) {
+	t.Parallel()
 	for delay, attaches := range map[time.Duration]int{11 * time.Second: 1, 35 * time.Second: 2, 70 * time.Second: 3} {
 		inWorld(t, 1, func(w *world) {
 			w.send(0, 5)
@@ -70,6 +72,7 @@ func TestASlowFirstEventIsWaitedForLongerEachTime(t *testing.T) {
 }
 
 func TestALastSequenceNumberThatIsNeverDeliveredCountsAsCaughtUp(t *testing.T) {
+	t.Parallel()
 	for _, events := range []int{0, 3} {
 		inWorld(t, 1, func(w *world) {
 			w.send(0, events)
@@ -91,6 +94,7 @@ func TestALastSequenceNumberThatIsNeverDeliveredCountsAsCaughtUp(t *testing.T) {
 }
 
 func TestLinksThatStayMuteAreNotTakenForCaughtUp(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 3)
 		a := w.create("a", processor.Options{}).consume()
@@ -108,6 +112,7 @@ func TestLinksThatStayMuteAreNotTakenForCaughtUp(t *testing.T) {
 }
 
 func TestAnApplicationThatClosesItsClientAtOneEventIsReported(t *testing.T) {
+	t.Parallel()
 	for _, holds := range []time.Duration{0, 8 * time.Second} {
 		inWorld(t, 1, func(w *world) {
 			w.send(0, 6)
@@ -148,6 +153,7 @@ func TestAnApplicationThatClosesItsClientAtOneEventIsReported(t *testing.T) {
 }
 
 func TestAnApplicationThatSeldomMarksIsNotReported(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		a := w.start("a")
 		client := a.next()
@@ -160,7 +166,8 @@ func TestAnApplicationThatSeldomMarksIsNotReported(t *testing.T) {
 	})
 }
 
-func TestAnInstanceThatCanAttachNothingStepsAsideForLongerEachTime(t *testing.T) {
+func TestAnInstanceThatCanAttachNothingWaitsForLongerEachTime(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 4, func(w *world) {
 		stop := w.traffic()
 		fleet := w.fleet(2)
@@ -172,8 +179,8 @@ func TestAnInstanceThatCanAttachNothingStepsAsideForLongerEachTime(t *testing.T)
 		want(w, "its probes", fleet[0].probes(), unready)
 		pass(time.Second)
 		want(w, "its peer's", fleet[1].probes(), passing)
-		if first, second := w.darkness(2*time.Minute), w.darkness(4*time.Minute); second >= first || first > 0.2 {
-			t.Errorf("the partitions were dark for %.2f of the time, and then %.2f", first, second)
+		if first, second := w.unreadShare(2*time.Minute), w.unreadShare(4*time.Minute); second >= first || first > 0.2 {
+			t.Errorf("the partitions were unread for %.2f of the time, and then %.2f", first, second)
 		}
 		fleet[0].Broker.FailAttaches(nil)
 		w.settled(21*lease, fleet...)
@@ -182,6 +189,7 @@ func TestAnInstanceThatCanAttachNothingStepsAsideForLongerEachTime(t *testing.T)
 }
 
 func TestNothingMovesWhileNoInstanceCanAttach(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 6, func(w *world) {
 		stop := w.traffic()
 		fleet := w.fleet(3)
@@ -201,6 +209,7 @@ func TestNothingMovesWhileNoInstanceCanAttach(t *testing.T) {
 }
 
 func TestAMemberThatCannotListReadsOnAfterAPause(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 2, func(w *world) {
 		a := w.start("a")
 		clients := a.clients(2)
@@ -216,6 +225,7 @@ func TestAMemberThatCannotListReadsOnAfterAPause(t *testing.T) {
 }
 
 func TestNoHandlerRunsAfterAPauseUntilADoubtedOwnershipIsConfirmed(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		for key := range 200 {
 			w.hub.Send(0, string(rune('a'+key)))
@@ -245,6 +255,7 @@ func TestNoHandlerRunsAfterAPauseUntilADoubtedOwnershipIsConfirmed(t *testing.T)
 }
 
 func TestALostDeleteRightFailsReadinessAndIsSeldomLogged(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 4, func(w *world) {
 		fleet := w.fleet(2)
 		fleet[0].Store.Intercept(failing(isDelete, simulation.Fault{Err: errDenied}))
@@ -268,6 +279,7 @@ func TestALostDeleteRightFailsReadinessAndIsSeldomLogged(t *testing.T) {
 }
 
 func TestAMissingRightIsRefusedAtStartByName(t *testing.T) {
+	t.Parallel()
 	for right, operation := range map[string]simulation.Operation{"delete": simulation.Delete, "read": simulation.Get} {
 		inWorld(t, 1, func(w *world) {
 			a := w.create("a", processor.Options{})
@@ -289,6 +301,7 @@ func (noToken) NonRetriable()   {}
 func (e noToken) Unwrap() error { return e.error }
 
 func TestACredentialGetsALeaseToComeUpWithAToken(t *testing.T) {
+	t.Parallel()
 	for service, fail := range map[string]func(*instance, bool){
 		"hub": func(i *instance, fails bool) { i.Broker.Fail(map[bool]error{true: broker.ErrNoToken}[fails]) },
 		"store": func(i *instance, fails bool) {
@@ -320,6 +333,7 @@ func (w blockingWriter) Write(p []byte) (int, error) {
 }
 
 func TestABlockedLoggerFailsLiveness(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		pipe := make(blockingWriter)
 		core := zapcore.NewCore(zapcore.NewJSONEncoder(zap.NewProductionEncoderConfig()), zapcore.AddSync(pipe), zap.WarnLevel)
@@ -367,6 +381,7 @@ func (i *instance) unreadyDuring(d time.Duration) (total time.Duration) {
 }
 
 func TestClosingAtTheFirstRetainedEventBacksOffAndIsReported(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 40)
 		w.hub.Expire(0, 30)
@@ -394,6 +409,7 @@ func TestClosingAtTheFirstRetainedEventBacksOffAndIsReported(t *testing.T) {
 }
 
 func TestOneCloseByAnApplicationThatSeldomMarksIsNoStall(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.traffic()
 		a := w.start("a")
@@ -422,6 +438,7 @@ func TestOneCloseByAnApplicationThatSeldomMarksIsNoStall(t *testing.T) {
 }
 
 func TestOneFailedHeartbeatIsABlip(t *testing.T) {
+	t.Parallel()
 	for _, timings := range []processor.Timings{{}, {Heartbeat: 5 * time.Second, Lease: 10 * time.Second}, {Heartbeat: 10 * time.Second, Lease: 25 * time.Second}} {
 		inWorld(t, 1, func(w *world) {
 			a := w.create("a", processor.Options{Timings: timings}).consume()
@@ -433,6 +450,7 @@ func TestOneFailedHeartbeatIsABlip(t *testing.T) {
 }
 
 func TestLatestOnALargeEmptyHubIsNoStall(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1024, func(w *world) {
 		a := w.create("a", processor.Options{Start: processor.Latest()}).consume()
 		pass(70 * time.Second)
@@ -441,6 +459,7 @@ func TestLatestOnALargeEmptyHubIsNoStall(t *testing.T) {
 }
 
 func TestAMuteLinkIsForgottenOnceNothingWaits(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.hub.SendMarker(0)
 		w.hub.SendMarker(0)
@@ -455,6 +474,7 @@ func TestAMuteLinkIsForgottenOnceNothingWaits(t *testing.T) {
 }
 
 func TestAMarkerAfterACheckpointWithOnlyAnOffsetCountsAsCaughtUp(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 3)
 		w.hub.SendMarker(0)
@@ -466,7 +486,8 @@ func TestAMarkerAfterACheckpointWithOnlyAnOffsetCountsAsCaughtUp(t *testing.T) {
 	})
 }
 
-func TestAStoreThatHangsDuringAStartIsNoReasonToStandAside(t *testing.T) {
+func TestAStoreThatHangsDuringAStartIsNoReasonToWait(t *testing.T) {
+	t.Parallel()
 	for hang := time.Second; hang < lease; hang += time.Second {
 		inWorld(t, 1, func(w *world) {
 			a := w.create("a", processor.Options{})

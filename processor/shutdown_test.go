@@ -26,6 +26,7 @@ func (i *instance) shutDown() <-chan error {
 }
 
 func TestShutdownStopsARetainedClientWithAFullBuffer(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 2000)
 		a := w.start("a")
@@ -47,6 +48,7 @@ func TestShutdownStopsARetainedClientWithAFullBuffer(t *testing.T) {
 }
 
 func TestShutdownEndsABlockedReceiveAndHandsOutNoQueuedClient(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 3, func(w *world) {
 		a := w.start("a")
 		client := a.next()
@@ -74,6 +76,7 @@ func TestShutdownEndsABlockedReceiveAndHandsOutNoQueuedClient(t *testing.T) {
 }
 
 func TestShutdownWaitsForWorkInHandOnlyAsLongAsNeeded(t *testing.T) {
+	t.Parallel()
 	finishes := map[string]func(*partitionclient.Client, *event) error{
 		"mark": func(c *partitionclient.Client, e *event) error {
 			c.MarkProcessed(e)
@@ -113,6 +116,7 @@ func TestShutdownWaitsForWorkInHandOnlyAsLongAsNeeded(t *testing.T) {
 }
 
 func TestWorkInHandDrawsAWarningOnlyOnceItStandsStill(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.sendToAll(10)
 		a := w.start("a")
@@ -140,6 +144,7 @@ func TestWorkInHandDrawsAWarningOnlyOnceItStandsStill(t *testing.T) {
 }
 
 func TestShutdownGivesUpOnUnfinishedWorkWithoutSavingIt(t *testing.T) {
+	t.Parallel()
 	cases := []struct {
 		name       string
 		limit      time.Duration
@@ -179,6 +184,7 @@ func TestShutdownGivesUpOnUnfinishedWorkWithoutSavingIt(t *testing.T) {
 }
 
 func TestShutdownRenewsTheLeaseWhileItWaits(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 1)
 		a := w.create("a", processor.Options{Timings: processor.Timings{DrainTimeout: 10 * lease}}).run()
@@ -195,10 +201,11 @@ func TestShutdownRenewsTheLeaseWhileItWaits(t *testing.T) {
 }
 
 func TestShutdownLeavesOtherOwnersRecordsAlone(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 6, func(w *world) {
 		fleet := w.fleet(2)
 		a := fleet[0]
-		// One of a's partitions is taken behind its back, and it has not looked since.
+		// One of a's partitions is taken behind its back, and it has not listed since.
 		taken := a.Status().Partitions[0].ID
 		w.plant("ownership/"+taken, "ownerid", "intruder")
 		before := map[string]string{}
@@ -219,6 +226,7 @@ func TestShutdownLeavesOtherOwnersRecordsAlone(t *testing.T) {
 }
 
 func TestReleaseCarriesTheStoredETagAndKeepsTheRecord(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 2, func(w *world) {
 		a := w.start("a")
 		clients := a.clients(2)
@@ -253,6 +261,7 @@ func TestReleaseCarriesTheStoredETagAndKeepsTheRecord(t *testing.T) {
 // Cancellation reaches the clients one after another. With this many, the loop
 // sees the stop while some have yet to.
 func TestShutdownIsTheReasonOnEveryClientOfALargeHub(t *testing.T) {
+	t.Parallel()
 	const partitions = 512
 	inWorld(t, partitions, func(w *world) {
 		a := w.start("a")
@@ -266,6 +275,7 @@ func TestShutdownIsTheReasonOnEveryClientOfALargeHub(t *testing.T) {
 }
 
 func TestShutdownReleasesAClaimInFlight(t *testing.T) {
+	t.Parallel()
 	for name, fault := range map[string]simulation.Fault{"slow": {Delay: time.Second}, "reply lost": {Delay: time.Second, LoseReply: true}} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, 1, func(w *world) {
@@ -283,6 +293,7 @@ func TestShutdownReleasesAClaimInFlight(t *testing.T) {
 }
 
 func TestShutdownReleasesWhatAFailedWriteLeftOwned(t *testing.T) {
+	t.Parallel()
 	// Shutdown comes during the pause that follows the failure, or after it.
 	for _, after := range []time.Duration{500 * time.Millisecond, 1500 * time.Millisecond} {
 		t.Run(after.String(), func(t *testing.T) {
@@ -317,6 +328,7 @@ func TestShutdownReleasesWhatAFailedWriteLeftOwned(t *testing.T) {
 }
 
 func TestOneFailedReleaseOnlyWarns(t *testing.T) {
+	t.Parallel()
 	for name, fault := range map[string]simulation.Fault{"error": unavailable, "hang": {Hang: true}} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, 4, func(w *world) {
@@ -336,6 +348,7 @@ func TestOneFailedReleaseOnlyWarns(t *testing.T) {
 }
 
 func TestShutdownReportsAFinalCheckpointThatWasNotSaved(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 2, func(w *world) {
 		w.sendToAll(3)
 		a := w.start("a")
@@ -354,6 +367,7 @@ func TestShutdownReportsAFinalCheckpointThatWasNotSaved(t *testing.T) {
 }
 
 func TestShutdownReportsTheMarksOfAPartitionThatWasJustTaken(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 2, func(w *world) {
 		w.sendToAll(3)
 		a := w.start("a")
@@ -371,6 +385,7 @@ func TestShutdownReportsTheMarksOfAPartitionThatWasJustTaken(t *testing.T) {
 }
 
 func TestShutdownRetriesAFinalCheckpoint(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 3)
 		a := w.start("a")
@@ -383,6 +398,7 @@ func TestShutdownRetriesAFinalCheckpoint(t *testing.T) {
 }
 
 func TestASecondShutdownLeavesThingsReleased(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 2, func(w *world) {
 		a := w.start("a")
 		a.clients(2)
@@ -400,6 +416,7 @@ func TestASecondShutdownLeavesThingsReleased(t *testing.T) {
 }
 
 func TestShutdownBeforeRunMakesRunReturn(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 2, func(w *world) {
 		a := w.create("a", processor.Options{})
 		w.must(a.Shutdown(context.Background()))
@@ -411,6 +428,7 @@ func TestShutdownBeforeRunMakesRunReturn(t *testing.T) {
 }
 
 func TestCloseAndCancelTakeShutdownsPathPastARetainedClient(t *testing.T) {
+	t.Parallel()
 	stops := map[string]func(*instance) error{
 		"Close": func(i *instance) error { return i.Close(context.Background()) },
 		"cancel": func(i *instance) error {
@@ -439,6 +457,7 @@ func TestCloseAndCancelTakeShutdownsPathPastARetainedClient(t *testing.T) {
 }
 
 func TestRunTwiceIsRefused(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		a := w.start("a")
 		if err := a.Run(context.Background()); err == nil {
@@ -449,6 +468,7 @@ func TestRunTwiceIsRefused(t *testing.T) {
 }
 
 func TestEveryOrderOfCallsReturnsInBoundedTime(t *testing.T) {
+	t.Parallel()
 	networks := map[string]func(*instance){
 		"idle hub": func(*instance) {},
 		"dead network": func(i *instance) {
@@ -519,6 +539,7 @@ func permutations(items []string) func(func([]string) bool) {
 }
 
 func TestShutdownReleasesAStrayWithoutWaitingForOtherWork(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 2, func(w *world) {
 		a := w.create("a", processor.Options{})
 		var claimed atomic.Bool
@@ -538,6 +559,7 @@ func TestShutdownReleasesAStrayWithoutWaitingForOtherWork(t *testing.T) {
 }
 
 func TestAClientsOwnContextServesForCloseAndHidesNoReason(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 2)
 		a := w.start("a")

@@ -75,7 +75,7 @@ func (w *worker) suffer(o outage, delta int32) {
 	}
 	// Saving a start of "latest" needs a listing.
 	if outages[o].cutsOff || o == listsFail && w.scenario.latest {
-		// An instance that can start no partition stands aside, and with none to try it
+		// An instance that can start no partition waits without a share, and with none to try it
 		// cannot know that it has healed. It waits two leases, then twice as long each
 		// time, which comes to little more than it has been in trouble.
 		w.firstCutOff.CompareAndSwap(nil, new(time.Now()))

@@ -14,7 +14,7 @@ type setting struct {
 	faulty, faultGap time.Duration
 	gap              time.Duration // the mean time between bursts of events
 	clockOffset      time.Duration // the store's
-	// large keeps the faults short and the traffic light, since every look of
+	// large keeps the faults short and the traffic light, since every listing of
 	// every instance lists thousands of records.
 	large bool
 	// roundTrip and firstDelay are the hub's all along. They are no faults, and excuse

@@ -26,7 +26,7 @@ var (
 
 const (
 	faultyPhase = 90 * time.Second
-	// healedPhase outlasts the longest fault, a pardoned lease and a handoff that times out.
+	// healedPhase outlasts the longest fault, a lease with its grace period and a handoff that times out.
 	healedPhase = 130 * time.Second
 	stillFor    = 30 * time.Second
 	// longestFault is how far a fault may reach into the healed phase.
@@ -48,6 +48,7 @@ func muteBound(partitions int) time.Duration {
 // at one instant, or the production code's own jitter and owner ids, so a failing seed
 // may need a few runs (-count) to fail again.
 func TestSimulation(t *testing.T) {
+	t.Parallel()
 	// The live heap is tiny, so without this a third of the time goes to collecting it.
 	ballast := make([]byte, 64<<20)
 	t.Cleanup(func() { runtime.KeepAlive(ballast) })
@@ -105,7 +106,7 @@ func newScenario(t *testing.T, seed uint64, in setting) *scenario {
 // bounds are those that docs/guarantees.md states.
 func (s *scenario) bounds() simulation.Bounds {
 	// The longest honest wait is a lease to expel the dead, another for a partition
-	// that is owed to a member which cannot claim it, the looks between and an attach.
+	// that is owed to a member which cannot claim it, the listings between and an attach.
 	slack := muteBound(s.partitions) - muteBound(1) + s.firstDelay
 	return simulation.Bounds{
 		Settle: 20*time.Second + s.firstDelay, Progress: 45*time.Second + slack,
@@ -140,7 +141,7 @@ func (s *scenario) run() {
 	// The last event may be the first that a mute link fails to bring.
 	quiet := max(stillFor, muteBound(s.partitions)+heartbeat)
 	time.Sleep(healed - quiet)
-	// One that stands aside gets its share only afterwards. The watch bounds that wait.
+	// One that waits gets its share only afterwards. The watch bounds that wait.
 	for limit := time.Now().Add(healedPhase); time.Now().Before(limit) && slices.ContainsFunc(s.workers(&s.serving), (*worker).unready); {
 		time.Sleep(heartbeat)
 	}

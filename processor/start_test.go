@@ -19,6 +19,7 @@ import (
 var errDenied = fmt.Errorf("%w: status 403", checkpointstore.ErrAccessDenied)
 
 func TestStartPositionsApplyByDefaultAndByPartition(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 5, func(w *world) {
 		w.sendToAll(3)
 		pass(time.Minute)
@@ -36,6 +37,7 @@ func TestStartPositionsApplyByDefaultAndByPartition(t *testing.T) {
 }
 
 func TestAStartTimeOutlivesItsInstanceAndMayLieInTheFuture(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		a := w.create("a", processor.Options{Start: processor.AtTime(time.Now().Add(time.Hour))}).run()
 		a.next()
@@ -52,6 +54,7 @@ func TestAStartTimeOutlivesItsInstanceAndMayLieInTheFuture(t *testing.T) {
 }
 
 func TestLatestIsPinnedForEveryPartitionBeforeAnyIsRead(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 8, func(w *world) {
 		w.sendToAll(5)
 		options := processor.Options{Start: processor.Latest()}
@@ -67,6 +70,7 @@ func TestLatestIsPinnedForEveryPartitionBeforeAnyIsRead(t *testing.T) {
 }
 
 func TestAddedPartitionsAreReadFromTheirFirstEvent(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 9, func(w *world) {
 		options := processor.Options{Start: processor.Latest()}
 		a := w.create("a", options).run()
@@ -84,6 +88,7 @@ func TestAddedPartitionsAreReadFromTheirFirstEvent(t *testing.T) {
 }
 
 func TestAPartitionsOwnStartDoesNotUpsetLatestForTheOthers(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 3, func(w *world) {
 		w.sendToAll(5)
 		a := w.create("a", processor.Options{Start: processor.Latest(), PartitionStarts: map[string]processor.StartPosition{
@@ -101,6 +106,7 @@ func TestAPartitionsOwnStartDoesNotUpsetLatestForTheOthers(t *testing.T) {
 }
 
 func TestAStartBeyondTheEndIsReportedAndWaitedFor(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 3)
 		a := w.create("a", processor.Options{Start: processor.AtSequence(10), RestartRecreatedHub: true}).run()
@@ -112,6 +118,7 @@ func TestAStartBeyondTheEndIsReportedAndWaitedFor(t *testing.T) {
 }
 
 func TestAResumeSourceThatHangsIsReported(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		a := w.create("a", processor.Options{ResumeSource: func(ctx context.Context, _ string, p partitionclient.Position) (partitionclient.Position, error) {
 			<-ctx.Done()
@@ -124,6 +131,7 @@ func TestAResumeSourceThatHangsIsReported(t *testing.T) {
 }
 
 func TestExpiryIsCountedFromAPinnedEmptyPartitionButNotForANewGroup(t *testing.T) {
+	t.Parallel()
 	for reports, start := range []processor.StartPosition{processor.Earliest(), processor.Latest()} {
 		inWorld(t, 1, func(w *world) {
 			a := w.create("a", processor.Options{Start: start}).run()
@@ -139,6 +147,7 @@ func TestExpiryIsCountedFromAPinnedEmptyPartitionButNotForANewGroup(t *testing.T
 }
 
 func TestAStandbyOutlivesRefusalsAtItsFirstTenure(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		fleet := w.fleet(2)
 		pass(time.Hour)
@@ -153,6 +162,7 @@ func TestAStandbyOutlivesRefusalsAtItsFirstTenure(t *testing.T) {
 }
 
 func TestAResumeSourceIsShownTheCheckpointAndItsAnswerWins(t *testing.T) {
+	t.Parallel()
 	for _, answer := range []int64{1, 7} {
 		inWorld(t, 1, func(w *world) {
 			w.send(0, 10)
@@ -174,6 +184,7 @@ func TestAResumeSourceIsShownTheCheckpointAndItsAnswerWins(t *testing.T) {
 }
 
 func TestExpiredEventsAreCountedOrStopThePartition(t *testing.T) {
+	t.Parallel()
 	for _, strict := range []bool{false, true} {
 		inWorld(t, 1, func(w *world) {
 			w.send(0, 50)
@@ -209,6 +220,7 @@ func (w *world) wantRefusal(client *partitionclient.Client, cause error) *partit
 }
 
 func TestARecreatedHubStopsThePartitionOrRestartsIt(t *testing.T) {
+	t.Parallel()
 	for _, length := range []int{3, 30} {
 		for _, running := range []bool{false, true} {
 			for _, restart := range []bool{false, true} {
@@ -244,6 +256,7 @@ func TestARecreatedHubStopsThePartitionOrRestartsIt(t *testing.T) {
 }
 
 func TestAForeignCheckpointBeyondTheEndStaysRefusedWhenThePartitionGrows(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 3)
 		w.plant("checkpoint/0", "offset", simulation.Offset(0, 9), "sequencenumber", "9")
@@ -260,6 +273,7 @@ func TestAForeignCheckpointBeyondTheEndStaysRefusedWhenThePartitionGrows(t *test
 }
 
 func TestARefusedOffsetFallsBackToTheSequenceNumber(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 10)
 		a := w.start("a")
@@ -275,6 +289,7 @@ func TestARefusedOffsetFallsBackToTheSequenceNumber(t *testing.T) {
 }
 
 func TestAnUnreadableCheckpointStopsOnlyItsPartitionAndIsKept(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 2, func(w *world) {
 		w.sendToAll(3)
 		bad := w.plant("checkpoint/1", "offset", "", "sequencenumber", "twelve")
@@ -288,6 +303,7 @@ func TestAnUnreadableCheckpointStopsOnlyItsPartitionAndIsKept(t *testing.T) {
 }
 
 func TestAMissingOffsetIsFilledInOnAnIdlePartition(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 3)
 		w.plant("checkpoint/0", "offset", "no offset", "sequencenumber", "2")
@@ -297,6 +313,7 @@ func TestAMissingOffsetIsFilledInOnAnIdlePartition(t *testing.T) {
 }
 
 func TestRunFailsFastOnWrongSettingsAndLeavesNothingOwned(t *testing.T) {
+	t.Parallel()
 	storeFails := func(match func(simulation.Call) bool, err error) func(*instance) {
 		return func(i *instance) { i.Store.Intercept(failing(match, simulation.Fault{Err: err})) }
 	}
@@ -325,6 +342,7 @@ func TestRunFailsFastOnWrongSettingsAndLeavesNothingOwned(t *testing.T) {
 }
 
 func TestARefusalAtStartIsNotFatalIfBriefOrIfEventsHaveCome(t *testing.T) {
+	t.Parallel()
 	// It meets the check for other readers, or else the first link.
 	for _, unchecked := range []bool{false, true} {
 		inWorld(t, 1, func(w *world) {
@@ -345,6 +363,7 @@ func TestARefusalAtStartIsNotFatalIfBriefOrIfEventsHaveCome(t *testing.T) {
 }
 
 func TestRunWaitsAtStartForWhatMayHealAndLaterForEverything(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		a := w.create("a", processor.Options{})
 		a.Broker.Fail(simulation.ErrUnreachable)
@@ -367,6 +386,7 @@ func TestRunWaitsAtStartForWhatMayHealAndLaterForEverything(t *testing.T) {
 }
 
 func TestTheGroupIsFoundInAnyLetterCaseAndTwoSpellingsAreRefused(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		const typed = "ns.example/Events/$Default"
 		w.send(0, 10)
@@ -386,6 +406,7 @@ func TestTheGroupIsFoundInAnyLetterCaseAndTwoSpellingsAreRefused(t *testing.T) {
 }
 
 func TestNewRefusesBadSettingsAndSaysWhatToUse(t *testing.T) {
+	t.Parallel()
 	hub := processor.Hub{ConnectionString: "Endpoint=sb://127.0.0.1:1/;SharedAccessKeyName=n;SharedAccessKey=SECRET", Name: "events"}
 	timings := func(timings processor.Timings) processor.Options { return processor.Options{Timings: timings} }
 	for advice, options := range map[string]processor.Options{
@@ -399,7 +420,7 @@ func TestNewRefusesBadSettingsAndSaysWhatToUse(t *testing.T) {
 		"only letters":          {Name: "a/b"},
 		"owner level":           {OwnerLevel: new(int64(-1))},
 		"in any letter case":    {GroupPath: "other/events/$default"},
-		"out of range":            {Start: processor.AtTime(time.Time{})},
+		"out of range":          {Start: processor.AtTime(time.Time{})},
 		"partition 3":           {PartitionStarts: map[string]processor.StartPosition{"3": processor.AtSequence(-2)}},
 	} {
 		if _, err := processor.New(hub, checkpointstore.NewMemory(), &options); err == nil || !strings.Contains(err.Error(), advice) {

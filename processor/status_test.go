@@ -18,6 +18,7 @@ import (
 )
 
 func TestStatusShowsPositionsAndLag(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 11, func(w *world) {
 		w.send(10, 1000)
 		a := w.start("a")
@@ -54,6 +55,7 @@ func (i *instance) probes() (codes [2]int) {
 }
 
 func TestProbesTellAStandbyAnOutageAndAStuckLoopApart(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		fleet := w.fleet(2)
 		standby := fleet[1]
@@ -115,6 +117,7 @@ func measured(w *world, reader sdkmetric.Reader, name, key, value string) (total
 }
 
 func TestMetricsFollowTheWork(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 2, func(w *world) {
 		reader := sdkmetric.NewManualReader()
 		a := w.create("a", processor.Options{MeterProvider: sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))}).consume()
@@ -149,6 +152,7 @@ func TestMetricsFollowTheWork(t *testing.T) {
 }
 
 func TestTheCountersThatAlertsWatchStartAtZero(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		reader := sdkmetric.NewManualReader()
 		w.create("a", processor.Options{MeterProvider: sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))}).consume()

@@ -13,6 +13,7 @@ import (
 )
 
 func TestATenureWaitsForTheHandlerOfThePreviousOneAndSaysSo(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 1)
 		var steps journal
@@ -49,6 +50,7 @@ func TestATenureWaitsForTheHandlerOfThePreviousOneAndSaysSo(t *testing.T) {
 }
 
 func TestProcessReturnsAnEndHookThatFailsOrIsCutShortOnce(t *testing.T) {
+	t.Parallel()
 	hooks := map[string]struct {
 		takes time.Duration
 		err   error
@@ -86,6 +88,7 @@ func TestProcessReturnsAnEndHookThatFailsOrIsCutShortOnce(t *testing.T) {
 }
 
 func TestAnEndHookThatFailedInAnEarlierHandoffDoesNotFailACleanStop(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 2, func(w *world) {
 		var ends atomic.Int32
 		a := w.handle(processor.ProcessOptions{OnEnd: func(context.Context, processor.Partition, error) error {
@@ -105,6 +108,7 @@ func TestAnEndHookThatFailedInAnEarlierHandoffDoesNotFailACleanStop(t *testing.T
 }
 
 func TestProcessHandlesEventsUntilAPeerIsWaiting(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		fleet := w.fleet(2)
 		owner := fleet[0]
@@ -124,6 +128,7 @@ func TestProcessHandlesEventsUntilAPeerIsWaiting(t *testing.T) {
 }
 
 func TestADeadLetterFailureDuringAStopRepeatsNothing(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		before, after time.Duration // how long DeadLetter fails on each side of the stop
 		checkpoint    int64
@@ -157,6 +162,7 @@ func TestADeadLetterFailureDuringAStopRepeatsNothing(t *testing.T) {
 }
 
 func TestAStopRepeatsNothingBehindAHotKey(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		concurrency, batch int
 		perEvent           time.Duration
@@ -199,6 +205,7 @@ func TestAStopRepeatsNothingBehindAHotKey(t *testing.T) {
 }
 
 func TestRunsOfOneKeyAreStillHandledSideBySide(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		for i := range 2000 {
 			w.hub.Send(0, strconv.Itoa(i/20))

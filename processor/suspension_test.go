@@ -23,6 +23,7 @@ func (w *world) epochs() (epochs []string) {
 }
 
 func TestSuspendingAndResumingMovesNoOtherPartition(t *testing.T) {
+	t.Parallel()
 	for _, partitions := range []int{6, 7, 8} {
 		inWorld(t, partitions, func(w *world) {
 			stop := w.traffic()
@@ -62,6 +63,7 @@ func TestSuspendingAndResumingMovesNoOtherPartition(t *testing.T) {
 }
 
 func TestASuspendedClientMayFinishItsWork(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		client := w.start("a").next()
 		w.send(0, 3)
@@ -76,7 +78,8 @@ func TestASuspendedClientMayFinishItsWork(t *testing.T) {
 	})
 }
 
-func TestAClaimFromALookBeforeTheSuspensionDeliversNothing(t *testing.T) {
+func TestAClaimFromAListingBeforeTheSuspensionDeliversNothing(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 3)
 		a := w.create("a", processor.Options{})
@@ -93,6 +96,7 @@ func TestAClaimFromALookBeforeTheSuspensionDeliversNothing(t *testing.T) {
 }
 
 func TestASuspensionEndsWithItsHolder(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 2, func(w *world) {
 		fleet := w.fleet(1)
 		w.plant("member/command-1", "state", "leaving", "leasems", "15000")
@@ -106,6 +110,7 @@ func TestASuspensionEndsWithItsHolder(t *testing.T) {
 }
 
 func TestAnOwnerPublishesAHeldEventOnceAndWithdrawsIt(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.store.Offset = time.Hour
 		var mended atomic.Bool
@@ -135,6 +140,7 @@ func TestAnOwnerPublishesAHeldEventOnceAndWithdrawsIt(t *testing.T) {
 }
 
 func TestTheStoreAndTheOwnersStatusAgreeOnEachKindOfTrouble(t *testing.T) {
+	t.Parallel()
 	for state, cause := range map[string]func(w *world) *instance{
 		"unread": func(w *world) *instance { return w.start("a") },
 		"failed": func(w *world) *instance {

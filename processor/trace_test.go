@@ -16,6 +16,7 @@ import (
 )
 
 func TestEachHandlerCallHasASpanWithItsOutcome(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 3)
 		recorder := tracetest.NewSpanRecorder()

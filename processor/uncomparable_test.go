@@ -15,6 +15,7 @@ type fieldErrors []string
 func (f fieldErrors) Error() string { return strings.Join(f, ",") }
 
 func TestDeadLetterMayWrapACauseThatCannotBeCompared(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 1)
 		a := w.create("a", processor.Options{})

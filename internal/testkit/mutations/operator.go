@@ -23,6 +23,6 @@ var operatorMutations = []mutation{
 		edits: []edit{{"internal/tenure/lifecycle.go",
 			"; suspended {",
 			"; suspended && false {"}},
-		test: "TestAClaimFromALookBeforeTheSuspensionDeliversNothing", complaint: "owner: got a-",
+		test: "TestAClaimFromAListingBeforeTheSuspensionDeliversNothing", complaint: "owner: got a-",
 	},
 }

@@ -166,7 +166,7 @@ func (w *Watch) Warned(machine, partition, message string) {
 	if partition == "" || !sound {
 		return
 	}
-	if p := w.look(partition); p.machine == machine && w.undisturbed(p) {
+	if p := w.observe(partition); p.machine == machine && w.undisturbed(p) {
 		w.violate(FalseAlarm, fmt.Sprintf("%s has had no fault, but warns of partition %s: %s", machine, partition, message))
 	}
 }
@@ -184,7 +184,7 @@ type sight struct {
 	disturbed          time.Time
 }
 
-func (w *Watch) look(partition string) sight {
+func (w *Watch) observe(partition string) sight {
 	p := sight{id: partition}
 	w.mu.Lock()
 	if p.disturbed, p.operated = w.disturbed[partition], w.operated[partition] > 0; p.operated {
@@ -242,7 +242,7 @@ func (w *Watch) Check() {
 		if n == len(w.stalls) {
 			w.stalls = append(w.stalls, stall{known: time.Now().Add(w.bounds.Discovery)})
 		}
-		s, p := &w.stalls[n], w.look(strconv.Itoa(n))
+		s, p := &w.stalls[n], w.observe(strconv.Itoa(n))
 		if !w.undisturbed(p) {
 			disturbed[p.machine], disturbed[p.robbed] = true, true
 		}

@@ -166,7 +166,7 @@ func (f finding) headline(now time.Time) string {
 	case f.State != "unknown":
 		line += f.State
 	case len(f.IgnoredBy) == 0:
-		return line + "in an unknown state: official processors and older releases of Baton report no trouble."
+		return line + "in an unknown state: official processors report no trouble."
 	default:
 		line += "still read by " + f.Owner + ", although suspended"
 	}

@@ -14,23 +14,24 @@ import (
 	"github.com/ehbaton/baton/processor"
 )
 
-// darkness lets time pass, and returns the share of partition time with no link.
-func (w *world) darkness(d time.Duration) float64 {
-	dark, samples := 0, 0
+// unreadShare lets time pass, and returns the share of partition time with no link.
+func (w *world) unreadShare(d time.Duration) float64 {
+	unread, samples := 0, 0
 	for end := time.Now().Add(d); time.Now().Before(end); pass(100 * time.Millisecond) {
 		for partition := range w.hub.Sent() {
 			if _, attached := w.hub.Level(partition); !attached {
-				dark++
+				unread++
 			}
 			samples++
 		}
 	}
-	return float64(dark) / float64(samples)
+	return float64(unread) / float64(samples)
 }
 
 func isWaiting(c simulation.Call) bool { return isHeartbeat(c) && c.Metadata["state"] == "waiting" }
 
 func TestAMemberThatAsksAndCannotTakeWaitsLongerEachTime(t *testing.T) {
+	t.Parallel()
 	breaks := func(match func(simulation.Call) bool) func(*world) func() {
 		return func(w *world) func() {
 			b := w.create("b", processor.Options{})
@@ -51,7 +52,7 @@ func TestAMemberThatAsksAndCannotTakeWaitsLongerEachTime(t *testing.T) {
 	for name, join := range map[string]func(*world) (heal func()){
 		"its listings fail": breaks(isList),
 		"its claims fail":   breaks(isClaim),
-		"an older release never stops asking": func(w *world) func() {
+		"it never stops asking": func(w *world) func() {
 			ctx, cancel := withCancel()
 			w.Cleanup(func() { cancel(); pass(heartbeat) })
 			go func() {
@@ -69,8 +70,8 @@ func TestAMemberThatAsksAndCannotTakeWaitsLongerEachTime(t *testing.T) {
 					stop := w.trafficEvery(2 * time.Second)
 					a := w.fleet(1)[0]
 					heal := join(w)
-					first, later := w.darkness(90*time.Second), w.darkness(270*time.Second)
-					if t.Logf("dark: %.3f, then %.3f", first, later); first >= 0.1 || later > first/2 {
+					first, later := w.unreadShare(90*time.Second), w.unreadShare(270*time.Second)
+					if t.Logf("unread: %.3f, then %.3f", first, later); first >= 0.1 || later > first/2 {
 						t.Error("want under 0.1, and falling")
 					}
 					heal()
@@ -83,6 +84,7 @@ func TestAMemberThatAsksAndCannotTakeWaitsLongerEachTime(t *testing.T) {
 }
 
 func TestAMemberWhoseClaimFailedStopsAskingForAWhile(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 4, func(w *world) {
 		// The others' partitions keep it short of its quota while it claims the free one.
 		w.plant("member/old-1", "state", "active", "leasems", "3600000", "beat", "100")
@@ -101,6 +103,7 @@ func TestAMemberWhoseClaimFailedStopsAskingForAWhile(t *testing.T) {
 }
 
 func TestACrashLoopCostsTheHealthyLittle(t *testing.T) {
+	t.Parallel()
 	for _, shared := range []bool{false, true} {
 		for _, c := range []struct{ life, gap time.Duration }{
 			{2 * time.Second, 0}, {4500 * time.Millisecond, 0}, {7 * time.Second, 0}, {20 * time.Second, 0}, {6 * time.Second, 20 * time.Second},
@@ -114,16 +117,16 @@ func TestACrashLoopCostsTheHealthyLittle(t *testing.T) {
 					}
 					w.settled(2*heartbeat, fleet...)
 					pass(time.Second)
-					dark, lives := 0.0, int(100*time.Second/(c.life+c.gap))+1
+					unread, lives := 0.0, int(100*time.Second/(c.life+c.gap))+1
 					for life := range lives {
 						i := w.create(fmt.Sprint("life", life), processor.Options{Name: "orders"}).consume()
-						dark += w.darkness(c.life) * c.life.Seconds()
+						unread += w.unreadShare(c.life) * c.life.Seconds()
 						if i.crash(); c.gap > 0 {
-							dark += w.darkness(c.gap) * c.gap.Seconds()
+							unread += w.unreadShare(c.gap) * c.gap.Seconds()
 						}
 					}
-					dark /= float64(lives) * (c.life + c.gap).Seconds()
-					if t.Logf("dark: %.3f", dark); dark >= 0.1 {
+					unread /= float64(lives) * (c.life + c.gap).Seconds()
+					if t.Logf("unread: %.3f", unread); unread >= 0.1 {
 						t.Error("want under 0.1")
 					}
 					w.settled(5*lease+heartbeat, append(fleet, w.create("mended", processor.Options{Name: "orders"}).consume())...)
@@ -135,6 +138,7 @@ func TestACrashLoopCostsTheHealthyLittle(t *testing.T) {
 }
 
 func TestHealthyInstancesThatShareANameJoinAndDeployAsOthersDo(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 12, func(w *world) {
 		stop := w.traffic()
 		named := func(machine string, i int) *instance {
@@ -149,8 +153,8 @@ func TestHealthyInstancesThatShareANameJoinAndDeployAsOthersDo(t *testing.T) {
 		for i, old := range fleet {
 			fleet[i] = named("new", i)
 			old.cancel()
-			if dark := w.darkness(2 * heartbeat); dark > 0.02 {
-				t.Errorf("dark for %.3f of a step of the deploy", dark)
+			if unread := w.unreadShare(2 * heartbeat); unread > 0.02 {
+				t.Errorf("unread for %.3f of a step of the deploy", unread)
 			}
 			w.must(<-old.result)
 			w.settled(heartbeat, fleet...)
@@ -163,6 +167,7 @@ func TestHealthyInstancesThatShareANameJoinAndDeployAsOthersDo(t *testing.T) {
 }
 
 func TestTheGroupYieldsItsOwnerLevelToAProcessorThatGivesUpWhenRefused(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 6, func(w *world) {
 		stop := w.traffic()
 		fleet := w.fleet(2)
@@ -191,21 +196,23 @@ func TestTheGroupYieldsItsOwnerLevelToAProcessorThatGivesUpWhenRefused(t *testin
 }
 
 func TestACrashLoopUnderEverNewNamesIsLeftOutToo(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 32, func(w *world) {
 		w.fleet(3)
-		var dark [2]float64
+		var unread [2]float64
 		for life := range 40 {
 			i := w.create(fmt.Sprint("life", life), processor.Options{}).consume()
-			dark[life/20] += w.darkness(4500*time.Millisecond) / 20
+			unread[life/20] += w.unreadShare(4500*time.Millisecond) / 20
 			i.crash()
 		}
-		if t.Logf("dark: %.3f, then %.3f", dark[0], dark[1]); dark[0] >= 0.2 || dark[1] >= 0.05 {
+		if t.Logf("unread: %.3f, then %.3f", unread[0], unread[1]); unread[0] >= 0.2 || unread[1] >= 0.05 {
 			t.Error("want under 0.2 for the first 90 s, and under 0.05 for the next")
 		}
 	})
 }
 
 func TestAListingThatOmitsAMemberDoesNotRestartItsWait(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 4, func(w *world) {
 		a := w.fleet(1)[0]
 		named := func(machine string) *instance { return w.create(machine, processor.Options{Name: "orders"}).consume() }
@@ -232,13 +239,14 @@ func TestAListingThatOmitsAMemberDoesNotRestartItsWait(t *testing.T) {
 }
 
 func TestAMemberThatClaimsAndCannotStartGivesBackSoon(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 16, func(w *world) {
 		w.fleet(1)
 		b := w.create("b", processor.Options{})
 		b.Store.Intercept(failing(isCheckpointWrite, unavailable))
 		b.consume()
-		if first, later := w.darkness(90*time.Second), w.darkness(270*time.Second); first >= 0.1 || later > first/2 {
-			t.Errorf("dark for %.3f of the time, then %.3f; want under 0.1, and falling", first, later)
+		if first, later := w.unreadShare(90*time.Second), w.unreadShare(270*time.Second); first >= 0.1 || later > first/2 {
+			t.Errorf("unread for %.3f of the time, then %.3f; want under 0.1, and falling", first, later)
 		}
 		want(w, "its probes", b.probes(), unready)
 		want(w, "it says why", b.Status().LastError != nil, true)
@@ -246,6 +254,7 @@ func TestAMemberThatClaimsAndCannotStartGivesBackSoon(t *testing.T) {
 }
 
 func TestInstancesThatDieTogetherAreNoCrashLoop(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 8, func(w *world) {
 		named := func(machine string) *instance { return w.create(machine, processor.Options{Name: "orders"}).consume() }
 		a := named("a")
@@ -261,6 +270,7 @@ func TestInstancesThatDieTogetherAreNoCrashLoop(t *testing.T) {
 }
 
 func TestInstancesOfOneNameThatStartTogetherShareAtOnce(t *testing.T) {
+	t.Parallel()
 	inWorld(t, 12, func(w *world) {
 		var fleet []*instance
 		for i := range 4 {
