@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ehbaton/baton/internal/records"
-	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/ownership"
 )
 
@@ -60,17 +60,13 @@ func (g *Group) execute(ctx context.Context, plan *plan) (err error) {
 		return err
 	}
 	plan.Begun = true
-	// One failure stops no other write, so each outcome is known.
-	errs := make([]error, len(partitions))
-	_ = each(context.WithoutCancel(ctx), partitions, func(ctx context.Context, i int) error {
-		if err := v.write(ctx, &plan.Steps[i]); err != nil {
-			errs[i] = fmt.Errorf("partition %s: %w", partitions[i], err)
-		} else {
-			v.reset[i] = true
-		}
-		return nil
+	_, err = eachThat(context.WithoutCancel(ctx), partitions, func(ctx context.Context, id string) (bool, error) {
+		i := slices.Index(partitions, id)
+		err := v.write(ctx, &plan.Steps[i])
+		v.reset[i] = err == nil
+		return v.reset[i], err
 	})
-	return errors.Join(errs...)
+	return err
 }
 
 // refresh reads an exactly-once checkpoint itself. A listing may be from before its owner's
@@ -88,38 +84,34 @@ func (g *Group) refresh(ctx context.Context, change *step) error {
 // write stores the new checkpoint by compare-and-swap. Its epoch is above every
 // earlier owner's, so a late write of theirs fails and is not repeated.
 func (v *visit) write(ctx context.Context, change *step) error {
-	failure := errors.New("another writer keeps changing the checkpoint")
-	for attempt := 0; ; attempt++ {
+	sent := false // a write that the store has not been read since
+	err := persist(ctx, func() (bool, error) {
 		stored, err := v.records.Checkpoint(ctx, change.To.Partition)
+		if err != nil {
+			return false, err
+		}
+		sent = false
 		switch valid, _ := v.member.Lease(); {
-		case err != nil && attempt == writeAttempts:
-			return fmt.Errorf("the checkpoint may or may not be written: %w", err)
-		case err != nil:
-			failure = err
-			retry.Sleep(ctx, retryDelay)
-			continue
-		case stored.Epoch == change.To.Epoch:
-			change.Written = true // an earlier attempt's reply was lost
-			return nil
+		case stored.Epoch == change.To.Epoch: // an earlier attempt's reply was lost
+			change.Written = true
+			return true, nil
 		case stored.Epoch > change.To.Epoch:
-			return errTakenOver
+			return true, errTakenOver
 		case !valid:
-			return ownership.ErrLapsed
-		case attempt == writeAttempts:
-			return failure
+			return true, ownership.ErrLapsed
 		}
 		change.From, change.To.Version, change.To.Use = stored, stored.Version, stored.Use
 		if !stored.Exists() {
 			change.From = records.Checkpoint{}
 		}
-		var written records.Checkpoint
-		if written, change.Written, err = v.records.PutCheckpoint(ctx, change.To); change.Written {
+		written, ok, err := v.records.PutCheckpoint(ctx, change.To)
+		if sent, change.Written = true, ok; ok {
 			change.To = written
-			return nil
 		}
-		if err != nil {
-			failure = err
-			retry.Sleep(ctx, retryDelay)
-		}
+		return ok, err
+	})
+	if err != nil && sent {
+		return fmt.Errorf("the checkpoint may or may not be written: %w", err)
 	}
+	return err
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -19,8 +18,9 @@ type claim struct {
 	calls  *semaphore.Weighted // one at a time for the record
 	record records.Ownership   // guarded by calls
 	clock  storeClock
-	notes  atomic.Pointer[records.Ownership]
-	repeat atomic.Pointer[records.Repeat]
+	// annotate, if set, adds to each write what operators and the next owner should know.
+	// Otherwise the record keeps what a former owner said.
+	annotate func(*records.Ownership)
 }
 
 // claim takes a partition as a listing saw it, and returns the claim and its epoch.
@@ -51,17 +51,6 @@ func (m *member) claim(ctx context.Context, p partitionView) (*claim, int64, err
 func (c *claim) refresh(ctx context.Context) (bool, error) {
 	return c.alone(ctx, func() (bool, error) { return c.write(ctx, c.member.id) })
 }
-
-// annotate sets what later writes of the record say: the partition's trouble, whose
-// Since is by our own clock, its load, and the member that a release is for.
-func (c *claim) annotate(trouble records.Trouble, load float64, heir string) {
-	trouble.Since = c.clock.at(trouble.Since)
-	c.notes.Store(&records.Ownership{Trouble: trouble, Load: load, Heir: heir})
-}
-
-// setRepeat sets what later writes say of unsaved work. Until then they keep what a
-// former owner said, since a claim alone changes nothing about it.
-func (c *claim) setRepeat(repeat records.Repeat) { c.repeat.Store(&repeat) }
 
 // renew moves the ownership to a new epoch, for a new tenure. It returns zero if
 // the partition is no longer this member's.
@@ -129,10 +118,9 @@ func (c *claim) write(ctx context.Context, owner string) (bool, error) {
 		}
 		want := c.record
 		want.Owner, want.Heir = owner, ""
-		if notes := c.notes.Load(); notes != nil {
-			want.Trouble, want.Load, want.Heir = notes.Trouble, notes.Load, notes.Heir
+		if c.annotate != nil {
+			c.annotate(&want)
 		}
-		want.Repeat = *cmp.Or(c.repeat.Load(), &want.Repeat)
 		got, written, err := c.member.group.PutOwnership(ctx, want)
 		if err != nil {
 			return false, err

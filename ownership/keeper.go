@@ -51,7 +51,9 @@ type kept struct {
 	failure error          // of a claim, a new epoch or a release
 	history tenure.History
 	trouble records.Trouble
-	heir    string // whom it gives the partition to, by load
+	// repeat is the unsaved work of the latest tenure that started. A claim alone changes nothing about it.
+	repeat records.Repeat
+	heir   string // whom it gives the partition to, by load
 	// releasedLast says that the release began after the instance had stopped.
 	releasedLast bool
 }
@@ -92,7 +94,12 @@ func (k *keeper) keep(p partitionView) {
 		k.finish(broken)
 		return
 	}
-	k.set(func(s *kept) { s.phase = owning })
+	k.set(func(s *kept) { s.phase, s.repeat = owning, p.record.Repeat })
+	claim.annotate = func(o *records.Ownership) {
+		s := k.get()
+		o.Trouble, o.Repeat, o.Load, o.Heir = s.trouble, s.repeat, k.meter.Load(), s.heir
+		o.Trouble.Since = claim.clock.at(s.trouble.Since)
+	}
 	var refresher sync.WaitGroup
 	refreshing, stopRefreshing := context.WithCancel(context.Background())
 	refresher.Go(func() { k.refresh(refreshing, claim) })
@@ -113,7 +120,6 @@ func (k *keeper) keep(p partitionView) {
 	k.stop(outcome.Reason)
 	stopRefreshing()
 	refresher.Wait()
-	k.annotate(claim)
 	k.release(claim)
 }
 
@@ -145,9 +151,10 @@ func (k *keeper) serve(claim *claim, epoch int64, previous tenure.Outcome) tenur
 	case <-t.Done():
 	}
 	if retry.Closed(t.Ready()) {
-		claim.setRepeat(records.Repeat{})
+		k.set(func(s *kept) { s.repeat = records.Repeat{} })
 		k.config.Issue(t)
-		claim.setRepeat(t.Outcome().Repeat)
+		repeat := t.Outcome().Repeat
+		k.set(func(s *kept) { s.repeat = repeat })
 	}
 	outcome := t.Outcome()
 	if outcome.Unsaved != nil && k.life.Err() != nil {
@@ -182,7 +189,7 @@ func (k *keeper) refresh(ctx context.Context, claim *claim) {
 	interval, heeded := k.timings.OwnershipRefresh, k.meter.Load()
 	next := stagger(k.partition, interval)
 	for wait := interval; retry.SleepOrWake(ctx, wait, k.troubled); next = interval {
-		load := k.annotate(claim)
+		load := k.meter.Load()
 		// A refresh is not abandoned in flight, so that the release has its ETag.
 		owned, err := claim.refresh(context.WithoutCancel(ctx))
 		switch wait = next; {
@@ -209,13 +216,6 @@ func stagger(partition string, interval time.Duration) time.Duration {
 	n, _ := strconv.Atoi(partition) // a hub numbers its partitions
 	_, phase := math.Modf(float64(n) * math.Phi)
 	return time.Duration((1 - phase) * float64(interval))
-}
-
-// annotate sets what the record's next write says, and returns the load that it gave.
-func (k *keeper) annotate(claim *claim) float64 {
-	s, load := k.get(), k.meter.Load()
-	claim.annotate(s.trouble, load, s.heir)
-	return load
 }
 
 // release gives the partition up, and ends the keeper. A stray has no claim.

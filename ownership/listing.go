@@ -44,7 +44,7 @@ type partitionView struct {
 }
 
 // list reads the group once and expels the members whose leases have run out.
-// After an error the view serves only Resume. One goroutine at a time may
+// After an error the view serves only resume. One goroutine at a time may
 // call it.
 func (m *member) list(ctx context.Context, partitions []string) (groupView, error) {
 	began := time.Now()
@@ -74,7 +74,7 @@ func (m *member) list(ctx context.Context, partitions []string) (groupView, erro
 	view := m.roster.judge(snapshot, partitions, time.Now())
 	view.Again, view.Trouble, view.streak = again, trouble, streak
 	view.Hinted, m.listed = snapshot.Changed != m.listed, snapshot.Changed
-	m.remember(snapshot, view)
+	m.remember(view)
 	for _, s := range snapshot.Suspensions {
 		if m.roster.gone[s.Holder] {
 			_, _ = m.group.DeleteSuspension(ctx, s) // it is void, deleted or not
@@ -118,7 +118,7 @@ func (m *member) settle(ctx context.Context, member records.Member) (records.Mem
 }
 
 // remember keeps what a listing means for later claims, links, heartbeats and hints.
-func (m *member) remember(snapshot records.Snapshot, view groupView) {
+func (m *member) remember(view groupView) {
 	inviting, yields := m.guests.watch(view, m.timings, time.Now())
 	if m.yields.Swap(yields) != yields {
 		if yields {
@@ -129,12 +129,12 @@ func (m *member) remember(snapshot records.Snapshot, view groupView) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.seen = neighboursOf(m.id, snapshot, time.Now())
+	m.seen = neighboursOf(m.id, view.Snapshot, time.Now())
 	if m.inviting != inviting {
 		m.inviting = inviting
 		m.beatNow.Raise()
 	}
-	for id, o := range snapshot.Ownerships {
+	for id, o := range view.Ownerships {
 		m.epochs[id] = max(m.epochs[id], o.Epoch) // an official SDK may erase the stored one
 	}
 }

@@ -92,7 +92,7 @@ func (v *Visitor) Release(ctx context.Context, partition string, reset bool) err
 	switch {
 	case claim != nil:
 		if reset {
-			claim.setRepeat(records.Repeat{})
+			claim.record.Repeat = records.Repeat{}
 		}
 		return claim.release(ctx)
 	case slices.Contains(v.member.strays(), partition):

@@ -39,10 +39,7 @@ func (w *worker[P]) timed(ctx context.Context, events []*broker.Event) error {
 // transact calls a tenure.Committer until its commit meets no conflict. It leaves one
 // that lasts to the next tenure, since the events are not to blame.
 func (w *worker[P]) transact(ctx context.Context, events []*broker.Event) error {
-	sequences := make([]int64, len(events))
-	for i, event := range events {
-		sequences[i] = event.SequenceNumber
-	}
+	sequences := appendSequences(nil, events)
 	for round := 1; ; round, events = round+1, w.again(sequences) {
 		err := w.Handle(ctx, w.partition, events)
 		if !errors.Is(err, tenure.ErrConflict) {
@@ -63,17 +60,16 @@ func (w *worker[P]) limit(ctx context.Context, name string, first *broker.Event,
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errTimeout)
 	defer cancel()
-	late := overrunError{name, w.tenure.Partition(), first.SequenceNumber}
-	alarm := time.AfterFunc(timeout+w.Timings.DrainTimeout, func() { // the grace that any work in hand gets
-		w.Overruns.add(late, 1)
+	sequence, returned := first.SequenceNumber, make(chan struct{})
+	defer close(returned)
+	defer time.AfterFunc(timeout+w.Timings.DrainTimeout, func() { // the grace that any work in hand gets
+		late := fmt.Errorf("%s ignores its context and has not returned since HandlerTimeout passed, at sequence number %d of partition %s", name, sequence, w.tenure.Partition())
+		w.Overruns.calls.Store(late, nil)
+		defer w.Overruns.calls.Delete(late)
 		w.tenure.Report(late)
 		w.log.Error("liveness fails until a call returns", zap.Error(late))
-	})
-	defer func() {
-		if !alarm.Stop() {
-			w.Overruns.add(late, -1)
-		}
-	}()
+		<-returned
+	}).Stop()
 	err := call(ctx)
 	// A driver that copies the deadline to its socket can fail before the context does.
 	if deadline, _ := ctx.Deadline(); err == nil || time.Now().Before(deadline) || errors.Is(err, ErrStop) {
@@ -94,43 +90,14 @@ func (e timeoutError) Error() string {
 
 func (e timeoutError) Unwrap() []error { return []error{e.returned, context.DeadlineExceeded} }
 
-// overrunError is a call that goes on long after its timeout.
-type overrunError struct {
-	name, partition string
-	sequence        int64
-}
-
-func (o overrunError) Error() string {
-	return fmt.Sprintf("%s ignores its context and has not returned since HandlerTimeout passed, at sequence number %d of partition %s", o.name, o.sequence, o.partition)
-}
-
 // Overruns are the calls that ignore their timeout. The zero value has none.
-type Overruns struct {
-	mu sync.Mutex
-	// counts lets a call's alarm and its return come in either order.
-	counts map[overrunError]int
-}
-
-func (o *Overruns) add(call overrunError, delta int) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.counts == nil {
-		o.counts = map[overrunError]int{}
-	}
-	if o.counts[call] += delta; o.counts[call] == 0 {
-		delete(o.counts, call)
-	}
-}
+type Overruns struct{ calls sync.Map } // its keys are errors
 
 // Err names each such call that is still running.
 func (o *Overruns) Err() error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
 	var errs []error
-	for call, count := range o.counts {
-		if count > 0 {
-			errs = append(errs, call)
-		}
+	for call := range o.calls.Range {
+		errs = append(errs, call.(error))
 	}
 	slices.SortFunc(errs, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
 	return errors.Join(errs...)

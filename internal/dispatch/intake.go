@@ -6,8 +6,8 @@ import "github.com/ehbaton/baton/internal/broker"
 type intake[P any] struct {
 	window  *window[P]
 	unkeyed []*broker.Event
-	keying  receipt // of the event whose key was asked for last
-	keyed   []slot  // not yet in the window
+	keying  int64  // the number of the event whose key was asked for last
+	keyed   []slot // not yet in the window
 }
 
 // run returns when delivery has stopped, or an event's key cannot be found. That
@@ -17,14 +17,14 @@ func (in *intake[P]) run() {
 		in.flush()
 		w, failed := in.window.worker, in.keying
 		again := func() error {
-			in.unkeyed[0] = w.tenure.Again(failed.sequence)
+			in.unkeyed[0] = w.tenure.Again(failed)
 			return in.key()
 		}
-		if !w.settle(task{name: "Key", events: []int64{failed.sequence}, call: again}, w.judge(err)) {
+		if !w.settle(task{name: "Key", events: []int64{failed}, call: again}, w.judge(err)) {
 			return
 		}
 		if len(in.keyed) == 0 { // it was dead-lettered
-			in.keyed, in.unkeyed = append(in.keyed, slot{receipt: failed, finished: true}), in.unkeyed[1:]
+			in.keyed, in.unkeyed = append(in.keyed, slot{sequence: failed, finished: true}), in.unkeyed[1:]
 		}
 	}
 }
@@ -47,10 +47,10 @@ func (in *intake[P]) untilFailure() error {
 // key moves one event from unkeyed to keyed.
 func (in *intake[P]) key() error {
 	event := in.unkeyed[0]
-	in.keying = receiptOf(event)
+	in.keying = event.SequenceNumber
 	key := in.window.worker.Options.Key(event)
 	in.window.worker.dispatcher.noteKey(key)
-	in.keyed, in.unkeyed = append(in.keyed, slot{receipt: in.keying, event: event, key: key}), in.unkeyed[1:]
+	in.keyed, in.unkeyed = append(in.keyed, slot{sequence: in.keying, event: event, key: key}), in.unkeyed[1:]
 	return nil
 }
 

@@ -29,7 +29,6 @@ type window[P any] struct {
 	unadmitted []*slot
 	chains     map[string]*chain
 	ready      readySlots
-	marker     marker
 	lanes      int
 	idle       int // lanes that wait for work and have not been woken
 	// furthest is the highest sequence number given to the application, and
@@ -41,7 +40,7 @@ type window[P any] struct {
 
 // slot is one event in the window.
 type slot struct {
-	receipt
+	sequence        int64
 	event           *broker.Event
 	key             string
 	chain           *chain
@@ -110,7 +109,7 @@ func (w *window[P]) advance() {
 		done++
 	}
 	if done > 0 {
-		w.marker.mark(w.worker.tenure, w.slots[done-1].receipt)
+		w.worker.tenure.Finish(w.slots[done-1].sequence)
 		clear(w.slots[:done])
 		w.slots = w.slots[done:]
 		w.room.Signal()
@@ -252,13 +251,6 @@ func (l *lane[P]) finish(count int) {
 	defer l.window.mu.Unlock()
 	l.window.finish(l.batch[l.finished:][:count], took/time.Duration(count))
 	l.finished += count
-}
-
-func (l *lane[P]) sequences() (sequences []int64) {
-	for _, s := range l.batch {
-		sequences = append(sequences, s.sequence)
-	}
-	return sequences
 }
 
 func (l *lane[P]) overtaken(sequence int64) bool {

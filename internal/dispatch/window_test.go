@@ -28,7 +28,7 @@ func BenchmarkReadySlots(b *testing.B) {
 			b.Run(fmt.Sprint(name, "/", depth), func(b *testing.B) {
 				next := int64(0)
 				for ; next < depth; next++ {
-					push(&slot{receipt: receipt{sequence: next}})
+					push(&slot{sequence: next})
 				}
 				for ; b.Loop(); next++ {
 					s := pop()

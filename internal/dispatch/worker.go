@@ -113,20 +113,28 @@ type source interface {
 	next() []*broker.Event
 	// finish says that the batch's next count events are done with.
 	finish(count int)
-	// sequences returns the numbers that the batch's events were delivered with.
-	sequences() []int64
 	// overtaken reports whether leaving an event to the next owner would repeat later ones.
 	overtaken(sequence int64) bool
+}
+
+// appendSequences notes events' numbers before a handler can change them.
+func appendSequences(sequences []int64, events []*broker.Event) []int64 {
+	for _, event := range events {
+		sequences = append(sequences, event.SequenceNumber)
+	}
+	return sequences
 }
 
 // serve handles a source's batches until it has no more.
 func (w *worker[P]) serve(from source) {
 	var events []*broker.Event
+	var sequences []int64
 	call := func() error { return w.handle(events) }
 	untilFailure := func() error {
 		// The events may have waited in a batch or a window since the tenure checked
 		// the lease.
 		for events = from.next(); len(events) > 0 && w.tenure.AwaitLease(); events = from.next() {
+			sequences = appendSequences(sequences[:0], events)
 			if err := catch(call); err != nil {
 				return err
 			}
@@ -135,7 +143,7 @@ func (w *worker[P]) serve(from source) {
 		return nil
 	}
 	for err := isolate(untilFailure); err != nil; err = isolate(untilFailure) {
-		w.overcome(w.handling(from, from.sequences()), w.Options.MaxAttempts, w.judge(err))
+		w.overcome(w.handling(from, sequences), w.Options.MaxAttempts, w.judge(err))
 	}
 }
 
@@ -174,33 +182,22 @@ func (w *worker[P]) gather(limit int) []*broker.Event {
 // inOrder is the source of a partition that is handled one batch after another.
 type inOrder[P any] struct {
 	worker   *worker[P]
-	marker   marker
-	receipts []receipt // of the batch
+	batch    []int64
 	finished int
 }
 
 func (o *inOrder[P]) next() []*broker.Event {
-	if o.finished < len(o.receipts) {
+	if o.finished < len(o.batch) {
 		return nil
 	}
 	events := o.worker.gather(o.worker.Options.MaxBatchSize)
-	o.receipts, o.finished = o.receipts[:0], 0
-	for _, event := range events {
-		o.receipts = append(o.receipts, receiptOf(event))
-	}
+	o.batch, o.finished = appendSequences(o.batch[:0], events), 0
 	return events
 }
 
 func (o *inOrder[P]) finish(count int) {
 	o.finished += count
-	o.marker.mark(o.worker.tenure, o.receipts[o.finished-1])
-}
-
-func (o *inOrder[P]) sequences() (sequences []int64) {
-	for _, r := range o.receipts {
-		sequences = append(sequences, r.sequence)
-	}
-	return sequences
+	o.worker.tenure.Finish(o.batch[o.finished-1])
 }
 
 func (*inOrder[P]) overtaken(int64) bool { return false }

@@ -158,6 +158,18 @@ func (b *buffer) mark(event *broker.Event) error {
 	return err
 }
 
+// Finish is [Tenure.Mark] for an event that a handler was given. It goes by the number, since
+// the handler may have changed the event.
+func (t *Tenure) Finish(sequence int64) {
+	b := t.buffer
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.gate.work.Err() == nil {
+		event := b.cursor.events.inHand(sequence)
+		b.finish(mark{event.Position(), event.Enqueued})
+	}
+}
+
 // markAfter marks event only if save, which runs outside the lock, succeeds.
 func (b *buffer) markAfter(event *broker.Event, save func(mark) error) error {
 	b.mu.Lock()

@@ -65,11 +65,11 @@ func (s *eventQueue) deliver(count int, share int64, keep bool) []*broker.Event 
 	return events
 }
 
-// again decodes an event in hand anew.
-func (s *eventQueue) again(sequence int64) *broker.Event {
+// inHand returns the event in hand that has a sequence number.
+func (s *eventQueue) inHand(sequence int64) *queued {
 	inHand := s.events.items()[:s.given]
 	i, _ := slices.BinarySearchFunc(inHand, sequence, func(e queued, sequence int64) int { return cmp.Compare(e.SequenceNumber, sequence) })
-	return inHand[i].Event()
+	return &inHand[i]
 }
 
 // finish stops counting the events in hand up to a sequence number.
@@ -92,7 +92,7 @@ func (t *Tenure) Again(sequence int64) *broker.Event {
 	b := t.buffer
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.cursor.events.again(sequence)
+	return b.cursor.events.inHand(sequence).Event()
 }
 
 func (b *buffer) used() int64 {
