@@ -2,12 +2,11 @@ package flags
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
-
-	"fmt"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -26,37 +25,43 @@ var (
 	splitNumber = regexp.MustCompile(`[\d.] +[\d.]`)
 )
 
-// duration stays zero until set, so the default stays with the code that uses it.
-type duration struct {
-	value     *time.Duration
-	aboveZero bool
+// parsed is a flag's value. It stays zero until set, so the default stays with the code that uses it.
+type parsed[T comparable] struct {
+	value *T
+	kind  string
+	parse func(string) (T, error)
+}
+
+func (p parsed[T]) Type() string { return p.kind }
+
+func (p parsed[T]) String() string {
+	var zero T
+	if *p.value == zero {
+		return ""
+	}
+	return fmt.Sprint(*p.value)
+}
+
+func (p parsed[T]) Set(text string) (err error) {
+	*p.value, err = p.parse(text)
+	return err
 }
 
 // AddDuration adds a flag for a duration above zero.
 func AddDuration(cmd *cobra.Command, value *time.Duration, flag, usage string) {
-	cmd.Flags().Var(duration{value, true}, flag, usage)
+	cmd.Flags().Var(parsed[time.Duration]{value, "duration", func(text string) (time.Duration, error) {
+		d, err := parseDuration(text)
+		if err == nil && d <= 0 {
+			err = errors.New("use a duration above zero, such as 500ms, 15s or 2m")
+		}
+		return d, err
+	}}, flag, usage)
 	Suggest(cmd, flag)
 }
 
 // AddLatency adds a flag for a duration that may be zero.
 func AddLatency(cmd *cobra.Command, value *time.Duration, flag, usage string) {
-	cmd.Flags().Var(duration{value, false}, flag, usage)
-}
-
-func (d duration) Type() string { return "duration" }
-
-func (d duration) String() string {
-	if *d.value == 0 {
-		return ""
-	}
-	return d.value.String()
-}
-
-func (d duration) Set(text string) (err error) {
-	if *d.value, err = parseDuration(text); err == nil && d.aboveZero && *d.value <= 0 {
-		return errors.New("use a duration above zero, such as 500ms, 15s or 2m")
-	}
-	return err
+	cmd.Flags().Var(parsed[time.Duration]{value, "duration", parseDuration}, flag, usage)
 }
 
 // parseDuration reads a Go duration, which may start with whole days of 24 hours.
@@ -88,25 +93,11 @@ type Place struct {
 
 // AddPlace adds a flag for earliest, latest, a time, an age such as -1h, or sequence:N.
 func AddPlace(cmd *cobra.Command, value *Place, flag, usage string) {
-	cmd.Flags().Var(place{value}, flag, usage)
+	cmd.Flags().Var(parsed[Place]{value, "place", func(text string) (Place, error) {
+		place, err := parsePlace(text)
+		return Place{Place: place, Given: true, Repeated: value.Given}, err
+	}}, flag, usage)
 	Suggest(cmd, flag, "earliest", "latest")
-}
-
-type place struct{ *Place }
-
-func (p place) Type() string { return "place" }
-
-func (p place) String() string {
-	if !p.Given {
-		return ""
-	}
-	return p.Place.String()
-}
-
-func (p place) Set(text string) (err error) {
-	p.Place.Place, err = parsePlace(text)
-	p.Given, p.Repeated = true, p.Given
-	return err
 }
 
 // parsePlace reads "earliest", "latest", "sequence:N", an age such as "-1h", or a time.
@@ -148,31 +139,17 @@ func parsePlace(text string) (admin.Place, error) {
 	return admin.Place{Kind: admin.AtTime, Time: t.UTC()}, err
 }
 
-// byteSize is a number of bytes above zero. It stays zero until set, so the default
-// stays with the code that uses it.
-type byteSize int64
-
-// AddSize adds a flag for a number of bytes, such as 64MiB.
+// AddSize adds a flag for a number of bytes above zero, such as 64MiB.
 func AddSize(cmd *cobra.Command, value *int64, flag, usage string) {
-	cmd.Flags().Var((*byteSize)(value), flag, usage)
+	cmd.Flags().Var(parsed[int64]{value, "size", parseSize}, flag, usage)
 	Suggest(cmd, flag)
 }
 
-func (b *byteSize) Type() string { return "size" }
-
-func (b *byteSize) String() string {
-	if *b == 0 {
-		return ""
-	}
-	return strconv.FormatInt(int64(*b), 10)
-}
-
-func (b *byteSize) Set(text string) error {
+func parseSize(text string) (int64, error) {
 	// The library drops commas, so 1,5GB would be ten times what was meant.
 	n, err := humanize.ParseBytes(text)
 	if err != nil || strings.Contains(text, ",") || n < 1 || n >= 1<<62 {
-		return errors.New("use a size above zero, such as 64MiB, 500MB or 1.5GiB")
+		return 0, errors.New("use a size above zero, such as 64MiB, 500MB or 1.5GiB")
 	}
-	*b = byteSize(n)
-	return nil
+	return int64(n), nil
 }
