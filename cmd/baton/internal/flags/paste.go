@@ -45,6 +45,9 @@ func unwrap(s string) (string, bool) {
 			return inner, true
 		}
 	}
+	if !strings.ContainsAny(s, "=`") {
+		return s, false // every wrapper has one, and each run cleans hundreds of plain words
+	}
 	for _, wrapper := range wrappers {
 		if match := wrapper.FindStringSubmatch(s); match != nil {
 			return match[1], true
