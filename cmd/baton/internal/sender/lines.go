@@ -55,13 +55,23 @@ func lines(r io.Reader, limit int) iter.Seq2[line, error] {
 
 // splitter ends lines at LF or CRLF. A lone CR is content, except in input that
 // has no LF at all.
-type splitter struct{ sawLF, byCR bool }
+type splitter struct {
+	sawLF, byCR bool
+	// searched is how much of the current line has no LF. A long line comes in thousands of
+	// reads, and to search all of it after each would take quadratic time.
+	searched int
+}
 
 func (s *splitter) split(data []byte, atEOF bool) (int, []byte, error) {
+	if !atEOF && bytes.IndexByte(data[s.searched:], '\n') < 0 {
+		s.searched = len(data)
+		return 0, nil, nil
+	}
+	s.searched = 0
 	if !s.byCR {
 		advance, token, err := bufio.ScanLines(data, atEOF)
 		s.sawLF = s.sawLF || advance > 0 && data[advance-1] == '\n'
-		if s.sawLF || !atEOF {
+		if s.sawLF {
 			return advance, bytes.TrimRight(token, "\r"), err
 		}
 		s.byCR = true
