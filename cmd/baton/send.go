@@ -101,7 +101,7 @@ func (p *process) send(hub settings.Hub, o sender.Options, name string) error {
 		return err
 	}
 	o.Partitions = info.Partitions
-	s := sender.New(e.Target, o)
+	s := sender.New(e.Target, p.stop.Done(), o)
 	defer s.Close()
 
 	if file, start, ok := rereadable(input); ok {
@@ -112,7 +112,7 @@ func (p *process) send(hub settings.Hub, o sender.Options, name string) error {
 			return fmt.Errorf("%w; nothing was sent", err)
 		}
 	}
-	progress, err := s.Send(p.hurry, p.stop.Done(), input)
+	progress, err := s.Send(p.hurry, input)
 	if err != nil {
 		return fmt.Errorf("%w; %s%s", err, describeUnfinished(progress), describeTwice(progress.Twice))
 	}

@@ -27,8 +27,8 @@ const (
 )
 
 // persist calls attempt until it succeeds. It waits while the hub is busy, and retries a
-// fault a few times, each on a new connection. Closing stop ends a wait.
-func (s *Sender) persist(ctx context.Context, stop <-chan struct{}, attempt func(context.Context, *connection) error) error {
+// fault a few times, each on a new connection. Closing s.stop ends a wait.
+func (s *Sender) persist(ctx context.Context, attempt func(context.Context, *connection) error) error {
 	backoff := retry.Backoff{First: firstBackoff, Max: lastBackoff}
 	began, retries := time.Now(), 0
 	for {
@@ -52,7 +52,7 @@ func (s *Sender) persist(ctx context.Context, stop <-chan struct{}, attempt func
 		select {
 		case <-time.After(wait):
 			continue
-		case <-stop:
+		case <-s.stop:
 		case <-ctx.Done():
 		}
 		return fmt.Errorf("interrupted while waiting to try again: %w", err)

@@ -22,7 +22,6 @@ const (
 // waits for them all, which keeps the order within a route.
 type round struct {
 	*Sender
-	stop     <-chan struct{}
 	progress Progress
 	batches  map[route]*azeventhubs.EventDataBatch
 	bytes    int
@@ -42,7 +41,7 @@ func (r *round) add(ctx context.Context, e event) error {
 				return err
 			}
 		}
-		batch, err := r.begin(ctx, r.stop, e)
+		batch, err := r.begin(ctx, e)
 		if err != nil {
 			return errors.Join(err, r.flush(ctx))
 		}
@@ -67,7 +66,7 @@ func (r *round) flush(ctx context.Context) error {
 		events += int(batch.NumEvents())
 	}
 	doubts := 0
-	err := r.persist(ctx, r.stop, func(ctx context.Context, c *connection) error {
+	err := r.persist(ctx, func(ctx context.Context, c *connection) error {
 		unanswered, err := c.send(ctx, batches)
 		if unanswered {
 			doubts++
@@ -75,7 +74,9 @@ func (r *round) flush(ctx context.Context) error {
 		return err
 	})
 	if doubts > 1 || doubts == 1 && len(batches) < total {
-		r.noteTwice()
+		r.progress.Twice = append(r.progress.Twice, r.lines)
+		// This is said at once, since input from a pipe may not end for days.
+		r.options.Notify(fmt.Sprintf("warning: an acknowledgement was lost and its batch sent again, so %s may be there twice", r.lines))
 	}
 	if err != nil {
 		if doubts > 0 || len(batches) < total {
@@ -86,10 +87,4 @@ func (r *round) flush(ctx context.Context) error {
 	r.progress.Events += events
 	r.progress.Through = r.lines.Last
 	return nil
-}
-
-// noteTwice speaks at once, since input from a pipe may not end for days.
-func (r *round) noteTwice() {
-	r.progress.Twice = append(r.progress.Twice, r.lines)
-	r.options.Notify(fmt.Sprintf("warning: an acknowledgement was lost and its batch sent again, so %s may be there twice", r.lines))
 }

@@ -20,6 +20,7 @@ const readAhead = 16
 type Sender struct {
 	target     broker.Target
 	options    Options
+	stop       <-chan struct{}
 	connection *connection // nil until it is needed, and after a fault
 	notes      retry.Spacing
 }
@@ -62,14 +63,15 @@ func (s Span) String() string {
 	return fmt.Sprintf("lines %d to %d", s.First, s.Last)
 }
 
-// New returns a sender for a resolved target. It makes no request.
-func New(target broker.Target, o Options) *Sender {
-	return &Sender{target: target, options: o, notes: retry.Spacing{First: noteSpacing}}
+// New returns a sender for a resolved target. It makes no request. Once stop is closed,
+// the sender reads no further and retries nothing.
+func New(target broker.Target, stop <-chan struct{}, o Options) *Sender {
+	return &Sender{target: target, options: o, stop: stop, notes: retry.Spacing{First: noteSpacing}}
 }
 
 // Check reads all of r and reports the first line that Send would refuse. It sends nothing.
 func (s *Sender) Check(ctx context.Context, r io.Reader) error {
-	limit, err := s.lineLimit(ctx, nil)
+	limit, err := s.lineLimit(ctx)
 	if err != nil {
 		return err
 	}
@@ -84,7 +86,7 @@ func (s *Sender) Check(ctx context.Context, r io.Reader) error {
 		// Only for text does a line's length tell its event's size.
 		if e.Message != nil && (s.options.Format == JSON || e.size > longest) {
 			longest = e.size
-			if _, err := s.begin(ctx, nil, e); err != nil {
+			if _, err := s.begin(ctx, e); err != nil {
 				return err
 			}
 		}
@@ -96,8 +98,8 @@ func (s *Sender) Check(ctx context.Context, r io.Reader) error {
 // it must refuse, it sends all earlier ones. After stop it sends what it has
 // read, but retries nothing. The end of ctx abandons a batch in flight. A read of r
 // may still be blocked when it returns.
-func (s *Sender) Send(ctx context.Context, stop <-chan struct{}, r io.Reader) (Progress, error) {
-	limit, err := s.lineLimit(ctx, stop)
+func (s *Sender) Send(ctx context.Context, r io.Reader) (Progress, error) {
+	limit, err := s.lineLimit(ctx)
 	if err != nil {
 		return Progress{}, err
 	}
@@ -119,7 +121,7 @@ func (s *Sender) Send(ctx context.Context, stop <-chan struct{}, r io.Reader) (P
 		}
 	}()
 
-	b := round{Sender: s, stop: stop}
+	b := round{Sender: s}
 	for {
 		var err error
 		select {
@@ -131,7 +133,7 @@ func (s *Sender) Send(ctx context.Context, stop <-chan struct{}, r io.Reader) (P
 			err = b.add(ctx, e)
 		case <-b.due:
 			err = b.flush(ctx)
-		case <-stop:
+		case <-s.stop:
 			err = errors.Join(errors.New("interrupted"), b.flush(ctx))
 		}
 		if err != nil {
@@ -142,8 +144,8 @@ func (s *Sender) Send(ctx context.Context, stop <-chan struct{}, r io.Reader) (P
 
 // lineLimit returns the length at which a line is refused unread. The SDK tells a hub's
 // limit only by what fits in a batch.
-func (s *Sender) lineLimit(ctx context.Context, stop <-chan struct{}) (int, error) {
-	batch, err := s.newBatch(ctx, stop, s.options.route(event{}))
+func (s *Sender) lineLimit(ctx context.Context) (int, error) {
+	batch, err := s.newBatch(ctx, s.options.route(event{}))
 	if err != nil {
 		return 0, err
 	}
@@ -153,8 +155,8 @@ func (s *Sender) lineLimit(ctx context.Context, stop <-chan struct{}) (int, erro
 	return maxLine, nil
 }
 
-func (s *Sender) newBatch(ctx context.Context, stop <-chan struct{}, to route) (batch *azeventhubs.EventDataBatch, err error) {
-	err = s.persist(ctx, stop, func(ctx context.Context, c *connection) (err error) {
+func (s *Sender) newBatch(ctx context.Context, to route) (batch *azeventhubs.EventDataBatch, err error) {
+	err = s.persist(ctx, func(ctx context.Context, c *connection) (err error) {
 		batch, err = c.producer.NewEventDataBatch(ctx, to.batchOptions())
 		return err
 	})
@@ -165,9 +167,9 @@ func (s *Sender) newBatch(ctx context.Context, stop <-chan struct{}, to route) (
 }
 
 // begin returns a new batch that holds e.
-func (s *Sender) begin(ctx context.Context, stop <-chan struct{}, e event) (*azeventhubs.EventDataBatch, error) {
+func (s *Sender) begin(ctx context.Context, e event) (*azeventhubs.EventDataBatch, error) {
 	to := s.options.route(e)
-	batch, err := s.newBatch(ctx, stop, to)
+	batch, err := s.newBatch(ctx, to)
 	if err != nil {
 		return nil, err
 	}
