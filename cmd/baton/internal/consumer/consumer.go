@@ -31,7 +31,7 @@ type Options struct {
 	MaxEvents int64
 	Listen    string
 	Getenv    func(string) string
-	// LimitMemory, if set, is debug.SetMemoryLimit.
+	// LimitMemory is debug.SetMemoryLimit, or nil to leave the collector alone.
 	LimitMemory func(int64) int64
 }
 

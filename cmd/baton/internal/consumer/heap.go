@@ -21,11 +21,9 @@ const (
 // it is kept alive. That is never touched, so it takes no pages itself. Whoever tunes
 // the runtime gets neither.
 func (o Options) tuneCollector(partitions int) (ballast []byte) {
-	if o.Getenv("GOGC") != "" || o.Getenv("GOMEMLIMIT") != "" {
+	if o.LimitMemory == nil || o.Getenv("GOGC") != "" || o.Getenv("GOMEMLIMIT") != "" {
 		return nil
 	}
-	if o.LimitMemory != nil {
-		o.LimitMemory(max(leastLimit, perLink*int64(partitions), limitFactor*min(o.Processor.MemoryBudget, math.MaxInt64/limitFactor)))
-	}
+	o.LimitMemory(max(leastLimit, perLink*int64(partitions), limitFactor*min(o.Processor.MemoryBudget, math.MaxInt64/limitFactor)))
 	return make([]byte, heapFloor)
 }
