@@ -6,12 +6,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"io"
 	"strconv"
+	"strings"
 	"time"
 
+	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/emulator"
+	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/internal/timing"
 )
 
 const (
@@ -29,17 +33,7 @@ const (
 // ErrBroken matches the error of a run in which a promise was broken.
 var ErrBroken = errors.New("a promise was broken")
 
-// Observer is told what happens, from the goroutine that called [Run].
-type Observer interface {
-	Phase(name, story string)
-	// Readers gives each partition's worker, or "" for none, whenever that changes.
-	Readers(workers []string)
-	// Report tells what came of an operator's step. The outcome may quote stored text.
-	Report(step, outcome string)
-}
-
-// PartitionIDs returns the ids in the order that Readers uses.
-func PartitionIDs() []string {
+func partitionIDs() []string {
 	ids := make([]string, Partitions)
 	for i := range ids {
 		ids[i] = strconv.Itoa(i)
@@ -66,32 +60,41 @@ var script = []phase{
 
 // run is one performance of the script.
 type run struct {
-	observer Observer
-	hub      *emulator.Emulator
-	fleet    *fleet
-	ledger   *ledger
-	shown    []string
+	view   *view
+	hub    *emulator.Emulator
+	store  checkpointstore.Store // on a network that no crash cuts
+	fleet  *fleet
+	ledger *ledger
 }
 
-// Run lasts for about the duration, or as long as its steps need. It returns the
-// counts of the phases that it began, unless ctx ended first.
-func Run(ctx context.Context, duration time.Duration, observer Observer) ([]Count, error) {
-	return perform(ctx, duration, observer, script)
+// Run lasts for about the duration, or as long as its steps need. It writes what happens to out,
+// and then the counts of the phases that it began, unless ctx ended first.
+func Run(ctx context.Context, duration time.Duration, out io.Writer) error {
+	v := newView(out)
+	counts, err := perform(ctx, duration, v, script)
+	v.conclude(counts, err)
+	return errors.Join(err, v.err)
 }
 
-func perform(ctx context.Context, duration time.Duration, observer Observer, phases []phase) (_ []Count, err error) {
+func perform(ctx context.Context, duration time.Duration, v *view, phases []phase) (_ []Count, err error) {
 	hub, err := emulator.Start(&emulator.Options{Partitions: Partitions, RetainEvents: 100_000, ConsumerGroups: []string{spareGroup}})
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, hub.Close()) }()
-	r := &run{observer: observer, hub: hub, ledger: &ledger{}, shown: make([]string, Partitions)}
+	office := newNetwork()
+	defer office.cut()
+	store, err := openStore(hub, office)
+	if err != nil {
+		return nil, err
+	}
+	r := &run{view: v, hub: hub, store: store, ledger: &ledger{}}
 	r.fleet = &fleet{hub: hub, deliver: r.ledger.deliver}
 	defer r.fleet.close()
 
 	stopTraffic := func() error { return nil }
 	for i, p := range phases {
-		observer.Phase(p.name, p.story)
+		v.printf("%s: %s\n", p.name, p.story)
 		r.ledger.begin(p.name)
 		if i == 0 {
 			stopTraffic = startTraffic(hub, r.ledger)
@@ -131,14 +134,25 @@ func (r *run) play(ctx context.Context, p phase, length time.Duration) error {
 		return err
 	}
 	for time.Now().Before(ends) && retry.Sleep(ctx, poll) {
-		r.show()
+		r.view.readers(r.fleet.readers())
 	}
 	return context.Cause(ctx)
 }
 
 // crash tells the ledger which events the store then shows as unfinished.
 func (r *run) crash(ctx context.Context, name string) error {
-	checkpoints, err := r.fleet.crash(ctx, name)
+	w := r.fleet.worker(name)
+	partitions := w.reading()
+	w.crash()
+
+	path := strings.ToLower(r.hub.Namespace() + "/" + r.hub.HubName() + "/$Default")
+	stored, err := records.NewGroup(r.store, path, timing.Default.Call()).List(ctx)
+	checkpoints := map[int]int64{}
+	for _, partition := range partitions {
+		if c, ok := stored.Checkpoints[strconv.Itoa(partition)]; ok {
+			checkpoints[partition] = c.SequenceNumber
+		}
+	}
 	r.ledger.excuse(checkpoints)
 	return err
 }
@@ -146,7 +160,7 @@ func (r *run) crash(ctx context.Context, name string) error {
 func (r *run) await(ctx context.Context, what string, done func() bool) error {
 	for polls := stepLimit / poll; ; polls-- {
 		finished := done()
-		r.show()
+		r.view.readers(r.fleet.readers())
 		switch err := r.fleet.failure(); {
 		case err != nil:
 			return err
@@ -157,12 +171,5 @@ func (r *run) await(ctx context.Context, what string, done func() bool) error {
 		case !retry.Sleep(ctx, poll):
 			return context.Cause(ctx)
 		}
-	}
-}
-
-func (r *run) show() {
-	if readers := r.fleet.readers(); !slices.Equal(readers, r.shown) {
-		r.shown = readers
-		r.observer.Readers(readers)
 	}
 }

@@ -3,17 +3,12 @@ package demo
 import (
 	"context"
 	"errors"
+	"io"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 )
-
-type blind struct{}
-
-func (blind) Phase(string, string)  {}
-func (blind) Report(string, string) {}
-func (blind) Readers([]string)      {}
 
 func TestARunFailsIfAHandlerDropsOrRepeatsAnEvent(t *testing.T) {
 	t.Parallel()
@@ -30,7 +25,7 @@ func TestARunFailsIfAHandlerDropsOrRepeatsAnEvent(t *testing.T) {
 		return r.fleet.start("A")
 	}}
 	second := phase{name: "idle", act: func(*run, context.Context) error { return nil }}
-	counts, err := perform(t.Context(), 0, blind{}, []phase{faulty, second})
+	counts, err := perform(t.Context(), 0, newView(io.Discard), []phase{faulty, second})
 	if !errors.Is(err, ErrBroken) || counts[0].Lost+counts[1].Lost != 1 || counts[0].Repeated != 2 {
 		t.Errorf("got %+v and %v, want 1 lost, 2 repeated and a broken promise", counts, err)
 	}
@@ -43,13 +38,7 @@ func TestACrashedWorkerNeitherSavesNorReleases(t *testing.T) {
 			return err
 		}
 		r.fleet.worker("A").wait()
-		onlooker := newNetwork()
-		defer onlooker.cut()
-		store, err := openStore(r.hub, onlooker)
-		if err != nil {
-			return err
-		}
-		listing, err := store.List(ctx, "")
+		listing, err := r.store.List(ctx, "")
 		named := 0
 		for _, record := range listing.Records {
 			if strings.HasPrefix(record.Metadata["ownerid"], "A-") || strings.Contains(record.Name, "/member/A-") {
@@ -62,7 +51,7 @@ func TestACrashedWorkerNeitherSavesNorReleases(t *testing.T) {
 		return errors.Join(err, r.fleet.start("B"))
 	}}
 	start := phase{name: "start", act: func(r *run, _ context.Context) error { return r.fleet.start("A") }}
-	if counts, err := perform(t.Context(), 0, blind{}, []phase{start, crash}); err != nil {
+	if counts, err := perform(t.Context(), 0, newView(io.Discard), []phase{start, crash}); err != nil {
 		t.Errorf("got %+v and %v", counts, err)
 	}
 }

@@ -1,16 +1,11 @@
 package demo
 
 import (
-	"context"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/ehbaton/baton/emulator"
-	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
-	"github.com/ehbaton/baton/internal/timing"
 )
 
 // fleet is the workers. Only the script's goroutine uses it.
@@ -39,29 +34,6 @@ func (f *fleet) retire(name string) {
 	w := f.worker(name)
 	w.retired = true
 	w.stop()
-}
-
-// crash returns the stored sequence number of each partition that the worker was reading.
-func (f *fleet) crash(ctx context.Context, name string) (map[int]int64, error) {
-	w := f.worker(name)
-	partitions := w.reading()
-	w.crash()
-
-	onlooker := newNetwork()
-	defer onlooker.cut()
-	store, err := openStore(f.hub, onlooker)
-	if err != nil {
-		return nil, err
-	}
-	path := strings.ToLower(f.hub.Namespace() + "/" + f.hub.HubName() + "/$Default")
-	stored, err := records.NewGroup(store, path, timing.Default.Call()).List(ctx)
-	checkpoints := map[int]int64{}
-	for _, c := range stored.Checkpoints {
-		if partition, _ := strconv.Atoi(c.Partition); slices.Contains(partitions, partition) {
-			checkpoints[partition] = c.SequenceNumber
-		}
-	}
-	return checkpoints, err
 }
 
 // readers names the worker that reads each partition.

@@ -19,13 +19,7 @@ const (
 
 // badEvent sends one, and then knows of it only what package admin shows.
 func (r *run) badEvent(ctx context.Context) error {
-	operator := newNetwork()
-	defer operator.cut()
-	store, err := openStore(r.hub, operator)
-	if err != nil {
-		return err
-	}
-	group, err := admin.Open(ctx, processor.Hub{ConnectionString: r.hub.ConnectionString(), Name: r.hub.HubName()}, store, &admin.Options{Timings: timings})
+	group, err := admin.Open(ctx, processor.Hub{ConnectionString: r.hub.ConnectionString(), Name: r.hub.HubName()}, r.store, &admin.Options{Timings: timings})
 	if err != nil {
 		return err
 	}
@@ -37,14 +31,14 @@ func (r *run) badEvent(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.observer.Report("status", fmt.Sprintf("partition %s is held at event %d: %s", held.ID, *held.Event, held.Reason))
+	r.view.report("status", fmt.Sprintf("partition %s is held at event %d: %s", held.ID, *held.Event, held.Reason))
 
 	events, err := group.Peek(ctx, held.ID, &admin.PeekOptions{MaxEvents: 1, Via: spareGroup})
 	if err != nil {
 		return err
 	}
 	for _, event := range events {
-		r.observer.Report("peek", fmt.Sprintf("event %d has the body %q", event.SequenceNumber, event.Body))
+		r.view.report("peek", fmt.Sprintf("event %d has the body %q", event.SequenceNumber, event.Body))
 	}
 
 	began := time.Now()
@@ -52,7 +46,7 @@ func (r *run) badEvent(ctx context.Context) error {
 		return err
 	}
 	r.ledger.skip(badPartition, *held.Event)
-	r.observer.Report("skip", fmt.Sprintf("done in %.1fs; the other partitions handled %d events meanwhile",
+	r.view.report("skip", fmt.Sprintf("done in %.1fs; the other partitions handled %d events meanwhile",
 		time.Since(began).Seconds(), r.ledger.handledBeside(badPartition)-handled))
 
 	after, err := group.Status(ctx)

@@ -23,7 +23,7 @@ func startTraffic(hub *emulator.Emulator, l *ledger) (stop func() error) {
 }
 
 func sendTraffic(ctx context.Context, hub *emulator.Emulator, l *ledger) error {
-	for ids := PartitionIDs(); retry.Sleep(ctx, trafficInterval); {
+	for ids := partitionIDs(); retry.Sleep(ctx, trafficInterval); {
 		for i, id := range ids {
 			if err := hub.Append(id, l.issue(i)); err != nil {
 				return err

@@ -31,8 +31,7 @@ type worker struct {
 	err       error // set before ended is closed
 	closing   sync.WaitGroup
 
-	mu   sync.Mutex // held while an event is handled
-	dead bool
+	mu sync.Mutex // held while an event is handled
 }
 
 func startWorker(name string, hub *emulator.Emulator, deliver func(int, []byte)) (*worker, error) {
@@ -68,7 +67,7 @@ func startWorker(name string, hub *emulator.Emulator, deliver func(int, []byte))
 		}
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if w.dead {
+		if w.crashed() {
 			return processor.ErrStop
 		}
 		deliver(index, event.Body)
@@ -96,9 +95,8 @@ func openStore(hub *emulator.Emulator, n *network) (checkpointstore.Store, error
 // crash cuts the network before anything else, so that no final checkpoint and no
 // release can reach the store. No event is handled once it returns.
 func (w *worker) crash() {
-	w.network.cut()
 	w.mu.Lock()
-	w.dead = true
+	w.network.cut()
 	w.mu.Unlock()
 	w.stop()
 	w.closing.Go(func() { _ = w.processor.Close(w.network.up) }) // it cannot save, and should not
