@@ -18,7 +18,6 @@ import (
 	"github.com/ehbaton/baton/cmd/baton/internal/statusview"
 	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 	"github.com/ehbaton/baton/internal/broker"
-	"github.com/ehbaton/baton/internal/records"
 )
 
 // Flags are those that reset and import share.
@@ -135,7 +134,7 @@ func describe(group *admin.Group, result *admin.Result, executed bool, summary s
 func positionCells(p admin.Position) []string {
 	var checkpoint string
 	if c := p.Checkpoint; c != nil {
-		checkpoint = statusview.Position(records.Position{Offset: c.Offset, SequenceNumber: c.Sequence}, c.StartTime)
+		checkpoint = statusview.Position(c)
 	} else if p.Unreadable {
 		checkpoint = "unreadable"
 	}

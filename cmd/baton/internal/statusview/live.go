@@ -122,13 +122,13 @@ func (v *Live) totals() string {
 		worst = worst.worse(f.outlook(p, v.status.Time))
 	}
 	return fmt.Sprintf("Lag %s, oldest %s. In %s/s, out %s/s. Catch-up: %s",
-		cmp.Or(totalLag(v.status), "?"), describeLagTime(lagTimeOf(v.status.Partitions...)), in, out, worst)
+		totalLag(v.status.Partitions...), lagTime(v.status.Partitions...), in, out, worst)
 }
 
 func (r rate) String() string {
 	switch {
 	case !r.known:
-		return "?"
+		return unknown
 	case r.value > 0 && r.value < 9.95:
 		return strconv.FormatFloat(r.value, 'f', 1, 64)
 	}
@@ -148,7 +148,7 @@ func (v *Live) table(partitions []admin.Partition, columns int) []terminal.Line 
 		full = max(full, float64(lagOf(p)), f.in.value*rateWindow.Seconds())
 		rows = append(rows, []string{
 			terminal.Clip(p.ID, longestName), terminal.Clip(p.State, longestName), terminal.Clip(p.Owner, longestName),
-			describeLoad(p.Load), f.in.String(), f.out.String(), f.outlook(p, v.status.Time).String(), describeLagTime(lagTimeOf(p)), partitionLag(p),
+			describeLoad(p.Load), f.in.String(), f.out.String(), f.outlook(p, v.status.Time).String(), lagTime(p), totalLag(p),
 		})
 	}
 	var texts []string

@@ -145,5 +145,5 @@ func (o outlook) worse(other outlook) outlook {
 }
 
 func (o outlook) String() string {
-	return [...]string{"caught up", "in " + brief(max(o.wait, time.Second)), "?", "not gaining"}[o.kind]
+	return [...]string{"caught up", "in " + brief(max(o.wait, time.Second)), unknown, "not gaining"}[o.kind]
 }

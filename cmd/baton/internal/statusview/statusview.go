@@ -10,8 +10,10 @@ import (
 
 	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
-	"github.com/ehbaton/baton/internal/records"
 )
+
+// unknown stands for a figure that could not be found out.
+const unknown = "?"
 
 // Text returns the tables of members and partitions, with advice on those in trouble.
 func Text(s *admin.Status, paste Paster) string {
@@ -33,21 +35,21 @@ func Text(s *admin.Status, paste Paster) string {
 	for _, p := range s.Partitions {
 		var checkpoint, saved, end string
 		if c := p.Checkpoint; c != nil {
-			checkpoint = Position(records.Position{Offset: c.Offset, SequenceNumber: c.Sequence}, c.StartTime)
+			checkpoint = Position(c)
 			saved = age(s.Time, c.Modified)
 		}
 		if p.Lag == nil {
-			end = "?"
+			end = unknown
 		} else if p.End != nil && p.End.Sequence >= 0 {
 			end = strconv.FormatInt(p.End.Sequence, 10)
 		}
-		rows = append(rows, []string{p.ID, p.Owner, checkpoint, saved, end, partitionLag(p), describeLagTime(lagTimeOf(p)), p.State, describeLoad(p.Load)})
+		rows = append(rows, []string{p.ID, p.Owner, checkpoint, saved, end, totalLag(p), lagTime(p), p.State, describeLoad(p.Load)})
 	}
 	out.WriteString("\n" + terminal.Table(header, rows))
-	if total := totalLag(s); total != "" {
+	if total := totalLag(s.Partitions...); total != unknown {
 		fmt.Fprintf(&out, "\nTotal lag: %s\n", total)
 		if total != "0" {
-			fmt.Fprintf(&out, "Age of the oldest unprocessed event: %s\n", describeLagTime(lagTimeOf(s.Partitions...)))
+			fmt.Fprintf(&out, "Age of the oldest unprocessed event: %s\n", lagTime(s.Partitions...))
 		}
 	}
 	if balance := describeBalance(s); balance != "" {
@@ -66,32 +68,26 @@ func memberState(m admin.Member) string {
 	return m.State
 }
 
-func partitionLag(p admin.Partition) string {
-	if p.Lag == nil {
-		return "?"
-	}
-	return Lag(*p.Lag, !p.LagIsBound)
-}
-
-// totalLag is empty unless every partition's lag is known.
-func totalLag(s *admin.Status) string {
+// totalLag is unknown unless every partition's lag is known.
+func totalLag(partitions ...admin.Partition) string {
 	var total int64
 	exact := true
-	for _, p := range s.Partitions {
+	for _, p := range partitions {
 		if p.Lag == nil {
-			return ""
+			return unknown
 		}
 		total, exact = total+*p.Lag, exact && !p.LagIsBound
 	}
-	if len(s.Partitions) == 0 {
-		return ""
+	if len(partitions) == 0 {
+		return unknown
 	}
 	return Lag(total, exact)
 }
 
-// lagTimeOf bounds the age of the oldest event that waits in any of the partitions.
-func lagTimeOf(partitions ...admin.Partition) (least, most time.Duration, bounded bool) {
-	bounded = len(partitions) > 0
+// lagTime bounds the age of the oldest event that waits in any of the partitions.
+func lagTime(partitions ...admin.Partition) string {
+	var least, most time.Duration
+	bounded := len(partitions) > 0
 	for _, p := range partitions {
 		if p.MinLagSeconds != nil {
 			least = max(least, time.Duration(*p.MinLagSeconds)*time.Second)
@@ -102,10 +98,6 @@ func lagTimeOf(partitions ...admin.Partition) (least, most time.Duration, bounde
 			most = max(most, time.Duration(*p.MaxLagSeconds)*time.Second)
 		}
 	}
-	return least, most, bounded
-}
-
-func describeLagTime(least, most time.Duration, bounded bool) string {
 	switch {
 	case bounded && brief(least) == brief(most):
 		return brief(most)
@@ -114,7 +106,7 @@ func describeLagTime(least, most time.Duration, bounded bool) string {
 	case least > 0:
 		return ">=" + brief(least)
 	}
-	return "?"
+	return unknown
 }
 
 // brief writes a duration in its two largest units.
@@ -130,14 +122,14 @@ func brief(d time.Duration) string {
 }
 
 // Position describes a checkpoint in a few words.
-func Position(p records.Position, startTime time.Time) string {
+func Position(c *admin.Checkpoint) string {
 	switch {
-	case p.SequenceNumber >= 0:
-		return strconv.FormatInt(p.SequenceNumber, 10)
-	case p.Offset != "":
-		return "offset " + p.Offset
-	case !startTime.IsZero():
-		return "from " + startTime.UTC().Format(time.RFC3339Nano)
+	case c.Sequence >= 0:
+		return strconv.FormatInt(c.Sequence, 10)
+	case c.Offset != "":
+		return "offset " + c.Offset
+	case !c.StartTime.IsZero():
+		return "from " + c.StartTime.UTC().Format(time.RFC3339Nano)
 	}
 	return "earliest"
 }

@@ -136,7 +136,7 @@ func TestLagInTimeSaysWhichWayItIsBounded(t *testing.T) {
 		">=3d0h": {MinLagSeconds: seconds(3 * 86400)},
 		"?":      {MinLagSeconds: seconds(0)},
 	} {
-		if got := describeLagTime(lagTimeOf(p)); got != want {
+		if got := lagTime(p); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
