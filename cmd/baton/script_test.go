@@ -1,8 +1,11 @@
 package main
 
 import (
+	"context"
+	"flag"
 	"os"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,6 +15,11 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	// These tests mostly wait, so go test's default of one a core is too few. A -parallel flag still wins.
+	testing.Init()
+	if err := flag.Set("test.parallel", "12"); err != nil {
+		panic(err)
+	}
 	testscript.Main(m, map[string]func(){
 		"baton": func() { os.Exit(thisProcess(neverSignIn).run(os.Args[1:])) },
 	})
@@ -34,8 +42,20 @@ func TestScripts(t *testing.T) {
 			env.Vars = append(append(env.Vars, e.Environment()...), quickExit)
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"await": awaitFile},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"await": awaitFile, "call": callBaton},
 	})
+}
+
+// callBaton is "call baton ARGS": exec without a new process, whose start takes the race detector a
+// third of a second. It is for commands that use no file and do not care what their output is.
+func callBaton(ts *testscript.TestScript, mustFail bool, args []string) {
+	p := &process{
+		stdin: strings.NewReader(""), stdout: ts.Stdout(), stderr: ts.Stderr(),
+		getenv: ts.Getenv, stop: context.Background(), hurry: context.Background(), signIn: neverSignIn,
+	}
+	if status := p.run(args[1:]); (status != 0) != mustFail {
+		ts.Fatalf("exit status %d", status)
+	}
 }
 
 // awaitFile is "await PATTERN FILE": it waits until a background command has written a match.
