@@ -10,6 +10,7 @@ import (
 	"github.com/ehbaton/baton/cmd/baton/internal/console"
 	"github.com/ehbaton/baton/cmd/baton/internal/flags"
 	"github.com/ehbaton/baton/cmd/baton/internal/move"
+	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 )
 
@@ -31,19 +32,14 @@ func (p *process) exportCommand() *cobra.Command {
 the checkpoint store, and the group may be running.`,
 		Example: "  baton checkpoints export > checkpoints.json",
 		Args:    noArguments,
-		RunE:    func(*cobra.Command, []string) error { return p.export(f) },
+		RunE:    func(*cobra.Command, []string) error { return p.withGroup(f, p.export) },
 	}
 	flags.AddForce(cmd, &f.Force)
 	p.getenv.AddGroup(cmd, &f)
 	return cmd
 }
 
-func (p *process) export(f flags.Group) error {
-	e, err := p.endpoints().WithGroup(f)
-	if err != nil {
-		return err
-	}
-	defer e.Close()
+func (p *process) export(e preflight.Endpoints) error {
 	if err := e.ReachStore(p.stop); err != nil {
 		return err
 	}
@@ -72,18 +68,15 @@ before extension 5, of azure-event-hubs-go v3 and of older Dapr.
 It shows a preview unless given --execute, and writes nothing if any of its input
 is bad. It refuses a group that is being read, unless given --live.`,
 		Example: "  baton checkpoints import checkpoints.json --container new --execute\n  baton checkpoints import leases/*",
-		RunE:    func(_ *cobra.Command, names []string) error { return p.importFiles(f, names) },
+		RunE: func(_ *cobra.Command, names []string) error {
+			return p.withGroup(f.Group, func(e preflight.Endpoints) error { return p.importFiles(e, f, names) })
+		},
 	}
 	f.Add(cmd, p.getenv)
 	return cmd
 }
 
-func (p *process) importFiles(f move.Flags, names []string) error {
-	e, err := p.endpoints().WithGroup(f.Group)
-	if err != nil {
-		return err
-	}
-	defer e.Close()
+func (p *process) importFiles(e preflight.Endpoints, f move.Flags, names []string) error {
 	if len(names) == 0 {
 		if p.ReadsFromTerminal() {
 			return errors.New("name the files to import, or pipe them in")
@@ -112,17 +105,5 @@ func (p *process) readBackup(name string) (admin.Backup, error) {
 	if name == console.StandardInput {
 		name = "standard input"
 	}
-	var read admin.Backup
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		read, err = admin.ReadBackup(name, input)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return read, err
-	case <-p.stop.Done():
-		return admin.Backup{}, errInterrupted
-	}
+	return console.Abandon(p.stop, 0, errInterrupted, func() (admin.Backup, error) { return admin.ReadBackup(name, input) })
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ehbaton/baton/cmd/baton/internal/consumer"
 	"github.com/ehbaton/baton/cmd/baton/internal/flags"
+	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 	"github.com/ehbaton/baton/processor"
 )
 
@@ -50,13 +51,8 @@ second signal skips the wait.`,
 			if err != nil {
 				return err
 			}
-			e, err := p.endpoints().WithGroup(group)
-			if err != nil {
-				return err
-			}
-			defer e.Close()
 			o.Logger, options.Start = log, start.Place
-			return consumer.Run(p.stop, p.hurry, p.Console, e, options)
+			return p.withGroup(group, func(e preflight.Endpoints) error { return consumer.Run(p.stop, p.hurry, p.Console, e, options) })
 		},
 	}
 	set := cmd.Flags()

@@ -12,13 +12,11 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
-
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"github.com/ehbaton/baton/admin"
@@ -95,24 +93,31 @@ func (p *process) run(args []string) int {
 
 func (p *process) endpoints() preflight.Endpoints { return preflight.New(p.signIn, p.tls, p.getenv) }
 
-// operate calls do with the group, once both services have been tried.
-func (p *process) operate(g flags.Group, do func(*admin.Group) error) error {
+// withGroup calls do with the group's endpoints, which are not yet reached.
+func (p *process) withGroup(g flags.Group, do func(preflight.Endpoints) error) error {
 	e, err := p.endpoints().WithGroup(g)
 	if err != nil {
 		return err
 	}
 	defer e.Close()
-	hub, storeErr := e.Reach(p.stop, broker.New(e.Target))
-	defer preflight.HangUp(hub)
-	if storeErr != nil || errors.Is(hub.Err, broker.ErrNotFound) {
-		return errors.Join(hub.Err, storeErr)
-	}
-	// The group reports any other error of the hub's if it needs the hub.
-	group, err := e.Group(p.stop, hub, p.Note)
-	if err != nil {
-		return err
-	}
-	return do(group)
+	return do(e)
+}
+
+// operate calls do with the group, once both services have been tried.
+func (p *process) operate(g flags.Group, do func(*admin.Group) error) error {
+	return p.withGroup(g, func(e preflight.Endpoints) error {
+		hub, storeErr := e.Reach(p.stop, broker.New(e.Target))
+		defer preflight.HangUp(hub)
+		if storeErr != nil || errors.Is(hub.Err, broker.ErrNotFound) {
+			return errors.Join(hub.Err, storeErr)
+		}
+		// The group reports any other error of the hub's if it needs the hub.
+		group, err := e.Group(p.stop, hub, p.Note)
+		if err != nil {
+			return err
+		}
+		return do(group)
+	})
 }
 
 func (p *process) rootCommand() *cobra.Command {

@@ -8,6 +8,7 @@ import (
 	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/cmd/baton/internal/flags"
 	"github.com/ehbaton/baton/cmd/baton/internal/move"
+	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 )
 
 func (p *process) resetCommand() *cobra.Command {
@@ -31,13 +32,10 @@ partitions, resets them and resumes them, and the others do not pause.`,
 			if to.Repeated {
 				p.Notef("--to is given more than once, and only the last counts: %s", to.Place)
 			}
-			e, err := p.endpoints().WithGroup(f.Group)
-			if err != nil {
-				return err
-			}
-			defer e.Close()
-			return move.Run(p.stop, p.Console, e, f, func(group *admin.Group, preview bool) (*admin.Result, error) {
-				return group.Reset(p.stop, to.Place, &admin.ResetOptions{Partitions: partitions, Live: f.Live, Preview: preview})
+			return p.withGroup(f.Group, func(e preflight.Endpoints) error {
+				return move.Run(p.stop, p.Console, e, f, func(group *admin.Group, preview bool) (*admin.Result, error) {
+					return group.Reset(p.stop, to.Place, &admin.ResetOptions{Partitions: partitions, Live: f.Live, Preview: preview})
+				})
 			})
 		},
 	}

@@ -46,7 +46,7 @@ On a terminal, --watch is a live view with rates and the time to catch up.`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			f.paste = statusview.NewPaster(cmd.Flags())
-			return p.status(f)
+			return p.withGroup(f.group, func(e preflight.Endpoints) error { return p.status(e, f) })
 		},
 	}
 	cmd.Flags().BoolVar(&f.json, "json", false, "write JSON; with --watch, one object a line")
@@ -57,12 +57,7 @@ On a terminal, --watch is a live view with rates and the time to catch up.`,
 	return cmd
 }
 
-func (p *process) status(f statusFlags) error {
-	e, err := p.endpoints().WithGroup(f.group)
-	if err != nil {
-		return err
-	}
-	defer e.Close()
+func (p *process) status(e preflight.Endpoints, f statusFlags) error {
 	b := broker.NewMonitor(broker.New(e.Target))
 	defer preflight.HangUp(b)
 	for first := true; ; first = false {

@@ -151,22 +151,28 @@ type output struct {
 
 func (o output) Write(data []byte) (int, error) {
 	data = bytes.Clone(data) // the write may outlive this call
-	var n int
+	return Abandon(o.stop, readerPatience, errUnread, func() (int, error) { return o.direct.Write(data) })
+}
+
+// Abandon makes a call that cannot be cancelled, such as a read or a write of a pipe. If the call
+// outlasts stop by more than grace, Abandon leaves it running and returns abandoned.
+func Abandon[T any](stop context.Context, grace time.Duration, abandoned error, call func() (T, error)) (T, error) {
+	var result, none T
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		n, err = o.direct.Write(data)
+		result, err = call()
 		done <- err
 	}()
 	select {
 	case err := <-done:
-		return n, err
-	case <-o.stop.Done():
+		return result, err
+	case <-stop.Done():
 	}
 	select {
 	case err := <-done:
-		return n, err
-	case <-time.After(readerPatience):
-		return 0, errUnread
+		return result, err
+	case <-time.After(grace):
+		return none, abandoned
 	}
 }

@@ -156,7 +156,7 @@ func (r *reader) content(name string) []byte {
 
 func (r *reader) amqpProperties() *azeventhubs.AMQPAnnotatedMessageProperties {
 	text := func(name string) *string { return optional[string](r, name, "string") }
-	p := &azeventhubs.AMQPAnnotatedMessageProperties{
+	return &azeventhubs.AMQPAnnotatedMessageProperties{
 		MessageID: amqpvalue.MessageID(r.value("message_id")), CorrelationID: r.value("correlation_id"),
 		ContentType: text("content_type"), ContentEncoding: text("content_encoding"),
 		Subject: text("subject"), To: text("to"), ReplyTo: text("reply_to"),
@@ -166,7 +166,6 @@ func (r *reader) amqpProperties() *azeventhubs.AMQPAnnotatedMessageProperties {
 		CreationTime:       optional[time.Time](r, "created", "timestamp"),
 		AbsoluteExpiryTime: optional[time.Time](r, "expires", "timestamp"),
 	}
-	return p
 }
 
 func (r *reader) header() *azeventhubs.AMQPAnnotatedMessageHeader {

@@ -123,7 +123,7 @@ func parseMap(members map[string]any, t typeEntry, depth int) (map[any]any, erro
 	return m, nil
 }
 
-// parseKey reads what appendTyped has written, if anything.
+// parseKey reads what [form.typed] has written, if anything.
 func parseKey(name string, typed any, depth int) (any, error) {
 	if typed == nil {
 		return name, nil

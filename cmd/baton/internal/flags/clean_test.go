@@ -50,7 +50,7 @@ func TestPastedStorageSettingsGiveTheContainersURL(t *testing.T) {
 		{"", `"` + service + `/?sv=1&sig=a%2B"`, "box"}:                                                                       service + "/box?sv=1&sig=a%2B",
 	} {
 		g, _, _ := parse(t, nil, "--storage-connection-string", given[0], "--storage-endpoint", given[1], "--container", given[2])
-		client, err := g.Storage.Client(settings.Access{})
+		client, err := g.Storage.Client(settings.Access{Getenv: func(string) string { return "" }})
 		if err != nil {
 			t.Errorf("%q: %v", given, err)
 		} else if client.URL() != want {

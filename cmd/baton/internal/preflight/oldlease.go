@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
-
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 

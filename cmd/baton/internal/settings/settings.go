@@ -21,15 +21,8 @@ type Access struct {
 	Credential azcore.TokenCredential
 	// TLS replaces the system's trust if it is not nil.
 	TLS *tls.Config
-	// Getenv reads the variables that name a proxy. If it is nil, there is none.
+	// Getenv reads the variables that name a proxy.
 	Getenv func(string) string
-}
-
-func (a Access) getenv(name string) string {
-	if a.Getenv == nil {
-		return ""
-	}
-	return a.Getenv(name)
 }
 
 // Hub names an event hub and a consumer group.
@@ -56,5 +49,5 @@ func (h Hub) Target(access Access) (broker.Target, error) {
 		ConnectionString: h.ConnectionString, Namespace: h.Namespace, Credential: access.Credential,
 		Name: h.Name, ConsumerGroup: h.ConsumerGroup,
 		ClientOptions: &azeventhubs.ConsumerClientOptions{TLSConfig: access.TLS},
-	}.ResolveWith(transport, access.getenv)
+	}.ResolveWith(transport, access.Getenv)
 }

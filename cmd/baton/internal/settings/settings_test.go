@@ -20,7 +20,7 @@ func TestStorageSettingsGiveTheContainersURL(t *testing.T) {
 		{"", service + "/box?sig=a", ""}:                                                    service + "/box?sig=a",
 		{"", "http://localhost:10000/devstoreaccount1/box?sig=a", "box"}:                    "http://localhost:10000/devstoreaccount1/box?sig=a",
 	} {
-		client, err := given.Client(Access{})
+		client, err := given.Client(Access{Getenv: func(string) string { return "" }})
 		if err != nil {
 			t.Errorf("%+v: %v", given, err)
 		} else if client.URL() != want {
@@ -47,7 +47,7 @@ func TestBadStorageSettingsNameTheCauseAndNoSecret(t *testing.T) {
 		{"", "http://h.test", "box"}:                                "needs https",
 		{"", "acct", "box"}:                                         "must be a URL",
 	} {
-		if _, err := given.Client(Access{}); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(strings.ToUpper(err.Error()), "SECRET") {
+		if _, err := given.Client(Access{Getenv: func(string) string { return "" }}); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(strings.ToUpper(err.Error()), "SECRET") {
 			t.Errorf("%+v: got %v, want %q", given, err, want)
 		}
 	}

@@ -56,8 +56,8 @@ func (s Storage) Client(access Access) (*container.Client, error) {
 	}
 
 	options := checkpointstore.BlobClientOptions()
-	options.Transport = HTTPClient(access.TLS, access.getenv)
-	if _, err := proxy.For(a.url, access.getenv); err != nil {
+	options.Transport = HTTPClient(access.TLS, access.Getenv)
+	if _, err := proxy.For(a.url, access.Getenv); err != nil {
 		return nil, err
 	}
 	address := a.url.JoinPath(name).String()
