@@ -47,7 +47,7 @@ func TestScripts(t *testing.T) {
 }
 
 // callBaton is "call baton ARGS": exec without a new process, whose start takes the race detector a
-// third of a second. It is for commands that use no file and do not care what their output is.
+// third of a second. It has no pipes and no signals, and a file needs its whole path.
 func callBaton(ts *testscript.TestScript, mustFail bool, args []string) {
 	p := &process{
 		stdin: strings.NewReader(""), stdout: ts.Stdout(), stderr: ts.Stderr(),
