@@ -99,8 +99,9 @@ func (h *handler) call(ctx context.Context, from processor.Partition, events []*
 	return err
 }
 
-// work makes a call under the HandlerTimeout. A fault of the connection ends the tenure, so
-// that it counts against no event, whatever the handler made of it: a panic, or even success.
+// work makes a call under the HandlerTimeout. A fault of the connection ends the tenure, whether
+// the handler returned an error, panicked or returned nil. If it counted as a failed attempt,
+// an outage could send sound events to DeadLetter.
 func work(ctx context.Context, owner *tenure.Tenure, t *transaction, call func(context.Context) error) (err error) {
 	defer func() {
 		if fault := t.connectionFault(ctx, err); fault != nil {

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
-	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -34,11 +32,9 @@ func sql(text string, args ...string) statement {
 // them all busy are sent together, each as its own transaction. At one call for each
 // round trip, hundreds of partitions on a distant server would run out of time in the queue.
 type lane struct {
-	pool *pgxpool.Pool
-
-	mu      sync.Mutex
-	waiting []*request
-	free    int // how many more goroutines may send
+	pool    *pgxpool.Pool
+	senders chan struct{} // holds a value for each goroutine that is sending
+	waiting chan *request // unbuffered, so a caller that gives up leaves nothing behind
 }
 
 type request struct {
@@ -53,12 +49,15 @@ func (l *lane) do(ctx context.Context, statements []statement, read func(pgx.Row
 	ctx, leave := context.WithCancel(ctx)
 	defer leave()
 	r := &request{ctx, statements, read, make(chan error, 1)}
-	l.mu.Lock()
-	if l.waiting = append(l.waiting, r); l.free > 0 {
-		l.free--
-		go l.serve()
+	select {
+	case l.senders <- struct{}{}:
+		go func() {
+			l.send(l.gather(r))
+			<-l.senders
+		}()
+	case l.waiting <- r: // another call's sender has taken it along
+	case <-ctx.Done():
 	}
-	l.mu.Unlock()
 	select {
 	case err := <-r.done:
 		if err != nil {
@@ -70,39 +69,35 @@ func (l *lane) do(ctx context.Context, statements []statement, read func(pgx.Row
 	}
 }
 
-func (l *lane) serve() {
-	for requests := l.take(); len(requests) > 0; requests = l.take() {
-		l.send(requests)
+// gather returns the first request with those that are waiting for a sender.
+func (l *lane) gather(first *request) []*request {
+	requests := []*request{first}
+	for len(requests) < pipelineDepth {
+		select {
+		case r := <-l.waiting:
+			requests = append(requests, r)
+		default:
+			return requests
+		}
 	}
-}
-
-// take returns the next requests. With none, its caller must stop serving.
-func (l *lane) take() []*request {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.waiting = slices.DeleteFunc(l.waiting, (*request).abandoned)
-	taken := slices.Clone(l.waiting[:min(len(l.waiting), pipelineDepth)])
-	if l.waiting = slices.Delete(l.waiting, 0, len(taken)); len(taken) == 0 {
-		l.free++
-	}
-	return taken
+	return requests
 }
 
 func (r *request) abandoned() bool { return r.ctx.Err() != nil }
 
 // send waits for the server until the last of the callers has left.
 func (l *lane) send(requests []*request) {
+	if requests = slices.DeleteFunc(requests, (*request).abandoned); len(requests) == 0 {
+		return
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	var present atomic.Int64
-	present.Store(int64(len(requests)))
-	for _, r := range requests {
-		context.AfterFunc(r.ctx, func() {
-			if present.Add(-1) == 0 {
-				cancel()
-			}
-		})
-	}
+	go func(callers []*request) {
+		for _, r := range callers {
+			<-r.ctx.Done()
+		}
+		cancel()
+	}(slices.Clone(requests))
 
 	conn, err := l.pool.Acquire(ctx)
 	if err != nil {

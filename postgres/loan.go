@@ -33,7 +33,8 @@ func (l *loan) recall() {
 	}
 }
 
-// admit comes before each statement. After a ROLLBACK sent as SQL, one would commit by itself.
+// admit is asked before each statement. It refuses a ROLLBACK sent as SQL, and all that follows
+// the transaction's end: such a statement would commit by itself, with no checkpoint.
 func (l *loan) admit(ctx context.Context, texts ...string) error {
 	switch {
 	case l.recalled.Load():
@@ -49,15 +50,12 @@ func (l *loan) admit(ctx context.Context, texts ...string) error {
 	return l.t.guardBefore(ctx, texts...)
 }
 
-// admitted makes a call that waits for the server.
-func admitted[T any](ctx context.Context, l *loan, text string, call func() (T, error)) (result T, err error) {
-	if err = l.admit(ctx, text); err == nil {
-		err = l.t.await(func() error {
-			result, err = call()
-			return err
-		})
+// admitted makes a call that waits for the server, if its SQL is allowed.
+func admitted[T any](ctx context.Context, l *loan, text string, call func() (T, error)) (none T, _ error) {
+	if err := l.admit(ctx, text); err != nil {
+		return none, err
 	}
-	return result, err
+	return awaitResult(l.t, call)
 }
 
 // lentTx is the transaction, or a savepoint in it, as a handler has it.
@@ -133,7 +131,8 @@ func (l *lentTx) LargeObjects() pgx.LargeObjects {
 	return l.Tx.LargeObjects()
 }
 
-// expose comes before calls that the loan will not see.
+// expose raises the guard before the handler gets the bare connection, since what it sends
+// there does not pass through admit.
 func (l *loan) expose() {
 	// If the guard fails, so has the transaction.
 	if err := l.admit(context.WithoutCancel(l.ctx)); errors.Is(err, errEndedByHandler) {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -38,8 +37,8 @@ func newOwnPool(ctx context.Context, config *pgxpool.Config) (*pgxpool.Pool, err
 	return pgxpool.NewWithConfig(ctx, config)
 }
 
-// closeIdle follows a connection's silence. The others have probably fallen silent too,
-// and each would cost another timeout.
+// closeIdle is for when one of a pool's connections has stopped answering. The others have
+// probably stopped too, and each would cost another timeout.
 func closeIdle(pool *pgxpool.Pool) {
 	// With none idle, a reset would only discard a connection that is slow to open.
 	if pool.Stat().IdleConns() > 0 {
@@ -55,33 +54,22 @@ func release(conn *pgxpool.Conn) {
 	conn.Release()
 }
 
-// sharedPool is the application's pool, whose timeouts the store cannot set.
-type sharedPool struct {
-	*pgxpool.Pool
-	// turns lets partitions ask the pool in order, for half of its places at most. A ping or
-	// a login that meets silence keeps its place long after the caller has given up.
-	turns *semaphore.Weighted
-}
-
-func newSharedPool(pool *pgxpool.Pool) *sharedPool {
-	return &sharedPool{pool, semaphore.NewWeighted(int64(max(1, pool.Stat().MaxConns()/2)))}
-}
-
-// acquire waits for as long as the pool's connections are in use, but not for a ping that
-// gets no answer. It asks again only once the server is reachable.
-func (p *sharedPool) acquire(ctx context.Context, reachable func(context.Context) bool) (*pgxpool.Conn, error) {
-	if err := p.turns.Acquire(ctx, 1); err != nil {
+// acquire takes a connection from the application's pool, whose timeouts the store cannot set.
+// It waits for as long as the connections are in use, but not for a ping that gets no answer.
+// It asks again only once the server is reachable.
+func (s *Store) acquire(ctx context.Context) (*pgxpool.Conn, error) {
+	if err := s.turns.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer p.turns.Release(1)
+	defer s.turns.Release(1)
 	for patience := firstPatience; ; patience = min(2*patience, lastPatience) {
 		deadline := time.Now().Add(patience)
 		asking, cancel := context.WithDeadline(ctx, deadline)
-		conn, err := p.Acquire(asking)
+		conn, err := s.handlers.Acquire(asking)
 		if cancel(); err == nil || time.Now().Before(deadline) {
 			return conn, err
 		}
-		if closeIdle(p.Pool); !reachable(ctx) {
+		if closeIdle(s.handlers); !s.awaitServer(ctx) {
 			return nil, ctx.Err()
 		}
 	}

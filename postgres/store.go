@@ -17,6 +17,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/internal/records"
@@ -44,9 +45,13 @@ type Options struct {
 
 // Store is a [checkpointstore.Store] in the table baton_records.
 type Store struct {
-	// handlers is the application's pool. All but their transactions go through lanes,
-	// so that a heartbeat never waits for the application.
-	handlers *sharedPool
+	// handlers is the application's pool. Only handlers' transactions use it. All else goes
+	// through lanes, so that a heartbeat never waits for the application.
+	handlers *pgxpool.Pool
+	// turns lets partitions ask that pool in order, for half of its places at most. A ping or
+	// a login that gets no answer keeps its place long after the caller has given up, so
+	// without this limit one outage could fill the pool.
+	turns    *semaphore.Weighted
 	lanes    []*lane // by records.Lane
 	table    string  // qualified and quoted, since a handler may change the search path
 	role     string  // as a new connection has it, since a handler may change that too
@@ -67,14 +72,14 @@ func New(ctx context.Context, pool *pgxpool.Pool, options *Options) (*Store, err
 	if pool == nil {
 		return nil, errors.New("the PostgreSQL pool is nil: use pgxpool.New")
 	}
-	s := &Store{handlers: newSharedPool(pool), readOnly: options != nil && options.ReadOnly}
+	s := &Store{handlers: pool, turns: semaphore.NewWeighted(int64(max(1, pool.Stat().MaxConns()/2))), readOnly: options != nil && options.ReadOnly}
 	for _, width := range laneWidths {
 		own, err := newOwnPool(context.WithoutCancel(ctx), pool.Config())
 		if err != nil {
 			s.Close()
 			return nil, err
 		}
-		s.lanes = append(s.lanes, &lane{pool: own, free: width})
+		s.lanes = append(s.lanes, &lane{pool: own, senders: make(chan struct{}, width), waiting: make(chan *request)})
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()

@@ -66,7 +66,7 @@ func (s *Store) begin(ctx context.Context, label string, guarded bool) (*transac
 	}
 	// After a restart of the server, each connection in the pool may fail once.
 	for failed, patience := int32(0), firstPatience; ; failed++ {
-		conn, err := s.handlers.acquire(ctx, s.awaitServer)
+		conn, err := s.acquire(ctx)
 		if err != nil {
 			return nil, unacquired(err)
 		}
@@ -83,27 +83,15 @@ func (s *Store) begin(ctx context.Context, label string, guarded bool) (*transac
 		}
 		if interrupted(err) {
 			patience = min(2*patience, lastPatience)
-			closeIdle(s.handlers.Pool)
+			closeIdle(s.handlers)
 			s.awaitServer(ctx)
 		}
 	}
 }
 
-// startWatch closes the connection if it falls silent, which fails the call that waits on it.
-func (t *transaction) startWatch(ctx context.Context, strikes int64) (stop func()) {
-	socket := t.session.Conn()
-	return t.watch.start(ctx, strikes, func(ctx context.Context) activity { return t.store.activity(ctx, t.label) }, func() {
-		t.cut.Store(true)
-		closeIdle(t.store.handlers.Pool)
-		_ = socket.Close() // pgx may have closed it
-	})
-}
-
 func (t *transaction) exec(ctx context.Context, text string) error {
-	return t.await(func() error {
-		_, err := t.tx.Exec(ctx, text)
-		return err
-	})
+	_, err := awaitResult(t, func() (pgconn.CommandTag, error) { return t.tx.Exec(ctx, text) })
+	return err
 }
 
 // lend calls the handler, and returns nil if its work can be committed. Misuse stops the
@@ -191,9 +179,11 @@ func (t *transaction) discard(ctx context.Context) {
 	_ = t.conn.Conn().Close(ctx) // it is closed either way
 }
 
-// commit is a tenure.Write. The update travels with the COMMIT and follows the deferred
-// checks, so the checkpoint's row is never held for a frozen client or another's lock.
-// It must therefore fail, by a cast, where it finds no row.
+// commit is a tenure.Write. It sends the checkpoint's update in one message with the COMMIT,
+// after the deferred checks. So the row does not stay locked while a client is frozen or a
+// check waits for a lock, which would block the next owner. The client cannot look at the
+// update's result before the COMMIT runs, so an update that finds no row must fail on the
+// server. It does that by casting a text to a number.
 func (t *transaction) commit(ctx context.Context, move records.Move) (string, error) {
 	etag, batch := newETag(), &pgx.Batch{}
 	batch.Queue(checkDeferred)

@@ -23,11 +23,17 @@ func (t *transaction) await(call func() error) error {
 	return err
 }
 
-func (t *transaction) awaitRows(query func() (pgx.Rows, error)) (rows pgx.Rows, err error) {
+// awaitResult is await for a call that returns something.
+func awaitResult[T any](t *transaction, call func() (T, error)) (result T, err error) {
 	err = t.await(func() error {
-		rows, err = query()
+		result, err = call()
 		return err
 	})
+	return result, err
+}
+
+func (t *transaction) awaitRows(query func() (pgx.Rows, error)) (pgx.Rows, error) {
+	rows, err := awaitResult(t, query)
 	return watchedRows{rows, t}, err
 }
 
@@ -60,11 +66,8 @@ type watchedRows struct {
 	t *transaction
 }
 
-func (r watchedRows) Next() (more bool) {
-	_ = r.t.await(func() error { // Err has it
-		more = r.Rows.Next()
-		return r.Err()
-	})
+func (r watchedRows) Next() bool {
+	more, _ := awaitResult(r.t, func() (bool, error) { return r.Rows.Next(), r.Err() }) // Err has it
 	return more
 }
 
@@ -89,17 +92,10 @@ type watchedBatch struct {
 	t *transaction
 }
 
-func (b watchedBatch) Exec() (tag pgconn.CommandTag, err error) {
-	err = b.t.await(func() error {
-		tag, err = b.BatchResults.Exec()
-		return err
-	})
-	return tag, err
-}
-
-func (b watchedBatch) Query() (pgx.Rows, error) { return b.t.awaitRows(b.BatchResults.Query) }
-func (b watchedBatch) QueryRow() pgx.Row        { return b.t.awaitRow(b.BatchResults.QueryRow) }
-func (b watchedBatch) Close() error             { return b.t.await(b.BatchResults.Close) }
+func (b watchedBatch) Exec() (pgconn.CommandTag, error) { return awaitResult(b.t, b.BatchResults.Exec) }
+func (b watchedBatch) Query() (pgx.Rows, error)         { return b.t.awaitRows(b.BatchResults.Query) }
+func (b watchedBatch) QueryRow() pgx.Row                { return b.t.awaitRow(b.BatchResults.QueryRow) }
+func (b watchedBatch) Close() error                     { return b.t.await(b.BatchResults.Close) }
 
 // watchedSource interrupts the wait of a COPY while the handler makes a row.
 type watchedSource struct {

@@ -29,15 +29,19 @@ type watch struct {
 
 func (w *watch) step() { w.steps.Add(1) }
 
-// start calls cut after a run of strikes. It is not called once stop has returned.
-func (w *watch) start(ctx context.Context, strikes int64, ask func(context.Context) activity, cut func()) (stop func()) {
+// startWatch closes the connection after a run of strikes, which fails the call that waits
+// on it. That cannot happen once stop has returned.
+func (t *transaction) startWatch(ctx context.Context, strikes int64) (stop func()) {
+	socket := t.session.Conn()
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	done := make(chan struct{})
 	// Most transactions are over before they need a goroutine.
 	timer := time.AfterFunc(watchInterval, func() {
 		defer close(done)
-		if w.awaitSilence(ctx, strikes, ask) {
-			cut()
+		if t.awaitSilence(ctx, strikes) {
+			t.cut.Store(true)
+			closeIdle(t.store.handlers)
+			_ = socket.Close() // pgx may have closed it
 		}
 	})
 	return func() {
@@ -47,7 +51,8 @@ func (w *watch) start(ctx context.Context, strikes int64, ask func(context.Conte
 	}
 }
 
-func (w *watch) awaitSilence(ctx context.Context, limit int64, ask func(context.Context) activity) bool {
+func (t *transaction) awaitSilence(ctx context.Context, limit int64) bool {
+	w := &t.watch
 	for strikes := int64(0); strikes < limit; {
 		before := w.steps.Load()
 		if !retry.Sleep(ctx, watchInterval) {
@@ -55,7 +60,7 @@ func (w *watch) awaitSilence(ctx context.Context, limit int64, ask func(context.
 		}
 		waiting, server := before%2 == 1, working
 		if w.steps.Load() == before && (waiting || w.unseen.Load()) {
-			server = ask(ctx)
+			server = t.store.activity(ctx, t.label)
 		}
 		switch {
 		case w.steps.Load() != before, server == working, server == awaitingClient && !waiting:
@@ -69,5 +74,6 @@ func (w *watch) awaitSilence(ctx context.Context, limit int64, ask func(context.
 }
 
 // nextLimit is the strikes that the partition's next transaction is allowed. It doubles after
-// a cut, since one huge value on a slow link looks like silence too.
+// the watch has closed a connection. One huge value on a slow link looks like silence too, and
+// with a fixed limit it would never get through.
 func (w *watch) nextLimit() int64 { return max(fewestStrikes, 2*w.mostStrikes.Load()) }
