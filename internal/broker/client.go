@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+
+	"github.com/ehbaton/baton/internal/retry"
 )
 
 // dialSpacing keeps many links that fail together from dialling in a tight loop.
@@ -22,7 +24,7 @@ type Client struct {
 
 	target     Target
 	options    azeventhubs.ConsumerClientOptions
-	sign       signer
+	credential *sharedCredential // unused with a connection string
 	life       context.Context
 	end        context.CancelCauseFunc
 	goroutines sync.WaitGroup
@@ -40,7 +42,7 @@ func New(target Target) *Client {
 	b := &Client{target: target, options: target.options(), detaching: map[string]<-chan struct{}{}}
 	b.options.InstanceID = cmp.Or(b.options.InstanceID, rand.Text())
 	b.life, b.end = context.WithCancelCause(context.Background())
-	b.sign = newSigner(b.life, target)
+	b.credential = newSharedCredential(b.life, target.Credential)
 	return b
 }
 
@@ -126,14 +128,18 @@ type future[T any] struct {
 	err   error
 }
 
-func begin[T any](b *Client, work func() (T, error)) *future[T] {
+// begin has spawn run the work on a goroutine.
+func begin[T any](spawn func(func()), work func() (T, error)) *future[T] {
 	f := &future[T]{done: make(chan struct{})}
-	b.spawn(func() {
+	spawn(func() {
 		defer close(f.done)
 		f.value, f.err = work()
 	})
 	return f
 }
+
+// running is false for nil.
+func (f *future[T]) running() bool { return f != nil && !retry.Closed(f.done) }
 
 func (f *future[T]) wait(ctx context.Context) (none T, _ error) {
 	select {

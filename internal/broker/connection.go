@@ -59,7 +59,7 @@ func newConnection(b *Client) *connection {
 	c.life, c.end = context.WithCancelCause(b.life)
 	c.tap.waits = &b.waits
 	c.cbs = node{connection: c, address: "$cbs"}
-	c.management = node{connection: c, address: "$management", guard: b.target.Name + "/$management", desires: []string{geoReplication}}
+	c.management = node{connection: c, address: "$management", tokenPath: b.target.Name + "/$management", desires: []string{geoReplication}}
 	c.grants = grants{connection: c, added: retry.NewSignal(), held: map[*grant]struct{}{}}
 	return c
 }
@@ -117,16 +117,16 @@ func (c *connection) open() error {
 // exchange makes a call that waits for the service. No call of go-amqp is ever cancelled, since
 // an answer that then comes late can break the connection. One that gets none ends the connection.
 func (c *connection) exchange(call func() error) error {
-	c.awaited.Add(1)
-	defer c.awaited.Add(-1)
-	defer c.whenOverdue(answerTimeout, func() { c.end(errTimeout) })()
+	defer c.expectAnswer(answerTimeout, func() { c.end(errTimeout) })()
 	return c.explain(call())
 }
 
-// whenOverdue calls giveUp once an answer has had its time, and cannot be on its way: on a narrow
-// network it queues behind events, and so does the answer to a later ping. The result stops it.
-func (c *connection) whenOverdue(timeout time.Duration, giveUp func()) (answered func()) {
-	awaited, answered := context.WithCancel(c.life)
+// expectAnswer has the watch look out for silence until answered is called. It calls giveUp once
+// the timeout has passed and a later ping has come back. On a narrow network an answer queues
+// behind events, and only the ping, which queues behind it, shows that it is not on its way.
+func (c *connection) expectAnswer(timeout time.Duration, giveUp func()) (answered func()) {
+	c.awaited.Add(1)
+	awaited, cancel := context.WithCancel(c.life)
 	timer := time.AfterFunc(timeout, func() {
 		queued, cancel := context.WithTimeout(awaited, queueTimeout)
 		defer cancel()
@@ -138,8 +138,11 @@ func (c *connection) whenOverdue(timeout time.Duration, giveUp func()) (answered
 			giveUp()
 		}
 	})
-	context.AfterFunc(awaited, func() { timer.Stop() })
-	return answered
+	return func() {
+		cancel()
+		timer.Stop()
+		c.awaited.Add(-1)
+	}
 }
 
 // explain classifies an error of go-amqp, and gives the connection's own cause where that has ended.
@@ -181,8 +184,8 @@ func (c *connection) roundTrip() time.Duration {
 }
 
 // watch ends a connection that has fallen silent. When an answer is late and no byte comes,
-// it sends a ping. It counts ticks and not
-// the time, so that a process which wakes from a freeze does not blame the network.
+// it sends a ping. It counts ticks and not the time, so that a process which wakes from a
+// freeze does not blame the network.
 func (c *connection) watch() {
 	var silent time.Duration
 	for reads := int64(0); retry.Sleep(c.life, watchTick); {
@@ -203,8 +206,8 @@ func (c *connection) watch() {
 func (c *connection) ping() *future[struct{}] {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.pinged == nil || retry.Closed(c.pinged.done) {
-		c.pinged = begin(c.client, func() (none struct{}, _ error) {
+	if !c.pinged.running() {
+		c.pinged = begin(c.client.spawn, func() (none struct{}, _ error) {
 			session, err := c.beginSession()
 			if err == nil {
 				c.endSession(session)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strings"
 
 	"github.com/Azure/go-amqp"
 )
@@ -47,9 +46,22 @@ type brokenError struct{ error }
 
 func (e brokenError) Unwrap() error { return e.error }
 
-// missingEntity tells a hub or a group that does not exist from a session that the service
-// has lost, for which it gives the same condition.
-var missingEntity = regexp.MustCompile(`(?i)messaging entity|\b404\b`)
+// refusals has the error for each condition that callers act on. Where the service gives one
+// condition for several things, the description must match too.
+var refusals = map[amqp.ErrCond]struct {
+	kind        error
+	description *regexp.Regexp
+}{
+	amqp.ErrCondStolen:                            {kind: ErrStolen},
+	amqp.ErrCondUnauthorizedAccess:                {kind: ErrUnauthorized},
+	"com.microsoft:server-busy":                   {kind: ErrBusy},
+	"com.microsoft:argument-error":                {kind: ErrPosition},
+	"com.microsoft:georeplication:invalid-offset": {kind: ErrOffsetRetired},
+	amqp.ErrCondNotAllowed:                        {ErrOffsetRetired, regexp.MustCompile(`is not a valid amqp filter`)},
+	amqp.ErrCondDetachForced:                      {ErrIdle, regexp.MustCompile(`(?i)idle`)},
+	// The service also gives this condition for a session that it has lost.
+	amqp.ErrCondNotFound: {ErrNotFound, regexp.MustCompile(`(?i)messaging entity|\b404\b`)},
+}
 
 // hubError is an error that the service sent, in plainer words than go-amqp's.
 type hubError struct {
@@ -67,9 +79,9 @@ func classify(err error) error {
 	}
 	if refusal, ok := errors.AsType[*amqp.Error](err); ok {
 		err = hubError{err, refusal}
-		if kind := kindOf(refusal); kind != nil {
-			err = fmt.Errorf("%w: %w", kind, err)
-			if !errors.Is(kind, ErrIdle) {
+		if known, ok := refusals[refusal.Condition]; ok && (known.description == nil || known.description.MatchString(refusal.Description)) {
+			err = fmt.Errorf("%w: %w", known.kind, err)
+			if !errors.Is(known.kind, ErrIdle) {
 				return err
 			}
 		}
@@ -78,32 +90,4 @@ func classify(err error) error {
 		return brokenError{err}
 	}
 	return err
-}
-
-func kindOf(refusal *amqp.Error) error {
-	switch refusal.Condition {
-	case amqp.ErrCondStolen:
-		return ErrStolen
-	case amqp.ErrCondUnauthorizedAccess:
-		return ErrUnauthorized
-	case "com.microsoft:server-busy":
-		return ErrBusy
-	case "com.microsoft:argument-error":
-		return ErrPosition
-	case "com.microsoft:georeplication:invalid-offset":
-		return ErrOffsetRetired
-	case amqp.ErrCondNotAllowed:
-		if strings.Contains(refusal.Description, "is not a valid amqp filter") {
-			return ErrOffsetRetired
-		}
-	case amqp.ErrCondDetachForced:
-		if strings.Contains(strings.ToLower(refusal.Description), "idle") {
-			return ErrIdle
-		}
-	case amqp.ErrCondNotFound:
-		if missingEntity.MatchString(refusal.Description) {
-			return ErrNotFound
-		}
-	}
-	return nil
 }

@@ -85,7 +85,7 @@ func (s *grants) put(ctx context.Context, g *grant) error {
 	c := s.connection
 	t, err := c.client.sign(ctx, g.audience, g.expires)
 	if err == nil && (g.expires.IsZero() || t.expires.After(g.expires)) {
-		_, err = twice(ctx, func() (any, error) {
+		_, err = retryIfBroken(ctx, func() (any, error) {
 			return c.cbs.ask(ctx, &amqp.Message{Value: t.text, ApplicationProperties: map[string]any{
 				"operation": "put-token", "type": t.kind, "name": g.audience, "expiration": t.expiration(),
 			}})

@@ -37,7 +37,7 @@ type Monitor struct {
 	pace    *rate.Limiter // of partition requests
 
 	sent     atomic.Int64        // numbers the hub requests
-	asking   *semaphore.Weighted // taken for one; guards the rest, which are of the latest that ended
+	asking   *semaphore.Weighted // held during a hub request; guards the next three, which describe the last one that ended
 	answered int64
 	askedAt  time.Time
 	hubErr   error

@@ -12,8 +12,6 @@ import (
 	"github.com/Azure/go-amqp"
 	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
-
-	"github.com/ehbaton/baton/internal/retry"
 )
 
 const (
@@ -27,7 +25,7 @@ const (
 type node struct {
 	connection *connection
 	address    string
-	guard      string // the path for which its links need a token, if any
+	tokenPath  string // the path for which its links need a token, if any
 	desires    []string
 
 	mu   sync.Mutex
@@ -55,12 +53,10 @@ func (n *node) ask(ctx context.Context, request *amqp.Message) (body any, _ erro
 	p.waiting.Store(id, replies)
 	defer p.waiting.Delete(id)
 
-	c.awaited.Add(1)
-	defer c.awaited.Add(-1)
 	patient, giveUp := context.WithCancelCause(p.life)
 	defer giveUp(nil)
 	// A silent connection would have ended sooner.
-	defer c.whenOverdue(requestTimeout, func() { giveUp(fmt.Errorf("%w: %w", ErrBusy, errTimeout)) })()
+	defer c.expectAnswer(requestTimeout, func() { giveUp(fmt.Errorf("%w: %w", ErrBusy, errTimeout)) })()
 	began := time.Now()
 	c.client.spawn(func() {
 		if err := c.exchange(func() error { return p.send(request) }); err != nil {
@@ -86,9 +82,9 @@ func (p *pair) send(request *amqp.Message) error {
 	return err
 }
 
-// twice makes a request once more if its links or their connection have broken, which may have
-// been long ago: the service detaches links that are idle.
-func twice(ctx context.Context, request func() (any, error)) (any, error) {
+// retryIfBroken makes a request once more if its links or their connection have broken, which
+// may have been long ago: the service detaches links that are idle.
+func retryIfBroken(ctx context.Context, request func() (any, error)) (any, error) {
 	body, err := request()
 	if _, broken := errors.AsType[brokenError](err); broken && ctx.Err() == nil {
 		return request()
@@ -117,8 +113,8 @@ func statusOf(reply *amqp.Message) error {
 func (n *node) links() *future[*pair] {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if last := n.pair; last == nil || retry.Closed(last.done) && (last.err != nil || last.value.life.Err() != nil) {
-		n.pair = begin(n.connection.client, func() (*pair, error) {
+	if last := n.pair; last == nil || !last.running() && (last.err != nil || last.value.life.Err() != nil) {
+		n.pair = begin(n.connection.client.spawn, func() (*pair, error) {
 			if last != nil && last.err == nil {
 				<-last.value.closed // the service allows a connection one pair
 			}
@@ -131,7 +127,7 @@ func (n *node) links() *future[*pair] {
 func (n *node) open() (*pair, error) {
 	c := n.connection
 	p := &pair{replyTo: "reply-to-" + uuid.NewString(), closed: make(chan struct{})}
-	session, leave, err := c.enter(c.life, n.guard)
+	session, leave, err := c.enter(c.life, n.tokenPath)
 	if err != nil {
 		return nil, err
 	}

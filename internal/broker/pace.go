@@ -43,9 +43,9 @@ func (p *pace) spend(messages []Message) {
 	p.latest.events += len(messages)
 }
 
-// topUp returns the credit to add, with so much allowed in all. It adds none until half is spent:
-// in sixteenths, the frames and wake-ups take a sixth of the rate. Where maxCredit leaves less
-// than half to spend, the steps shrink, down to a sixteenth.
+// topUp returns the credit to add, with so much allowed in all. It adds none until half is spent,
+// since each top-up costs a frame and a wake-up: topping up after each sixteenth slows reading by
+// a sixth. Where maxCredit leaves less than half to spend, the steps shrink, down to a sixteenth.
 func (p *pace) topUp(allowed int, roundTrip time.Duration, now time.Time) (credit int) {
 	rate := float64(p.earlier.events+p.latest.events) / max(now.Sub(p.earlier.began), time.Microsecond).Seconds()
 	allowed = int(min(float64(allowed), rate*(time.Second+2*roundTrip).Seconds()+float64(max(1, headroom/max(1, p.size)))))

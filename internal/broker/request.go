@@ -46,8 +46,9 @@ func (b *Client) Partition(ctx context.Context, id string) (p Partition, _ error
 	return p, nil
 }
 
+// describe asks $management about the hub, or about one of its partitions.
 func (b *Client) describe(ctx context.Context, kind, partition string) (map[string]any, error) {
-	body, err := twice(ctx, func() (any, error) { return b.manage(ctx, kind, partition) })
+	body, err := retryIfBroken(ctx, func() (any, error) { return b.manage(ctx, kind, partition) })
 	reply, _ := body.(map[string]any)
 	return reply, err
 }

@@ -40,20 +40,16 @@ type token struct {
 
 func (t token) expiration() string { return strconv.FormatInt(max(0, t.expires.Unix()), 10) }
 
-// signer returns a token for an audience. It tries for one that lasts beyond a time.
-type signer func(ctx context.Context, audience string, beyond time.Time) (token, error)
-
-func newSigner(life context.Context, target Target) signer {
-	if target.ConnectionString == "" {
-		return newSharedCredential(life, target.Credential).sign
+// sign returns a token for an audience. It tries for one that lasts beyond a time.
+func (b *Client) sign(ctx context.Context, audience string, beyond time.Time) (token, error) {
+	if b.target.ConnectionString == "" {
+		return b.credential.get(ctx, beyond)
 	}
-	pairs, _ := clean.Pairs(target.ConnectionString) // Resolve has written it
-	return func(_ context.Context, audience string, _ time.Time) (token, error) {
-		if ready := pairs["sharedaccesssignature"]; ready != "" {
-			return token{kind: signatureKind, text: ready}, nil
-		}
-		return signWithKey(pairs["sharedaccesskeyname"], pairs["sharedaccesskey"], audience), nil
+	pairs, _ := clean.Pairs(b.target.ConnectionString) // Resolve has written it
+	if ready := pairs["sharedaccesssignature"]; ready != "" {
+		return token{kind: signatureKind, text: ready}, nil
 	}
+	return signWithKey(pairs["sharedaccesskeyname"], pairs["sharedaccesskey"], audience), nil
 }
 
 func signWithKey(name, key, audience string) token {
@@ -72,11 +68,12 @@ type sharedCredential struct {
 	inner azcore.TokenCredential
 	life  context.Context
 
-	mu        sync.Mutex
-	token     token
-	err       error // of the latest fetch
+	mu     sync.Mutex
+	token  token
+	latest *future[token] // the latest fetch
+
+	// These belong to the fetch that is running.
 	notBefore time.Time
-	fetched   chan struct{} // closed when the latest fetch has ended
 	backoff   retry.Backoff
 }
 
@@ -84,45 +81,38 @@ func newSharedCredential(life context.Context, inner azcore.TokenCredential) *sh
 	return &sharedCredential{inner: inner, life: life, backoff: retry.Backoff{First: 250 * time.Millisecond, Max: 5 * time.Second}}
 }
 
-// sign waits for a fetch only if its token is not good enough.
-func (c *sharedCredential) sign(ctx context.Context, _ string, beyond time.Time) (token, error) {
+// get waits for a fetch only if its token does not last beyond a time.
+func (c *sharedCredential) get(ctx context.Context, beyond time.Time) (token, error) {
 	c.mu.Lock()
-	if time.Until(c.token.expires) < tokenReuse && (c.fetched == nil || retry.Closed(c.fetched)) {
-		c.fetched = make(chan struct{})
-		go c.fetch(time.Until(c.notBefore), c.fetched)
+	if time.Until(c.token.expires) < tokenReuse && !c.latest.running() {
+		// Close does not wait for this goroutine, since a credential may ignore its context.
+		c.latest = begin(func(work func()) { go work() }, c.fetch)
 	}
-	t, fetched := c.token, c.fetched
+	t, latest := c.token, c.latest
 	c.mu.Unlock()
 	if t.expires.After(beyond) && t.expires.After(time.Now()) {
 		return t, nil
 	}
-	select {
-	case <-fetched:
-	case <-ctx.Done():
-		return token{}, ctx.Err()
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.token, c.err
+	return latest.wait(ctx)
 }
 
-func (c *sharedCredential) fetch(delay time.Duration, done chan<- struct{}) {
+func (c *sharedCredential) fetch() (token, error) {
 	var got azcore.AccessToken
 	err := errClosed
-	if retry.Sleep(c.life, delay) {
+	if retry.Sleep(c.life, time.Until(c.notBefore)) {
 		ctx, cancel := context.WithTimeout(c.life, tokenTimeout)
 		defer cancel()
 		got, err = c.inner.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{tokenScope}})
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	defer close(done)
 	if err != nil {
+		c.notBefore = time.Now().Add(c.backoff.Next())
 		// Only the text is kept, since a status that the token's source gave says nothing of the hub.
-		c.err, c.notBefore = fmt.Errorf("%w: %s", ErrNoToken, err.Error()), time.Now().Add(c.backoff.Next())
-		return
+		return token{}, fmt.Errorf("%w: %s", ErrNoToken, err.Error())
 	}
-	c.token, c.err = token{bearerKind, got.Token, got.ExpiresOn}, nil
 	c.notBefore = time.Now().Add(min(tokenPause, max(time.Until(got.ExpiresOn)/4, renewAtSoonest)))
 	c.backoff.Reset()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.token = token{bearerKind, got.Token, got.ExpiresOn}
+	return c.token, nil
 }

@@ -19,7 +19,7 @@ import (
 
 var errSignedOut = errors.New("nobody is signed in")
 
-func ask(c *sharedCredential) (token, error) { return c.sign(context.Background(), "", time.Time{}) }
+func ask(c *sharedCredential) (token, error) { return c.get(context.Background(), time.Time{}) }
 
 func TestAFailingCredentialIsAskedWithBackoffAndHeals(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -56,7 +56,7 @@ func TestATokenIsSharedUntilItIsDueForRenewal(t *testing.T) {
 			t.Errorf("32 links asked the credential %d times", calls)
 		}
 		time.Sleep(time.Hour - renewAhead)
-		if token, err := c.sign(t.Context(), "", time.Now().Add(renewAhead)); err != nil || time.Until(token.expires) != time.Hour {
+		if token, err := c.get(t.Context(), time.Now().Add(renewAhead)); err != nil || time.Until(token.expires) != time.Hour {
 			t.Errorf("ten minutes before expiry, got %+v, %v; want a new token", token, err)
 		}
 	})
