@@ -2,11 +2,13 @@ package decode
 
 import (
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -106,37 +108,48 @@ func reference(message []byte) (e *azeventhubs.ReceivedEventData, err error) {
 
 // dump shows every Go type, nil apart from empty, and a time's zone. Unlike
 // reflect.DeepEqual, it can compare NaNs, and keys that are pointers.
-func dump(value any) string { return dumpValue(reflect.ValueOf(&value).Elem()) }
+func dump(value any) string { return string(appendDump(nil, reflect.ValueOf(&value).Elem())) }
 
-func dumpValue(v reflect.Value) string {
-	var parts []string
+// appendDump writes into one buffer: joining strings would copy a deep value once for each level.
+func appendDump(out []byte, v reflect.Value) []byte {
 	switch v.Kind() {
 	case reflect.Interface, reflect.Pointer, reflect.Slice, reflect.Map:
 		if v.IsNil() {
-			return "nil"
+			return append(out, "nil"...)
 		}
 	}
+	out = append(out, '[')
 	switch v.Kind() {
 	case reflect.Interface, reflect.Pointer:
-		return v.Elem().Type().String() + "(" + dumpValue(v.Elem()) + ")"
+		out = appendDump(append(out, v.Elem().Type().String()...), v.Elem())
 	case reflect.Slice:
-		for _, element := range v.Seq2() {
-			parts = append(parts, dumpValue(element))
+		for i := range v.Len() {
+			out = appendDump(out, v.Index(i))
 		}
 	case reflect.Map:
+		var entries []string
 		for key, value := range v.Seq2() {
-			parts = append(parts, dumpValue(key)+":"+dumpValue(value))
+			entries = append(entries, string(appendDump(append(appendDump(nil, key), ':'), value)))
 		}
-		slices.Sort(parts)
+		slices.Sort(entries)
+		out = append(out, strings.Join(entries, " ")...)
 	case reflect.Struct:
-		if t, ok := v.Interface().(time.Time); ok {
-			return fmt.Sprint(t.Unix(), t.Nanosecond(), t.Location())
+		if t, ok := reflect.TypeAssert[time.Time](v); ok {
+			out = fmt.Append(out, t.Unix(), t.Nanosecond(), t.Location())
+			break
 		}
 		for field, value := range v.Fields() {
-			parts = append(parts, field.Name+"="+dumpValue(value))
+			out = appendDump(append(out, " "+field.Name+"="...), value)
+		}
+	case reflect.String:
+		// Quoting a long string is slow under the race detector. Hex keeps every byte too.
+		if v.Len() > 1000 {
+			out = hex.AppendEncode(out, []byte(v.String()))
+		} else {
+			out = strconv.AppendQuote(out, v.String())
 		}
 	default:
-		return fmt.Sprintf("%#v", v.Interface())
+		out = fmt.Appendf(out, "%#v", v.Interface())
 	}
-	return "[" + strings.Join(parts, " ") + "]"
+	return append(out, ']')
 }
