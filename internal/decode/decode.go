@@ -5,6 +5,7 @@ package decode
 
 import (
 	"maps"
+	"reflect"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 
@@ -97,13 +98,9 @@ func (e *event) spread() {
 }
 
 func setInteger(place *int64, value any) bool {
-	switch n := value.(type) {
-	case int8:
-		value = int64(n)
-	case int16:
-		value = int64(n)
-	case int32:
-		value = int64(n)
+	n := reflect.ValueOf(value)
+	if n.CanInt() {
+		*place = n.Int()
 	}
-	return set(place, value)
+	return n.CanInt()
 }

@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"reflect"
 	"slices"
 	"time"
 
@@ -85,17 +86,10 @@ func point[T any](place **T, field any) bool {
 }
 
 func setMilliseconds(place *time.Duration, field any) bool {
-	switch n := field.(type) {
-	case uint8:
-		*place = time.Duration(n) * time.Millisecond
-	case uint16:
-		*place = time.Duration(n) * time.Millisecond
-	case uint32:
-		*place = time.Duration(n) * time.Millisecond
-	case uint64:
-		*place = time.Duration(n) * time.Millisecond
-	default:
-		return false
+	switch field.(type) {
+	case uint8, uint16, uint32, uint64:
+		*place = time.Duration(reflect.ValueOf(field).Uint()) * time.Millisecond
+		return true
 	}
-	return true
+	return false
 }

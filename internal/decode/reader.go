@@ -139,22 +139,18 @@ type compound struct{ count, end, outerEnd int }
 
 // open starts on a compound whose code has been read.
 func (r *reader) open(code byte) compound {
-	if code == codeList0 {
-		c := compound{end: r.pos, outerEnd: r.end}
-		r.confine(c)
-		return c
+	size := 0
+	if code != codeList0 {
+		size = r.length(code)
 	}
-	size := r.length(code)
 	c := compound{end: r.pos + size, outerEnd: r.end}
-	r.confine(c)
-	c.count = r.length(code)
-	return c
-}
-
-func (r *reader) confine(c compound) {
 	if r.sized {
 		r.end = min(c.end, r.end)
 	}
+	if code != codeList0 {
+		c.count = r.length(code)
+	}
+	return c
 }
 
 // close reports whether a compound was read whole. By sizes, a fault within it stops

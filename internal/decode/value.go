@@ -140,17 +140,10 @@ func (r *reader) key() any {
 	r.inKey = true
 	key := r.value()
 	r.inKey = outer
-	if key != nil && !hashable(reflect.ValueOf(key)) {
+	if key != nil && !reflect.ValueOf(key).Comparable() {
 		return r.undecoded(start)
 	}
 	return key
-}
-
-func hashable(v reflect.Value) bool {
-	if v.Kind() == reflect.Struct && v.Type() == amqpvalue.DescribedType {
-		return hashable(v.FieldByName("Descriptor").Elem()) && hashable(v.FieldByName("Value").Elem())
-	}
-	return v.Kind() != reflect.Slice && v.Kind() != reflect.Map
 }
 
 // narrow returns a map[string]any for a map that has keys, all of them strings.

@@ -52,11 +52,7 @@ func parseObject(document json.RawMessage) (*object, error) {
 
 func (o *object) has(key string) bool { return o.values[plainKey(key)] != nil }
 
-func (o *object) fail(err error) {
-	if o.err == nil {
-		o.err = err
-	}
-}
+func (o *object) fail(err error) { o.err = cmp.Or(o.err, err) }
 
 // text returns a string or a number as written, and nothing for null or an absent key.
 func (o *object) text(key string) string {
@@ -91,7 +87,7 @@ func (o *object) time(key string) time.Time {
 }
 
 // position is stricter than the processor, which makes do with one sound part:
-// a file can be mended, and a garbled part casts doubt on the other.
+// a file can be mended, and if its offset or sequence number is garbled, the other may be wrong too.
 func (o *object) position(sequenceKey string) records.Position {
 	offset, sequence := o.text("offset"), cmp.Or(o.text(sequenceKey), "-1")
 	n, err := strconv.ParseInt(sequence, 10, 64)
