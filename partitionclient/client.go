@@ -54,7 +54,19 @@ func (c *Client) ReceiveEvents(ctx context.Context, maxEvents int) ([]*azeventhu
 // MarkProcessed says that event and all before it are done with. The mark is saved
 // on a timer and before the partition is released. An event that this client did
 // not deliver is ignored.
+//
+// It is for events that finish in order. For callbacks and goroutines, use [Client.Ack]. If
+// a mark goes back to an event that was never marked, the client logs an error, takes back
+// the marks that it has not saved, and from then on treats each as an Ack.
 func (c *Client) MarkProcessed(event *azeventhubs.ReceivedEventData) { c.tenure().Mark(event) }
+
+// Ack says that this event alone is done with. Call it for every event, in any order and
+// from any goroutine. The checkpoint stays before the first event that is not acknowledged,
+// and a handoff or a shutdown waits for them all. A second call for an event does nothing.
+//
+// An event that goes without for 30 s is reported by its number. ReceiveEvents waits once it
+// is 262,144 events ahead of that one.
+func (c *Client) Ack(event *azeventhubs.ReceivedEventData) { c.tenure().Ack(event) }
 
 // UpdateCheckpoint saves now that event and all before it are done with. It works while
 // a handoff or a shutdown waits for work in hand. Once the tenure is over it writes

@@ -90,15 +90,79 @@ func Example_batchingSink() {
 	}), &processor.ProcessOptions{
 		MaxBatchSize: 3,
 		MaxBatchWait: time.Minute,
-		OnEnd: func(_ context.Context, partition processor.Partition, reason error) error {
+		OnStop: func(_ context.Context, partition processor.Partition, reason error) {
 			fmt.Println("partition", partition.ID, "ends; shutdown:", errors.Is(reason, partitionclient.ErrShutdown))
-			return nil
 		},
 	}))
 	// Output:
 	// inserted 3 rows
 	// inserted 3 rows
 	// partition 0 ends; shutdown: true
+}
+
+// A producer that reports each send by callback gets an AsyncHandler. The checkpoint waits
+// for the callbacks, in whatever order they come.
+func ExampleAsyncHandler() {
+	hub, closeHub := exampleHub("a", "b", "c")
+	defer closeHub()
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	send := func(body []byte, sent func(error)) {
+		if fmt.Printf("sending %s\n", body); string(body) == "c" {
+			stop()
+		}
+		time.AfterFunc(10*time.Millisecond, func() { sent(nil) })
+	}
+
+	p, err := processor.New(hub, checkpointstore.NewMemory(), nil)
+	check(err)
+	defer func() { check(p.Close(context.Background())) }()
+
+	check(p.Process(ctx, processor.AsyncHandler(func(_ context.Context, _ processor.Partition, event *azeventhubs.ReceivedEventData, done func(error)) {
+		send(event.Body, done)
+	}), nil))
+	// Output:
+	// sending a
+	// sending b
+	// sending c
+}
+
+// lineSink gathers bodies, and prints them as one line.
+type lineSink struct {
+	bodies  []string
+	flushed func()
+}
+
+func (s *lineSink) Write(_ context.Context, event *azeventhubs.ReceivedEventData) error {
+	s.bodies = append(s.bodies, string(event.Body))
+	return nil
+}
+
+func (s *lineSink) Flush(context.Context) error {
+	fmt.Println(s.bodies)
+	s.bodies = nil
+	s.flushed()
+	return nil
+}
+
+func (s *lineSink) Close() error { return nil }
+
+// A sink buffers, and is told when to flush. The checkpoint never passes what it has not flushed.
+func ExampleSinkHandler() {
+	hub, closeHub := exampleHub("a", "b", "c")
+	defer closeHub()
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+
+	p, err := processor.New(hub, checkpointstore.NewMemory(), nil)
+	check(err)
+	defer func() { check(p.Close(context.Background())) }()
+
+	check(p.Process(ctx, processor.SinkHandler(func(context.Context, processor.Partition) (processor.Sink, error) {
+		return &lineSink{flushed: stop}, nil
+	}), &processor.ProcessOptions{FlushBytes: 3, FlushInterval: time.Minute}))
+	// Output:
+	// [a b c]
 }
 
 // A worker gives up only the events that can never be handled, and keeps them in

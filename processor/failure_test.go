@@ -143,14 +143,14 @@ func TestEveryMishapInEveryHookIsAnOrdinaryFailure(t *testing.T) {
 						Concurrency: concurrency, MaxAttempts: 2,
 						OnStart:      func(context.Context, processor.Partition) error { return step("start", 1) },
 						DeadLetterIf: anyFailure, DeadLetter: func(context.Context, processor.Partition, *event, error) error { return step("dead", 1) },
-						OnEnd: func(context.Context, processor.Partition, error) error { return step("end", 1) },
+						OnStop: func(context.Context, processor.Partition, error) { _ = step("end", 1) },
 					}, func(_ context.Context, _ processor.Partition, e *event) error {
 						return step(fmt.Sprint(e.SequenceNumber), int(e.SequenceNumber+1)%3)
 					})
 					pass(lease)
 					want(w, "checkpoint", w.checkpoint(0), 2)
 					a.cancel()
-					w.wantText(<-a.result, "OnEnd")
+					w.must(<-a.result)
 					want(w, "steps", steps.String(), "start start 0 0 1 1 dead dead 2 end")
 				})
 			})

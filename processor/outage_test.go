@@ -129,7 +129,7 @@ func TestATimeoutFailsTheHandlerAndDeadLetterButNotALateSuccessOrAHook(t *testin
 		}
 		a := w.handle(processor.ProcessOptions{
 			HandlerTimeout: time.Second, MaxAttempts: 2,
-			OnStart: hook, OnEnd: func(ctx context.Context, p processor.Partition, _ error) error { return hook(ctx, p) },
+			OnStart: hook, OnStop: func(ctx context.Context, p processor.Partition, _ error) { w.must(hook(ctx, p)) },
 			DeadLetterIf: anyFailure, DeadLetter: func(ctx context.Context, _ processor.Partition, _ *event, cause error) error {
 				w.wantError(cause, context.DeadlineExceeded, errSink)
 				w.wantText(cause, "outlasted HandlerTimeout (1s): the sink failed")

@@ -83,17 +83,17 @@ func TestTheApplicationsTextReachesOnlyItsLog(t *testing.T) {
 	}
 }
 
-func TestTheTextOfAFailedOnEndIsNotStored(t *testing.T) {
+func TestTheTextOfASinksErrorsIsNotStored(t *testing.T) {
 	t.Parallel()
-	inWorld(t, 1, func(w *world) {
-		w.send(0, 1)
-		a := w.create("a", processor.Options{}).process(processor.EventHandler(func(context.Context, processor.Partition, *event) error { return nil }),
-			&processor.ProcessOptions{OnEnd: func(context.Context, processor.Partition, error) error { return errSecret }})
-		pass(time.Second)
-		w.wantError(a.Close(context.Background()), errSecret)
-		want(w, "the secret is published", strings.Contains(a.published(), secret), false)
-		want(w, "the cause is stored", strings.HasPrefix(w.record("ownership/0").Metadata["repeatwhy"], "OnEnd"), true)
-	})
+	for _, call := range []string{"open", "write", "flush"} {
+		inWorld(t, 1, func(w *world) {
+			w.send(0, 3)
+			a := w.sink(processor.ProcessOptions{}, &shelf{fails: func(what string, _ ...int64) error { return map[string]error{call: errSecret}[what] }})
+			pass(time.Minute)
+			want(w, "the trouble", w.record("ownership/0").Metadata["trouble"], "held")
+			want(w, "the secret is published", strings.Contains(a.published(), secret), false)
+		})
+	}
 }
 
 func TestDescribeErrorChoosesWhatIsPublished(t *testing.T) {

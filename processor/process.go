@@ -18,8 +18,7 @@ import (
 //
 // When ctx ends it calls Drain, during which the handler still gets events, and
 // then Shutdown. To stop without a drain, call Shutdown yourself. It returns Run's
-// error, a handler's error that wraps [ErrStop], Shutdown's error, and that of each
-// OnEnd which failed or was cut short once the drain or the shutdown had begun.
+// error, a handler's error that wraps [ErrStop], and Shutdown's error.
 func (p *Processor) Process(ctx context.Context, handler Handler, options *ProcessOptions) error {
 	options = cmp.Or(options, &ProcessOptions{})
 	resolved, err := options.resolve(handler)
@@ -36,13 +35,15 @@ func (p *Processor) Process(ctx context.Context, handler Handler, options *Proce
 		return err
 	}
 	p.tenures.Committer = committer
-	d := dispatch.New(dispatch.Config[Partition]{
-		Options: dispatch.Options[Partition](resolved), Handle: handler.handle, FitWindow: options.Window == 0, Commits: commits,
+	config := dispatch.Config[Partition]{
+		Options: dispatch.Options[Partition](resolved), FitWindow: options.Window == 0, Commits: commits,
 		Permanent: IsPermanent, Describe: p.options.DescribeError, Timings: p.timings, Log: p.log, Metrics: p.tenures.Metrics, Overruns: &p.overruns,
-		Tracer:   telemetry.NewTracer(p.options.TracerProvider, p.source.namespace, p.source.hub, p.source.group),
-		Stopping: p.leaving,
-		Stop:     func() { p.stop(nil) },
-	})
+		Tracer:  telemetry.NewTracer(p.options.TracerProvider, p.source.namespace, p.source.hub, p.source.group),
+		Spacing: p.tenures.Spacing,
+		Stop:    func() { p.stop(nil) },
+	}
+	handler.configure(&config)
+	d := dispatch.New(config)
 
 	var own sync.WaitGroup
 	own.Go(func() {
@@ -61,7 +62,7 @@ func (p *Processor) Process(ctx context.Context, handler Handler, options *Proce
 	runErr := p.run()
 	own.Wait()
 	d.Wait()
-	return d.Result(runErr, p.Shutdown(context.WithoutCancel(ctx)))
+	return errors.Join(runErr, d.Err(), p.Shutdown(context.WithoutCancel(ctx)))
 }
 
 // admit refuses whatever would part a handler's writes from the checkpoint.

@@ -285,10 +285,7 @@ func TestTheHandlersContextEndsAtALossOrTheDrainTimeout(t *testing.T) {
 					t.Error("an interrupted event was dead-lettered")
 					return nil
 				},
-				OnEnd: func(_ context.Context, _ processor.Partition, reason error) error {
-					ended <- reason
-					return nil
-				},
+				OnStop: func(_ context.Context, _ processor.Partition, reason error) { ended <- reason },
 			}, func(ctx context.Context, _ processor.Partition, _ *event) error {
 				<-ctx.Done()
 				ended <- context.Cause(ctx)
@@ -326,55 +323,47 @@ func TestNoHandlerStartsWhileTheLeaseIsPaused(t *testing.T) {
 	})
 }
 
-func TestTheEndHookFinishesBeforeTheCheckpointAndTheRelease(t *testing.T) {
-	t.Parallel()
-	for flushErr, checkpoint := range map[error]int64{nil: 2, errSink: -1} {
-		inWorld(t, 1, func(w *world) {
-			w.send(0, 3)
-			var steps journal
-			a := w.handle(processor.ProcessOptions{
-				OnStart: func(context.Context, processor.Partition) error {
-					if steps.add("start"); len(steps.all()) == 1 {
-						return errSink
-					}
-					return nil
-				},
-				OnEnd: func(ctx context.Context, _ processor.Partition, reason error) error {
-					w.wantError(reason, partitionclient.ErrShutdown)
-					time.Sleep(2 * time.Second)
-					steps.add(fmt.Sprint("end ", ctx.Err(), w.checkpoint(0), w.owner(0) != ""))
-					return flushErr
-				},
-			}, func(_ context.Context, _ processor.Partition, e *event) error {
-				steps.addEvent(e)
-				return nil
-			})
-			pass(time.Second)
-			if err := a.Shutdown(context.Background()); !errors.Is(err, flushErr) {
-				t.Errorf("Shutdown returned %v, want %v", err, flushErr)
-			}
-			want(w, "steps", steps.String(), "start start 0 1 2 end <nil> -1 true")
-			want(w, "checkpoint", w.checkpoint(0), checkpoint)
-			want(w, "owner", w.owner(0), "")
-		})
-	}
-}
-
-func TestAnEndHookThatIsCutShortKeepsItsEventsUnsaved(t *testing.T) {
+func TestOnStopRunsAfterTheLastCheckpointAndBeforeTheRelease(t *testing.T) {
 	t.Parallel()
 	inWorld(t, 1, func(w *world) {
 		w.send(0, 3)
-		a := w.handle(processor.ProcessOptions{OnEnd: func(context.Context, processor.Partition, error) error {
-			time.Sleep(drainTimeout + time.Second)
+		var steps journal
+		a := w.handle(processor.ProcessOptions{
+			OnStart: func(context.Context, processor.Partition) error {
+				if steps.add("start"); len(steps.all()) == 1 {
+					return errSink
+				}
+				return nil
+			},
+			OnStop: func(ctx context.Context, _ processor.Partition, reason error) {
+				w.wantError(reason, partitionclient.ErrShutdown)
+				checkpoint := w.checkpoint(0)
+				time.Sleep(2 * time.Second)
+				steps.add(fmt.Sprint("stop ", ctx.Err(), checkpoint, w.owner(0) != ""))
+			},
+		}, func(_ context.Context, _ processor.Partition, e *event) error {
+			steps.addEvent(e)
 			return nil
-		}}, func(context.Context, processor.Partition, *event) error { return nil })
+		})
 		pass(time.Second)
-		if err := a.Shutdown(context.Background()); err == nil || !strings.Contains(err.Error(), "OnEnd") {
-			t.Errorf("Shutdown returned %v, want the unsaved checkpoint", err)
-		}
-		a.wantLog("still waiting for work in hand: OnStart or OnEnd has not returned")
-		pass(lease)
-		want(w, "checkpoint", w.checkpoint(0), -1)
+		a.Store.Intercept(once(isCheckpointWrite, unavailable))
+		w.must(a.Shutdown(context.Background()))
+		want(w, "steps", steps.String(), "start start 0 1 2 stop <nil> 2 true")
+		want(w, "owner", w.owner(0), "")
+	})
+}
+
+func TestAnOnStopThatHangsDelaysTheReleaseByTheDrainTimeoutAndLosesNoCheckpoint(t *testing.T) {
+	t.Parallel()
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 3)
+		a := w.handle(processor.ProcessOptions{OnStop: func(context.Context, processor.Partition, error) { time.Sleep(time.Minute) }},
+			func(context.Context, processor.Partition, *event) error { return nil })
+		pass(time.Second)
+		w.takes(drainTimeout, drainTimeout, "Shutdown", func() { w.must(a.Shutdown(context.Background())) })
+		a.wantLog("OnStop has not returned")
+		want(w, "checkpoint", w.checkpoint(0), 2)
+		pass(time.Minute)
 	})
 }
 

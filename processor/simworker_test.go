@@ -77,9 +77,6 @@ func (w *worker) handler() (processor.Handler, *processor.ProcessOptions) {
 	if w.style.Keyed {
 		options.Concurrency, options.Window = 3, w.style.Window
 	}
-	if w.style.Flushes {
-		options.OnEnd = w.flush
-	}
 	if w.style.DeadLetters {
 		options.MaxAttempts, options.RetryDelay, options.DeadLetter = 2, 10*time.Millisecond, w.deadLetter
 	}
@@ -148,9 +145,6 @@ func (w *worker) tenure(p processor.Partition) *simulation.Tenure {
 
 func (w *worker) begin(ctx context.Context, p processor.Partition) {
 	context.AfterFunc(ctx, w.tenure(p).Ended)
-	if w.style.Flushes {
-		w.tenure(p).Buffers()
-	}
 }
 
 func (w *worker) handle(_ context.Context, p processor.Partition, events []*event) error {
@@ -181,16 +175,6 @@ func (w *worker) deadLetter(_ context.Context, p processor.Partition, e *event, 
 	if r := w.attempt("dead-letter", p, e); !w.work(r, p, []*event{e}, w.errs(r, 0.2)) {
 		w.scenario.watch.AllowUnready(w.Name, 2*time.Second) // it holds the partition
 		return fmt.Errorf("could not dead-letter: %w", cause)
-	}
-	return nil
-}
-
-func (w *worker) flush(_ context.Context, p processor.Partition, _ error) error {
-	r := w.scenario.rolls.next(callKind{machine: w.Name, operation: "flush", subject: p.ID})
-	end := w.tenure(p).Flush()
-	flushed := w.spend(r, time.Second) && !w.errs(r, 0.1)
-	if end(flushed); !flushed {
-		return errSink
 	}
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -20,7 +19,7 @@ func TestATenureWaitsForTheHandlerOfThePreviousOneAndSaysSo(t *testing.T) {
 		returns := make(chan struct{})
 		a := w.handle(processor.ProcessOptions{
 			OnStart: func(context.Context, processor.Partition) error { steps.add("start"); return nil },
-			OnEnd:   func(context.Context, processor.Partition, error) error { steps.add("end"); return nil },
+			OnStop:  func(context.Context, processor.Partition, error) { steps.add("end") },
 		}, func(_ context.Context, _ processor.Partition, e *event) error {
 			steps.addEvent(e)
 			<-returns
@@ -46,64 +45,6 @@ func TestATenureWaitsForTheHandlerOfThePreviousOneAndSaysSo(t *testing.T) {
 		want(w, "steps", steps.String(), "start 0 end start 0")
 		want(w, "healthy", a.partition(0).Healthy, true)
 		want(w, "checkpoint", w.checkpoint(0), 0)
-	})
-}
-
-func TestProcessReturnsAnEndHookThatFailsOrIsCutShortOnce(t *testing.T) {
-	t.Parallel()
-	hooks := map[string]struct {
-		takes time.Duration
-		err   error
-		text  string
-	}{
-		"fails":         {0, errSink, errSink.Error()},
-		"returns late":  {drainTimeout + 500*time.Millisecond, nil, "did not finish in time"},
-		"never returns": {time.Minute, nil, "did not finish in time"},
-	}
-	for name, hook := range hooks {
-		for _, peer := range []bool{true, false} {
-			// After a lease the timer has saved every mark, so none is left to report.
-			for _, running := range []time.Duration{time.Second, lease} {
-				t.Run(fmt.Sprint(name, "/", peer, "/", running), func(t *testing.T) {
-					inWorld(t, 1, func(w *world) {
-						w.send(0, 3)
-						a := w.handle(processor.ProcessOptions{OnEnd: func(context.Context, processor.Partition, error) error {
-							time.Sleep(hook.takes)
-							return hook.err
-						}}, func(context.Context, processor.Partition, *event) error { return nil })
-						if pass(running); peer {
-							w.start("b")
-							pass(time.Second)
-						}
-						a.cancel()
-						err := <-a.result
-						w.wantText(err, "partition 0")
-						want(w, fmt.Sprintf("mentions of %q in %q", hook.text, err), strings.Count(fmt.Sprint(err), hook.text), 1)
-						pass(time.Minute)
-					})
-				})
-			}
-		}
-	}
-}
-
-func TestAnEndHookThatFailedInAnEarlierHandoffDoesNotFailACleanStop(t *testing.T) {
-	t.Parallel()
-	inWorld(t, 2, func(w *world) {
-		var ends atomic.Int32
-		a := w.handle(processor.ProcessOptions{OnEnd: func(context.Context, processor.Partition, error) error {
-			if ends.Add(1) == 1 {
-				return errSink
-			}
-			return nil
-		}}, func(context.Context, processor.Partition, *event) error { return nil })
-		pass(time.Second)
-		w.start("b")
-		pass(lease)
-		a.wantLog("OnEnd failed")
-		a.cancel()
-		w.must(<-a.result)
-		want(w, "calls of OnEnd", ends.Load(), 2)
 	})
 }
 

@@ -24,7 +24,10 @@ type task struct {
 	name   string
 	call   func() error
 	events []int64 // their sequence numbers; none for OnStart
-	source source  // nil unless later events can be under way
+	// overtaken, if set, reports whether leaving an event to the next owner would repeat later ones.
+	overtaken func(sequence int64) bool
+	// quiet is not logged, since another task tells of the same fault.
+	quiet bool
 	// relentless is tried again even after a permanent error.
 	relentless bool
 	stacks     stacks
@@ -57,11 +60,11 @@ func (w *worker[P]) failure(t task, err error) error {
 	return w.Describe.Blame(what, err)
 }
 
-// overtaken reports whether the task is worth finishing after delivery has stopped.
-func (t task) overtaken() bool { return t.source != nil && t.source.overtaken(t.events[0]) }
+// worthFinishing reports whether the task should go on after delivery has stopped.
+func (t task) worthFinishing() bool { return t.overtaken != nil && t.overtaken(t.events[0]) }
 
 func (w *worker[P]) handling(from source, events []int64) task {
-	return task{name: "the handler", events: events, source: from, stacks: stacks{}, call: func() error { return w.handle(w.again(events)) }}
+	return task{name: "the handler", events: events, overtaken: from.overtaken, stacks: stacks{}, call: func() error { return w.handle(w.again(events)) }}
 }
 
 // again returns events as they arrived, whatever a call that failed has done to them.
@@ -103,8 +106,8 @@ func (w *worker[P]) judge(err error) error {
 // A batch that keeps failing is halved. Each part gets one attempt, until an event
 // is alone and gets them all. So an outage of the sink, in which every part fails,
 // costs one call and no delay for each halving, and ends at the first event.
-func (w *worker[P]) overcome(t task, attempts int, err error) bool {
-	from, events := t.source, t.events
+func (w *worker[P]) overcome(from source, t task, attempts int, err error) bool {
+	events := t.events
 	if len(events) == 1 {
 		if !w.settle(t, err) {
 			return false
@@ -132,7 +135,7 @@ func (w *worker[P]) overcome(t task, attempts int, err error) bool {
 	for _, half := range [][]int64{events[:middle], events[middle:]} {
 		part := w.handling(from, half)
 		part.stacks = t.stacks
-		if w.tenure.Delivering().Err() != nil && !part.overtaken() || !w.overcome(part, 1, w.try(part)) {
+		if w.tenure.Delivering().Err() != nil && !part.worthFinishing() || !w.overcome(from, part, 1, w.try(part)) {
 			return false
 		}
 	}
@@ -145,9 +148,9 @@ func (w *worker[P]) repeat(t task, attempts int, err error) error {
 	backoff := w.backoff()
 	for attempt := 1; attempt < attempts && err != nil && !errors.Is(err, errAbandoned) && !w.Permanent(err); attempt++ {
 		w.report(t, err)
-		w.log.Warn(t.name+" failed; retrying", zap.Int64("sequence", t.events[0]), zap.Int("attempt", attempt), zap.Error(withoutStack(err)))
+		w.logOf(t).Warn(t.name+" failed; retrying", zap.Int64("sequence", t.events[0]), zap.Int("attempt", attempt), zap.Error(withoutStack(err)))
 		due := time.Now().Add(backoff.Next())
-		if !retry.Sleep(w.tenure.Delivering(), time.Until(due)) && (!t.overtaken() || !retry.Sleep(w.tenure.Working(), time.Until(due))) {
+		if !retry.Sleep(w.tenure.Delivering(), time.Until(due)) && (!t.worthFinishing() || !retry.Sleep(w.tenure.Working(), time.Until(due))) {
 			return errAbandoned
 		}
 		err = w.try(t)
@@ -175,7 +178,7 @@ func (w *worker[P]) settle(t task, err error) bool {
 // goes first after a failure that DeadLetterIf declined.
 func (w *worker[P]) deadLettering(failed task, cause error) task {
 	sequence, calls, declined := failed.events[0], 0, error(nil)
-	return task{name: "DeadLetter", events: failed.events, source: failed.source, stacks: failed.stacks, relentless: true, call: func() error {
+	return task{name: "DeadLetter", events: failed.events, overtaken: failed.overtaken, quiet: failed.quiet, stacks: failed.stacks, relentless: true, call: func() error {
 		if (declined != nil || calls >= 2) && !w.Permanent(cause) {
 			if cause = w.try(failed); cause == nil || errors.Is(cause, errAbandoned) {
 				return cause
@@ -190,7 +193,7 @@ func (w *worker[P]) deadLettering(failed task, cause error) task {
 		}
 		calls++
 		event := w.tenure.Again(sequence)
-		err := w.limit(w.ctx, "DeadLetter", event, func(ctx context.Context) error { return w.Options.DeadLetter(ctx, w.partition, event, cause) })
+		err := w.limit(w.ctx, "DeadLetter", sequence, func(ctx context.Context) error { return w.Options.DeadLetter(ctx, w.partition, event, cause) })
 		if wraps(err, cause) {
 			return withoutStack(err)
 		} else if err != nil {
@@ -225,7 +228,7 @@ func (w *worker[P]) insist(t task, backoff retry.Backoff, err error) bool {
 	if len(t.events) > 0 {
 		sequence, advice = t.events[0], "mend the cause, or pass the event with `baton skip`, or with DeadLetter and a Permanent error"
 	}
-	w.log.Error("the partition is held: "+t.blame(err).name+" keeps failing, and nothing is skipped; "+advice, zap.Error(w.failure(t, err)))
+	w.logOf(t).Error("the partition is held: "+t.blame(err).name+" keeps failing, and nothing is skipped; "+advice, zap.Error(w.failure(t, err)))
 	began, stopping := time.Now(), false
 	for ; err != nil; err = w.try(t) {
 		if errors.Is(err, errAbandoned) {
@@ -241,16 +244,23 @@ func (w *worker[P]) insist(t task, backoff retry.Backoff, err error) bool {
 		}
 		// To spare later events a repeat, a fresh failure gets a few quick attempts
 		// more. One that has lasted gets one, and does not hold up the stop.
-		if !t.overtaken() || stopping && (time.Since(began) > w.finishWithin() || !retry.Sleep(w.tenure.Working(), w.finishWithin()/lastAttempts)) {
+		if !t.worthFinishing() || stopping && (time.Since(began) > w.finishWithin() || !retry.Sleep(w.tenure.Working(), w.finishWithin()/lastAttempts)) {
 			return false
 		}
 		stopping = true
 	}
 	w.tenure.Lift(sequence)
-	w.log.Info("the partition got past its failure")
+	w.logOf(t).Info("the partition got past its failure")
 	return true
 }
 
 func (w *worker[P]) backoff() retry.Backoff {
 	return retry.Backoff{First: w.Options.RetryDelay, Max: w.Options.MaxRetryDelay}
+}
+
+func (w *worker[P]) logOf(t task) *zap.Logger {
+	if t.quiet {
+		return zap.NewNop()
+	}
+	return w.log
 }

@@ -29,11 +29,13 @@ func (w *worker[P]) traced(events []*broker.Event) (err error) {
 }
 
 func (w *worker[P]) timed(ctx context.Context, events []*broker.Event) error {
-	limit := func(call func(context.Context) error) error { return w.limit(ctx, "the handler", events[0], call) }
+	limit := func(call func(context.Context) error) error {
+		return w.limit(ctx, "the handler", events[0].SequenceNumber, call)
+	}
 	if w.Commits {
 		return w.transact(tenure.WithLimit(ctx, limit), events)
 	}
-	return limit(func(ctx context.Context) error { return w.Handle(ctx, w.partition, events) })
+	return limit(func(ctx context.Context) error { return w.handler(ctx, w.partition, events) })
 }
 
 // transact calls a tenure.Committer until its commit meets no conflict. It leaves one
@@ -41,7 +43,7 @@ func (w *worker[P]) timed(ctx context.Context, events []*broker.Event) error {
 func (w *worker[P]) transact(ctx context.Context, events []*broker.Event) error {
 	sequences := appendSequences(nil, events)
 	for round := 1; ; round, events = round+1, w.again(sequences) {
-		err := w.Handle(ctx, w.partition, events)
+		err := w.handler(ctx, w.partition, events)
 		if !errors.Is(err, tenure.ErrConflict) {
 			return err
 		}
@@ -53,29 +55,41 @@ func (w *worker[P]) transact(ctx context.Context, events []*broker.Event) error 
 
 // limit makes a call under the HandlerTimeout. It waits for the call however long
 // that takes: a retry or a later event beside it would break the order.
-func (w *worker[P]) limit(ctx context.Context, name string, first *broker.Event, call func(context.Context) error) error {
-	timeout := w.Options.HandlerTimeout
-	if timeout == 0 {
+func (w *worker[P]) limit(ctx context.Context, name string, sequence int64, call func(context.Context) error) error {
+	if w.Options.HandlerTimeout == 0 {
 		return call(ctx)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, w.Options.HandlerTimeout, errTimeout)
 	defer cancel()
-	sequence, returned := first.SequenceNumber, make(chan struct{})
-	defer close(returned)
-	defer time.AfterFunc(timeout+w.Timings.DrainTimeout, func() { // the grace that any work in hand gets
+	defer w.watchOverrun(name, sequence)()
+	return w.orTimeout(ctx, call(ctx))
+}
+
+// orTimeout marks a failure that came after the deadline of ctx. It goes by the clock, since a
+// driver that copies the deadline to its socket can fail before the context does.
+func (w *worker[P]) orTimeout(ctx context.Context, err error) error {
+	if deadline, _ := ctx.Deadline(); err == nil || time.Now().Before(deadline) || errors.Is(err, ErrStop) {
+		return err
+	}
+	return timeoutError{err, w.Options.HandlerTimeout}
+}
+
+// watchOverrun fails liveness once a call has outlasted its timeout by the grace that any work
+// in hand gets, until it is told that the call has returned.
+func (w *worker[P]) watchOverrun(name string, sequence int64) (returned func()) {
+	over := make(chan struct{})
+	alarm := time.AfterFunc(w.Options.HandlerTimeout+w.Timings.DrainTimeout, func() {
 		late := fmt.Errorf("%s ignores its context and has not returned since HandlerTimeout passed, at sequence number %d of partition %s", name, sequence, w.tenure.Partition())
 		w.Overruns.calls.Store(late, nil)
 		defer w.Overruns.calls.Delete(late)
 		w.tenure.Report(late)
 		w.log.Error("liveness fails until a call returns", zap.Error(late))
-		<-returned
-	}).Stop()
-	err := call(ctx)
-	// A driver that copies the deadline to its socket can fail before the context does.
-	if deadline, _ := ctx.Deadline(); err == nil || time.Now().Before(deadline) || errors.Is(err, ErrStop) {
-		return err
+		<-over
+	})
+	return func() {
+		alarm.Stop()
+		close(over)
 	}
-	return timeoutError{err, timeout}
 }
 
 // timeoutError is the failure of a call whose time had run out.

@@ -18,8 +18,7 @@ func oneCall(tb testing.TB, timeout time.Duration, tracer *telemetry.Tracer) fun
 	metrics, _ := telemetry.New(noop.Meter{})
 	w := &worker[string]{ctx: context.Background(), tenure: open(tb, 0).Tenure, Config: &Config[string]{
 		Options: Options[string]{HandlerTimeout: timeout}, Tracer: tracer, Metrics: metrics, Timings: timing.Default,
-		Handle: func(context.Context, string, []*broker.Event) error { return nil },
-	}}
+	}, handler: func(context.Context, string, []*broker.Event) error { return nil }}
 	events := []*broker.Event{{}}
 	return func() { _ = w.handle(events) }
 }

@@ -8,9 +8,6 @@ package dispatch
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -18,7 +15,6 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ehbaton/baton/internal/broker"
-	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/telemetry"
 	"github.com/ehbaton/baton/internal/tenure"
@@ -40,14 +36,19 @@ type Options[P any] struct {
 	Concurrency               int
 	Key                       func(event *broker.Event) string
 	Window                    int
+	FlushInterval             time.Duration
+	FlushBytes                int64
 	OnStart                   func(ctx context.Context, partition P) error
-	OnEnd                     func(ctx context.Context, partition P, reason error) error
+	OnStop                    func(ctx context.Context, partition P, reason error)
 }
 
 // Config is the same for every tenure.
 type Config[P any] struct {
 	Options Options[P] // with their defaults
-	Handle  func(ctx context.Context, partition P, events []*broker.Event) error
+	// One of these three is set.
+	Handle   func(ctx context.Context, partition P, events []*broker.Event) error
+	Async    func(ctx context.Context, partition P, event *broker.Event, done func(error))
+	OpenSink func(ctx context.Context, partition P) (Sink, error)
 	// FitWindow keeps each key's events in the window few enough to finish in a handoff.
 	FitWindow bool
 	// Commits says that the handler is a tenure.Committer.
@@ -55,46 +56,50 @@ type Config[P any] struct {
 	// Permanent reports whether no retry can mend a failure.
 	Permanent func(err error) bool
 	Describe  Describer
-	// Stop begins a shutdown. Stopping reports whether that or a drain has begun.
-	Stop     func()
-	Stopping func() bool
+	// Stop begins a shutdown.
+	Stop func()
+
 	Timings  timing.Timings
 	Log      *zap.Logger
+	Spacing  *retry.Spacing
 	Metrics  *telemetry.Instruments
 	Tracer   *telemetry.Tracer // nil for none
 	Overruns *Overruns
 }
 
 // finishWithin is how much of the drain timeout a handler's work in hand should need. The
-// rest is for OnEnd, and for calls that are slower than expected.
+// rest is for OnStop, and for calls that are slower than expected.
 func (c *Config[P]) finishWithin() time.Duration { return c.Timings.DrainTimeout / 2 }
 
 // Dispatcher gives each tenure a worker.
 type Dispatcher[P any] struct {
-	config  Config[P]
-	workers sync.WaitGroup
-	keys    keyWatch
+	config   Config[P]
+	workers  sync.WaitGroup
+	keys     keyWatch
+	cutShort sync.Once // warns of a batch that the memory budget has cut short
 	// partitions belongs to the caller of Start. A handler cannot be stopped, so it
 	// may outlive its tenure. Each partition admits one worker at a time.
 	partitions map[string]*semaphore.Weighted
 
 	mu      sync.Mutex
 	stopErr error
-	// unflushed says, for each worker that owes an OnEnd or failed it during the
-	// stop, what to report if Process returns now.
-	unflushed map[*worker[P]]error
 }
 
 // New returns a dispatcher with no workers.
 func New[P any](config Config[P]) *Dispatcher[P] {
-	return &Dispatcher[P]{config: config, partitions: map[string]*semaphore.Weighted{}, unflushed: map[*worker[P]]error{}}
+	return &Dispatcher[P]{config: config, partitions: map[string]*semaphore.Weighted{}}
 }
 
 // Start handles a tenure in the background. Handlers see the values of ctx, but not its end.
 func (d *Dispatcher[P]) Start(ctx context.Context, partition P, t *tenure.Tenure) {
+	o, exited := &d.config.Options, make(chan struct{})
+	handler := tenure.Handler{BatchWait: o.MaxBatchWait, Flushes: d.config.OpenSink != nil, Exited: exited}
+	if o.Concurrency > 1 || d.config.Async != nil {
+		handler.Window = o.Window
+	}
 	// A tenure that has already stopped has delivered nothing, and any fault
 	// of its checkpoint is in the logs and the status.
-	if !t.Attend(tenure.Handler{BatchWait: d.config.Options.MaxBatchWait, Flushes: d.config.Options.OnEnd != nil}) {
+	if !t.Attend(handler) {
 		return
 	}
 	if d.config.Commits {
@@ -107,10 +112,13 @@ func (d *Dispatcher[P]) Start(ctx context.Context, partition P, t *tenure.Tenure
 	sole := d.partitions[id]
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	w := &worker[P]{
-		Config: &d.config, dispatcher: d, tenure: t, partition: partition, ctx: ctx, cancel: cancel,
+		Config: &d.config, dispatcher: d, tenure: t, handler: d.config.Handle, partition: partition, ctx: ctx, cancel: cancel,
 		log: d.config.Log.With(zap.String("partition", id), zap.Int64("epoch", t.Epoch())),
 	}
-	d.workers.Go(func() { w.run(sole) })
+	d.workers.Go(func() {
+		defer close(exited)
+		w.run(sole)
+	})
 }
 
 func (d *Dispatcher[P]) stopFor(err error) {
@@ -120,14 +128,6 @@ func (d *Dispatcher[P]) stopFor(err error) {
 	}
 	d.mu.Unlock()
 	d.config.Stop()
-}
-
-func (d *Dispatcher[P]) noteFlush(w *worker[P], err error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.unflushed[w] = err; err == nil {
-		delete(d.unflushed, w)
-	}
 }
 
 // Wait does not wait for ever for a handler that ignores its context.
@@ -140,20 +140,9 @@ func (d *Dispatcher[P]) Wait() {
 	}
 }
 
-// Result joins the processor's errors with that of a handler which stopped it, and of
-// each OnEnd that is unfinished or failed during the stop.
-func (d *Dispatcher[P]) Result(runErr, shutdownErr error) error {
+// Err returns the error with which a handler stopped the processor, unless that was a bare [ErrStop].
+func (d *Dispatcher[P]) Err() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	byPartition := func(a, b *worker[P]) int {
-		return records.ComparePartitions(a.tenure.Partition(), b.tenure.Partition())
-	}
-	errs := []error{runErr, d.stopErr, shutdownErr}
-	for _, w := range slices.SortedFunc(maps.Keys(d.unflushed), byPartition) {
-		// Shutdown reports the hooks whose failure left marks unsaved at the very end.
-		if !retry.Closed(w.tenure.Done()) || shutdownErr == nil || !wraps(shutdownErr, w.tenure.Outcome().Unsaved) {
-			errs = append(errs, fmt.Errorf("partition %s: %w", w.tenure.Partition(), d.unflushed[w]))
-		}
-	}
-	return errors.Join(errs...)
+	return d.stopErr
 }

@@ -62,7 +62,7 @@ func start(t *testing.T, count int, options Options[string], handle func(events 
 	metrics, _ := telemetry.New(noop.Meter{})
 	d := New(Config[string]{
 		Options: options, Permanent: func(error) bool { return false }, Timings: timing.Default, Log: zap.NewNop(), Metrics: metrics,
-		Handle: func(_ context.Context, _ string, events []*broker.Event) error { return handle(events) }, Stopping: func() bool { return false },
+		Handle: func(_ context.Context, _ string, events []*broker.Event) error { return handle(events) },
 	})
 	d.Start(t.Context(), "0", r.Tenure)
 	t.Cleanup(d.Wait)

@@ -24,7 +24,8 @@ func (in *intake[P]) run() {
 			return
 		}
 		if len(in.keyed) == 0 { // it was dead-lettered
-			in.keyed, in.unkeyed = append(in.keyed, slot{sequence: failed, finished: true}), in.unkeyed[1:]
+			in.window.pass(failed)
+			in.unkeyed = in.unkeyed[1:]
 		}
 	}
 }
@@ -37,7 +38,8 @@ func (in *intake[P]) untilFailure() error {
 			}
 		}
 		in.flush()
-		if in.unkeyed = in.window.worker.gather(in.window.awaitRoom()); len(in.unkeyed) == 0 {
+		w := in.window.worker
+		if in.unkeyed = w.gather(w.tenure.AwaitRoom(w.Options.MaxBatchSize)); len(in.unkeyed) == 0 {
 			return nil
 		}
 		in.keyed = make([]slot, 0, len(in.unkeyed))

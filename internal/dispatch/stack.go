@@ -25,7 +25,7 @@ func (w *worker[P]) logStack(t task, err error) {
 	text := err.Error()
 	if at := strings.Index(text, stackStart); at >= 0 && !t.stacks[t.name] {
 		t.stacks[t.name] = true
-		w.log.Error(t.name+" panicked", zap.Error(w.failure(t, err)), zap.String("stack", text[at+1:]))
+		w.logOf(t).Error(t.name+" panicked", zap.Error(w.failure(t, err)), zap.String("stack", text[at+1:]))
 	}
 }
 

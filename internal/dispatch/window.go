@@ -1,7 +1,6 @@
 package dispatch
 
 import (
-	"context"
 	"math"
 	"slices"
 	"sort"
@@ -23,9 +22,7 @@ type window[P any] struct {
 	running sync.WaitGroup // the lanes
 
 	mu         sync.Mutex
-	room       sync.Cond // the intake may go on
 	work       sync.Cond // an event is ready, or the intake has ended
-	slots      []*slot   // from the lowest unfinished event on
 	unadmitted []*slot
 	chains     map[string]*chain
 	ready      readySlots
@@ -40,12 +37,12 @@ type window[P any] struct {
 
 // slot is one event in the window.
 type slot struct {
-	sequence        int64
-	event           *broker.Event
-	key             string
-	chain           *chain
-	next            *slot // in the chain
-	taken, finished bool
+	sequence int64
+	event    *broker.Event
+	key      string
+	chain    *chain
+	next     *slot // in the chain
+	taken    bool
 }
 
 // chain is the admitted, unfinished events of one key.
@@ -59,12 +56,7 @@ type chain struct {
 // runWindow returns when the intake has ended and every lane has run dry.
 func runWindow[P any](worker *worker[P]) {
 	w := &window[P]{worker: worker, chains: map[string]*chain{}, furthest: -1, abandoned: math.MaxInt64}
-	w.room.L, w.work.L = &w.mu, &w.mu
-	defer context.AfterFunc(w.worker.tenure.Delivering(), func() {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.room.Signal()
-	})()
+	w.work.L = &w.mu
 	(&intake[P]{window: w}).run()
 	w.mu.Lock()
 	w.closed, w.idle = true, 0
@@ -75,45 +67,26 @@ func runWindow[P any](worker *worker[P]) {
 
 func (w *window[P]) stopped() bool { return w.worker.tenure.Delivering().Err() != nil }
 
-// awaitRoom waits until a batch fits or delivery stops, and returns how many events
-// to ask for.
-func (w *window[P]) awaitRoom() int {
-	options := &w.worker.Options
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for options.Window-len(w.slots) < options.MaxBatchSize && !w.stopped() {
-		w.room.Wait()
-	}
-	return max(options.Window-len(w.slots), 1)
-}
-
-// add takes the next events, of which some may have been dead-lettered already.
+// add takes the next events.
 func (w *window[P]) add(slots []slot) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for i := range slots {
-		s := &slots[i]
-		if w.slots = append(w.slots, s); s.finished {
-			w.furthest = s.sequence
-		} else {
-			w.unadmitted = append(w.unadmitted, s)
-		}
+		w.unadmitted = append(w.unadmitted, &slots[i])
 	}
 	w.advance()
 }
 
-// advance moves the mark and admits what it can.
+// pass takes an event that was dead-lettered before it had a key.
+func (w *window[P]) pass(sequence int64) {
+	w.worker.tenure.Finish(sequence)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.furthest = sequence
+}
+
+// advance admits what it can.
 func (w *window[P]) advance() {
-	done := 0
-	for done < len(w.slots) && w.slots[done].finished {
-		done++
-	}
-	if done > 0 {
-		w.worker.tenure.Finish(w.slots[done-1].sequence)
-		clear(w.slots[:done])
-		w.slots = w.slots[done:]
-		w.room.Signal()
-	}
 	for len(w.unadmitted) > 0 && w.admit(w.unadmitted[0]) {
 		w.unadmitted[0] = nil
 		w.unadmitted = w.unadmitted[1:]
@@ -194,7 +167,6 @@ func (w *window[P]) overtaken(sequence int64) bool {
 // finish takes events that are done with, and the time that each took.
 func (w *window[P]) finish(slots []*slot, pace time.Duration) {
 	for _, s := range slots {
-		s.finished = true
 		c := s.chain
 		c.length--
 		// Slow calls count at once, and fast ones gradually.
@@ -247,6 +219,9 @@ func (l *lane[P]) next() []*broker.Event {
 func (l *lane[P]) finish(count int) {
 	took := time.Since(l.since)
 	l.since = l.since.Add(took)
+	for _, s := range l.batch[l.finished:][:count] {
+		l.window.worker.tenure.Finish(s.sequence)
+	}
 	l.window.mu.Lock()
 	defer l.window.mu.Unlock()
 	l.window.finish(l.batch[l.finished:][:count], took/time.Duration(count))

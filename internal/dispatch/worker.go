@@ -9,21 +9,18 @@ import (
 
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/records"
-	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/tenure"
 )
 
-var (
-	errEndCutShort   = errors.New("OnEnd did not finish in time")
-	errEarlierTenure = errors.New("a handler or hook from the partition's previous tenure has not returned, although its context has ended")
-)
+var errEarlierTenure = errors.New("a handler or hook from the partition's previous tenure has not returned, although its context has ended")
 
-// worker runs the application's handler and hooks for one tenure. Its fields never
-// change.
+// worker runs the application's handler and hooks for one tenure. Its fields do not
+// change once the first event is received.
 type worker[P any] struct {
 	*Config[P]
 	dispatcher *Dispatcher[P]
 	tenure     *tenure.Tenure
+	handler    func(ctx context.Context, partition P, events []*broker.Event) error
 	partition  P
 	ctx        context.Context // the handler's
 	cancel     context.CancelCauseFunc
@@ -35,26 +32,36 @@ func (w *worker[P]) run(sole *semaphore.Weighted) {
 	defer w.cancel(nil)
 	owned, stopped := w.tenure.Working(), w.tenure.Delivering()
 	defer context.AfterFunc(owned, func() { w.cancel(context.Cause(owned)) })()
-	// The stop path waits for this. It reports a save that fails, and tries again.
-	defer func() { _ = w.tenure.Close(w.ctx) }()
-	if !w.awaitPrevious(sole) {
-		return
-	}
-	defer sole.Release(1)
-	if !w.start() {
-		<-stopped.Done()
-		return
-	}
-	if w.Options.OnEnd != nil {
-		w.dispatcher.noteFlush(w, errEndCutShort)
-		defer func() { w.dispatcher.noteFlush(w, w.end()) }()
-	}
-	if w.Options.Concurrency == 1 {
-		w.serve(&inOrder[P]{worker: w})
-	} else {
-		runWindow(w)
+	started := false
+	if w.awaitPrevious(sole) {
+		defer sole.Release(1)
+		if started = w.start(); started {
+			w.read()
+		}
 	}
 	<-stopped.Done()
+	reason := context.Cause(stopped)
+	if lost := context.Cause(owned); errors.Is(lost, tenure.ErrOwnershipLost) {
+		reason = lost
+	}
+	_ = w.tenure.Close(w.ctx) // the stop path waits for this; it reports a save that fails, and tries again
+	if started && w.Options.OnStop != nil {
+		w.stop(reason)
+	}
+}
+
+// read handles events until delivery has stopped, or the partition is held for good.
+func (w *worker[P]) read() {
+	switch {
+	case w.Async != nil:
+		runAsync(w)
+	case w.OpenSink != nil:
+		runSink(w)
+	case w.Options.Concurrency > 1:
+		runWindow(w)
+	default:
+		w.serve(&inOrder[P]{worker: w})
+	}
 }
 
 // awaitPrevious waits for the worker of the previous tenure to give up the
@@ -79,31 +86,14 @@ func (w *worker[P]) start() bool {
 	return w.insist(t, w.backoff(), w.try(t))
 }
 
-// end calls OnEnd, and returns why its flush cannot be relied on. A failure in an
-// ordinary handoff is left to the log, since it would otherwise fail a clean stop
-// weeks later.
-func (w *worker[P]) end() error {
-	reason := context.Cause(w.tenure.Delivering())
-	if w.lost() {
-		reason = context.Cause(w.tenure.Working())
-		w.cancel(reason)
+// stop calls OnStop once the last checkpoint is written. The handler's context has ended by then.
+func (w *worker[P]) stop(reason error) {
+	<-w.tenure.Saved()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(w.ctx), w.Timings.DrainTimeout)
+	defer cancel()
+	if err := Guard(func() error { w.Options.OnStop(ctx, w.partition, reason); return nil }); err != nil {
+		w.log.Error("OnStop panicked", zap.Error(err))
 	}
-	err := Guard(func() error { return w.Options.OnEnd(w.ctx, w.partition, reason) })
-	if err != nil {
-		w.log.Error("OnEnd failed; the checkpoint stays where it is", zap.Error(err))
-		err = w.Describe.Blame("OnEnd", err)
-		w.tenure.Unmark(err)
-	} else if retry.Closed(w.tenure.Done()) && !w.lost() {
-		err = errEndCutShort
-	}
-	if !w.Stopping() {
-		return nil
-	}
-	return err
-}
-
-func (w *worker[P]) lost() bool {
-	return errors.Is(context.Cause(w.tenure.Working()), tenure.ErrOwnershipLost)
 }
 
 // source supplies one sequence of handler calls.
@@ -143,7 +133,7 @@ func (w *worker[P]) serve(from source) {
 		return nil
 	}
 	for err := isolate(untilFailure); err != nil; err = isolate(untilFailure) {
-		w.overcome(w.handling(from, sequences), w.Options.MaxAttempts, w.judge(err))
+		w.overcome(from, w.handling(from, sequences), w.Options.MaxAttempts, w.judge(err))
 	}
 }
 
@@ -156,7 +146,7 @@ func (w *worker[P]) handle(events []*broker.Event) error {
 	case w.Options.HandlerTimeout > 0 || w.Commits:
 		err = w.timed(w.ctx, events)
 	default:
-		err = w.Handle(w.ctx, w.partition, events)
+		err = w.handler(w.ctx, w.partition, events)
 	}
 	return err
 }
@@ -173,8 +163,14 @@ func (w *worker[P]) gather(limit int) []*broker.Event {
 	defer cancel()
 	for err == nil && len(events) < full {
 		var next []*broker.Event
-		next, err = w.tenure.Receive(filling, limit-len(events))
+		next, err = w.tenure.Fill(filling, limit-len(events))
 		events = append(events, next...)
+	}
+	if errors.Is(err, tenure.ErrFull) {
+		w.dispatcher.cutShort.Do(func() {
+			w.log.Warn("a batch was cut short by the partition's share of the memory budget, as later ones may be; raise Options.MemoryBudget, "+
+				"or use a SinkHandler, whose events leave the budget as they are written", zap.Int("events", len(events)), zap.Int("wanted", full))
+		})
 	}
 	return events
 }
@@ -197,7 +193,7 @@ func (o *inOrder[P]) next() []*broker.Event {
 
 func (o *inOrder[P]) finish(count int) {
 	o.finished += count
-	o.worker.tenure.Finish(o.batch[o.finished-1])
+	o.worker.tenure.FinishThrough(o.batch[o.finished-1])
 }
 
 func (*inOrder[P]) overtaken(int64) bool { return false }

@@ -18,7 +18,7 @@ import (
 // Tracer makes spans by OpenTelemetry's messaging conventions.
 type Tracer struct {
 	tracer trace.Tracer
-	name   string
+	hub    string
 	base   trace.SpanStartOption
 }
 
@@ -30,7 +30,7 @@ func NewTracer(provider trace.TracerProvider, namespace, hub, group string) *Tra
 	if host, _, err := net.SplitHostPort(namespace); err == nil {
 		namespace = host
 	}
-	return &Tracer{tracer: provider.Tracer("github.com/ehbaton/baton"), name: "process " + hub, base: trace.WithAttributes(
+	return &Tracer{tracer: provider.Tracer("github.com/ehbaton/baton"), hub: hub, base: trace.WithAttributes(
 		attribute.String("messaging.system", "eventhubs"),
 		attribute.String("messaging.operation.name", "process"),
 		attribute.String("messaging.operation.type", "process"),
@@ -49,10 +49,19 @@ func (t *Tracer) Process(ctx context.Context, partition string, events []*broker
 			links = append(links, trace.Link{SpanContext: sender})
 		}
 	}
-	ctx, span := t.tracer.Start(ctx, t.name, t.base, trace.WithNewRoot(), trace.WithSpanKind(trace.SpanKindConsumer), trace.WithLinks(links...), trace.WithAttributes(
+	return t.start(ctx, "process ", partition, events[0].SequenceNumber, int64(len(events)), links)
+}
+
+// Flush starts the span of a sink's flush of some events.
+func (t *Tracer) Flush(ctx context.Context, partition string, first, count int64) (_ context.Context, end func(error)) {
+	return t.start(ctx, "flush ", partition, first, count, nil)
+}
+
+func (t *Tracer) start(ctx context.Context, verb, partition string, first, count int64, links []trace.Link) (_ context.Context, end func(error)) {
+	ctx, span := t.tracer.Start(ctx, verb+t.hub, t.base, trace.WithNewRoot(), trace.WithSpanKind(trace.SpanKindConsumer), trace.WithLinks(links...), trace.WithAttributes(
 		attribute.String("messaging.destination.partition.id", partition),
-		attribute.Int("messaging.batch.message_count", len(events)),
-		attribute.Int64("baton.sequence_number", events[0].SequenceNumber),
+		attribute.Int64("messaging.batch.message_count", count),
+		attribute.Int64("baton.sequence_number", first),
 	))
 	return ctx, func(err error) {
 		if err != nil {

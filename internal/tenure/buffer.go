@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 
 	"github.com/ehbaton/baton/internal/broker"
@@ -20,17 +19,19 @@ type buffer struct {
 	gate     *gate
 	arrived  retry.Signal // it has events
 	drained  retry.Signal // it has room
+	roomy    retry.Signal // the window has the room that is wanted
 	finished retry.Signal // the mark has moved since delivery stopped
 
 	mu        sync.Mutex
 	cursor    cursor
 	drop      context.CancelCauseFunc // of the latest link
 	receivers int                     // blocked in deliver
+	wanted    int                     // the room that AwaitRoom waits for
 }
 
 func newBuffer(e *env, g *gate) *buffer {
-	b := &buffer{env: e, gate: g, arrived: retry.NewSignal(), drained: retry.NewSignal(), finished: retry.NewSignal(), drop: func(error) {}}
-	b.cursor.end.Last, b.cursor.unmarked.forgotten = -1, -1
+	b := &buffer{env: e, gate: g, arrived: retry.NewSignal(), drained: retry.NewSignal(), roomy: retry.NewSignal(), finished: retry.NewSignal(), drop: func(error) {}}
+	b.cursor.end.Last, b.cursor.written, b.cursor.ledger.saved = -1, -1, -1
 	b.cursor.restart(records.Beginning)
 	return b
 }
@@ -99,7 +100,7 @@ func (b *buffer) fill(link context.Context, events []broker.Message, trusted *bo
 	return at.end.After(at.received.SequenceNumber)
 }
 
-func (b *buffer) deliver(ctx context.Context, maxEvents int) ([]*broker.Event, error) {
+func (b *buffer) deliver(ctx context.Context, maxEvents int, filling bool) ([]*broker.Event, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.cursor.handler == nil && ctx.Err() == nil {
@@ -120,8 +121,8 @@ func (b *buffer) deliver(ctx context.Context, maxEvents int) ([]*broker.Event, e
 				_, resumed = b.Lease.Term()
 			case shut, unconfirmed: // the buffer is about to be emptied
 			}
-		} else if b.cannotFill(ctx) {
-			return nil, errFull
+		} else if filling && (b.overfull() || b.cursor.backedUp && b.room() == 0) {
+			return nil, ErrFull
 		}
 		b.receivers++
 		b.mu.Unlock()
@@ -148,72 +149,6 @@ func (b *buffer) take(maxEvents int) []*broker.Event {
 	return events
 }
 
-func (b *buffer) mark(event *broker.Event) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	m, err := b.markOf(event)
-	if err == nil {
-		b.finish(m)
-	}
-	return err
-}
-
-// Finish is [Tenure.Mark] for an event that a handler was given. It goes by the number, since
-// the handler may have changed the event.
-func (t *Tenure) Finish(sequence int64) {
-	b := t.buffer
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.gate.work.Err() == nil {
-		event := b.cursor.events.inHand(sequence)
-		b.finish(mark{event.Position(), event.Enqueued})
-	}
-}
-
-// markAfter marks event only if save, which runs outside the lock, succeeds.
-func (b *buffer) markAfter(event *broker.Event, save func(mark) error) error {
-	b.mu.Lock()
-	m, err := b.markOf(event)
-	b.mu.Unlock()
-	if err != nil {
-		return b.notSaved(err)
-	}
-	if err := save(m); err != nil {
-		return err
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.finish(m)
-	return nil
-}
-
-// markOf says why event may not be marked, if so. The caller holds the lock.
-func (b *buffer) markOf(event *broker.Event) (mark, error) {
-	if event == nil {
-		return noMark, ErrNotDelivered
-	}
-	if event.SequenceNumber > b.cursor.marked.SequenceNumber && b.gate.work.Err() != nil {
-		return noMark, context.Cause(b.gate.work)
-	}
-	m, delivered := b.cursor.markOf(event)
-	if !delivered {
-		return noMark, fmt.Errorf("sequence number %d: %w", event.SequenceNumber, ErrNotDelivered)
-	}
-	return m, nil
-}
-
-// finish takes a mark. The caller holds the lock.
-func (b *buffer) finish(m mark) {
-	if b.overfull() {
-		b.arrived.Raise()
-	}
-	raised := b.cursor.finish(m)
-	b.wakeLink()
-	if raised && b.gate.live.Err() != nil {
-		b.finished.Raise()
-	}
-}
-
 // Attend says that a handler reads the tenure, so the stop path waits for its Close and
 // not for its marks. It reports false if delivery has already stopped.
 func (t *Tenure) Attend(handler Handler) bool {
@@ -221,7 +156,7 @@ func (t *Tenure) Attend(handler Handler) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.gate.live.Err() == nil {
-		b.cursor.handler = &handler
+		b.cursor.handler, b.cursor.ledger.oneByOne = &handler, !handler.Flushes
 	}
 	return b.cursor.handler != nil
 }

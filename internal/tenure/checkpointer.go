@@ -34,7 +34,6 @@ type checkpointer struct {
 	mu      sync.Mutex
 	stored  stored
 	failure error // of the latest save
-	givenUp error // why marks were given up
 }
 
 // stored is the checkpoint as last seen.
@@ -148,24 +147,11 @@ func (c *checkpointer) setStored(checkpoint records.Checkpoint, next mark) {
 	c.stored.Checkpoint = checkpoint
 }
 
-// status returns the stored checkpoint, the latest save's error, and why marks were given up.
-func (c *checkpointer) status() (_ records.Checkpoint, failure, givenUp error) {
+// status returns the stored checkpoint, and the latest save's error.
+func (c *checkpointer) status() (records.Checkpoint, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.stored.Checkpoint, c.failure, c.givenUp
-}
-
-// Unmark gives up the marks that are not yet saved, and reports them as unsaved.
-func (t *Tenure) Unmark(why error) {
-	c := t.checkpointer
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.buffer.update(func(at *cursor) {
-		if c.stored.lacksMark(at.positions) {
-			c.givenUp = c.notSaved(why)
-		}
-		at.marked = at.start
-	})
+	return c.stored.Checkpoint, c.failure
 }
 
 // goal is what a save must achieve.
@@ -250,6 +236,7 @@ func (c *checkpointer) write(ctx context.Context, g goal) (unanswered bool, err 
 		next, written, err := c.group.PutCheckpoint(ctx, next)
 		if written {
 			c.setStored(next, g.mark)
+			c.buffer.update(func(at *cursor) { at.ledger.saved = min(next.SequenceNumber, at.marked.SequenceNumber) })
 			return false, nil
 		}
 		if err == nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/ehbaton/baton/internal/records"
@@ -55,9 +56,15 @@ type facts struct {
 	// undelivered says that events wait, buffered that some have been received, and inHand
 	// that the application has some that it has not marked.
 	undelivered, buffered, inHand bool
-	link                          health
-	hold                          *hold
-	handler                       *Handler
+	// acks says that a client finishes its events one by one. written is a sink's furthest event,
+	// and busy says that it is being written to or flushed.
+	acks, busy bool
+	written    int64
+	// limit names the one that keeps further events back, if any does.
+	limit   string
+	link    health
+	hold    *hold
+	handler *Handler
 	// began is when the tenure did. relapsed says that the last two ended with nothing marked.
 	began    time.Time
 	relapsed bool
@@ -69,8 +76,8 @@ type facts struct {
 // ownership, so that one which keeps failing and starting again still shows as stuck.
 // The zero value is new. It is not safe for concurrent use.
 type History struct {
-	marked, delivered int64     // as last seen
-	moved             time.Time // when they last changed, or had no reason to
+	marked, delivered, written int64     // as last seen
+	moved                      time.Time // when they last changed, or had no reason to
 	// trouble is the latest, even one that is still too young to store. stored is the last that was not.
 	trouble, stored records.Trouble
 }
@@ -137,14 +144,17 @@ func (h *History) stalled(f facts, c Condition, t timing.Timings, now time.Time)
 	case f.relapsed && (now.Sub(f.began) < limit || f.reason != nil):
 		// Short tenures keep delivering the same events, and each takes a moment to learn of them.
 		moved, waiting = f.marked > h.marked, waiting || f.inHand || f.Probed.IsZero()
-	case f.handler != nil:
+	case f.handler != nil && f.handler.Flushes:
+		// Events that a sink has may wait for a flush, however long the interval is.
+		moved, waiting = moved || f.written != h.written, waiting || f.busy
+	case f.handler != nil || f.acks:
 		waiting = waiting || f.inHand
 	default:
 		// An application with no handler may mark as seldom as it likes, so delivery counts too.
 		moved = moved || f.Delivered.SequenceNumber != h.delivered
 	}
 	if moved || h.moved.IsZero() {
-		h.marked, h.delivered, h.moved = f.marked, f.Delivered.SequenceNumber, now
+		h.marked, h.delivered, h.written, h.moved = f.marked, f.Delivered.SequenceNumber, f.written, now
 	} else if !waiting || c.State == records.Paused { // a pause is reported as the whole instance's
 		h.moved = now
 	}
@@ -165,13 +175,25 @@ func (f facts) explainStall(c Condition) (records.PartitionState, string) {
 	case receiving && !f.taken:
 		return records.Unread, "the partition is claimed, but the application has not called NextPartitionClient for it"
 	case f.handler != nil && f.inHand:
-		return records.Unread, "the handler has not finished an event for a long time"
+		return records.Unread, "the handler has not finished an event for a long time" + f.unfinished()
+	case f.acks && f.inHand:
+		return records.Unread, "the application has not acknowledged an event for a long time" + f.unfinished()
 	case f.handler == nil && f.relapsed:
 		return records.Stalled, "the application keeps closing its client without marking an event"
 	case receiving && f.buffered:
 		return records.Unread, "events are waiting, but the application has stopped receiving them"
 	}
 	return records.Stalled, unexplained
+}
+
+// unfinished names the event that is waited for. A sink that waits for a larger batch than a
+// limit lets it have would wait for ever, so that is named too.
+func (f facts) unfinished() string {
+	which := fmt.Sprintf(": sequence number %d", f.Next)
+	if f.limit != "" {
+		which += "; no more come meanwhile, since " + f.limit + ": a sink that waits for a larger batch will wait for ever"
+	}
+	return which
 }
 
 // troubleOf returns what the store should say of the condition.
@@ -211,14 +233,17 @@ func (h *History) troubleOf(f facts, c Condition, t timing.Timings, now time.Tim
 
 func (t *Tenure) facts(now time.Time) facts {
 	// The checkpoint is read first, so that it is never ahead of what was delivered.
-	checkpoint, unsaved, _ := t.checkpointer.status()
+	checkpoint, unsaved := t.checkpointer.status()
 	hub, _ := t.env.Broker.Known()
 	f := facts{
 		Figures: Figures{Epoch: t.env.Epoch, Checkpoint: checkpoint.Position}, unsaved: unsaved, lastErr: *t.env.lastError.Load(),
 		started: retry.Closed(t.ready), taken: t.taken.Load(), hold: t.holds.lowest(),
 		began: t.began, relapsed: t.env.Previous.Unmarked > 1, round: hub.ProbeRound(),
 	}
-	t.buffer.update(func(at *cursor) { at.describe(&f, now) })
+	t.buffer.update(func(at *cursor) {
+		at.describe(&f, now)
+		f.limit = t.buffer.limit()
+	})
 	f.reason, f.paused, f.link = context.Cause(t.gate.live), !t.env.Lease.Valid(), t.linker.status()
 	return f
 }
@@ -232,20 +257,21 @@ func (c *cursor) describe(f *facts, now time.Time) {
 	}
 	f.Lag = c.backlog() + int64(c.buffered())
 	f.undelivered, f.buffered = f.Lag > 0, c.buffered() > 0
-	unmarked := c.unmarked.recent.items()
-	if f.inHand = c.inHand() && len(unmarked) > 0; f.inHand {
-		f.Lag += int64(len(unmarked)) + max(0, c.unmarked.forgotten-max(c.marked.SequenceNumber, c.end.First-1))
+	f.acks, f.written, f.busy = c.ledger.oneByOne, c.written, c.flushing || c.events.given > 0
+	open := c.ledger.open.items()
+	if f.inHand = c.inHand() && len(open) > 0; f.inHand {
+		f.Lag += c.ledger.unfinished()
 	}
-	var oldest *time.Time
+	var oldest time.Time
 	switch {
-	case len(unmarked) > 0:
-		f.Next, oldest = unmarked[0].SequenceNumber, unmarked[0].enqueued
+	case len(open) > 0:
+		f.Next, oldest = open[0].SequenceNumber, open[0].enqueued
 	case f.buffered:
-		f.Next, oldest = c.events.buffered()[0].SequenceNumber, &c.events.buffered()[0].Enqueued
+		f.Next, oldest = c.events.buffered()[0].SequenceNumber, c.events.buffered()[0].Enqueued
 	default:
 		f.Next = max(c.through()+1, c.end.First)
 	}
-	if oldest = cmp.Or(oldest, &c.end.LastEnqueued); f.Lag > 0 && !oldest.IsZero() {
-		f.LagTime = max(0, now.Sub(*oldest))
+	if oldest = cmp.Or(oldest, c.end.LastEnqueued); f.Lag > 0 && !oldest.IsZero() {
+		f.LagTime = max(0, now.Sub(oldest))
 	}
 }

@@ -100,8 +100,7 @@ func TestTheStoredTroubleIsTheStateOnceThatIsNoBlip(t *testing.T) {
 func TestLagCountsEventsInHandInTheBufferAndInTheHub(t *testing.T) {
 	c := startedAt(at("a", 9), at("b", 10), at("c", 11), at("d", 12))
 	c.noteEnd(broker.Partition{Last: 20, LastEnqueued: noon.Add(-time.Minute)}, noon)
-	first, _ := c.markOf(c.deliver(2, 1)[0])
-	c.finish(first)
+	c.raise(c.ledger.finish(c.deliver(2, 1)[0].SequenceNumber))
 	f := facts{started: true}
 	if c.describe(&f, noon); f.Lag != 10 || f.LagTime != time.Minute || !f.inHand || !f.buffered || f.marked != 10 {
 		t.Errorf("got %+v", f)

@@ -53,6 +53,8 @@ type Source struct {
 	// Once any link has brought an event, the settings are proven right.
 	refused func(err error)
 	proven  atomic.Bool
+	// marksEach says that the application marks every event, in any order.
+	marksEach atomic.Bool
 
 	known knownCheckpoints
 	pins  pins
@@ -112,6 +114,11 @@ type Outcome struct {
 type Handler struct {
 	// BatchWait is how long events may rightly wait before they are handled.
 	BatchWait time.Duration
-	// Flushes says that the last marks count only if the tenure is closed in time.
+	// Window is how far delivery may run ahead of the lowest unfinished event, for [Tenure.AwaitRoom].
+	// It is zero for a handler that finishes events in order.
+	Window int
+	// Flushes says that it writes to a sink, whose events finish together.
 	Flushes bool
+	// Exited is closed when the handler and its hooks have all returned. The release waits for that.
+	Exited <-chan struct{}
 }

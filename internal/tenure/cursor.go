@@ -13,8 +13,14 @@ import (
 // starts from the checkpoint and never from what was only delivered. Its methods take no lock and do no I/O.
 type cursor struct {
 	positions
-	events   eventQueue
-	unmarked deliveries
+	events eventQueue
+	ledger ledger
+	// marksEach says that a client's mark finishes only its own event. distrusted is the mark that was taken back then.
+	marksEach  bool
+	distrusted int64
+	// written is the furthest event that a sink has had, and flushing says that it is being flushed.
+	written  int64
+	flushing bool
 }
 
 // positions are the plain values of a cursor, which other parts may copy.
@@ -172,29 +178,29 @@ func (c *cursor) discard() error {
 
 func (c *cursor) deliver(maxEvents int, share int64) []*broker.Event {
 	events := c.events.deliver(min(maxEvents, c.buffered()), share, c.handler != nil)
-	c.unmarked.add(events)
+	c.ledger.add(events, c.handler != nil)
 	c.delivered = positionOf(events[len(events)-1])
 	return events
 }
 
-// mark is an event that the application is done with, together with all before it.
-type mark struct {
-	records.Position
-	enqueued time.Time // zero if unknown
+// rewind also takes back the events that are delivered and not finished.
+func (c *cursor) rewind() error {
+	c.events.finish(c.delivered.SequenceNumber)
+	c.ledger.forget()
+	c.delivered, c.flushing = c.marked, false
+	return c.discard()
 }
 
-// noMark is before every other.
-var noMark = mark{Position: records.Beginning}
+// room returns how many more events fit in the handler's window.
+func (c *cursor) room() int { return c.handler.Window - int(c.ledger.unfinished()) }
 
-// markOf returns the mark at event, or false if event was not delivered.
-func (c *cursor) markOf(event *broker.Event) (m mark, delivered bool) {
-	if event.SequenceNumber <= c.marked.SequenceNumber {
-		return mark{Position: positionOf(event)}, true
-	}
-	if m.Position, delivered = c.unmarked.find(event); event.EnqueuedTime != nil {
-		m.enqueued = *event.EnqueuedTime
-	}
-	return m, delivered
+func (p *positions) mark() mark { return mark{p.marked, p.enqueued.Of(p.marked.SequenceNumber)} }
+
+// distrustMarks takes the mark back to before the first event that had none of its own.
+func (c *cursor) distrustMarks() {
+	c.marksEach, c.distrusted = true, c.marked.SequenceNumber
+	m := c.ledger.reopen(c.mark())
+	c.marked, c.enqueued = m.Position, records.Enqueued{Sequence: m.SequenceNumber, Time: m.enqueued}
 }
 
 // raise moves the mark up to m, and reports false if it is there already.
@@ -204,16 +210,6 @@ func (p *positions) raise(m mark) bool {
 	}
 	p.marked, p.worked, p.enqueued = m.Position, true, records.Enqueued{Sequence: m.SequenceNumber, Time: m.enqueued}
 	return true
-}
-
-// finish raises the mark, and forgets the events that it passes.
-func (c *cursor) finish(m mark) bool {
-	raised := c.raise(m)
-	if raised {
-		c.unmarked.settle(m.SequenceNumber)
-		c.events.finish(m.SequenceNumber)
-	}
-	return raised
 }
 
 // passable reports whether nothing before the partition's end can still be delivered.

@@ -19,7 +19,6 @@ const (
 	starting stage = iota // it fences the checkpoint and finds its start
 	reading               // a link feeds the buffer
 	draining              // delivery has stopped, and work in hand is waited for
-	overdue               // that wait has run out, and a handler gets a moment to return
 	saving                // the work is done or given up, and the final checkpoint is written
 	lost                  // another member may own the partition, or only the store knows the position
 	over                  // the ownership may be released
@@ -33,8 +32,7 @@ var stages = [...]struct {
 }{
 	starting: {deliver: true, mark: true, write: true, next: []stage{reading, draining, lost}},
 	reading:  {deliver: true, mark: true, write: true, next: []stage{draining, lost}},
-	draining: {mark: true, write: true, next: []stage{overdue, saving, lost}},
-	overdue:  {write: true, next: []stage{saving, lost}},
+	draining: {mark: true, write: true, next: []stage{saving, lost}},
 	saving:   {write: true, next: []stage{over, lost}},
 	lost:     {next: []stage{over}},
 	over:     {},

@@ -39,8 +39,7 @@ func TestAStepEndsTheRightsThatItsStageLacks(t *testing.T) {
 	}{
 		"reading is not saved without a stop": {[]stage{reading}, saving, true, true, true},
 		"a stopped start does not read":       {[]stage{draining}, reading, false, true, true},
-		"overdue work is not waited for":      {[]stage{reading, draining, overdue}, draining, false, false, true},
-		"a closed client is not overdue":      {[]stage{reading, draining, saving}, overdue, false, false, true},
+		"a closed client waits for no work":   {[]stage{reading, draining, saving}, draining, false, false, true},
 		"a lost tenure does not save":         {[]stage{reading, lost}, saving, false, false, false},
 		"an ended tenure is not lost":         {[]stage{draining, saving, over}, lost, false, false, false},
 	} {

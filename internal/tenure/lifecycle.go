@@ -32,7 +32,7 @@ func (t *Tenure) run() {
 		helpers.Go(t.saveOnTimer)
 	}
 	<-t.gate.live.Done()
-	reason := context.Cause(t.gate.live)
+	reason, deadline := context.Cause(t.gate.live), time.Now().Add(t.env.Timings.DrainTimeout)
 	t.buffer.recall()
 	cutShort := t.awaitWork(reason)
 
@@ -40,16 +40,20 @@ func (t *Tenure) run() {
 	helpers.Wait()
 	unsaved := t.saveFinal()
 
+	owned := t.gate.owned.Err() == nil
 	t.gate.step(over, reason)
 	t.checkpointer.awaitWrites()
+	if close(t.saved); owned {
+		t.awaitExit(deadline)
+	}
 	t.conclude(reason, unsaved, cutShort)
 }
 
 // conclude records how the tenure ended.
 func (t *Tenure) conclude(reason, unsaved, cutShort error) {
-	checkpoint, _, givenUp := t.checkpointer.status()
+	checkpoint, _ := t.checkpointer.status()
 	at := t.buffer.positions()
-	t.outcome = Outcome{Reason: reason, Checkpoint: checkpoint, Unsaved: errors.Join(unsaved, givenUp)}
+	t.outcome = Outcome{Reason: reason, Checkpoint: checkpoint, Unsaved: unsaved}
 	if !at.worked {
 		t.outcome.Unmarked = t.env.Previous.Unmarked + 1
 	}
@@ -179,20 +183,32 @@ func (t *Tenure) awaitWork(reason error) error {
 		case <-patience.Done():
 		}
 	}
-	if !busy() || !t.gate.step(overdue, reason) {
+	if !busy() || !t.gate.step(saving, reason) {
 		return nil
 	}
 	t.env.Log.Warn("stopped waiting for work in hand; the next owner repeats the events that are not marked")
-	if handler == nil {
-		return errCutShort
-	}
-	// A handler that heeds its context gets a moment to return, so that the end
-	// hook still comes before the release.
-	retry.SleepOrWake(t.gate.owned, min(250*time.Millisecond, t.env.Timings.DrainTimeout/10), t.closed)
-	if handler.Flushes && t.gate.step(saving, reason) { // unless Close has
-		t.Unmark(errors.New("OnEnd did not finish in time"))
-	}
 	return errCutShort
+}
+
+// awaitExit lets a handler and its last hook return before the next owner can start. They have what
+// is left of the drain timeout, and at least a moment, which is enough for a call that heeds its context.
+func (t *Tenure) awaitExit(deadline time.Time) {
+	handler := t.buffer.positions().handler
+	if handler == nil {
+		return
+	}
+	moment := min(250*time.Millisecond, t.env.Timings.DrainTimeout/10)
+	select {
+	case <-handler.Exited:
+		return
+	case <-t.env.Hurry:
+	case <-time.After(time.Until(deadline) - moment):
+	}
+	select {
+	case <-handler.Exited:
+	case <-time.After(moment):
+		t.env.Log.Warn("the partition is released although its handler or OnStop has not returned")
+	}
 }
 
 func (t *Tenure) warnOfWork(reason error) {
@@ -200,15 +216,13 @@ func (t *Tenure) warnOfWork(reason error) {
 	if at, why := t.buffer.positions(), zap.NamedError("reason", reason); at.inHand() {
 		t.env.Log.Warn(waiting+"an event is neither finished nor marked", zap.Int64("sequence", at.marked.SequenceNumber+1), why)
 	} else if at.handler != nil {
-		t.env.Log.Warn(waiting+"OnStart or OnEnd has not returned", why)
+		t.env.Log.Warn(waiting+"a hook has not returned", why)
 	}
 }
 
 func (t *Tenure) saveOnTimer() {
 	for retry.SleepOrWake(t.gate.work, t.env.Timings.Checkpoint, t.linker.saveNow) {
-		handler := t.buffer.positions().handler
-		flushing := t.gate.live.Err() != nil && handler != nil && handler.Flushes
-		if t.env.Lease.Valid() && !flushing {
+		if t.env.Lease.Valid() {
 			if t.env.Committer != nil {
 				t.checkpointer.verify(t.gate.work)
 			}

@@ -1,17 +1,16 @@
 package tenure
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
+	"fmt"
 
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/budget"
 )
 
-// errFull ends a handler's wait for a batch that the tenure's share has no room to fill.
-var errFull = errors.New("the partition's share of the memory budget is used up")
+// ErrFull ends a wait for a batch that the tenure's share has no room to fill.
+var ErrFull = errors.New("the partition's share of the memory budget is used up")
 
 const (
 	// eventOverhead is about what an event takes in memory beside its bytes, once it is decoded.
@@ -39,6 +38,8 @@ type queued struct {
 	swelling int64
 }
 
+func (q queued) sequence() int64 { return q.SequenceNumber }
+
 func sizeOf(m broker.Message) int64 { return int64(cap(m.Bytes)) + eventOverhead }
 
 func (s *eventQueue) buffered() []queued { return s.events.items()[s.given:] }
@@ -65,19 +66,30 @@ func (s *eventQueue) deliver(count int, share int64, keep bool) []*broker.Event 
 	return events
 }
 
-// inHand returns the event in hand that has a sequence number.
+// inHand returns the event in hand that has a sequence number, or nil.
 func (s *eventQueue) inHand(sequence int64) *queued {
 	inHand := s.events.items()[:s.given]
-	i, _ := slices.BinarySearchFunc(inHand, sequence, func(e queued, sequence int64) int { return cmp.Compare(e.SequenceNumber, sequence) })
-	return &inHand[i]
+	if i, found := search(inHand, sequence); found {
+		return &inHand[i]
+	}
+	return nil
 }
 
-// finish stops counting the events in hand up to a sequence number.
+// release stops counting one event in hand.
+func (s *eventQueue) release(sequence int64) {
+	if e := s.inHand(sequence); e != nil {
+		s.InHand, s.swollen = s.InHand-e.size, s.swollen-e.swelling
+		e.size, e.swelling = 0, 0
+		e.Release()
+	}
+}
+
+// finish forgets the events in hand up to a sequence number.
 func (s *eventQueue) finish(sequence int64) {
 	for ; s.given > 0 && s.events.items()[0].SequenceNumber <= sequence; s.given-- {
-		s.InHand -= s.events.items()[0].size
-		s.swollen -= s.events.items()[0].swelling
-		s.events.items()[0].Release()
+		e := &s.events.items()[0]
+		s.InHand, s.swollen = s.InHand-e.size, s.swollen-e.swelling
+		e.Release()
 		s.events.drop(1)
 	}
 }
@@ -148,15 +160,25 @@ func (b *buffer) credit(link context.Context, left int) int {
 	return 0
 }
 
-// overfull reports whether a handler must finish some events before it gets more.
+// overfull reports whether the application must finish some events before it gets more.
 func (b *buffer) overfull() bool {
 	at := &b.cursor
-	return at.handler != nil && at.events.swollen > 0 && at.events.swollen >= b.Budget.Share()
+	if at.handler == nil {
+		return at.ledger.oneByOne && at.ledger.unfinished() >= ackWindow
+	}
+	return at.events.swollen > 0 && at.events.swollen >= b.Budget.Share()
 }
 
-// cannotFill reports whether a receive is a handler's wait for the rest of a batch, which
-// alone has a deadline, and no event can come before the handler has finished some.
-func (b *buffer) cannotFill(ctx context.Context) bool {
-	_, filling := ctx.Deadline()
-	return filling && b.cursor.handler != nil && (b.overfull() || b.cursor.backedUp && b.room() == 0)
+// limit names what keeps events from an application that finishes them later. The caller holds the lock.
+func (b *buffer) limit() string {
+	switch at := &b.cursor; {
+	case at.handler == nil && b.overfull():
+		return fmt.Sprintf("a client's window of %d events is full", ackWindow)
+	case at.handler == nil || at.handler.Window == 0:
+	case at.room() <= 0:
+		return fmt.Sprintf("the Window of %d events is full", at.handler.Window)
+	case b.overfull() || at.backedUp && at.buffered() == 0:
+		return fmt.Sprintf("the partition's share of the MemoryBudget, %d bytes, is full", b.Budget.Share())
+	}
+	return ""
 }

@@ -30,18 +30,17 @@ type Tenure struct {
 	gate         *gate
 	env          *env
 
-	began       time.Time
-	ready, done chan struct{}
-	closed      retry.Signal
-	outcome     Outcome     // written before done is closed
-	taken       atomic.Bool // the application has the tenure
-	holds       holds
+	began              time.Time
+	ready, saved, done chan struct{}
+	outcome            Outcome     // written before done is closed
+	taken              atomic.Bool // the application has the tenure
+	holds              holds
 }
 
 // Open starts a tenure. Delivery stops when ctx ends, with its cause as the reason.
 func (s *Source) Open(ctx context.Context, config Config) *Tenure {
 	e := &env{Source: s, Config: config}
-	t := &Tenure{env: e, gate: newGate(ctx, e), began: time.Now(), ready: make(chan struct{}), done: make(chan struct{}), closed: retry.NewSignal()}
+	t := &Tenure{env: e, gate: newGate(ctx, e), began: time.Now(), ready: make(chan struct{}), saved: make(chan struct{}), done: make(chan struct{})}
 	t.holds.why = map[int64]error{}
 	t.buffer = newBuffer(e, t.gate)
 	t.checkpointer = &checkpointer{env: e, gate: t.gate, buffer: t.buffer, writing: semaphore.NewWeighted(1)}
@@ -73,7 +72,10 @@ func (t *Tenure) Delivering() context.Context { return t.gate.live }
 // Working returns a context that ends when work on delivered events can no longer be saved.
 func (t *Tenure) Working() context.Context { return t.gate.work }
 
-// Done is closed once the tenure has written its last, and its ownership may be released.
+// Saved is closed once the tenure has written its last.
+func (t *Tenure) Saved() <-chan struct{} { return t.saved }
+
+// Done is closed once its ownership may be released.
 func (t *Tenure) Done() <-chan struct{} { return t.done }
 
 // Outcome waits for the tenure to end.
@@ -99,25 +101,20 @@ func (t *Tenure) Receive(ctx context.Context, maxEvents int) ([]*broker.Event, e
 	if maxEvents < 1 {
 		return nil, fmt.Errorf("partition %s: the most events to receive must be at least 1, not %d", t.env.Partition, maxEvents)
 	}
-	events, err := t.buffer.deliver(ctx, maxEvents)
+	return t.receive(ctx, maxEvents, false)
+}
+
+// Fill is Receive for the rest of a batch. It fails with [ErrFull] if no event can come before some are finished.
+func (t *Tenure) Fill(ctx context.Context, maxEvents int) ([]*broker.Event, error) {
+	return t.receive(ctx, maxEvents, true)
+}
+
+func (t *Tenure) receive(ctx context.Context, maxEvents int, filling bool) ([]*broker.Event, error) {
+	events, err := t.buffer.deliver(ctx, maxEvents, filling)
 	if t.env.Delivered != nil {
 		t.env.Delivered(events)
 	}
 	return events, err
-}
-
-// Mark says that event and all before it are done with.
-func (t *Tenure) Mark(event *broker.Event) {
-	if err := t.buffer.mark(event); err != nil && t.gate.work.Err() == nil {
-		t.env.Log.Warn("a mark was ignored", zap.Error(err))
-	}
-}
-
-// Save writes a checkpoint at event, and marks it only if that succeeds.
-func (t *Tenure) Save(ctx context.Context, event *broker.Event) error {
-	return t.buffer.markAfter(event, func(m mark) error {
-		return t.checkpointer.reach(ctx, goal{sequence: m.SequenceNumber, mark: m})
-	})
 }
 
 // Close stops delivery, saves the mark and ends the tenure without waiting for work in hand.
@@ -125,7 +122,6 @@ func (t *Tenure) Close(ctx context.Context) error {
 	ended, patient := t.gate.owned.Err() != nil, ctx.Err() == nil
 	t.gate.step(draining, ErrClosed)
 	t.gate.step(saving, context.Cause(t.gate.live))
-	t.closed.Raise()
 	if ended {
 		return nil
 	}

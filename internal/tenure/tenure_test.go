@@ -229,17 +229,6 @@ func TestALaterTenureStartsAfterTheCheckpointAndFencesTheEarlier(t *testing.T) {
 	})
 }
 
-func TestAHandlerThatDoesNotFlushInTimeLosesItsUnsavedMarks(t *testing.T) {
-	withTenure(t, func(r *rig) {
-		r.tenure.Attend(Handler{Flushes: true})
-		r.tenure.Mark(r.receive(0))
-		r.stop(ErrShutdown)
-		if r.wantEnd(ErrShutdown, -1); r.tenure.Outcome().Unsaved == nil {
-			r.Error("the lost mark is not reported")
-		}
-	})
-}
-
 // handFed is a broker whose link gives its sink away.
 type handFed struct {
 	broker.Broker

@@ -33,13 +33,6 @@ var handlerMutations = []mutation{
 		test: "TestACallThatIgnoresItsTimeoutFailsLivenessAndKeepsItsPlace", complaint: "calls beside the one that is stuck",
 	},
 	{
-		name: "a failed OnEnd is saved",
-		edits: []edit{{"internal/dispatch/worker.go",
-			"w.tenure.Unmark(err)",
-			""}},
-		test: "TestSimulation", complaint: simulation.Unflushed,
-	},
-	{
 		name: "Process does not drain",
 		edits: []edit{{"processor/process.go",
 			"_ = p.Drain(p.life)",

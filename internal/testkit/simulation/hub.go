@@ -49,12 +49,12 @@ type event struct {
 }
 
 // stamped returns the event with its encoding.
-func stamped(stamp decode.Stamp, key *string) event {
+func stamped(stamp decode.Stamp, key *string, body ...[]byte) event {
 	annotations := amqp.Annotations{"x-opt-sequence-number": stamp.SequenceNumber, "x-opt-offset": stamp.Offset, "x-opt-enqueued-time": stamp.Enqueued}
 	if key != nil {
 		annotations["x-opt-partition-key"] = *key
 	}
-	encoded, err := (&amqp.Message{Annotations: annotations}).MarshalBinary()
+	encoded, err := (&amqp.Message{Annotations: annotations, Data: body}).MarshalBinary()
 	if err != nil {
 		panic(err)
 	}
@@ -105,17 +105,24 @@ func (h *Hub) Send(id int, keys ...string) {
 	}
 }
 
+// SendSized appends events that have bodies of a size, and an empty key.
+func (h *Hub) SendSized(id, count, size int) {
+	for range count {
+		h.append(id, new(""), make([]byte, size))
+	}
+}
+
 // SendMarker uses up a sequence number, as a Kafka commit marker does.
 func (h *Hub) SendMarker(id int) { h.append(id, nil) }
 
-func (h *Hub) append(id int, key *string) {
+func (h *Hub) append(id int, key *string, body ...[]byte) {
 	h.locked(func() {
 		p := h.partitions[id]
 		stamp := decode.Stamp{SequenceNumber: int64(len(p.events)), Enqueued: time.Now().Truncate(time.Millisecond)}
 		if stamp.Offset = Offset(id, stamp.SequenceNumber); h.geo {
 			stamp.Offset = fmt.Sprint(h.segment, ":", stamp.Offset)
 		}
-		p.events = append(p.events, stamped(stamp, key))
+		p.events = append(p.events, stamped(stamp, key, body...))
 		if p.link != nil {
 			p.link.changed.Raise()
 		}

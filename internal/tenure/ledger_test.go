@@ -1,0 +1,91 @@
+package tenure
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/ehbaton/baton/internal/broker"
+)
+
+// TestTheMarkIsTheEndOfTheFinishedPrefix compares the ledger with a plain list, over gaps in the
+// numbers and repeated finishes.
+func TestTheMarkIsTheEndOfTheFinishedPrefix(t *testing.T) {
+	for seed := range uint64(20) {
+		dice := rand.New(rand.NewPCG(seed, 0))
+		l, at := ledger{oneByOne: true}, noMark
+		var delivered, unfinished []int64
+		finished, prefix, reach := map[int64]bool{}, 0, []int{3, 300, 30_000}[seed%3]
+		for next := int64(0); len(delivered) < 30_000 || len(unfinished) > 0; {
+			if len(delivered) < 30_000 && len(unfinished) < reach {
+				next += 1 + int64(dice.IntN(10)/9)
+				l.add([]*broker.Event{{SequenceNumber: next, Offset: fmt.Sprint("o", next)}}, true)
+				if delivered, unfinished = append(delivered, next), append(unfinished, next); dice.IntN(3) == 0 {
+					continue
+				}
+			}
+			i := dice.IntN(len(unfinished))
+			sequence := unfinished[i]
+			unfinished[i], unfinished = unfinished[len(unfinished)-1], unfinished[:len(unfinished)-1]
+			for range 1 + dice.IntN(2) {
+				if m := l.finish(sequence); m != noMark {
+					at = m
+				}
+			}
+			for finished[sequence] = true; prefix < len(delivered) && finished[delivered[prefix]]; {
+				prefix++
+			}
+			want := noMark
+			if prefix > 0 {
+				want = markAt(&broker.Event{SequenceNumber: delivered[prefix-1], Offset: fmt.Sprint("o", delivered[prefix-1])})
+			}
+			if at != want || l.unfinished() != int64(len(delivered)-prefix) {
+				t.Fatalf("seed %d: the mark is %v with %d after it; want %v with %d", seed, at.Position, l.unfinished(), want.Position, len(delivered)-prefix)
+			}
+		}
+	}
+}
+
+func TestTheLedgerStaysSmallForASinkAndForMarksOfBatches(t *testing.T) {
+	for name, finish := range map[string]func(l *ledger, event *broker.Event){
+		"a sink": func(*ledger, *broker.Event) {},
+		"marks of batches": func(l *ledger, event *broker.Event) {
+			if event.SequenceNumber%100 == 99 {
+				l.skipTo(markAt(event), noMark)
+			}
+		},
+	} {
+		var l ledger
+		for sequence := range int64(100_000) {
+			event := &broker.Event{SequenceNumber: sequence}
+			l.add([]*broker.Event{event}, true)
+			finish(&l, event)
+		}
+		if size := len(l.open.items()) + len(l.skipped.items()); size > 3*maxRecent {
+			t.Errorf("%s: it has %d entries", name, size)
+		}
+	}
+}
+
+// BenchmarkLedger delivers and finishes one event, with a window of others unfinished. They finish in order, or
+// at random within the window.
+func BenchmarkLedger(b *testing.B) {
+	for _, shuffled := range []bool{false, true} {
+		for _, window := range []int{1000, 100_000} {
+			b.Run(fmt.Sprintf("shuffled=%t/window=%d", shuffled, window), func(b *testing.B) {
+				order := rand.Perm(window)
+				if !shuffled {
+					slices.Sort(order)
+				}
+				l, events := ledger{oneByOne: true}, []*broker.Event{{}}
+				for n := 0; b.Loop(); n++ {
+					events[0].SequenceNumber = int64(n)
+					if l.add(events, true); n >= window {
+						l.finish(int64(n - window - n%window + order[n%window]))
+					}
+				}
+			})
+		}
+	}
+}
