@@ -320,3 +320,49 @@ func TestAReasonReplacesAnotherOnlyByForceAndWhereThePartitionIsNamed(t *testing
 		w.wantSuspensions("0:named", "1:all", "2:all")
 	})
 }
+
+func TestSuspendWaitsForAnOwnerThatNoListingShows(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.addStubborn("stubborn")
+		w.operator.Store.Intercept(func(simulation.Call) simulation.Fault {
+			return simulation.Fault{Distort: func(l checkpointstore.Listing) checkpointstore.Listing {
+				l.Records = slices.DeleteFunc(l.Records, func(r checkpointstore.Record) bool { return strings.Contains(r.Name, "/ownership/") })
+				return l
+			}}
+		})
+		began := time.Now()
+		time.AfterFunc(5*time.Second, func() { w.own("0", "", 7) })
+		if w.check(suspendFirst(w.Context(), w.group)); time.Since(began) < 5*time.Second {
+			w.Error("it succeeded while the partition was being read")
+		}
+	})
+}
+
+func TestSuspendFailsIfTheOwnerLeftWorkUnsaved(t *testing.T) {
+	for through, want := range map[int64]error{stoppedAt: nil, stoppedAt + 1: ErrUnsaved} {
+		inWorld(t, func(w *world) {
+			_, _, err := w.truth.PutOwnership(w.Context(), records.Ownership{Partition: "0", Epoch: 7, Repeat: records.Repeat{Through: through, Why: "an outage"}})
+			w.check(err)
+			if err := suspendFirst(w.Context(), w.group); !errors.Is(err, want) {
+				w.Errorf("with events up to %d delivered: got %v", through, err)
+			}
+		})
+	}
+}
+
+func TestALiveCommandSuspendsOnlyItsPartitionUnderItsOwnNameAndWritesUnderANewEpoch(t *testing.T) {
+	for _, name := range []string{"reset", "skip"} {
+		inWorld(t, func(w *world) {
+			var during records.Snapshot
+			w.beforeWrite("checkpoint", func() { during = w.stored() })
+			w.check(commands[name].run(w.Context(), w.group))
+			claim, holder := during.Ownerships["0"], during.Suspensions["0"].Holder
+			if len(during.Suspensions) != 1 || !during.Members[holder].Exists() || claim.Owner != holder {
+				w.Errorf("%s wrote under the suspensions %+v", name, during.Suspensions)
+			}
+			if epoch := w.stored().Checkpoints["0"].Epoch; epoch <= 1 || epoch != claim.Epoch {
+				w.Errorf("%s wrote under epoch %d", name, epoch)
+			}
+		})
+	}
+}

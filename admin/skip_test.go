@@ -120,3 +120,21 @@ func TestPeekOutwaitsUnusedNumbers(t *testing.T) {
 		}
 	})
 }
+
+func TestSkipChecksAgainOnceItOwnsThePartition(t *testing.T) {
+	for moved, want := range map[int64]string{stoppedAt - 2: "that is event 5", stoppedAt + 2: "already at 8"} {
+		inWorld(t, func(w *world) {
+			w.beforeWrite("suspension", func() { w.save(records.Checkpoint{Partition: "0", Position: at(0, moved), Epoch: 2}) })
+			w.wantError(failure(w.group.Skip(w.Context(), "0", stoppedAt+1, nil)), want)
+			w.wantCheckpoints(moved)
+		})
+	}
+}
+
+func TestSkipPassesNoExpiredEventWithTheOneThatIsNamed(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.hub.Expire(0, stoppedAt+2)
+		w.wantError(failure(w.group.Skip(w.Context(), "0", stoppedAt+2, nil)), "expired unread")
+		w.wantCheckpoints(stoppedAt)
+	})
+}

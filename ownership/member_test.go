@@ -141,3 +141,68 @@ func TestAMemberRenewsAtOnceForANewcomerThatWaitsForThat(t *testing.T) {
 		}
 	})
 }
+
+func TestAClaimsEpochIsAboveEveryStoredOneAndTheStoresTime(t *testing.T) {
+	const high = 1 << 50
+	for _, c := range []struct{ ownership, checkpoint int64 }{{high, 1}, {1, high}, {0, 0}} {
+		atSite(t, func(s site) {
+			s.store.Offset = time.Hour
+			_, _, err := s.group.PutOwnership(s.Context(), records.Ownership{Partition: "0", Epoch: c.ownership})
+			s.must(err)
+			_, _, err = s.group.PutCheckpoint(s.Context(), records.Checkpoint{Partition: "0", Epoch: c.checkpoint})
+			s.must(err)
+			a, _ := s.join("a")
+			if _, epoch := s.claim(a); epoch <= max(c.ownership, c.checkpoint) || epoch < time.Now().Add(time.Hour).UnixMilli() {
+				s.Errorf("%+v: the epoch %d is too low", c, epoch)
+			}
+		})
+	}
+}
+
+func TestAReleaseLeavesAnotherOwnersRecordAlone(t *testing.T) {
+	atSite(t, func(s site) {
+		a, _ := s.join("a")
+		claim, _ := s.claim(a)
+		s.steal()
+		if s.must(claim.release(s.Context())); s.owner() != "official" {
+			s.Errorf("the owner is %q", s.owner())
+		}
+	})
+}
+
+func TestAReleaseAfterARefreshNeedsNoRead(t *testing.T) {
+	atSite(t, func(s site) {
+		a, store := s.join("a")
+		claim, _ := s.claim(a)
+		_, err := claim.refresh(s.Context())
+		s.must(err)
+		store.Intercept(func(call simulation.Call) simulation.Fault {
+			if call.Operation == simulation.Get {
+				return cutOff(call)
+			}
+			return sound(call)
+		})
+		if err := claim.release(s.Context()); err != nil || s.owner() != "" {
+			s.Errorf("got %v, and the owner is %q", err, s.owner())
+		}
+	})
+}
+
+func TestAVisitorClaimsOnlyOnceTheOwnerIsExpelled(t *testing.T) {
+	atSite(t, func(s site) {
+		a, store := s.join("a")
+		s.claim(a)
+		store.Intercept(cutOff)
+		v := Visit(s.group, timing.Default, []string{"0"})
+		defer func() { _ = v.Leave(s.Context()) }()
+		for _, expired := range []bool{false, true} {
+			time.Sleep(9 * second)
+			_, err := v.List(s.Context())
+			s.must(err)
+			epoch, err := v.Claim(s.Context(), "0")
+			if s.must(err); (epoch != 0) != expired || s.stored().Members["a"].Exists() == expired {
+				s.Fatalf("expired is %t: got the epoch %d and the members %v", expired, epoch, s.stored().Members)
+			}
+		}
+	})
+}

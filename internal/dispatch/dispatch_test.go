@@ -28,16 +28,19 @@ import (
 
 var errSink = errors.New("the sink failed")
 
-// steadyLease never lapses.
-type steadyLease struct{}
+// testLease lapses for good when its term ends.
+type testLease struct{ term context.Context }
 
-func (steadyLease) Valid() bool                              { return true }
-func (steadyLease) Term() (context.Context, <-chan struct{}) { return context.Background(), nil }
-func (steadyLease) Alive() context.Context                   { return context.Background() }
-func (steadyLease) Yields() bool                             { return false }
+func (l testLease) Valid() bool                              { return l.term.Err() == nil }
+func (l testLease) Term() (context.Context, <-chan struct{}) { return l.term, nil }
+func (testLease) Alive() context.Context                     { return context.Background() }
+func (testLease) Yields() bool                               { return false }
 
 // reading is a tenure of a simulated partition.
-type reading struct{ *tenure.Tenure }
+type reading struct {
+	*tenure.Tenure
+	lapse, stop func()
+}
 
 // open returns a tenure that has count events, and lasts until the test ends.
 func open(tb testing.TB, count int) reading {
@@ -48,25 +51,32 @@ func open(tb testing.TB, count int) reading {
 		Broker: broker.NewMonitor(simulation.NewMachine("a", hub, nil).Broker), Prefetch: 300, Budget: budget.NewPool(1 << 20),
 		Timings: timing.Default, Logger: zap.NewNop(), Metrics: metrics, Spacing: &retry.Spacing{},
 	}, records.NewGroup(checkpointstore.NewMemory(), "n/h/g", time.Second), nil)
-	t := source.Open(tb.Context(), tenure.Config{Partition: "0", Epoch: 1, Lease: steadyLease{}, Log: zap.NewNop()})
+	term, lapse := context.WithCancel(context.Background())
+	ctx, stop := context.WithCancel(tb.Context())
+	t := source.Open(ctx, tenure.Config{Partition: "0", Epoch: 1, Lease: testLease{term}, Log: zap.NewNop()})
 	tb.Cleanup(func() { <-t.Done() })
 	<-t.Ready()
-	return reading{t}
+	return reading{t, lapse, stop}
 }
 
 // start handles such a tenure, once its events have all arrived.
 func start(t *testing.T, count int, options Options[string], handle func(events []*broker.Event) error) reading {
 	r := open(t, count)
 	time.Sleep(time.Second)
+	dispatcher(t, options, handle).Start(t.Context(), "0", r.Tenure)
+	return r
+}
+
+func dispatcher(t *testing.T, options Options[string], handle func(events []*broker.Event) error) *Dispatcher[string] {
 	options.MaxAttempts, options.RetryDelay, options.MaxRetryDelay = 2, time.Second, time.Second
 	metrics, _ := telemetry.New(noop.Meter{})
 	d := New(Config[string]{
 		Options: options, Permanent: func(error) bool { return false }, Timings: timing.Default, Log: zap.NewNop(), Metrics: metrics,
 		Handle: func(_ context.Context, _ string, events []*broker.Event) error { return handle(events) }, Stopping: func() bool { return false },
+		Overruns: &Overruns{},
 	})
-	d.Start(t.Context(), "0", r.Tenure)
 	t.Cleanup(d.Wait)
-	return r
+	return d
 }
 
 // wantAfter lets virtual time pass, and checks the last finished event and the state.

@@ -82,20 +82,31 @@ func testConfig(lease Lease) Config {
 // rig is a tenure whose buffer has events 0 to 4.
 type rig struct {
 	*testing.T
-	hub    *simulation.Hub
-	lease  *fakeLease
-	config Config
-	owned  chan bool // answers each question about the ownership
-	source *Source
-	tenure *Tenure
-	stop   context.CancelCauseFunc
+	hub     *simulation.Hub
+	machine *simulation.Machine
+	store   *simulation.Store
+	lease   *fakeLease
+	config  Config
+	owned   chan bool // answers each question about the ownership
+	source  *Source
+	tenure  *Tenure
+	stop    context.CancelCauseFunc
 }
 
 func withTenure(t *testing.T, test func(r *rig)) {
+	beforeTenure(t, func(r *rig) {
+		r.open()
+		test(r)
+	})
+}
+
+// beforeTenure leaves it to the test to open one.
+func beforeTenure(t *testing.T, test func(r *rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{T: t, hub: simulation.NewHub(1), lease: newLease(), owned: make(chan bool)}
+		r := &rig{T: t, hub: simulation.NewHub(1), store: simulation.NewStore(), lease: newLease(), owned: make(chan bool)}
 		r.hub.Send(0, "a", "b", "c", "d", "e")
-		r.source, r.config = testSource(simulation.NewMachine("a", r.hub, nil).Broker), testConfig(r.lease)
+		r.machine, r.config = simulation.NewMachine("a", r.hub, r.store), testConfig(r.lease)
+		r.restart(r.machine.Broker)
 		r.config.Confirm = func(ctx context.Context) (bool, error) {
 			select {
 			case owned := <-r.owned:
@@ -104,9 +115,15 @@ func withTenure(t *testing.T, test func(r *rig)) {
 				return false, ctx.Err()
 			}
 		}
-		r.open()
 		test(r)
 	})
+}
+
+// restart gives the rig a source that remembers nothing, as a new process has.
+func (r *rig) restart(b broker.Broker) {
+	r.source = testSource(b)
+	r.source.group = records.NewGroup(r.machine.Store, "namespace/hub/group", time.Second)
+	_, _ = r.source.Broker.Hub(r.Context())
 }
 
 func (r *rig) open() {
