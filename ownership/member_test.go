@@ -159,6 +159,18 @@ func TestAClaimsEpochIsAboveEveryStoredOneAndTheStoresTime(t *testing.T) {
 	}
 }
 
+func TestAnOwnerRecreatesARecordThatHasVanished(t *testing.T) {
+	atSite(t, func(s site) {
+		a, _ := s.join("a")
+		claim, _ := s.claim(a)
+		_, err := s.store.Records.Delete(s.Context(), "n/h/g/ownership/0", s.stored().Ownerships["0"].ETag)
+		s.must(err)
+		if owned, err := claim.confirm(s.Context()); !owned || s.owner() != "a" {
+			s.Errorf("got %t and %v, and the owner is %q", owned, err, s.owner())
+		}
+	})
+}
+
 func TestAReleaseLeavesAnotherOwnersRecordAlone(t *testing.T) {
 	atSite(t, func(s site) {
 		a, _ := s.join("a")

@@ -106,16 +106,28 @@ func TestAStopSavesOnlyWhatWasHandled(t *testing.T) {
 	}
 }
 
+// overtaking returns while event 0 takes a second. Event 3 waits behind it, and the other four have finished.
+func overtaking(t *testing.T) reading {
+	defer synctest.Wait()
+	return start(t, 6, Options[string]{MaxBatchSize: 1, Concurrency: 3, Window: 8, Key: keyOf}, func(events []*broker.Event) error {
+		if events[0].SequenceNumber == 0 {
+			time.Sleep(time.Second)
+		}
+		return nil
+	})
+}
+
+func TestTheMarkWaitsForASlowEventThatLaterOnesHaveOvertaken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := overtaking(t)
+		r.wantAfter(t, 0, -1, records.Receiving)
+		r.wantAfter(t, time.Second, 5, records.Receiving)
+	})
+}
+
 func TestAStopFinishesTheEventsThatLaterOnesHaveOvertaken(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		// Event 3 waits behind event 0, while 4 and 5 finish.
-		r := start(t, 6, Options[string]{MaxBatchSize: 1, Concurrency: 3, Window: 8, Key: keyOf}, func(events []*broker.Event) error {
-			if events[0].SequenceNumber == 0 {
-				time.Sleep(time.Second)
-			}
-			return nil
-		})
-		synctest.Wait()
+		r := overtaking(t)
 		if r.stop(); r.Outcome().Checkpoint.SequenceNumber != 5 {
 			t.Errorf("the events after %d would repeat", r.Outcome().Checkpoint.SequenceNumber)
 		}

@@ -177,6 +177,9 @@ func TestNoPartitionIsReadUntilLatestIsSavedForAll(t *testing.T) {
 			r.befall(failing, unavailable)
 			r.startLatest()
 			r.receive()
+			if highest, _ := r.source.group.Checkpoint(r.Context(), "2"); highest.Exists() {
+				r.Error("partition 2 was saved out of turn")
+			}
 			r.machine.Store.Intercept(nil)
 			time.Sleep(time.Minute)
 			r.receive(4)
@@ -205,6 +208,16 @@ func TestLatestSurvivesACrashAndAnAddedPartitionLosesNothing(t *testing.T) {
 			r.receive(first)
 		}
 	})
+}
+
+func TestReadingStartsAtTheEarlierOfAnOffsetAndANumber(t *testing.T) {
+	for _, p := range []records.Position{at(afterEvent(3).Offset, 1), at(afterEvent(1).Offset, 3)} {
+		beforeTenure(t, func(r *rig) {
+			r.overwrite(records.Checkpoint{Position: p, Epoch: 1})
+			r.open()
+			r.receive(2, 3, 4)
+		})
+	}
 }
 
 // picky is a hub that refuses every offset, and whose begin number never moves.
