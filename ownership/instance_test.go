@@ -56,7 +56,7 @@ func (s site) run(name string, hub *simulation.Hub) running {
 	var err error
 	go func() {
 		defer close(done)
-		err = r.Instance.Run(life)
+		err = r.Run(life)
 	}()
 	r.wait = func() error { <-done; return err }
 	s.Cleanup(func() { r.stop(); <-done })
