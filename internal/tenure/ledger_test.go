@@ -89,3 +89,17 @@ func BenchmarkLedger(b *testing.B) {
 		}
 	}
 }
+
+func TestAMarkThatGoesBackTakesBackThoseThatPassedAnUnfinishedEvent(t *testing.T) {
+	withTenure(t, func(r *rig) {
+		var events []*broker.Event
+		for sequence := range int64(4) {
+			events = append(events, r.receive(sequence))
+		}
+		for _, i := range []int{0, 3, 1} {
+			r.tenure.Mark(events[i])
+		}
+		r.stop(ErrShutdown)
+		r.wantEnd(ErrShutdown, 1)
+	})
+}

@@ -1,0 +1,60 @@
+package main
+
+import "github.com/ehbaton/baton/internal/testkit/simulation"
+
+// finishMutations break the ledger, and the handlers that finish events later.
+var finishMutations = []mutation{
+	{
+		name: "the checkpoint passes an event that is not acknowledged",
+		rule: "The checkpoint is the end of the finished events that it begins with",
+		edits: []edit{{"internal/tenure/ledger.go",
+			"entries[i].finished, entries[i].time = true, nil",
+			"for j := range i + 1 {\nentries[j].finished = true\n}"}},
+		pkg: "internal/tenure", test: "TestTheMarkIsTheEndOfTheFinishedPrefix", complaint: "the mark is",
+		checker: simulation.Lost,
+	},
+	{
+		name: "a mark that goes back is ignored",
+		rule: "A mark that goes back to an unmarked event takes back every unsaved mark that passed one",
+		edits: []edit{{"internal/tenure/finish.go",
+			"c.ledger.skips(event)",
+			"false"}},
+		pkg: "internal/tenure", test: "TestAMarkThatGoesBackTakesBackThoseThatPassedAnUnfinishedEvent", complaint: "at 3",
+	},
+	{
+		name: "a sink's events are saved before its flush",
+		rule: "A sink's events are finished only by a flush that succeeds",
+		edits: []edit{{"internal/dispatch/sink.go",
+			"\tif s.tenure.Flushing(); ",
+			"\tif s.tenure.FinishThrough(events.last); "}},
+		pkg: "internal/dispatch", test: "TestASinksEventsAreFinishedOnlyByAFlushThatSucceeds", complaint: "the mark is 2",
+		checker: simulation.Lost,
+	},
+	{
+		name: "a failed sink's events are not read again",
+		rule: "After a failure they are read again from the hub",
+		edits: []edit{{"internal/dispatch/sink.go",
+			"\ts.tenure.Rewind()\n",
+			""}},
+		pkg: "internal/dispatch", test: "TestASinksEventsAreFinishedOnlyByAFlushThatSucceeds", complaint: "want 2",
+	},
+	{
+		name: "a sink is flushed before its last flush is saved",
+		rule: "A sink is flushed again only once its last flush is saved",
+		edits: []edit{{"internal/dispatch/sink.go",
+			"s.tenure.SaveMark() == nil",
+			"true"}, {"internal/dispatch/sink.go",
+			"\ts.tenure.SaveSoon()\n",
+			""}},
+		pkg: "internal/dispatch", test: "TestEachFlushIsSavedBeforeTheNext", complaint: "the checkpoints at each flush",
+	},
+	{
+		name: "a failed acknowledgement finishes its event",
+		rule: "a checkpoint never passes unfinished work",
+		edits: []edit{{"internal/dispatch/async.go",
+			"\tcase err == nil:\n\t\ta.conclude",
+			"\tcase true:\n\t\ta.conclude"}},
+		pkg: "internal/dispatch", test: "TestAnEventIsFinishedOnlyWhenItIsDoneWithNoError", complaint: "the mark is 2",
+		checker: simulation.Lost,
+	},
+}
