@@ -23,7 +23,8 @@ type Loads struct {
 	Capacities map[string]float64
 	// Heirs names the instance that a free or stopping partition was given up for.
 	Heirs map[string]string
-	// Patient leaves loads uneven for now, unless an instance is already waiting for its part.
+	// Patient puts off the moves that would only even out loads, as while those still shift. A
+	// move for which the receiving instance is already waiting is made all the same.
 	Patient bool
 }
 
@@ -52,7 +53,7 @@ func byLoad(view View) Plan {
 		case p.Owner == "" && (heir == view.Self || p.Overdue && states[view.Self] != Leaving):
 			plan.Claim = append(plan.Claim, p.ID)
 		case heir == view.Self:
-			plan.Balance = -1
+			plan.Surplus = -1
 		case p.Owner == view.Self && states[heir] == Waiting:
 			plan.Give = append(plan.Give, p.ID)
 		}

@@ -67,15 +67,15 @@ type Plan struct {
 	Claim []string
 	// Give lists partitions to hand over, those already stopping included.
 	Give []string
-	// Balance is the instance's share, with Claim and before Give, less its
+	// Surplus is the instance's share, with Claim and before Give, less its
 	// quota. Below zero it should say that it is waiting.
-	Balance int
+	Surplus int
 	// Owed lists the instances that should claim a free partition.
 	Owed []string
 	// Moving says that the group is not yet as it should be.
 	Moving bool
 
-	// Heirs names, by partition, whom a gift is for. By count it is for anyone.
+	// Heirs names, by partition, the instance that should own it. It is nil when sharing by count.
 	Heirs map[string]string
 	// Uneven says that loads call for moves between instances that could keep what they have.
 	Uneven bool
@@ -88,7 +88,7 @@ func Decide(view View) Plan {
 		decide = byLoad
 	}
 	plan := decide(view)
-	plan.Moving = plan.Moving || plan.Balance != 0 || slices.ContainsFunc(view.Partitions, func(p Partition) bool { return p.Owner == "" || p.Stopping })
+	plan.Moving = plan.Moving || plan.Surplus != 0 || slices.ContainsFunc(view.Partitions, func(p Partition) bool { return p.Owner == "" || p.Stopping })
 	return plan
 }
 
@@ -114,7 +114,7 @@ func byCount(view View) Plan {
 		}
 	}
 	plan.Claim, plan.Give = claims(shares, me, free, stealable), gifts(shares, me, len(free)+len(stealable))
-	plan.Balance = len(shares[me].owned) + len(plan.Claim) - shares[me].quota
+	plan.Surplus = len(shares[me].owned) + len(plan.Claim) - shares[me].quota
 	return plan
 }
 

@@ -45,7 +45,7 @@ func (g *group) step(i int) bool {
 		}
 	}
 	if before == loadbalancer.Active || before == loadbalancer.Waiting {
-		if self.State = loadbalancer.Active; plan.Balance < 0 {
+		if self.State = loadbalancer.Active; plan.Surplus < 0 {
 			self.State = loadbalancer.Waiting
 		}
 	}
@@ -148,7 +148,7 @@ func TestInstancesWithOneViewDoNotRace(t *testing.T) {
 		for _, instance := range g.Instances {
 			g.Self = instance.ID
 			plan := loadbalancer.Decide(g.View)
-			lack += len(plan.Claim) + max(0, -plan.Balance)
+			lack += len(plan.Claim) + max(0, -plan.Surplus)
 			for _, id := range plan.Claim {
 				claimed[id]++
 			}
@@ -197,7 +197,7 @@ func TestPlans(t *testing.T) {
 			})
 		}
 		plan := loadbalancer.Decide(view)
-		if got := fmt.Sprintf("{%v %v %d}", plan.Claim, plan.Give, plan.Balance); got != c.plan {
+		if got := fmt.Sprintf("{%v %v %d}", plan.Claim, plan.Give, plan.Surplus); got != c.plan {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.plan)
 		}
 	}

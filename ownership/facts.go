@@ -25,11 +25,11 @@ type facts struct {
 	known []string
 	hub   broker.Health
 
-	// stopping has an entry for each keeper. claimed are those whose claims had landed
+	// keepers says of each whether it is stopping. claimed are those whose claims had landed
 	// before the listing, since that says nothing about a write that ends after it began.
-	stopping    map[string]bool
+	keepers     map[string]bool
 	claimed     []string
-	claimFailed time.Time
+	writeFailed time.Time         // when a claim or a release last did
 	heirs       map[string]string // of the keepers that are giving to one
 	starting    []string          // were claimed a moment ago, and have no link yet
 	links       links
@@ -67,7 +67,7 @@ func reconcile(f facts) repairs {
 	}
 	r := repairs{resume: !f.unlisted}
 	for _, p := range f.view.Partitions {
-		_, kept := f.stopping[p.ID]
+		_, kept := f.keepers[p.ID]
 		switch mine := p.Owner == f.self; {
 		case mine && !kept:
 			r.strays = append(r.strays, p.ID)
@@ -78,7 +78,7 @@ func reconcile(f facts) repairs {
 			r.suspend = append(r.suspend, p.ID)
 		}
 	}
-	for _, id := range slices.Sorted(maps.Keys(f.stopping)) {
+	for _, id := range slices.Sorted(maps.Keys(f.keepers)) {
 		if !records.HasPartition(f.known, id) {
 			r.gone = append(r.gone, id)
 		}

@@ -22,7 +22,7 @@ type guests struct {
 
 // watch takes a listing. It returns whether this member asks the group to yield, and
 // whether any does.
-func (g *guests) watch(view groupView, t timing.Timings, now time.Time) (inviting, yields bool) {
+func (g *guests) watch(view groupView, t timing.Timings, now time.Time) (asksToYield, yields bool) {
 	owned, knocked := map[string]int{}, false
 	for _, p := range view.Partitions {
 		switch record := p.record; {
@@ -42,9 +42,9 @@ func (g *guests) watch(view groupView, t timing.Timings, now time.Time) (invitin
 	if knocked {
 		g.until = now.Add(t.ForeignExpiry)
 	}
-	inviting = now.Before(g.until)
+	asksToYield = now.Before(g.until)
 	for _, member := range view.Members {
 		yields = yields || member.Yields && !member.Life(view.Time, t).Late
 	}
-	return inviting, inviting || yields
+	return asksToYield, asksToYield || yields
 }

@@ -78,7 +78,7 @@ type state struct {
 	unsaved  []error            // final checkpoints that the stop path could not save
 }
 
-// NewInstance makes no request.
+// NewInstance returns an instance that has not joined yet. It makes no request.
 func NewInstance(config Config) *Instance {
 	t := config.Tenures
 	i := &Instance{

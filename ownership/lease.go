@@ -2,10 +2,7 @@ package ownership
 
 import (
 	"context"
-	"slices"
 	"time"
-
-	"github.com/ehbaton/baton/internal/timing"
 )
 
 // lease says whether the member may deliver. It is guarded by member.mu.
@@ -134,24 +131,6 @@ func (m *member) pause() {
 	m.lease.timer.Stop()
 	m.lease.endTerm()
 	m.lease.resumed = make(chan struct{})
-}
-
-// outage is the latest stretch in which this member's own store calls failed.
-type outage struct{ from, to time.Time }
-
-func (o *outage) note(from, now time.Time, t timing.Timings) {
-	if now.Sub(o.to) > t.Lease || from.Before(o.from) {
-		o.from = from
-	}
-	o.to = now
-}
-
-// patientUntil returns the time before which a member expels nobody. Peers probably lost the
-// store too, so they get as long again and one call to renew their leases, up to a lease.
-// A newcomer allows 2 s, since an outage may have ended just before it joined.
-func (o outage) patientUntil(joined time.Time, t timing.Timings) time.Time {
-	graces := []time.Time{joined.Add(min(2*time.Second, t.Call())), o.to.Add(min(t.Lease, o.to.Sub(o.from)+t.Call()))}
-	return slices.MaxFunc(graces, time.Time.Compare)
 }
 
 func (m *member) patience() patience {

@@ -89,7 +89,7 @@ func (m *member) settleAll(ctx context.Context, snapshot records.Snapshot, suspe
 	var calls errgroup.Group
 	for id, member := range suspects {
 		calls.Go(func() error {
-			stored, err := m.settle(ctx, member)
+			stored, err := m.expelOrRead(ctx, member)
 			if err != nil {
 				return fmt.Errorf("cannot take over from silent member %s: %w", id, err)
 			}
@@ -102,9 +102,9 @@ func (m *member) settleAll(ctx context.Context, snapshot records.Snapshot, suspe
 	return calls.Wait()
 }
 
-// settle deletes a member's record if given a version of it, and returns what the
+// expelOrRead deletes a member's record if given a version of it, and returns what the
 // store has afterwards. A heartbeat that lands first changes the ETag and wins.
-func (m *member) settle(ctx context.Context, member records.Member) (records.Member, error) {
+func (m *member) expelOrRead(ctx context.Context, member records.Member) (records.Member, error) {
 	if member.Exists() {
 		deleted, err := m.group.DeleteMember(ctx, member)
 		if deleted && member.ID != m.id {
@@ -119,7 +119,7 @@ func (m *member) settle(ctx context.Context, member records.Member) (records.Mem
 
 // remember keeps what a listing means for later claims, links, heartbeats and hints.
 func (m *member) remember(view groupView) {
-	inviting, yields := m.guests.watch(view, m.timings, time.Now())
+	asksToYield, yields := m.guests.watch(view, m.timings, time.Now())
 	if m.yields.Swap(yields) != yields {
 		if yields {
 			m.log.Info("an official processor was refused a partition; links attach with owner level 0 until it has its share")
@@ -130,8 +130,8 @@ func (m *member) remember(view groupView) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.seen = neighboursOf(m.id, view.Snapshot, time.Now())
-	if m.inviting != inviting {
-		m.inviting = inviting
+	if m.asksToYield != asksToYield {
+		m.asksToYield = asksToYield
 		m.beatNow.Raise()
 	}
 	for id, o := range view.Ownerships {

@@ -29,7 +29,7 @@ type loop struct {
 
 	// proven says that the store has taken a heartbeat and answered a listing, so its settings are right.
 	proven      bool
-	claimFailed time.Time
+	writeFailed time.Time
 }
 
 func (l *loop) run() {
@@ -78,15 +78,15 @@ func (l *loop) turn() time.Duration {
 
 // gather adds the facts that change without a listing.
 func (l *loop) gather(f facts) facts {
-	f.now, f.claimFailed = time.Now(), l.claimFailed
+	f.now, f.writeFailed = time.Now(), l.writeFailed
 	_, f.hub = l.broker.Known()
 	f.leaseValid, f.yields = l.member.Valid(), l.member.Yields()
 	f.leaseBack = !f.leaseValid && l.member.joined.Load() && l.member.heartbeatErr() == nil
-	f.stopping, f.heirs, f.starting, f.links = map[string]bool{}, map[string]string{}, nil, links{}
+	f.keepers, f.heirs, f.starting, f.links = map[string]bool{}, map[string]string{}, nil, links{}
 	for id, k := range l.allKeepers() {
 		c := k.condition()
 		f.links.add(c)
-		if f.stopping[id] = k.stopping(); f.stopping[id] {
+		if f.keepers[id] = k.stopping(); f.keepers[id] {
 			f.heirs[id] = k.get().heir
 		} else if c.State == records.Starting && f.now.Sub(k.launched) < l.timings.Retry() { // a link that takes longer may never open
 			f.starting = append(f.starting, id)
@@ -100,7 +100,7 @@ func (l *loop) reap() (claimed []string) {
 	for id, k := range l.allKeepers() {
 		switch k.get().phase {
 		case failed:
-			l.claimFailed = time.Now()
+			l.writeFailed = time.Now()
 			fallthrough
 		case ended:
 			l.update(func(*state) { delete(l.keepers, id) })
@@ -204,8 +204,10 @@ func (l *loop) depart() {
 			k.stop(tenure.ErrOwnershipLost)
 		}
 	}
-	// No listing follows, so the strays are those that the member knows of. A keeper may yet
-	// leave one, but one release after the stop is enough.
+	// Deleting the member record frees a stray for Baton, but an official processor would wait for it
+	// to expire. No listing follows, so the strays are those that the member knows of. A claim or a
+	// release that is in flight may yet leave one. Each partition gets one try at a release after the
+	// stop, so that a store which hangs delays a shutdown only once.
 	l.releaseStrays(slices.DeleteFunc(l.member.strays(), func(id string) bool { return keepers[id] != nil }))
 	for id, k := range keepers {
 		l.running.Go(func() {

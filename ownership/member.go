@@ -65,15 +65,15 @@ type member struct {
 	listed string         // list's: the hint's ETag
 	heard  string         // listen's: the same
 
-	mu       sync.Mutex
-	state    records.State
-	inviting bool // it asks the group to yield
-	beatErr  error
-	seen     *neighbours
-	lease    lease
-	outage   outage
-	epochs   map[string]int64 // the highest seen or tried, by partition
-	unsure   map[string]bool  // partitions with a claim or release of unknown outcome
+	mu          sync.Mutex
+	state       records.State
+	asksToYield bool // it asks the group to yield
+	beatErr     error
+	seen        *neighbours
+	lease       lease
+	outage      outage
+	epochs      map[string]int64 // the highest seen or tried, by partition
+	unsure      map[string]bool  // partitions with a claim or release of unknown outcome
 }
 
 // newID gives each joining an id of its own, so that an expelled member's records stay void.
@@ -135,7 +135,7 @@ func (m *member) heartbeat(ctx context.Context) {
 			next = m.timings.Retry()
 		case written:
 			m.renewed(sent)
-			// Nobody acts on a member that has stopped waiting.
+			// Peers must hear of each change, but for that from waiting to active, which asks nothing of them.
 			if now := m.record; now.Yields != hinted.Yields || now.State != hinted.State && (hinted.State != records.Waiting || now.State != records.Active) {
 				m.hint()
 			}
@@ -155,7 +155,7 @@ func (m *member) beat(ctx context.Context, attempt int64) (bool, error) {
 	next := m.record
 	next.Beat = attempt
 	m.mu.Lock()
-	next.State, next.Yields = m.state, m.inviting
+	next.State, next.Yields = m.state, m.asksToYield
 	m.mu.Unlock()
 
 	writing := ctx
@@ -228,7 +228,7 @@ func (m *member) leave(ctx context.Context) (err error) {
 func (m *member) deleteRecord(ctx context.Context) (err error) {
 	record := m.record
 	for range conflictRounds {
-		if record, err = m.settle(ctx, record); err != nil || !record.Exists() {
+		if record, err = m.expelOrRead(ctx, record); err != nil || !record.Exists() {
 			return err
 		}
 	}

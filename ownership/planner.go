@@ -48,7 +48,6 @@ type planner struct {
 	capacity float64
 
 	waits     waits
-	impaired  map[string]time.Time // when each impaired owner was first seen so
 	neglected map[string]time.Time // when each partition was first seen with no live owner
 	idle      idle
 	obstacle  string
@@ -108,7 +107,7 @@ func (p *planner) decide(f facts) decision {
 		d.hint = !f.view.Hinted && (p.resting && !resting || !p.moving && moving)
 		p.moving, p.resting = moving, resting
 		d.again = p.pace(f)
-		d.drained = f.leaving && (len(f.stopping) == 0 || !p.waits.anyTaker())
+		d.drained = f.leaving && (len(f.keepers) == 0 || !p.waits.anyTaker())
 	}
 	return d
 }
@@ -123,7 +122,7 @@ func describe(f facts, self loadbalancer.State) loadbalancer.View {
 	}
 	for i, p := range f.view.Partitions {
 		group.Partitions[i] = p.Partition
-		if stopping, kept := f.stopping[p.ID]; p.Suspension.Exists() {
+		if stopping, kept := f.keepers[p.ID]; p.Suspension.Exists() {
 			group.Partitions[i] = loadbalancer.Partition{ID: p.ID, Owner: loadbalancer.Suspended}
 		} else if kept {
 			group.Partitions[i] = loadbalancer.Partition{ID: p.ID, Owner: f.self, Stopping: stopping}
@@ -134,7 +133,8 @@ func describe(f facts, self loadbalancer.State) loadbalancer.View {
 
 // sameFooting reports whether two instances differ in no more than waiting.
 func sameFooting(a, b loadbalancer.Instance) bool {
-	return a.ID == b.ID && max(a.State, loadbalancer.Waiting) == max(b.State, loadbalancer.Waiting)
+	active := func(s loadbalancer.State) bool { return s == loadbalancer.Active || s == loadbalancer.Waiting }
+	return a.ID == b.ID && (a.State == b.State || active(a.State) && active(b.State))
 }
 
 // provedAble reports whether this member knows that it could read more partitions.
@@ -143,18 +143,15 @@ func sameFooting(a, b loadbalancer.Instance) bool {
 // must have reached the hub since, and have had no failure of its own for two calls.
 func (p *planner) provedAble(f facts, d *decision) bool {
 	able := f.hub.Err == nil
-	impaired := map[string]time.Time{}
-	for id, peer := range p.waits.peers {
-		if peer.State != records.Impaired || peer.owns == 0 {
+	for _, peer := range p.waits.peers {
+		if peer.impaired.IsZero() {
 			continue
 		}
-		impaired[id] = cmp.Or(p.impaired[id], f.now)
-		if !f.hub.LastSuccess.After(impaired[id]) {
+		if !f.hub.LastSuccess.After(peer.impaired) {
 			d.askHub, able = true, false
 		}
 		able = able && f.now.Sub(f.hub.LastFailure) > 2*p.timings.Call()
 	}
-	p.impaired = impaired
 	return able
 }
 
@@ -174,7 +171,7 @@ func (p *planner) share(f facts, group loadbalancer.View, d *decision) bool {
 			d.claim = append(d.claim, partition)
 		}
 	}
-	if d.say == records.Active && plan.Balance < 0 && f.now.After(p.waits.calm) {
+	if d.say == records.Active && plan.Surplus < 0 && f.now.After(p.waits.calm) {
 		d.say = records.Waiting
 	}
 	return plan.Moving
@@ -246,11 +243,9 @@ func (p *planner) pace(f facts) time.Duration {
 func (p *planner) watchIdle(f facts) {
 	neglected := map[string]time.Time{}
 	p.idle = idle{}
-	// The first by id of the members that can reach the hub watches for all.
-	watches := true
-	for id, peer := range p.waits.peers {
-		watches = watches && (id > f.self || !peer.takes())
-	}
+	// The first by id of the members that would take a partition watches for all.
+	takes := !f.leaving && !p.waits.own.lasts(f.now) && !unreachable(f.hub, p.timings)
+	watches := !p.waits.anyPeer(func(peer *peer) bool { return peer.takes() && (!takes || peer.ID < f.self) })
 	for _, partition := range f.view.Partitions {
 		switch id := partition.ID; {
 		case partition.Suspension.Exists():

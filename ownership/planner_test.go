@@ -20,20 +20,20 @@ var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 // seeing returns the facts of a healthy member "me-1". owners has a letter for each
 // partition: m for its own, p for those of the peer "peer-1", and a period for a free one.
 func seeing(owners string, peer records.State, changes ...func(*facts)) facts {
-	f := facts{now: noon, self: "me-1", leaseValid: true, stopping: map[string]bool{}, hub: broker.Health{LastSuccess: noon}}
+	f := facts{now: noon, self: "me-1", leaseValid: true, keepers: map[string]bool{}, hub: broker.Health{LastSuccess: noon}}
 	f.view = groupView{Again: 5 * second, Snapshot: records.Snapshot{Time: noon}}
 	for i, letter := range owners {
 		var p partitionView
 		p.ID, p.Owner, p.Neglected = strconv.Itoa(i), map[rune]string{'m': "me-1", 'p': "peer-1"}[letter], letter == '.'
 		f.view.Partitions, f.known = append(f.view.Partitions, p), append(f.known, p.ID)
 		if letter == 'm' {
-			f.stopping[p.ID], f.claimed = false, append(f.claimed, p.ID)
+			f.keepers[p.ID], f.claimed = false, append(f.claimed, p.ID)
 		}
 	}
 	if peer != "" {
 		state := map[records.State]loadbalancer.State{records.Waiting: loadbalancer.Waiting, records.Leaving: loadbalancer.Leaving, records.Impaired: loadbalancer.Impaired}[peer]
 		f.view.Peers = []loadbalancer.Instance{{ID: "peer-1", State: state}}
-		f.view.Members = map[string]records.Member{"peer-1": {Version: records.Version{Modified: noon}, State: peer, Lease: 15 * second, Beat: 100}}
+		f.view.Members = map[string]records.Member{"peer-1": {ID: "peer-1", Version: records.Version{Modified: noon}, State: peer, Lease: 15 * second, Beat: 100}}
 	}
 	for _, change := range changes {
 		change(&f)
@@ -58,8 +58,8 @@ func TestRepairs(t *testing.T) {
 	}{
 		"all agrees":                      {seeing("mp", records.Active), repairs{resume: true}},
 		"a claim names another":           {seeing("mp", records.Active, func(f *facts) { f.view.Partitions[0].Owner = "peer-1" }), repairs{recheck: []string{"0"}, resume: true}},
-		"a claim after the listing began": {seeing(".", "", func(f *facts) { f.stopping["0"] = false }), repairs{resume: true}},
-		"our name, and no keeper":         {seeing("m", "", func(f *facts) { f.stopping, f.claimed = nil, nil }), repairs{strays: []string{"0"}, resume: true}},
+		"a claim after the listing began": {seeing(".", "", func(f *facts) { f.keepers["0"] = false }), repairs{resume: true}},
+		"our name, and no keeper":         {seeing("m", "", func(f *facts) { f.keepers, f.claimed = nil, nil }), repairs{strays: []string{"0"}, resume: true}},
 		"the hub lost a partition":        {seeing("mm", "", func(f *facts) { f.known = f.known[:1] }), repairs{gone: []string{"1"}, resume: true}},
 		"no listing":                      {seeing("m", "", unlisted), repairs{}},
 		"no listing, but the lease back":  {seeing("m", "", unlisted, func(f *facts) { f.leaseBack = true }), repairs{recheck: []string{"0"}, resume: true}},
@@ -116,7 +116,7 @@ func TestDecisions(t *testing.T) {
 		"over it, and a peer waits":       {[]facts{seeing("mm", records.Waiting)}, "active; give 1; 250ms"},
 		"the one to give is starting":     {[]facts{seeing("mm", records.Waiting, func(f *facts) { f.starting = []string{"1"} })}, "active; 250ms"},
 		"stuck for long":                  {[]facts{seeing("pp", records.Active), seeing("pp", records.Active, after(25*second))}, "waiting; 1.25s"},
-		"a claim has just failed":         {[]facts{seeing("pp", records.Active, func(f *facts) { f.claimFailed = noon })}, "active; 250ms"},
+		"a claim has just failed":         {[]facts{seeing("pp", records.Active, func(f *facts) { f.writeFailed = noon })}, "active; 250ms"},
 		"its links have just failed":      {[]facts{seeing("pp", records.Active, cutOff)}, "active; 250ms"},
 		"it cannot read":                  {[]facts{seeing("mp", records.Waiting, cutOff), seeing("mp", records.Waiting, cutOff, after(7*second))}, "impaired; give 0; wait me-1,30s; 250ms"},
 		"the hub is unreachable":          {[]facts{seeing(".", "", hubDown)}, "impaired; 250ms"},
@@ -185,5 +185,22 @@ func TestEachWaitInARowIsTwiceAsLongUpToALimit(t *testing.T) {
 	}
 	if want := "30s 1m0s 2m0s 4m0s 5m0s 5m0s 5m0s "; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestOneMemberWatchesTheSuspendedPartitions(t *testing.T) {
+	suspended := func(f *facts) { f.view.Partitions[0].Suspension.ETag = "1" }
+	for name, c := range map[string]struct {
+		facts   facts
+		watches bool
+	}{
+		"it is the first":           {seeing(".", records.Active, suspended), true},
+		"it is the first, and goes": {seeing(".", records.Active, suspended, leaving), false},
+		"all are going":             {seeing(".", records.Leaving, suspended, leaving), true},
+		"it is the second":          {seeing(".", records.Active, suspended, func(f *facts) { f.self = "z-1" }), false},
+	} {
+		if got := newPlanner(false, 0, timing.Default).decide(c.facts).idle.watched; len(got) > 0 != c.watches {
+			t.Errorf("%s: it watches %v", name, got)
+		}
 	}
 }

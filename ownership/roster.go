@@ -31,6 +31,24 @@ type patience struct {
 	sound bool
 }
 
+// outage is the latest stretch in which this member's own store calls failed.
+type outage struct{ from, to time.Time }
+
+func (o *outage) note(from, now time.Time, t timing.Timings) {
+	if now.Sub(o.to) > t.Lease || from.Before(o.from) {
+		o.from = from
+	}
+	o.to = now
+}
+
+// patientUntil returns the time before which a member expels nobody. Peers probably lost the
+// store too, so they get as long again and one call to renew their leases, up to a lease.
+// A newcomer allows 2 s, since an outage may have ended just before it joined.
+func (o outage) patientUntil(joined time.Time, t timing.Timings) time.Time {
+	graces := []time.Time{joined.Add(min(2*time.Second, t.Call())), o.to.Add(min(t.Lease, o.to.Sub(o.from)+t.Call()))}
+	return slices.MaxFunc(graces, time.Time.Compare)
+}
+
 // suspects returns the members to settle with the store, and how soon there may be
 // more. Those with a version have expired. The others own or suspend a partition, or were
 // there at the last listing. They are not listed, which proves nothing, since a listing is

@@ -196,8 +196,8 @@ func TestTheGroupYieldsFromAGuestsReleaseUntilItHasStayedAway(t *testing.T) {
 	} {
 		now := ourTime.Add(step.at)
 		view := r.judge(records.Snapshot{Time: storeTime, Ownerships: ownedBy(step.owner, step.epoch, 0)}, []string{"0"}, now)
-		if inviting, yields := g.watch(view, timing.Default, now); inviting != step.yields || yields != step.yields {
-			t.Errorf("at %s: inviting is %t and yields %t", step.at, inviting, yields)
+		if asksToYield, yields := g.watch(view, timing.Default, now); asksToYield != step.yields || yields != step.yields {
+			t.Errorf("at %s: asksToYield is %t and yields %t", step.at, asksToYield, yields)
 		}
 	}
 }

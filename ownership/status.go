@@ -43,7 +43,7 @@ type Partition struct {
 // OwnerID returns the id of the instance's current member.
 func (i *Instance) OwnerID() string { return i.read().ownerID }
 
-// Status makes no request.
+// Status reports what the instance is doing. It makes no request.
 func (i *Instance) Status() Status {
 	s, now := i.read(), time.Now()
 	_, hub := i.broker.Known()

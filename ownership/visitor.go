@@ -18,7 +18,7 @@ import (
 const visitorName = "baton-admin"
 
 // ErrLapsed means that a [Visitor]'s lease is not valid, so what it owns may be taken from it.
-var ErrLapsed = errors.New("the lease ran out: the checkpoint store is not answering")
+var ErrLapsed = errors.New("the lease ran out: the checkpoint store is not answering, or this process was paused")
 
 // Visitor is an operator's command as a member of a group. It may own partitions, and reads
 // none. If the command dies, its peers expel it and free them.
@@ -41,7 +41,7 @@ func Visit(group *records.Group, timings timing.Timings, partitions []string) *V
 }
 
 // IsVisitor reports whether an owner id is a [Visitor]'s.
-func IsVisitor(id string) bool { return strings.HasPrefix(id, visitorName+"-") }
+func IsVisitor(id string) bool { return id[:max(0, strings.LastIndex(id, "-"))] == visitorName }
 
 // ID returns the visitor's owner id.
 func (v *Visitor) ID() string { return v.member.id }
@@ -71,12 +71,14 @@ func (v *Visitor) Hint() { v.member.hint() }
 // Claim takes one of the partitions, and returns its new epoch. That is zero if the partition
 // was not free at the latest List, or has been taken since.
 func (v *Visitor) Claim(ctx context.Context, partition string) (int64, error) {
-	listed := v.view.Partitions[slices.IndexFunc(v.view.Partitions, func(p partitionView) bool { return p.ID == partition })]
-	// One in this member's name has had a write of unknown outcome.
-	if listed.Owner != "" && listed.Owner != v.member.id {
+	i := slices.IndexFunc(v.view.Partitions, func(p partitionView) bool {
+		// One in this member's name has had a write of unknown outcome.
+		return p.ID == partition && (p.Owner == "" || p.Owner == v.member.id)
+	})
+	if i < 0 {
 		return 0, nil
 	}
-	claim, epoch, err := v.member.claim(ctx, listed)
+	claim, epoch, err := v.member.claim(ctx, v.view.Partitions[i])
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.claims[partition] = claim

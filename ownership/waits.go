@@ -33,6 +33,9 @@ var (
 
 func (w wait) lasts(now time.Time) bool { return now.Before(w.until) }
 
+// forNew reports whether it is a newcomer's wait, the only one that is for no fault.
+func (w wait) forNew() bool { return errors.Is(w.reason, errNew) }
+
 // length is twice the lease that a first failure may have cost, and doubles up to 20 leases,
 // so that a mended member is soon back: from 30 s to 5 minutes by default.
 func (w wait) length(t timing.Timings) time.Duration {
@@ -51,7 +54,7 @@ func impairment(hub broker.Health, own wait, t timing.Timings, now time.Time) er
 	switch {
 	case unreachable(hub, t):
 		return errUnreachable
-	case own.lasts(now) && own.failures > 0:
+	case own.lasts(now) && !own.forNew():
 		return own.reason
 	}
 	return nil
@@ -64,13 +67,14 @@ const youngBeats = 12
 // peer is what a member remembers of another.
 type peer struct {
 	records.Member           // as last listed
-	late           bool      // it has missed a heartbeat, and may be dead
+	late           bool      // it has been silent for most of its lease, and may be dead
 	owns           int       // partitions
 	seen, renewed  time.Time // when it was first listed, and last listed with a new heartbeat
+	impaired       time.Time // since when it has been that while it owns partitions; zero if not
 	wait           wait
-	// idle is for how long it has left partitions free that it was owed, if it still is.
-	owed bool
-	idle time.Duration
+	// overdue is for how long it has left partitions free that it was owed, if it still is.
+	owed    bool
+	overdue time.Duration
 }
 
 func (p *peer) takes() bool { return p.Takes(records.Life{Late: p.late}) }
@@ -114,7 +118,7 @@ func (w *waits) update(f facts) {
 		}
 		w.countDeaths(f)
 		w.notePeers(f)
-		if w.own.failures == 0 && !w.mayFollowTheDead() {
+		if w.own.forNew() && !w.mayFollowTheDead() {
 			w.own = wait{}
 		}
 	}
@@ -159,13 +163,16 @@ func (w *waits) notePeers(f facts) {
 			}
 		}
 		if owns[id] > p.owns {
-			p.idle, p.wait.failures = 0, 0
+			p.overdue, p.wait.failures = 0, 0
 		}
 		if member.Beat > p.Beat {
 			p.renewed = f.now
 		}
 		member.Beat = max(member.Beat, p.Beat) // a listing may be stale
 		p.Member, p.owns, p.late = member, owns[id], member.Life(f.view.Time, w.timings).Late
+		if p.impaired = cmp.Or(p.impaired, f.now); p.State != records.Impaired || p.owns == 0 {
+			p.impaired = time.Time{}
+		}
 	}
 }
 
@@ -186,11 +193,11 @@ func (w *waits) mayFollowTheDead() bool {
 func (w *waits) judgeOwnLinks(f facts) {
 	if f.links.allCutOff() || !w.cutOff.IsZero() {
 		w.calm = f.now.Add(2 * w.timings.Call())
-	} else if retry := f.claimFailed.Add(w.timings.Heartbeat); retry.After(w.calm) {
+	} else if retry := f.writeFailed.Add(w.timings.Heartbeat); retry.After(w.calm) {
 		w.calm = retry
 	}
 	if f.links.someRead {
-		if w.hasRead = true; w.own.failures > 0 {
+		if w.hasRead = true; !w.own.forNew() {
 			w.own = wait{}
 		}
 	}
@@ -203,7 +210,7 @@ func (w *waits) judgeOwnLinks(f facts) {
 	}
 	switch {
 	case f.now.Before(w.due()):
-	case w.own.lasts(f.now) && w.own.failures > 0:
+	case w.own.lasts(f.now) && !w.own.forNew():
 		w.own.until = f.now.Add(w.own.length(w.timings)) // it counts from when the partitions have gone
 	default:
 		w.impose(f.self, &w.own, errCannotRead, f.now)
@@ -233,11 +240,11 @@ func (w *waits) charge(owing []string, f facts) {
 	w.charged = f.now
 	for id, p := range w.peers {
 		owed := p.takes() && !p.wait.lasts(f.now) && slices.Contains(owing, id)
-		if p.idle += elapsed; !owed || !p.owed {
-			p.idle = 0
+		if p.overdue += elapsed; !owed || !p.owed {
+			p.overdue = 0
 		}
-		if p.owed = owed; p.idle > max(p.Lease, w.timings.Lease)/2+3*f.took {
-			p.idle = 0
+		if p.owed = owed; p.overdue > max(p.Lease, w.timings.Lease)/2+3*f.took {
+			p.overdue = 0
 			w.impose(id, &p.wait, errNotTaking, f.now)
 		}
 	}
@@ -284,7 +291,7 @@ func (w *waits) anyTaker() bool {
 
 // expectsNewcomer reports whether this member or a peer may be about to end its first wait.
 func (w *waits) expectsNewcomer(now time.Time) bool {
-	return w.own.failures == 0 && w.own.lasts(now) || w.anyPeer(func(p *peer) bool { return p.Joining() && !p.late && now.Sub(p.seen) < w.timings.Heartbeat })
+	return w.own.forNew() && w.own.lasts(now) || w.anyPeer(func(p *peer) bool { return p.Joining() && !p.late && now.Sub(p.seen) < w.timings.Heartbeat })
 }
 
 // allWell reports whether nobody has just failed, is late, wants something or waits. Every

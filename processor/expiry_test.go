@@ -76,3 +76,18 @@ func TestOneMemberReportsTheLagAndTheExpiryOfASuspendedPartition(t *testing.T) {
 		want(w, "missed, each counted once", total("baton.events.missed"), 40)
 	})
 }
+
+func TestEventsThatExpireJustAfterACommitMarkerAreReported(t *testing.T) {
+	t.Parallel()
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 1)
+		w.hub.SendMarker(0)
+		w.send(0, 500)
+		a := w.create("a", processor.Options{Prefetch: 1}).run()
+		client := a.next()
+		w.take(client, 2)
+		w.hub.Expire(0, 400)
+		w.take(client, 10)
+		a.wantLog("events expired")
+	})
+}

@@ -118,7 +118,7 @@ type Balance struct {
 	Capacity float64
 	// Weight, if set, is what an event costs, where 1 is an ordinary one. A partition's
 	// load is its rate times the mean weight of its recent events. It is called for each
-	// event received, so it must be quick, and the same on every instance. A panic, or a
+	// event delivered, so it must be quick, and the same on every instance. A panic, or a
 	// result that is negative or not finite, leaves the event out of the mean.
 	Weight func(event *azeventhubs.ReceivedEventData) float64
 }
@@ -126,8 +126,8 @@ type Balance struct {
 // Timings are the intervals of the protocol. A zero field means its default. The
 // instances of a fleet may differ, as they do during a deploy.
 type Timings struct {
-	// Heartbeat is how often the lease is renewed and the group listed. It is at
-	// most half the Lease. The default is 5 s.
+	// Heartbeat is how often the lease is renewed, and the group listed unless it is
+	// at rest. It is at most half the Lease. The default is 5 s.
 	Heartbeat time.Duration
 	// Lease is how long an instance may be silent before its partitions are
 	// taken. A store call gets a third of it. The default is 15 s.

@@ -24,7 +24,9 @@ var errContended = errors.New("another writer keeps changing the checkpoint")
 // everything is a sequence number that no checkpoint covers.
 const everything = math.MaxInt64
 
-// checkpointer alone writes the partition's checkpoint.
+// checkpointer makes every write of the checkpoint that says what this tenure has finished. Other
+// writers only create a missing one, undo a lost one's restart or count expired events, each by
+// compare-and-swap, and never move it past an event.
 type checkpointer struct {
 	*env
 	gate    *gate
@@ -39,7 +41,8 @@ type checkpointer struct {
 // stored is the checkpoint as last seen.
 type stored struct {
 	records.Checkpoint
-	// under is how often the start had moved when the position was last the tenure's own.
+	// under is the value of positions.starts when this position last was the tenure's own. It
+	// differs once the tenure has moved its start back, as a ResumeSource or a failover can.
 	under int
 }
 

@@ -35,7 +35,7 @@ type positions struct {
 	newest time.Time
 	// startTime drops earlier events while there is no position.
 	startTime time.Time
-	// firstInTime is the number that this has led to, or zero.
+	// firstInTime is the sequence number of the first event at or after that time, once known.
 	firstInTime int64
 	// fromZero says that, while there is no position, event 0 comes next.
 	fromZero bool
@@ -213,9 +213,9 @@ func (p *positions) raise(m mark) bool {
 }
 
 // passable reports whether nothing before the partition's end can still be delivered.
-// The events from the sequence number expired on were then missed, unless it is -1.
+// firstMissed is then the first event that expired unread, or -1 if none did.
 // Events that are sent next may precede a start time that is not before surelyPast.
-func (c *cursor) passable(end broker.Partition, surelyPast time.Time) (expired int64, ok bool) {
+func (c *cursor) passable(end broker.Partition, surelyPast time.Time) (firstMissed int64, ok bool) {
 	switch {
 	case c.buffered() > 0:
 		return -1, false

@@ -20,8 +20,10 @@ type feed struct {
 
 	// An event has come, and a new one has.
 	begun, advanced bool
-	gapProbed       time.Time
-	anchored        bool // it has brought an event before the one in hand
+	// gapProbed is when the hub last showed that a gap was no expiry, and compacted says that it was a large one.
+	gapProbed time.Time
+	compacted bool
+	anchored  bool // it has brought an event before the one in hand
 }
 
 // attached checks the hub before any event is taken. A hub that is replaced later detaches the link.

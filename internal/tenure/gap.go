@@ -61,9 +61,11 @@ func (l *linker) peek(after int64, tries int) (broker.Message, error) {
 }
 
 // explainGap reports the events from expected up to next if they have expired. A compacted
-// partition has gaps all the time, so one link asks only once a probe interval.
+// partition has gaps all the time, so one link asks only once a probe interval. A small gap,
+// such as a commit marker's, says nothing of a large one that follows.
 func (f *feed) explainGap(expected, next int64) error {
-	if time.Since(f.gapProbed) < f.Timings.Probe {
+	large := next-expected > maxUnused
+	if time.Since(f.gapProbed) < f.Timings.Probe && (!large || f.compacted) {
 		return nil
 	}
 	end, err := f.probe(f.ctx)
@@ -73,8 +75,8 @@ func (f *feed) explainGap(expected, next int64) error {
 	if max(end.First, f.buffer.positions().gap.oldest) > expected {
 		return f.expired(expected, next)
 	}
-	f.gapProbed = time.Now()
-	if f.anchored && next-expected <= maxUnused {
+	f.gapProbed, f.compacted = time.Now(), large
+	if f.anchored && !large {
 		return nil // this link has just brought the event before a few markers
 	}
 	return f.buffer.check(func(at *cursor) error { return at.suspectGap(expected, next) })

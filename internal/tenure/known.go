@@ -21,7 +21,9 @@ type knownCheckpoints struct {
 // skips reports whether c was started anew, beyond the position known. An instance that
 // starts just after the store has lost its records does that.
 func skips(c, known records.Checkpoint) bool {
+	// Only a position with a sequence number, or the very beginning, can be compared.
 	numbered := known.SequenceNumber >= 0 || known.Offset == "" && known.StartTime.IsZero()
+	// A start by time whose first event is not yet known counts as beyond.
 	beyond := c.Pinned > known.SequenceNumber+1 || c.Pinned == records.Unpinned && c.Epoch > known.Epoch
 	return numbered && beyond && c.Pinned != known.Pinned
 }

@@ -43,9 +43,7 @@ var finishMutations = []mutation{
 		rule: "A sink is flushed again only once its last flush is saved",
 		edits: []edit{{"internal/dispatch/sink.go",
 			"s.tenure.SaveMark() == nil",
-			"true"}, {"internal/dispatch/sink.go",
-			"\ts.tenure.SaveSoon()\n",
-			""}},
+			"true"}},
 		pkg: "internal/dispatch", test: "TestEachFlushIsSavedBeforeTheNext", complaint: "the checkpoints at each flush",
 	},
 	{
