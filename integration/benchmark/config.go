@@ -34,6 +34,7 @@ type sizes struct {
 	checkpointEvents         int           // timed, for the side that checkpoints each batch
 	concurrentEvents         int           // timed, with the I/O handler called concurrently
 	inOrderEvents            int           // timed, with the I/O handler called in order
+	lateEvents               int           // timed, with late acknowledgements; whole windows
 	latencyEvents            int           // timed, per partition
 	memoryEvents             int           // per partition, in the smaller backlog
 	budgetBytes              int           // per partition, in a backlog of large events
@@ -52,7 +53,7 @@ var (
 		// Enough to keep two cores busy past the first timed checkpoint.
 		smallEvents: 1_280_000, largeEvents: 256_000,
 		warmUp:           700, // more than any side buffers while it waits for the others to attach
-		checkpointEvents: 64_000, concurrentEvents: 64_000, inOrderEvents: 1200,
+		checkpointEvents: 64_000, concurrentEvents: 64_000, inOrderEvents: 1200, lateEvents: 60_000,
 		latencyEvents: 150, memoryEvents: 2000, printedEvents: 640_000,
 		budgetBytes: 30_000_000, blockedFor: 5 * time.Second,
 		distantSites: []site{
@@ -67,7 +68,7 @@ var (
 	}
 	quickSizes = sizes{
 		smallEvents: 3200, largeEvents: 3200, warmUp: 100,
-		checkpointEvents: 1200, concurrentEvents: 1200, inOrderEvents: 40,
+		checkpointEvents: 1200, concurrentEvents: 1200, inOrderEvents: 40, lateEvents: 2000,
 		latencyEvents: 5, memoryEvents: 100, printedEvents: 3200,
 		budgetBytes: 1_000_000, blockedFor: 50 * time.Millisecond,
 		distantSites:    []site{{partitions: 4, brokerRoundTrip: 5 * time.Millisecond}},
@@ -84,7 +85,7 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 	only := flags.String("only", "", "comma-separated `names` of sections ("+strings.Join(sectionNames(), ", ")+
 		") or fleet scenarios ("+strings.Join(scenarioNames(), ", ")+"); default: all")
 	sides := flags.String("sides", "baton,greedy,balanced", "comma-separated `sides` of the fleet scenarios")
-	longer := flags.Int("longer", 1, "multiply the timed events of throughput, checkpoints, concurrency, latency and consume by this, at most 4")
+	longer := flags.Int("longer", 1, "multiply the timed events of throughput, checkpoints, concurrency, finishing, latency and consume by this, at most 4")
 	flags.IntVar(&c.runs, "runs", 0, "repeats of each measurement (default 5; 3 for postgres-network, scale, distance and fleet; 1 with -quick)")
 	flags.IntVar(&c.parallel, "parallel", 16, "fleet scenarios that run at once")
 	flags.BoolVar(&c.quick, "quick", false, "tiny sizes, to see that it works; the figures mean nothing")
@@ -108,7 +109,7 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 		c.sizes, c.runs = quickSizes, cmp.Or(c.runs, 1)
 	}
 	c.runs, c.fleetRuns = cmp.Or(c.runs, 5), cmp.Or(c.runs, 3)
-	for _, events := range []*int{&c.smallEvents, &c.largeEvents, &c.checkpointEvents, &c.concurrentEvents, &c.inOrderEvents, &c.latencyEvents, &c.printedEvents} {
+	for _, events := range []*int{&c.smallEvents, &c.largeEvents, &c.checkpointEvents, &c.concurrentEvents, &c.inOrderEvents, &c.lateEvents, &c.latencyEvents, &c.printedEvents} {
 		*events *= *longer
 	}
 	for name := range strings.SplitSeq(*sides, ",") {

@@ -54,6 +54,7 @@ var sections = []section{
 	{name: "throughput", measure: (*bench).throughput},
 	{name: "checkpoints", measure: (*bench).checkpoints},
 	{name: "concurrency", measure: (*bench).concurrency},
+	{name: "finishing", measure: (*bench).finishing},
 	{name: "latency", measure: (*bench).latency},
 	{name: "memory", measure: (*bench).memory},
 	{name: "postgres", measure: (*bench).transactions},

@@ -38,9 +38,13 @@ func wantRows(t *testing.T, args string, patterns ...string) {
 
 func TestAQuickRunMeasuresEverySideAndWritesProfiles(t *testing.T) {
 	profiles := t.TempDir()
-	wantRows(t, "-quick -only concurrency,latency -cpuprofile "+profiles,
+	wantRows(t, "-quick -only concurrency,finishing,latency -cpuprofile "+profiles,
 		`\d+ cores, .* go1\.`,
 		`Baton, Concurrency 64 \| [1-9]`, `Official, greedy, in order \| [1-9]`, `at least 30 \| (yes|\*\*no\*\*)`,
+		`50ms late, Window 1000: share of the 20000 .* \| [\d.]+ \| at least 0.8 \|`,
+		`4 partitions; Async handler, 50ms late, Window 250: share of the 20000 .* \| [\d.]+ \| at least 0.8 \|`,
+		`100 B, 4 partitions; Async handler, prompt: .* \| [\d.]+ \| at least 0.85 \|`,
+		`10 KB, 4 partitions; Sink handler: .* \| [\d.]+ \| at least 0.85 \|`,
 		`Bare loop \| [\d.]+ ms \| [\d.]+ ms`, `Baton, event handler \| [\d.]+ ms`)
 	if info, err := os.Stat(filepath.Join(profiles, "latency-bare-loop-1.pprof")); err != nil || info.Size() == 0 {
 		t.Errorf("no profile: %v", err)

@@ -66,6 +66,10 @@ type spec struct {
 	Unchecked   bool          // its transactions in PostgreSQL carry no checkpoint
 	Work        time.Duration // what the handler waits for each event
 
+	Async, Sink bool          // Baton's handler is an AsyncHandler, or a SinkHandler
+	AckDelay    time.Duration // how late the AsyncHandler calls done
+	Window      int           // the AsyncHandler's; zero is the default
+
 	WarmUp, Timed int    // events over all partitions
 	Stamped       bool   // bodies hold their time of sending
 	Profile       string // a file for the CPU profile

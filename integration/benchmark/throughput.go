@@ -26,6 +26,9 @@ func (s sizes) backlogs(partitions int) []backlog {
 }
 
 func (l backlog) String() string {
+	if l.partitions == 1 {
+		return l.size + ", 1 partition"
+	}
 	return fmt.Sprintf("%s, %d partitions", l.size, l.partitions)
 }
 
