@@ -21,8 +21,7 @@ type Member struct {
 	Kind string `json:"kind"`
 	// State is active, waiting, leaving, impaired or expired.
 	State string `json:"state"`
-	// Joining says that it is impaired only so soon after its start that this is no
-	// sign of a fault: a newcomer waits to learn whether the members before it are alive.
+	// Joining says that it is impaired through no fault: a newcomer waits to learn whether the members before it are alive.
 	Joining bool `json:"joining,omitempty"`
 	// Seen is its last write, by the store's clock.
 	Seen       time.Time `json:"last_seen"`
@@ -62,8 +61,9 @@ func (g *Group) members(snapshot records.Snapshot) []Member {
 	for _, m := range byID {
 		if m.life.Expired() {
 			m.State = StateExpired
+		} else if m.State == string(records.Joining) {
+			m.State, m.Joining = string(records.Impaired), true
 		}
-		m.Joining = m.live() && snapshot.Members[m.ID].Joining() && len(m.Partitions) == 0 && len(byID) > 1
 		m.Partitions = append([]string{}, m.Partitions...)
 		slices.SortFunc(m.Partitions, records.ComparePartitions)
 		members = append(members, m)

@@ -128,11 +128,11 @@ func TestAnEnqueueTimeDoesNotOutliveItsPosition(t *testing.T) {
 	})
 }
 
-func TestAnImpairedMemberIsJoiningOnlyAtFirst(t *testing.T) {
+func TestANewcomerIsShownApartFromAMemberThatCannotRead(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.addWorker("0")
-		for id, beat := range map[string]int64{"a-young": 2, "b-old": 20} {
-			_, _, err := w.truth.PutMember(w.Context(), records.Member{ID: id, State: records.Impaired, Beat: beat})
+		for id, state := range map[string]records.State{"a-new": records.Joining, "b-broken": records.Impaired} {
+			_, _, err := w.truth.PutMember(w.Context(), records.Member{ID: id, State: state})
 			w.check(err)
 		}
 		if m := w.status().Members; !m[0].Joining || m[0].State != "impaired" || m[1].Joining || m[2].Joining {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/ownership"
 )
 
 // SuspendOptions configures [Group.Suspend].
@@ -65,11 +66,14 @@ func (g *Group) Suspend(ctx context.Context, options *SuspendOptions) ([]string,
 	if g.hint(ctx, suspended); err != nil {
 		return suspended, err
 	}
-	v := g.join(partitions, false, "")
-	defer func() { _ = v.member.Leave(context.WithoutCancel(ctx)) }() // it owns nothing, so it may as well expire
+	v := g.watch(partitions)
+	defer v.stepOut(ctx)
 	err = v.awaitOwners(ctx, func(ctx context.Context) (bool, error) {
 		snapshot, vacant, err := v.listOwners(ctx, partitions, false)
-		if err != nil {
+		if errors.Is(err, ownership.ErrLapsed) {
+			v.stepOut(ctx) // it owned nothing, and joins again if it must
+			return false, nil
+		} else if err != nil {
 			return false, err
 		}
 		if err := g.checkStanding(ctx, snapshot, partitions); err != nil || !vacant {

@@ -15,7 +15,7 @@ var errNotJoined = errors.New("could not join the consumer group in time")
 // visit is a call's short membership of the group. It may own some partitions, and reads none.
 type visit struct {
 	*Group
-	member *ownership.Visitor
+	member *ownership.Visitor // nil while the call only watches
 	// live says that the group may be running, so the partitions are suspended for reason.
 	live   bool
 	reason string
@@ -32,11 +32,18 @@ type visit struct {
 	told    map[string]bool
 }
 
-func (g *Group) join(partitions []string, live bool, reason string) *visit {
+// watch begins a visit that is no member yet.
+func (g *Group) watch(partitions []string) *visit {
 	return &visit{
-		Group: g, member: ownership.Visit(g.records, g.timings, partitions), live: live, reason: reason, partitions: partitions,
-		epochs: make([]int64, len(partitions)), reset: make([]bool, len(partitions)), lease: g.timings.Lease, told: map[string]bool{},
+		Group: g, partitions: partitions, epochs: make([]int64, len(partitions)), reset: make([]bool, len(partitions)),
+		lease: g.timings.Lease, told: map[string]bool{},
 	}
+}
+
+func (g *Group) join(partitions []string, live bool, reason string) *visit {
+	v := g.watch(partitions)
+	v.member, v.live, v.reason = ownership.Visit(g.records, g.timings, partitions), live, reason
+	return v
 }
 
 // claim takes every partition under a new epoch.
@@ -116,4 +123,15 @@ func (v *visit) leave(ctx context.Context) error {
 		return fmt.Errorf("could not leave the group, so workers may wait %s for its partitions: %w", v.timings.Lease, err)
 	}
 	return nil
+}
+
+// stepOut ends the membership, if there is one, of a visit that owns nothing.
+func (v *visit) stepOut(ctx context.Context) {
+	if v.member == nil {
+		return
+	}
+	if err := v.member.Leave(context.WithoutCancel(ctx)); err != nil {
+		v.notef("could not delete this command's member record, which expires in %s: %v", v.timings.Lease, err)
+	}
+	v.member = nil
 }

@@ -40,7 +40,11 @@ func (v *visit) awaitOwners(ctx context.Context, try func(context.Context) (bool
 // partitions. An owner that has expired could still wake, until it is expelled. With moves,
 // so could a member that would ignore a moved checkpoint.
 func (v *visit) listOwners(ctx context.Context, partitions []string, moves bool) (_ records.Snapshot, vacant bool, _ error) {
-	snapshot, err := v.member.List(ctx)
+	list, self := v.records.List, ""
+	if v.member != nil {
+		list, self = v.member.List, v.member.ID()
+	}
+	snapshot, err := list(ctx)
 	if snapshot.Time.IsZero() {
 		return snapshot, false, err
 	}
@@ -49,7 +53,7 @@ func (v *visit) listOwners(ctx context.Context, partitions []string, moves bool)
 	}
 	owns := map[string][]string{}
 	for _, id := range partitions {
-		if owner := snapshot.Ownerships[id].Owner; owner != "" && owner != v.member.ID() {
+		if owner := snapshot.Ownerships[id].Owner; owner != "" && owner != self {
 			owns[owner] = append(owns[owner], id)
 		}
 	}
@@ -68,6 +72,10 @@ func (v *visit) listOwners(ctx context.Context, partitions []string, moves bool)
 		what := fmt.Sprintf("%.80q to release %s", id, describePartitions(owns[id]))
 		if m.Life(snapshot.Time, v.timings).Expired() {
 			what = fmt.Sprintf("%.80q, which is silent, to be expelled", id)
+			// Only a member may expel another, and there may be no worker left to do it.
+			if v.member == nil {
+				v.member = ownership.Visit(v.records, v.timings, v.partitions)
+			}
 		}
 		awaited, v.lease, news = append(awaited, what), max(v.lease, m.Lease), v.isNews(id) || news
 	}
@@ -77,8 +85,11 @@ func (v *visit) listOwners(ctx context.Context, partitions []string, moves bool)
 	if len(awaited) == 0 {
 		return snapshot, true, nil // a failure to expel any other member is no concern of this call
 	}
-	_, beatErr := v.member.Lease()
-	return snapshot, false, errors.Join(err, beatErr)
+	if v.member != nil {
+		_, beatErr := v.member.Lease()
+		err = errors.Join(err, beatErr)
+	}
+	return snapshot, false, err
 }
 
 func (v *visit) isNews(subject string) bool {

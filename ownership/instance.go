@@ -105,8 +105,9 @@ func (i *Instance) Run(ctx context.Context) error {
 	watches.Go(func() { i.watchHub(ctx) })
 	watches.Go(func() { i.watchPartitions(ctx) })
 	watches.Go(func() { i.watchSuspended(ctx) })
+	planner := newPlanner(i.config.ByLoad, i.config.Capacity, i.timings)
 	for first := true; ctx.Err() == nil; first = false {
-		l := loop{Instance: i, life: ctx, member: i.join(first), planner: newPlanner(i.config.ByLoad, i.config.Capacity, i.timings), proven: !first}
+		l := loop{Instance: i, life: ctx, member: i.join(first), planner: planner, proven: !first}
 		l.run()
 	}
 	watches.Wait()

@@ -133,7 +133,7 @@ func TestAMemberRenewsAtOnceForANewcomerThatWaitsForThat(t *testing.T) {
 		a, _ := s.join("a")
 		b, _ := s.join("b")
 		before := s.list(b).Members["a"].Beat
-		b.say(records.Impaired)
+		b.say(records.Joining)
 		synctest.Wait()
 		s.list(a)
 		if after := s.list(b).Members["a"].Beat; after != before+1 {

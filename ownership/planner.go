@@ -41,7 +41,8 @@ type idle struct {
 	watched []string
 }
 
-// planner decides for one member, and remembers what it must between listings.
+// planner decides for one instance, and remembers what it must between listings. It outlasts
+// an expulsion, which must not end a wait.
 type planner struct {
 	timings  timing.Timings
 	byLoad   bool
@@ -69,6 +70,9 @@ func (p *planner) decide(f facts) decision {
 	p.waits.update(f)
 	if !f.unlisted {
 		p.watchIdle(f)
+		if p.waits.own.forNew() && p.needed(f) {
+			p.waits.own = wait{}
+		}
 		p.obstacle = p.loadObstacle(f)
 	}
 	d := decision{
@@ -78,8 +82,10 @@ func (p *planner) decide(f facts) decision {
 	self := loadbalancer.Active
 	if f.leaving {
 		self, d.say = loadbalancer.Leaving, records.Leaving
-	} else if d.wait.lasts(f.now) || unreachable(f.hub, p.timings) {
+	} else if impairment(f.hub, d.wait, p.timings, f.now) != nil {
 		self, d.say = loadbalancer.Impaired, records.Impaired
+	} else if d.wait.lasts(f.now) {
+		self, d.say = loadbalancer.Impaired, records.Joining
 	}
 
 	switch {
@@ -110,6 +116,15 @@ func (p *planner) decide(f facts) decision {
 		d.drained = f.leaving && (len(f.keepers) == 0 || !p.waits.anyTaker())
 	}
 	return d
+}
+
+// needed reports whether a partition waits for a taker: nobody has claimed it, or its owner
+// wants to leave. The peers that are owed it may be dead, so a newcomer must not stand by.
+func (p *planner) needed(f facts) bool {
+	return p.waits.anyPeer(func(peer *peer) bool { return peer.State == records.Leaving && peer.owns > 0 }) ||
+		slices.ContainsFunc(f.view.Partitions, func(v partitionView) bool {
+			return v.Neglected && v.Owner == "" && f.now.Sub(p.neglected[v.ID]) >= p.timings.Retry()
+		})
 }
 
 // describe is the view with this member in it. For its own partitions the keepers

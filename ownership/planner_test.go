@@ -31,7 +31,7 @@ func seeing(owners string, peer records.State, changes ...func(*facts)) facts {
 		}
 	}
 	if peer != "" {
-		state := map[records.State]loadbalancer.State{records.Waiting: loadbalancer.Waiting, records.Leaving: loadbalancer.Leaving, records.Impaired: loadbalancer.Impaired}[peer]
+		state := map[records.State]loadbalancer.State{records.Waiting: loadbalancer.Waiting, records.Leaving: loadbalancer.Leaving, records.Impaired: loadbalancer.Impaired, records.Joining: loadbalancer.Impaired}[peer]
 		f.view.Peers = []loadbalancer.Instance{{ID: "peer-1", State: state}}
 		f.view.Members = map[string]records.Member{"peer-1": {ID: "peer-1", Version: records.Version{Modified: noon}, State: peer, Lease: 15 * second, Beat: 100}}
 	}
@@ -125,7 +125,7 @@ func TestDecisions(t *testing.T) {
 		"it leaves":                       {[]facts{seeing("mp", records.Waiting, leaving)}, "leaving; give 0; 250ms"},
 		"it leaves, and cannot list":      {[]facts{seeing("mp", records.Waiting, leaving, unlisted)}, "leaving; 1s"},
 		"it leaves, and nobody takes":     {[]facts{seeing("m", "", leaving)}, "leaving; drained; 250ms"},
-		"it leaves, and a newcomer waits": {[]facts{seeing("mm", records.Impaired, leaving, beat(2))}, "leaving; 250ms"},
+		"it leaves, and a newcomer waits": {[]facts{seeing("mm", records.Joining, leaving)}, "leaving; 250ms"},
 		"it leaves, and a peer is broken": {[]facts{seeing("mm", records.Impaired, leaving)}, "leaving; drained; 250ms"},
 		"it has left":                     {[]facts{seeing("pp", records.Active, leaving)}, "leaving; drained; 5s"},
 		"a peer knows more partitions":    {[]facts{seeing("mp", records.Active, func(f *facts) { f.known = f.known[:1] })}, "active; ask the hub; 5s"},
@@ -134,7 +134,7 @@ func TestDecisions(t *testing.T) {
 		"an official processor":           {[]facts{seeing("mp", records.Active, func(f *facts) { f.view.Peers[0].State = loadbalancer.Foreign })}, "active; 1s"},
 		"a peer takes nothing":            {idlePeer, "active; wait peer-1,30s; 250ms"},
 		"and is left out":                 {append(idlePeer, idlePeer[2]), "active; claim 2; claim 3; 250ms"},
-		"a young peer may be dead":        {[]facts{seeing("pp", records.Active, beat(1))}, "impaired; 250ms"},
+		"a young peer may be dead":        {[]facts{seeing("pp", records.Active, beat(1))}, "joining; 250ms"},
 		"it has renewed":                  {[]facts{seeing("pp", records.Active, beat(1)), seeing("pp", records.Active, beat(2))}, "waiting; 250ms"},
 		"nobody owns a partition":         {[]facts{seeing(".", "", paused), seeing(".", "", paused, after(20*second))}, "active; unowned 0; 5s"},
 	} {

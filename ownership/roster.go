@@ -17,11 +17,11 @@ type roster struct {
 	self    string
 	timings timing.Timings
 
-	staying  []string             // the members of the last listing that were not leaving
-	gone     map[string]bool      // owners known to have no member record
-	graces   map[string]time.Time // by ETag of an expired member record: not expelled before
-	free     map[string]time.Time // when a version of a free record was first seen
-	impaired map[string]bool
+	staying []string             // the members of the last listing that were not leaving
+	gone    map[string]bool      // owners known to have no member record
+	graces  map[string]time.Time // by ETag of an expired member record: not expelled before
+	free    map[string]time.Time // when a version of a free record was first seen
+	joining map[string]bool      // the members that the last listing showed as that
 }
 
 // patience says whether a member may expel others: only while its own lease is
@@ -111,16 +111,16 @@ func (r *roster) settled(s records.Snapshot, id string, stored records.Member) {
 	}
 }
 
-// awaited reports whether a member has begun to say that it is impaired. It may be a
-// newcomer that waits for this member's next heartbeat, to learn that it is alive.
+// awaited reports whether a member has begun to say that it is joining. It may
+// wait for this member's next heartbeat, to learn that it is alive.
 func (r *roster) awaited(s records.Snapshot) (awaited bool) {
-	impaired := map[string]bool{}
+	joining := map[string]bool{}
 	for id, member := range s.Members {
-		if member.State == records.Impaired {
-			impaired[id], awaited = true, awaited || !r.impaired[id]
+		if member.State == records.Joining {
+			joining[id], awaited = true, awaited || !r.joining[id]
 		}
 	}
-	r.impaired = impaired
+	r.joining = joining
 	return awaited
 }
 
@@ -150,7 +150,7 @@ func peerState(state records.State, life records.Life) loadbalancer.State {
 	switch {
 	case state == records.Leaving:
 		return loadbalancer.Leaving
-	case state == records.Impaired:
+	case state == records.Impaired || state == records.Joining:
 		return loadbalancer.Impaired
 	case state == records.Waiting && !life.Late: // nothing is handed to one that may be dead
 		return loadbalancer.Waiting

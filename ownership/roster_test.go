@@ -159,7 +159,7 @@ func TestAMemberThatTurnsImpairedIsAnsweredOnce(t *testing.T) {
 	for i, step := range []struct {
 		state   records.State
 		awaited bool
-	}{{records.Active, false}, {records.Impaired, true}, {records.Impaired, false}, {records.Waiting, false}, {records.Impaired, true}} {
+	}{{records.Active, false}, {records.Joining, true}, {records.Joining, false}, {records.Impaired, false}, {records.Joining, true}} {
 		if got := r.awaited(records.Snapshot{Members: listedPeer(step.state, 0)}); got != step.awaited {
 			t.Errorf("listing %d: got %t", i, got)
 		}

@@ -60,16 +60,13 @@ func impairment(hub broker.Health, own wait, t timing.Timings, now time.Time) er
 	return nil
 }
 
-// youngBeats is the most heartbeats of a member that could be part of a crash loop: about a
-// minute's. A crash costs little of a longer life.
-const youngBeats = 12
-
 // peer is what a member remembers of another.
 type peer struct {
 	records.Member           // as last listed
 	late           bool      // it has been silent for most of its lease, and may be dead
 	owns           int       // partitions
 	seen, renewed  time.Time // when it was first listed, and last listed with a new heartbeat
+	youngUntil     time.Time // by the store's clock
 	impaired       time.Time // since when it has been that while it owns partitions; zero if not
 	wait           wait
 	// overdue is for how long it has left partitions free that it was owed, if it still is.
@@ -79,7 +76,19 @@ type peer struct {
 
 func (p *peer) takes() bool { return p.Takes(records.Life{Late: p.late}) }
 
-func (p *peer) young() bool { return p.Beat <= youngBeats && p.State != records.Leaving }
+func (p *peer) joining() bool { return p.State == records.Joining && !p.late }
+
+// young reports whether it could be part of a crash loop.
+func (p *peer) young() bool { return p.Modified.Before(p.youngUntil) && p.State != records.Leaving }
+
+// youthLeft is how much longer a member counts as young: until it has lived for a minute, or
+// for four leases if that is more. A crash costs little of a longer life. Its record has no
+// time of birth, so its age is judged by its heartbeats, of which a lease usually has three.
+// The first few writes are changes of state, and take no time.
+func youthLeft(m records.Member, t timing.Timings) time.Duration {
+	lease := cmp.Or(m.Lease, t.Lease)
+	return max(time.Minute, 4*lease) - time.Duration(min(max(m.Beat-4, 0), 10_000))*(lease/3)
+}
 
 // waits has this member's wait and its peers'.
 type waits struct {
@@ -135,7 +144,9 @@ func (w *waits) countDeaths(f facts) {
 		if _, listed := f.view.Members[id]; listed {
 			continue
 		}
-		if delete(w.peers, id); peer.late && peer.young() {
+		// One that leaves in good order is never late, and releases what it has.
+		died := peer.late || slices.ContainsFunc(f.view.Partitions, func(p partitionView) bool { return p.record.Owner == id })
+		if delete(w.peers, id); died && peer.young() {
 			if w.deaths == 0 || peer.seen.After(w.lastAlive) {
 				w.deaths++
 			}
@@ -154,7 +165,7 @@ func (w *waits) notePeers(f facts) {
 	for id, member := range f.view.Members {
 		p := w.peers[id]
 		if p == nil {
-			p = &peer{Member: member, seen: f.now}
+			p = &peer{Member: member, seen: f.now, youngUntil: member.Modified.Add(youthLeft(member, w.timings))}
 			// One crash is an accident. Any newcomer may be the next of a loop, which can take a
 			// new name each time. So that healthy ones suffer little, the wait doubles only once.
 			if w.peers[id] = p; w.deaths > 1 && p.young() {
@@ -286,12 +297,12 @@ func (w *waits) anyPeer(is func(*peer) bool) bool {
 // anyTaker reports whether a peer would take a partition. A newcomer that waits counts: its
 // wait ends when it sees that the others are leaving.
 func (w *waits) anyTaker() bool {
-	return w.anyPeer(func(p *peer) bool { return p.takes() || p.Joining() && !p.late })
+	return w.anyPeer(func(p *peer) bool { return p.takes() || p.joining() })
 }
 
 // expectsNewcomer reports whether this member or a peer may be about to end its first wait.
 func (w *waits) expectsNewcomer(now time.Time) bool {
-	return w.own.forNew() && w.own.lasts(now) || w.anyPeer(func(p *peer) bool { return p.Joining() && !p.late && now.Sub(p.seen) < w.timings.Heartbeat })
+	return w.own.forNew() && w.own.lasts(now) || w.anyPeer(func(p *peer) bool { return p.joining() && now.Sub(p.seen) < w.timings.Heartbeat })
 }
 
 // allWell reports whether nobody has just failed, is late, wants something or waits. Every

@@ -324,3 +324,18 @@ func TestALiveResetOfAWholeStandardHubTakesUnderNineSeconds(t *testing.T) {
 		})
 	}
 }
+
+// A member record would refuse another operator's reset, and trouble the workers if it stayed.
+func TestSuspendJoinsTheGroupOnlyToExpel(t *testing.T) {
+	t.Parallel()
+	withReceipts(t, false, func(r *receipts, d *desk) {
+		d.Store.Intercept(func(c simulation.Call) simulation.Fault {
+			if isHeartbeat(c) {
+				r.Error("it wrote a member record")
+			}
+			return simulation.Fault{}
+		})
+		_, err := d.Suspend(r.Context(), nil)
+		r.must(err)
+	})
+}

@@ -282,3 +282,63 @@ func TestInstancesOfOneNameThatStartTogetherShareAtOnce(t *testing.T) {
 		w.settled(time.Second, fleet...)
 	})
 }
+
+func TestACrashLoopIsLeftOutAtAnyHeartbeatAndWithLongLives(t *testing.T) {
+	t.Parallel()
+	for life, timings := range map[time.Duration]processor.Timings{
+		12 * time.Second: {Heartbeat: time.Second, Lease: 5 * time.Second}, 50 * time.Second: {},
+	} {
+		inWorld(t, 8, func(w *world) {
+			options := processor.Options{Timings: timings}
+			w.create("healthy", options).consume()
+			pass(2 * time.Minute)
+			var last float64
+			for n := range 6 {
+				i := w.create(fmt.Sprint("life", n), options).consume()
+				pass(life)
+				i.crash()
+				last = w.unreadShare(life * 2 / 3)
+			}
+			want(w, fmt.Sprintf("unread after the sixth life of %s", life), last, 0)
+		})
+	}
+}
+
+func TestANewcomerDoesNotStandByWhileAPartitionWaitsForATaker(t *testing.T) {
+	t.Parallel()
+	for _, drain := range []bool{false, true} {
+		inWorld(t, 4, func(w *world) {
+			fleet := w.fleet(2)
+			fleet[1].crash()
+			w.create("new", processor.Options{}).consume()
+			pass(time.Second)
+			want(w, "its share while a young member is silent", w.ledger.Shares()["new"], 0)
+			began := time.Now()
+			if drain {
+				w.must(fleet[0].Drain(w.Context()))
+			}
+			w.must(fleet[0].Shutdown(w.Context()))
+			pass(2*time.Second - time.Since(began))
+			want(w, "it took 2 s or less", time.Since(began) <= 2*time.Second, true)
+			want(w, "its share", w.ledger.Shares()["new"], 2)
+		})
+	}
+}
+
+func TestAnExpulsionDoesNotEndTheWaitOfAnInstanceThatCannotRead(t *testing.T) {
+	t.Parallel()
+	inWorld(t, 8, func(w *world) {
+		w.fleet(1)
+		b := w.create("b", processor.Options{})
+		b.Broker.FailAttaches(simulation.ErrUnreachable)
+		b.consume()
+		pass(5 * time.Minute)
+		id := b.OwnerID()
+		b.Freeze()
+		pass(lease + heartbeat)
+		b.Thaw()
+		if unread := w.unreadShare(3 * time.Minute); unread > 0.015 || b.OwnerID() == id {
+			t.Errorf("unread: %.3f, as %s and then %s", unread, id, b.OwnerID())
+		}
+	})
+}

@@ -32,13 +32,6 @@ func (m Member) Takes(life Life) bool {
 	return !life.Late && (m.State == Active || m.State == Waiting)
 }
 
-// joiningBeats is the most writes that a newcomer makes before its wait for a share ends.
-const joiningBeats = 5
-
-// Joining reports whether the member says that it is impaired only because it is new. The
-// format has one word for both.
-func (m Member) Joining() bool { return m.State == Impaired && m.Beat <= joiningBeats }
-
 // OwnerLife judges whoever an ownership names. It reports false if that is nobody,
 // or a member that the snapshot lacks.
 func (s Snapshot) OwnerLife(o Ownership, t timing.Timings) (Life, bool) {

@@ -24,6 +24,7 @@ const (
 	keyLease           = "leasems"
 	keyBeat            = "beat"
 	keyYields          = "yields"
+	keyJoining         = "joining"
 	keyOwner           = "ownerid"
 	keyEpoch           = "epoch"
 	keyOffset          = "offset"
@@ -63,7 +64,8 @@ const (
 	Active   State = "active"   // has its quota
 	Waiting  State = "waiting"  // is under its quota and claims what is released at once
 	Leaving  State = "leaving"  // wants its partitions taken
-	Impaired State = "impaired" // takes no share: it cannot read, or is joining
+	Impaired State = "impaired" // takes no share, since it cannot read
+	Joining  State = "joining"  // takes no share yet, since it is new
 )
 
 // Feature is something that a member does, and a released one may not.
@@ -107,6 +109,9 @@ func (m Member) metadata() map[string]string {
 		keyLease: strconv.FormatInt((m.Lease + time.Millisecond - 1).Milliseconds(), 10),
 		keyBeat:  strconv.FormatInt(m.Beat, 10),
 	}
+	if m.State == Joining { // the format has no such state, and this one keeps any peer from giving it work
+		metadata[keyState], metadata[keyJoining] = string(Impaired), "true"
+	}
 	if m.Yields {
 		metadata[keyYields] = "true"
 	}
@@ -124,6 +129,9 @@ func parseMember(id string, r checkpointstore.Record) Member {
 	}
 	if s := State(r.Metadata[keyState]); s == Waiting || s == Leaving || s == Impaired {
 		m.State = s
+	}
+	if m.State == Impaired && r.Metadata[keyJoining] == "true" {
+		m.State = Joining
 	}
 	m.Capacity = amount(r.Metadata[keyCapacity])
 	for feature := range strings.FieldsFuncSeq(r.Metadata[keyFeatures], func(r rune) bool { return r == ',' }) {
