@@ -40,6 +40,8 @@ type attempt[P any] struct {
 	sequence int64
 	began    time.Time
 	ended    atomic.Bool
+	// answered says that the handler has given its result, which may be after a timeout has ended the attempt.
+	answered atomic.Bool
 	// These are nil unless there is a tracer, or a timeout.
 	endSpan func(error)
 	ctx     context.Context
@@ -51,6 +53,8 @@ type attempt[P any] struct {
 	timedOut    atomic.Bool
 	lateSuccess atomic.Bool
 	result      chan error
+	// givenUp says that the event gets no more attempts. It is under the lock, and set on the first.
+	givenUp bool
 }
 
 // runAsync returns when delivery has stopped and the events have their results, or can no longer be saved.
@@ -123,8 +127,19 @@ func (at *attempt[P]) start(event *broker.Event) error {
 // done is the handler's callback. Its first call counts. A success after the timeout counts too,
 // or a sink that is slower than that would be sent the event for ever.
 func (at *attempt[P]) done(err error) {
-	if !at.end(err) && err == nil && at.timedOut.Load() {
-		at.first.lateSuccess.Store(true)
+	if !at.answered.Swap(true) && !at.end(err) && err == nil && at.timedOut.Load() {
+		at.first.succeedLate()
+	}
+}
+
+// succeedLate finishes an event that was given up. Any other is finished by its next attempt.
+func (at *attempt[P]) succeedLate() {
+	a := at.async
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if !at.lateSuccess.Swap(true) && at.givenUp {
+		a.tenure.Lift(at.sequence)
+		a.tenure.Finish(at.sequence)
 	}
 }
 
@@ -188,8 +203,11 @@ func (a *async[P]) retry(first *attempt[P], err error) {
 	a.retrying.Go(func() {
 		finished := a.settle(t, a.judge(err))
 		a.mu.Lock()
-		if a.failing--; !finished {
-			a.abandoned = min(a.abandoned, first.sequence)
+		if a.failing--; !finished && first.lateSuccess.Load() {
+			a.tenure.Lift(first.sequence)
+			finished = true
+		} else if !finished {
+			a.abandoned, first.givenUp = min(a.abandoned, first.sequence), true
 		}
 		a.mu.Unlock()
 		a.conclude(first.sequence, finished)
