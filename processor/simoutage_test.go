@@ -116,9 +116,6 @@ func (w *worker) chooseFault(call simulation.Call) simulation.Fault {
 	r, inForce := s.rolls.storeCall(call), w.inForce()
 	fault := decide(s.rolls, question{r.id, "fault", int64(inForce)}, drawFault(r.dice, call, inForce))
 	s.ledger.Served(call, fault.Err == nil && !fault.Hang && !fault.LoseReply && fault.Delay < callTimeout)
-	if w.style.Flushes && !w.suffered.Load() {
-		s.ledger.Requested(call)
-	}
 	if isList(call) && (!s.large || inForce.has(listingsStale) || inForce.has(listingsTorn)) {
 		fault.Distort = func(now checkpointstore.Listing) checkpointstore.Listing { return w.distort(r, inForce, now) }
 	}

@@ -296,13 +296,16 @@ type style struct {
 	Pace     time.Duration // the longest ordinary handler call
 	Prefetch int
 	ByLoad   bool
-	// Clients takes partition clients, and marks events unless it Checkpoints at once.
-	Clients, Checkpoints bool
+	// Clients takes partition clients, and marks events unless it Checkpoints at once or Acks each.
+	Clients, Checkpoints, Acks bool
+	Late                       time.Duration // the longest ordinary wait for an Ack or a done
 
 	// The rest is for an application that calls Process instead.
-	Batches, Keyed, Flushes, DeadLetters, OnlyPermanent bool
-	Window                                              int
-	HandlerTimeout, BatchWait                           time.Duration
+	Batches, Keyed, Async, Sink, DeadLetters, OnlyPermanent bool
+	Window                                                  int
+	HandlerTimeout, BatchWait, FlushInterval                time.Duration
+	FlushBytes                                              int64
+	RefusesInFlush                                          bool // and not in Write
 }
 
 func drawStyle(d dice, name string, in setting) style {
@@ -314,20 +317,36 @@ func drawStyle(d dice, name string, in setting) style {
 		ByLoad:   in.byLoad && d.of("by load").chance(0.9),
 		Clients:  d.of("clients").chance(1.0 / 3),
 	}
+	late := pick(d.of("late"), 0, 100*time.Millisecond, time.Second)
 	if s.Clients {
-		s.Checkpoints = d.of("checkpoints").chance(0.5)
+		if s.Acks = d.of("acks").chance(0.4); s.Acks {
+			s.Late = late
+		} else {
+			s.Checkpoints = d.of("checkpoints").chance(0.5)
+		}
 		return s
 	}
-	if s.Batches = d.of("batches").chance(0.5); s.Batches {
-		s.BatchWait = d.of("batch wait").between(0, 300*time.Millisecond)
+	switch d.of("handler").intN(4) {
+	case 0:
+		s.Async, s.Late, s.Window = true, late, pick(d.of("window"), 0, 20)
+	case 1:
+		s.Sink, s.RefusesInFlush = true, d.of("refuses in flush").chance(0.5)
+		if s.FlushBytes = bodySize * pick[int64](d.of("flush bytes"), 0, 0, 5, 40); s.FlushBytes == 0 || d.of("both").chance(0.5) {
+			s.FlushInterval = d.of("flush interval").between(500*time.Millisecond, 10*time.Second)
+		}
+	default:
+		if s.Batches = d.of("batches").chance(0.5); s.Batches {
+			s.BatchWait = d.of("batch wait").between(0, 300*time.Millisecond)
+		}
+		if s.Keyed = d.of("keyed").chance(0.5); s.Keyed {
+			s.Window = pick(d.of("window"), 0, 10)
+		}
 	}
-	if s.Keyed = d.of("keyed").chance(0.5); s.Keyed {
-		s.Window = pick(d.of("window"), 0, 10)
-	}
-	s.Flushes, s.DeadLetters = d.of("flushes").chance(0.4), d.of("dead letters").chance(0.4)
+	s.DeadLetters = d.of("dead letters").chance(0.4)
 	s.OnlyPermanent = s.DeadLetters && d.of("only permanent").chance(0.5)
-	if d.of("times out").chance(0.3) {
-		s.HandlerTimeout = d.of("timeout").between(time.Millisecond, time.Second)
+	if timed := d.of("times out"); timed.chance(0.3) || s.Async && timed.chance(0.6) {
+		// A failure must have a chance to come in time, or a poisoned event would never be told from a slow one.
+		s.HandlerTimeout = d.of("timeout").between(time.Millisecond+s.Late/2, time.Second)
 	}
 	return s
 }

@@ -187,7 +187,11 @@ func (s *scenario) judge(byCount bool) {
 	if byCount {
 		s.ledger.CheckShares(s.machines(), s.partitions, stillFor/2)
 	}
-	s.ledger.CheckEvents(s.hub.Sent())
+	// A sink that is flushed by size alone keeps the last events until the shutdown.
+	unflushed := slices.ContainsFunc(s.serving, func(w *worker) bool { return w.style.Sink && w.style.FlushInterval == 0 })
+	if !unflushed {
+		s.ledger.CheckEvents(s.hub.Sent())
+	}
 	for _, w := range s.serving {
 		w.retire(false)
 	}
@@ -197,7 +201,9 @@ func (s *scenario) judge(byCount bool) {
 	for _, w := range s.all {
 		w.goroutines.Wait()
 	}
-	s.store.Settle()
+	if s.store.Settle(); unflushed {
+		s.ledger.CheckEvents(s.hub.Sent())
+	}
 	if violations := s.ledger.Violations(); len(violations) > 0 {
 		s.t.Errorf("seed %d (rerun: go test ./processor -run '^%s$' -seed %[1]d -seeds 1):\n%[3]s\n\ntrace:\n%s",
 			s.seed, strings.Split(s.t.Name(), "/")[0], strings.Join(violations[:min(len(violations), 10)], "\n"), s.ledger.Trace())
@@ -233,7 +239,7 @@ func (s *scenario) send() {
 		if _, first := s.muted.LoadAndDelete(partition); first {
 			s.watch.Disturb(partition) // the fault shows only now
 		}
-		s.hub.Send(partition, keys...)
+		s.hub.SendKeyed(partition, bodySize, keys...)
 	}
 }
 

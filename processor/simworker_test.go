@@ -72,19 +72,27 @@ func startWorker(s *scenario, machine string, st style) *worker {
 func (w *worker) handler() (processor.Handler, *processor.ProcessOptions) {
 	options := &processor.ProcessOptions{MaxAttempts: 100, MaxRetryDelay: 200 * time.Millisecond, OnStart: func(ctx context.Context, p processor.Partition) error {
 		w.begin(ctx, p)
+		w.tenure(p).Starts()
 		return nil
-	}}
+	}, OnStop: func(_ context.Context, p processor.Partition, _ error) { w.tenure(p).Stops() }}
 	if w.style.Keyed {
 		options.Concurrency, options.Window = 3, w.style.Window
 	}
 	if w.style.DeadLetters {
 		options.MaxAttempts, options.RetryDelay, options.DeadLetter = 2, 10*time.Millisecond, w.deadLetter
 	}
-	if w.style.OnlyPermanent {
-		options.DeadLetterIf = processor.IsPermanent
+	if w.style.DeadLetters && !w.style.OnlyPermanent {
+		options.DeadLetterIf = func(error) bool { return true }
 	}
 	options.HandlerTimeout = w.style.HandlerTimeout
-	if w.style.Batches {
+	switch {
+	case w.style.Async:
+		options.Window = w.style.Window
+		return processor.AsyncHandler(w.startEvent), options
+	case w.style.Sink:
+		options.MaxAttempts, options.FlushBytes, options.FlushInterval = 2, w.style.FlushBytes, w.style.FlushInterval
+		return processor.SinkHandler(w.openSink), options
+	case w.style.Batches:
 		options.MaxBatchSize, options.MaxBatchWait = 4, w.style.BatchWait
 		return processor.BatchHandler(w.handle), options
 	}
@@ -107,23 +115,25 @@ func (w *worker) read(client *partitionclient.Client) {
 	ctx := context.Background()
 	partition := processor.Partition{ID: client.PartitionID(), Epoch: client.Epoch()}
 	w.begin(client.Context(), partition)
+	var inHand sync.WaitGroup
+	defer inHand.Wait()
 	for w.Running() {
 		r := w.scenario.rolls.next(callKind{machine: w.Name, operation: "receive", subject: partition.ID})
 		events, err := client.ReceiveEvents(ctx, decide(w.scenario.rolls, question{r.id, "size", 0}, 1+r.intN(5)))
 		if err != nil {
 			return
 		}
-		if r = w.attempt("read", partition, events[0]); !w.work(r, partition, events, false) {
+		r = w.attempt("read", partition, events[0])
+		switch last := events[len(events)-1]; {
+		case w.style.Acks && !w.Crashed():
+			w.acknowledge(client, partition, events, &inHand)
+		case !w.work(r, partition, events, false):
 			return
-		}
-		if last := events[len(events)-1]; w.style.Checkpoints {
-			if client.UpdateCheckpoint(ctx, last) != nil {
-				client.MarkProcessed(last)
-			}
-		} else {
+		case !w.style.Checkpoints || client.UpdateCheckpoint(ctx, last) != nil:
 			client.MarkProcessed(last)
 		}
 		if w.errs(r, 0.01) {
+			inHand.Wait()
 			_ = client.Close(ctx) // the processor goes on trying to save the mark
 		}
 	}
@@ -134,9 +144,29 @@ func (w *worker) attempt(operation string, p processor.Partition, e *event) roll
 	return w.scenario.rolls.next(callKind{operation: operation, subject: p.ID, sequence: e.SequenceNumber})
 }
 
-// errs decides whether the application does something awkward.
-func (w *worker) errs(r roll, p float64) bool {
-	return !w.scenario.calm.Load() && decide(w.scenario.rolls, question{r.id, "errs", 0}, r.of("errs").chance(p))
+// awkward decides whether the application does something that it does only while there are faults.
+func (w *worker) awkward(r roll, topic string, p float64) bool {
+	return !w.scenario.calm.Load() && decide(w.scenario.rolls, question{r.id, topic, 0}, r.of(topic).chance(p))
+}
+
+func (w *worker) errs(r roll, p float64) bool { return w.awkward(r, "errs", p) }
+
+// isBad reports an event that an operator is to skip. DeadLetter may pass it like any other.
+func (w *worker) isBad(p processor.Partition, sequence int64) bool {
+	_, bad := w.scenario.bad.Load(badEvent{p.ID, sequence})
+	return bad
+}
+
+// poisoned reports an event that always fails. Only an application that can get past one is given any.
+func (w *worker) poisoned(sequence int64) bool { return w.style.DeadLetters && sequence%23 == 11 }
+
+// poison returns the error of a call that has such an event.
+func (w *worker) poison(r roll) error {
+	if decide(w.scenario.rolls, question{r.id, "permanent", 0}, r.of("permanent").chance(0.5)) {
+		return processor.Permanent(errSink)
+	}
+	w.scenario.watch.AllowUnready(w.Name, 2*time.Second) // DeadLetterIf may decline it
+	return errSink
 }
 
 func (w *worker) tenure(p processor.Partition) *simulation.Tenure {
@@ -149,22 +179,17 @@ func (w *worker) begin(ctx context.Context, p processor.Partition) {
 
 func (w *worker) handle(_ context.Context, p processor.Partition, events []*event) error {
 	r := w.attempt("handle", p, events[0])
-	// With DeadLetter, it is passed like any other.
-	if slices.ContainsFunc(events, func(e *event) bool {
-		_, bad := w.scenario.bad.Load(badEvent{p.ID, e.SequenceNumber})
-		return bad
-	}) {
+	if slices.ContainsFunc(events, func(e *event) bool { return w.isBad(p, e.SequenceNumber) }) {
 		w.tenure(p).Refuses()
 		w.work(r, p, events, true)
 		return errSink
 	}
-	// Only an application that can get past a bad event is given any for good.
-	poisoned := w.style.DeadLetters && slices.ContainsFunc(events, func(e *event) bool { return e.SequenceNumber%23 == 11 })
+	poisoned := slices.ContainsFunc(events, func(e *event) bool { return w.poisoned(e.SequenceNumber) })
 	switch {
 	case w.work(r, p, events, poisoned || w.errs(r, 0.02)):
 		return nil
-	case poisoned && decide(w.scenario.rolls, question{r.id, "permanent", 0}, r.of("permanent").chance(0.5)):
-		return processor.Permanent(errSink)
+	case poisoned:
+		return w.poison(r)
 	case w.style.DeadLetters:
 		w.scenario.watch.AllowUnready(w.Name, 2*time.Second) // DeadLetterIf may decline it
 	}
@@ -173,7 +198,7 @@ func (w *worker) handle(_ context.Context, p processor.Partition, events []*even
 
 func (w *worker) deadLetter(_ context.Context, p processor.Partition, e *event, cause error) error {
 	if r := w.attempt("dead-letter", p, e); !w.work(r, p, []*event{e}, w.errs(r, 0.2)) {
-		w.scenario.watch.AllowUnready(w.Name, 2*time.Second) // it holds the partition
+		w.fails(p)
 		return fmt.Errorf("could not dead-letter: %w", cause)
 	}
 	return nil
@@ -191,7 +216,14 @@ func (w *worker) work(r roll, p processor.Partition, events []*event, fail bool)
 		}
 	}
 	tenure := w.tenure(p)
-	tenure.Handed(items)
+	if w.style.Sink {
+		defer w.buffer(p).Busy()()
+	}
+	if w.style.Async || w.style.Sink {
+		tenure.Diverts(items[0].Sequence) // only DeadLetter comes here
+	} else {
+		tenure.Handed(items)
+	}
 	if !w.spend(r, w.style.Pace) || fail {
 		w.failed.Store(p.ID, time.Now())
 		return false
@@ -283,7 +315,7 @@ func (c traceCore) Write(entry zapcore.Entry, fields []zap.Field) error {
 	for _, field := range slices.Concat(c.fields, fields) {
 		field.AddTo(values)
 		err, _ := field.Interface.(error)
-		deserved = deserved || errors.Is(err, errSink)
+		deserved = deserved || errors.Is(err, errSink) || c.w.style.Async && err != nil && strings.Contains(err.Error(), "outlasted HandlerTimeout")
 	}
 	delete(values.Fields, "owner")
 	c.w.scenario.ledger.Note(fmt.Sprintf("  %s logs: %s %v", c.w.Name, entry.Message, values.Fields))

@@ -68,6 +68,9 @@ func (l *Ledger) Served(call Call, served bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	h := l.history(partition)
+	if t := h.tenures[call.number("epoch")]; t != nil && t.machine == call.Machine && call.Operation == Put {
+		t.checkNotStopped("wrote a checkpoint")
+	}
 	if c := h.claims[call.number("epoch")]; c != nil && call.Operation == Put {
 		c.unsaved, c.refused = append(c.unsaved, attempt{call.number("sequencenumber"), time.Now()}), !served
 	}
@@ -84,10 +87,10 @@ func (t *Tenure) claim() claim {
 }
 
 // mayRepeat reports one of the causes that docs/guarantees.md allows.
-func (t *Tenure) mayRepeat() bool {
+func (t *Tenure) mayRepeat(sequence int64) bool {
 	c := t.claim()
 	unsaved := c.refused && len(c.unsaved) > 0 && c.released.Sub(c.unsaved[0].at) >= savePatience
-	return t.cutShort() || unsaved || t.flushFailed || t.refused
+	return t.cutShort() || unsaved || t.refused || t.tooLate(sequence) || t.sink.forfeits(sequence)
 }
 
 // cutShort reports a drain timeout, or that the tenure was ended from outside.

@@ -112,6 +112,13 @@ func (h *Hub) SendSized(id, count, size int) {
 	}
 }
 
+// SendKeyed is Send with bodies of a size.
+func (h *Hub) SendKeyed(id, size int, keys ...string) {
+	for _, key := range keys {
+		h.append(id, &key, make([]byte, size))
+	}
+}
+
 // SendMarker uses up a sequence number, as a Kafka commit marker does.
 func (h *Hub) SendMarker(id int) { h.append(id, nil) }
 

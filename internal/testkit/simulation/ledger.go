@@ -20,7 +20,8 @@ const (
 	Repeated   = "repeat without cause"
 	Unsettled  = "shares not even and still"
 	WrongStart = "wrong start"
-	Unflushed  = "hooks out of order"
+	Unhooked   = "hooks out of order"
+	Unsaved    = "two flushes unsaved"
 	Stalled    = "no progress"
 	Silent     = "stalled in silence"
 	FalseAlarm = "false alarm"
@@ -55,7 +56,8 @@ type history struct {
 	newest  int64             // the highest epoch handed an event
 	// finishes has the tenures that finished each event, and nil for an official processor.
 	finishes tally.Partition[*Tenure]
-	advanced time.Time // when a reader last finished its lowest event
+	advanced time.Time // when a reader last finished its lowest event, or a sink took a new one
+	setback  time.Time // when a sink last failed
 	meddled  time.Time // when an official processor last wrote
 	robbed   string    // the machine that one last stole it from
 	rewinds  []rewind
@@ -67,6 +69,7 @@ type history struct {
 	// What the store holds.
 	started    bool
 	checkpoint int64
+	furthest   int64 // the highest checkpoint so far
 	owner      string
 	epoch      int64
 	lastOwner  string
@@ -101,7 +104,7 @@ func (l *Ledger) violate(promise, detail string) {
 func (l *Ledger) history(partition string) *history {
 	if l.partitions[partition] == nil {
 		l.partitions[partition] = &history{
-			tenures: map[int64]*Tenure{}, claims: map[int64]*claim{}, checkpoint: -1,
+			tenures: map[int64]*Tenure{}, claims: map[int64]*claim{}, checkpoint: -1, furthest: -1,
 		}
 	}
 	return l.partitions[partition]
@@ -211,7 +214,7 @@ func (l *Ledger) storedCheckpoint(partition string, call Call) {
 	if c := h.claims[call.number("epoch")]; c != nil {
 		c.saved(sequence)
 	}
-	h.checkpoint, h.started = sequence, true
+	h.checkpoint, h.furthest, h.started = sequence, max(h.furthest, sequence), true
 }
 
 // Moves counts the claims of a partition that another machine owned last.
@@ -280,9 +283,6 @@ func (l *Ledger) CheckEvents(sent []int64) (repeats int) {
 		if missing := h.finishes.FirstMissing(); missing < count {
 			l.violate(Lost, fmt.Sprintf("event %d of %d in partition %d was never finished", missing, count, i))
 		}
-		for _, t := range h.tenures {
-			t.checkFlush()
-		}
 		l.checkReplay(h, i)
 		repeats += h.finishes.Count(0, h.finishes.End()).Repeated
 		blamed := map[*Tenure]bool{}
@@ -294,7 +294,7 @@ func (l *Ledger) CheckEvents(sent []int64) (repeats int) {
 			}
 			slices.SortFunc(tenures, func(a, b *Tenure) int { return int(a.epoch - b.epoch) })
 			for _, t := range tenures[:len(tenures)-1] {
-				if !t.mayRepeat() && !blamed[t] {
+				if !t.mayRepeat(sequence) && !blamed[t] {
 					blamed[t] = true
 					l.violate(Repeated, fmt.Sprintf("event %d was finished by %s, and again later", sequence, t))
 				}

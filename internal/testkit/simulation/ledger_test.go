@@ -112,15 +112,41 @@ func conflictAndRead(served bool) func(ledger) {
 	})
 }
 
-// flushing has a finish both events, and takes the steps a second into its OnEnd.
-func flushing(steps func(l ledger, end func(bool))) func(ledger) {
+// stopped has a finish both events and run its hooks, and then takes the steps.
+func stopped(steps func(ledger)) func(ledger) {
 	return func(l ledger) {
-		l.claim("a", "1")
-		l.Tenure("a", "0", 1).Buffers()
+		l.Tenure("a", "0", 1).Starts()
 		l.finish("a", 1, 0, 1)
-		end := l.Tenure("a", "0", 1).Flush()
-		time.Sleep(time.Second)
-		steps(l, end)
+		l.Tenure("a", "0", 1).Stops()
+		steps(l)
+	}
+}
+
+// retried hands a event 0 with a second to finish it, then event 1, and after the steps event 0 again.
+func retried(steps func(first *simulation.Attempt)) func(ledger) {
+	return func(l ledger) {
+		tenure := l.Tenure("a", "0", 1)
+		first := tenure.Begin(0, time.Now().Add(time.Second))
+		tenure.Begin(1, time.Time{}).Succeeded()
+		steps(first)
+		tenure.Begin(0, time.Time{}).Succeeded()
+	}
+}
+
+func keep(sink *simulation.Sink, sequences ...int64) {
+	for _, sequence := range sequences {
+		sink.Handed(sequence)
+		sink.Keeps(sequence)
+	}
+}
+
+// buffered has a's sink keep both events, and flushes it after the steps.
+func buffered(steps func(ledger, *simulation.Sink)) func(ledger) {
+	return func(l ledger) {
+		sink := l.Tenure("a", "0", 1).Sink(time.Minute)
+		keep(sink, 0, 1)
+		steps(l, sink)
+		sink.Flushed()
 	}
 }
 
@@ -220,13 +246,27 @@ func TestEachCheckerFailsOnItsOwnFaultOnly(t *testing.T) {
 		"a start before latest":       {startAfter(-1), simulation.WrongStart},
 		"a start saved after reading": {startAfter(1), simulation.WrongStart},
 
-		"a flush":                       {flushing(func(l ledger, end func(bool)) { end(true); l.Requested(save); l.release() }), ""},
-		"a repeat after a failed flush": {flushing(func(l ledger, end func(bool)) { end(false); l.release(); l.finish("b", 2, 1) }), ""},
-		"a save during a flush":         {flushing(func(l ledger, end func(bool)) { l.Requested(save); end(true) }), simulation.Unflushed},
-		"a save after a failed flush":   {flushing(func(l ledger, end func(bool)) { end(false); l.Requested(save) }), simulation.Unflushed},
-		"a release during a flush":      {flushing(func(l ledger, end func(bool)) { l.release(); end(true) }), simulation.Unflushed},
-		"a start during a flush":        {flushing(func(l ledger, _ func(bool)) { l.Tenure("a", "0", 2).Buffers() }), simulation.Unflushed},
-		"an event during a flush":       {flushing(func(l ledger, _ func(bool)) { l.finish("a", 1, 2) }), simulation.Unflushed},
+		"a start after OnStop":  {stopped(func(l ledger) { l.Tenure("a", "0", 2).Starts() }), ""},
+		"a start before OnStop": {stopped(func(l ledger) { l.Tenure("a", "0", 2).Starts(); l.Tenure("a", "0", 3).Starts() }), simulation.Unhooked},
+		"a save after OnStop":   {stopped(func(l ledger) { l.Served(save, true) }), simulation.Unhooked},
+		"an event after OnStop": {stopped(func(l ledger) { l.finish("a", 1, 2) }), simulation.Unhooked},
+
+		"a retry after a failure": {retried((*simulation.Attempt).Failed), ""},
+		"a retry after a timeout": {retried(func(*simulation.Attempt) { time.Sleep(time.Second) }), ""},
+		"a retry before a result": {retried(func(*simulation.Attempt) {}), simulation.Disorder},
+		"a retry after a success": {retried(func(a *simulation.Attempt) { a.Succeeded(); time.Sleep(time.Second) }), simulation.Disorder},
+
+		"a new sink":            {buffered(func(_ ledger, s *simulation.Sink) { s.Discard(true); keep(s, 0, 1) }), ""},
+		"a write that repeats":  {buffered(func(_ ledger, s *simulation.Sink) { keep(s, 1) }), simulation.Disorder},
+		"a buffer that is lost": {buffered(func(_ ledger, s *simulation.Sink) { s.Discard(true) }), simulation.Lost},
+		"a save before a flush": {buffered(func(l ledger, _ *simulation.Sink) { l.Stored(save) }), simulation.Lost},
+		"a flush after a save":  {buffered(func(l ledger, s *simulation.Sink) { s.Flushed(); l.Stored(save); keep(s, 2) }), ""},
+		"a flush before a save": {buffered(func(_ ledger, s *simulation.Sink) { s.Flushed(); keep(s, 2) }), simulation.Unsaved},
+		"a repeat after a long wait in a buffer": {buffered(func(l ledger, _ *simulation.Sink) {
+			time.Sleep(time.Minute)
+			l.Tenure("a", "0", 1).Ended()
+			l.finish("b", 2, 1)
+		}), simulation.Repeated},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

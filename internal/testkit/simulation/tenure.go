@@ -21,10 +21,15 @@ type Tenure struct {
 	ended     time.Time
 	refused   bool
 
-	// For an application that flushes in OnEnd.
-	buffers                bool
-	flushBegan, flushEnded time.Time
-	flushFailed            bool
+	started, stopped bool // by the hooks
+
+	// For an application that gives results later: each event's latest attempt, and when
+	// one succeeded that had timed out.
+	attempts map[int64]*Attempt
+	overdue  map[int64]time.Time
+	// For one that flushes.
+	sink      *Sink
+	busySince time.Time // zero between its calls
 }
 
 // Tenure returns the record of a tenure, and begins it on the first call.
@@ -37,6 +42,7 @@ func (l *Ledger) Tenure(machine, partition string, epoch int64) *Tenure {
 		t = &Tenure{
 			ledger: l, machine: machine, partition: partition, epoch: epoch,
 			lastOfKey: map[string]int64{}, finished: map[int64]bool{}, high: -1,
+			attempts: map[int64]*Attempt{}, overdue: map[int64]time.Time{},
 		}
 		h.tenures[epoch] = t
 	}
@@ -61,20 +67,7 @@ func (t *Tenure) Handed(batch []Item) {
 	l := t.ledger
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	h := l.history(t.partition)
-	if l.latest != nil && l.latest.latest == nil {
-		l.latest.latest = l.latest.hub.Sent()
-	}
-	if !t.flushBegan.IsZero() {
-		l.violate(Unflushed, fmt.Sprintf("%s was handed event %d after OnEnd had begun", t, batch[0].Sequence))
-	}
-	if t.epoch < h.newest && !t.claim().stolen {
-		l.violate(Overlap, fmt.Sprintf("%s was handed event %d after %s had begun", t, batch[0].Sequence, h.tenures[h.newest]))
-	}
-	if h.suspended && !t.claim().stolen {
-		l.violate(Unsuspended, fmt.Sprintf("%s was handed event %d", t, batch[0].Sequence))
-	}
-	h.newest = max(h.newest, t.epoch)
+	t.checkRight(batch[0].Sequence)
 	inBatch := map[string]int64{}
 	for _, item := range batch {
 		last, seen := t.lastOfKey[item.Key]
@@ -89,46 +82,77 @@ func (t *Tenure) Handed(batch []Item) {
 			}
 			t.lastOfKey[item.Key] = item.Sequence
 		}
-		if t.high < 0 || item.Sequence < t.low {
-			t.low, t.lowSince = item.Sequence, time.Now()
-		} else if t.low > t.high {
-			t.lowSince = time.Now()
-		}
-		t.high = max(t.high, item.Sequence)
+		t.take(item.Sequence)
 	}
+}
+
+// checkRight requires that the tenure may hand the application an event now.
+func (t *Tenure) checkRight(sequence int64) {
+	l, h := t.ledger, t.ledger.history(t.partition)
+	if l.latest != nil && l.latest.latest == nil {
+		l.latest.latest = l.latest.hub.Sent()
+	}
+	t.checkNotStopped("was handed an event")
+	if t.epoch < h.newest && !t.claim().stolen {
+		l.violate(Overlap, fmt.Sprintf("%s was handed event %d after %s had begun", t, sequence, h.tenures[h.newest]))
+	}
+	if h.suspended && !t.claim().stolen {
+		l.violate(Unsuspended, fmt.Sprintf("%s was handed event %d", t, sequence))
+	}
+	h.newest = max(h.newest, t.epoch)
+}
+
+// take puts an event in hand.
+func (t *Tenure) take(sequence int64) {
+	if t.high < 0 || sequence < t.low && !t.finished[sequence] {
+		t.low, t.lowSince = sequence, time.Now()
+	} else if t.low > t.high {
+		t.lowSince = time.Now()
+	}
+	t.high = max(t.high, sequence)
 }
 
 // Finished records that the application is done with a batch.
 func (t *Tenure) Finished(batch []Item) {
-	l := t.ledger
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	h := l.history(t.partition)
+	t.ledger.mu.Lock()
+	defer t.ledger.mu.Unlock()
 	for _, item := range batch {
-		t.finished[item.Sequence], t.lastOfKey[item.Key] = true, item.Sequence
-		h.finishes.Record(item.Sequence, t)
+		t.lastOfKey[item.Key] = item.Sequence
+		t.finish(item.Sequence)
+	}
+}
+
+// finish counts an event once. Whether it could rightly come twice was judged as it was handed over.
+func (t *Tenure) finish(sequence int64) {
+	h := t.ledger.history(t.partition)
+	if !t.finished[sequence] {
+		t.finished[sequence] = true
+		h.finishes.Record(sequence, t)
 	}
 	for ; t.finished[t.low]; t.low, t.lowSince = t.low+1, time.Now() {
-		t.noteStall(t.lowSince)
+		t.noteStall(t.heldSince())
 		h.advanced = time.Now()
 	}
+}
+
+// heldSince returns when the application began to keep the tenure waiting, or zero if it does not.
+func (t *Tenure) heldSince() time.Time {
+	if t.sink == nil && t.low <= t.high {
+		return t.lowSince
+	}
+	return t.busySince
 }
 
 // Ended records that the context of the tenure's work has ended.
 func (t *Tenure) Ended() {
 	t.ledger.mu.Lock()
 	defer t.ledger.mu.Unlock()
-	if t.low <= t.high {
-		t.noteStall(t.lowSince)
-	}
-	if !t.flushBegan.IsZero() && t.flushEnded.IsZero() {
-		t.noteStall(t.flushBegan)
-	}
+	t.noteStall(t.heldSince())
 	t.ended = time.Now()
 }
 
 func (t *Tenure) noteStall(since time.Time) {
-	if t.ended.IsZero() && time.Since(since) >= t.ledger.drainTimeout/2 {
+	if t.ended.IsZero() && !since.IsZero() && time.Since(since) >= t.ledger.drainTimeout/2 {
 		t.stalled = time.Now()
 	}
 }

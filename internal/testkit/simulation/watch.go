@@ -181,6 +181,7 @@ type sight struct {
 	finished           int64
 	unstarted          bool // a start at "latest" is not saved, so nothing is owed yet
 	advanced, meddled  time.Time
+	setback            time.Time
 	disturbed          time.Time
 }
 
@@ -200,6 +201,10 @@ func (w *Watch) observe(partition string) sight {
 	}
 	p.official, p.robbed = l.officials[p.machine], h.robbed
 	p.finished, p.unstarted, p.advanced, p.meddled = h.finishes.FirstMissing(), l.latest != nil && !h.started, h.advanced, h.meddled
+	if t := h.tenures[h.epoch]; t != nil && t.machine == p.machine && t.ended.IsZero() {
+		p.finished = max(p.finished, t.sink.holds())
+	}
+	p.setback = h.setback
 	return p
 }
 
@@ -266,7 +271,7 @@ func (w *Watch) Check() {
 }
 
 func (w *Watch) checkProgress(s *stall, p sight, f fleet) {
-	s.unexcused = later(s.unexcused, s.waiting, p.disturbed)
+	s.unexcused = later(s.unexcused, s.waiting, p.disturbed, p.setback)
 	if owner, owned := f.instances[p.machine]; owned {
 		s.unexcused = later(s.unexcused, time.Now().Add(-owner.faults.over()))
 	}
