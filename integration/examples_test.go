@@ -91,8 +91,9 @@ func (s exampleSite) deploy() marks {
 	defer cancel()
 	sender.Go(func() {
 		for tick := time.Tick(25 * time.Millisecond); ctx.Err() == nil; <-tick {
-			for _, partition := range s.partitions() {
-				if err := s.log.Append(partition, nil, nil, nil, nil, nil); err != nil {
+			// The rates differ, so that the partitions do not all flush at once.
+			for i, partition := range s.partitions() {
+				if err := s.log.Append(partition, make([][]byte, 4+i)...); err != nil {
 					s.t.Error(err)
 				}
 			}
