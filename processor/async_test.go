@@ -97,6 +97,27 @@ func TestAnOutageOfAnAsyncSinkHoldsAtItsFirstEventLogsLittleAndHeals(t *testing.
 	})
 }
 
+func TestAHoldIsLoggedAlthoughAnEarlierEventFailedFirst(t *testing.T) {
+	t.Parallel()
+	for _, err := range []error{errSink, processor.Permanent(errSink)} {
+		inWorld(t, 1, func(w *world) {
+			w.send(0, 2)
+			a := w.async(processor.ProcessOptions{}, &journal{}, func(sequence int64, before int, done func(error)) {
+				switch {
+				case sequence == 1:
+					done(err)
+				case before == 0:
+					done(errSink)
+				default:
+					done(nil)
+				}
+			})
+			pass(time.Minute)
+			want(w, "lines about the hold", a.logged("the partition is held"), 1)
+		})
+	}
+}
+
 func TestAnEventThatIsNeverDoneIsNamedWithTheLimitThatKeepsOthersBack(t *testing.T) {
 	t.Parallel()
 	for limit, c := range map[string]struct {

@@ -16,6 +16,9 @@ import (
 // receiveSize is how many events are taken at once for a handler that gets them one by one.
 const receiveSize = 64
 
+// none is above every sequence number.
+const none = math.MaxInt64
+
 // async calls a handler that reports each event's result later. One goroutine starts the events
 // in order. Each that fails gets a goroutine of its own, which makes the usual attempts.
 type async[P any] struct {
@@ -29,7 +32,7 @@ type async[P any] struct {
 
 	mu        sync.Mutex
 	retrying  sync.WaitGroup
-	failing   int   // events
+	speaker   int64 // the failing event whose attempts are logged, or none
 	abandoned int64 // the lowest that will not be finished in this tenure
 	over      bool  // no further retry may begin
 }
@@ -59,7 +62,7 @@ type attempt[P any] struct {
 
 // runAsync returns when delivery has stopped and the events have their results, or can no longer be saved.
 func runAsync[P any](w *worker[P]) {
-	a := &async[P]{worker: w, turn: make(chan struct{}, 1), settled: retry.NewSignal(), abandoned: math.MaxInt64}
+	a := &async[P]{worker: w, turn: make(chan struct{}, 1), settled: retry.NewSignal(), speaker: none, abandoned: none}
 	var events []*broker.Event
 	var calling *attempt[P]
 	untilFailure := func() error {
@@ -197,21 +200,36 @@ func (a *async[P]) retry(first *attempt[P], err error) {
 	if a.over {
 		return
 	}
-	// An outage fails a whole window at once. Only the first event's attempts are logged.
-	t := task{name: "the handler", events: []int64{first.sequence}, overtaken: a.overtaken, quiet: a.failing > 0, call: first.again}
-	a.failing++
+	t := task{name: "the handler", events: []int64{first.sequence}, overtaken: a.overtaken, speaks: first.speaks, call: first.again}
 	a.retrying.Go(func() {
 		finished := a.settle(t, a.judge(err))
 		a.mu.Lock()
-		if a.failing--; !finished && first.lateSuccess.Load() {
+		if !finished && first.lateSuccess.Load() {
 			a.tenure.Lift(first.sequence)
 			finished = true
 		} else if !finished {
 			a.abandoned, first.givenUp = min(a.abandoned, first.sequence), true
 		}
+		if a.speaker == first.sequence {
+			a.speaker = none
+		}
 		a.mu.Unlock()
 		a.conclude(first.sequence, finished)
 	})
+}
+
+// speaks reports whether this event's failure is logged. An outage fails a whole window at once,
+// so one event speaks for all. An earlier one takes over, and is heard from its next failure on.
+func (at *attempt[P]) speaks(last bool) bool {
+	a := at.async
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if last {
+		return at.sequence < a.abandoned
+	}
+	speaks := a.speaker == none || a.speaker == at.sequence
+	a.speaker = min(a.speaker, at.sequence)
+	return speaks
 }
 
 // again makes a further attempt, and waits for its result.

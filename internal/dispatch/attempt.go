@@ -26,12 +26,15 @@ type task struct {
 	events []int64 // their sequence numbers; none for OnStart
 	// overtaken, if set, reports whether leaving an event to the next owner would repeat later ones.
 	overtaken func(sequence int64) bool
-	// quiet is not logged, since another task tells of the same fault.
-	quiet bool
+	// speaks, if set, decides logged, where many tasks fail for one fault.
+	speaks func(last bool) bool
 	// relentless is tried again even after a permanent error.
 	relentless bool
 	stacks     stacks
 }
+
+// logged reports whether to log the task's failure, which is its last if it gets no more attempts.
+func (t task) logged(last bool) bool { return t.speaks == nil || t.speaks(last) }
 
 // blame returns the task under the name of the code that err came from.
 func (t task) blame(err error) task {
@@ -148,7 +151,9 @@ func (w *worker[P]) repeat(t task, attempts int, err error) error {
 	backoff := w.backoff()
 	for attempt := 1; attempt < attempts && err != nil && !errors.Is(err, errAbandoned) && !w.Permanent(err); attempt++ {
 		w.report(t, err)
-		w.logOf(t).Warn(t.name+" failed; retrying", zap.Int64("sequence", t.events[0]), zap.Int("attempt", attempt), zap.Error(withoutStack(err)))
+		if t.logged(false) {
+			w.log.Warn(t.name+" failed; retrying", zap.Int64("sequence", t.events[0]), zap.Int("attempt", attempt), zap.Error(withoutStack(err)))
+		}
 		due := time.Now().Add(backoff.Next())
 		if !retry.Sleep(w.tenure.Delivering(), time.Until(due)) && (!t.worthFinishing() || !retry.Sleep(w.tenure.Working(), time.Until(due))) {
 			return errAbandoned
@@ -178,7 +183,7 @@ func (w *worker[P]) settle(t task, err error) bool {
 // goes first after a failure that DeadLetterIf declined.
 func (w *worker[P]) deadLettering(failed task, cause error) task {
 	sequence, calls, declined := failed.events[0], 0, error(nil)
-	return task{name: "DeadLetter", events: failed.events, overtaken: failed.overtaken, quiet: failed.quiet, stacks: failed.stacks, relentless: true, call: func() error {
+	return task{name: "DeadLetter", events: failed.events, overtaken: failed.overtaken, speaks: failed.speaks, stacks: failed.stacks, relentless: true, call: func() error {
 		if (declined != nil || calls >= 2) && !w.Permanent(cause) {
 			if cause = w.try(failed); cause == nil || errors.Is(cause, errAbandoned) {
 				return cause
@@ -228,15 +233,19 @@ func (w *worker[P]) insist(t task, backoff retry.Backoff, err error) bool {
 	if len(t.events) > 0 {
 		sequence, advice = t.events[0], "mend the cause, or pass the event with `baton skip`, or with DeadLetter and a Permanent error"
 	}
-	w.logOf(t).Error("the partition is held: "+t.blame(err).name+" keeps failing, and nothing is skipped; "+advice, zap.Error(w.failure(t, err)))
-	began, stopping := time.Now(), false
+	began, stopping, told := time.Now(), false, false
 	for ; err != nil; err = w.try(t) {
 		if errors.Is(err, errAbandoned) {
 			return false
 		}
+		last := w.Permanent(err) && !t.relentless
+		if !told && t.logged(last) {
+			told = true
+			w.log.Error("the partition is held: "+t.blame(err).name+" keeps failing, and nothing is skipped; "+advice, zap.Error(w.failure(t, err)))
+		}
 		w.report(t, err)
 		w.tenure.Hold(sequence, w.failure(t, err))
-		if w.Permanent(err) && !t.relentless {
+		if last {
 			return false
 		}
 		if backoff.Wait(w.tenure.Delivering()) {
@@ -249,18 +258,12 @@ func (w *worker[P]) insist(t task, backoff retry.Backoff, err error) bool {
 		}
 		stopping = true
 	}
-	w.tenure.Lift(sequence)
-	w.logOf(t).Info("the partition got past its failure")
+	if w.tenure.Lift(sequence); told {
+		w.log.Info("the partition got past its failure")
+	}
 	return true
 }
 
 func (w *worker[P]) backoff() retry.Backoff {
 	return retry.Backoff{First: w.Options.RetryDelay, Max: w.Options.MaxRetryDelay}
-}
-
-func (w *worker[P]) logOf(t task) *zap.Logger {
-	if t.quiet {
-		return zap.NewNop()
-	}
-	return w.log
 }

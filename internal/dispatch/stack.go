@@ -23,9 +23,9 @@ func (w *worker[P]) report(t task, err error) {
 
 func (w *worker[P]) logStack(t task, err error) {
 	text := err.Error()
-	if at := strings.Index(text, stackStart); at >= 0 && !t.stacks[t.name] {
+	if at := strings.Index(text, stackStart); at >= 0 && !t.stacks[t.name] && t.logged(false) {
 		t.stacks[t.name] = true
-		w.logOf(t).Error(t.name+" panicked", zap.Error(w.failure(t, err)), zap.String("stack", text[at+1:]))
+		w.log.Error(t.name+" panicked", zap.Error(w.failure(t, err)), zap.String("stack", text[at+1:]))
 	}
 }
 
