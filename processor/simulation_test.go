@@ -34,7 +34,10 @@ const (
 	// officialShare is how much longer an official processor needs to steal its share.
 	officialShare = 60 * time.Second
 	// loadShift is how much longer it may take to measure a load and act on it.
-	loadShift     = 120 * time.Second
+	loadShift = 120 * time.Second
+	// remeasure is how long a new owner may take to measure a load that nobody had stored, and
+	// the group then to wait for steady loads.
+	remeasure     = 70*time.Second + 90*time.Second
 	checkInterval = 2 * time.Second
 )
 
@@ -147,7 +150,7 @@ func (s *scenario) run() {
 	}
 	byLoad := s.official == nil && !slices.ContainsFunc(s.workers(&s.serving), func(w *worker) bool { return !w.style.ByLoad })
 	if byLoad {
-		s.ledger.CheckLoads(s.machines(), s.partitions, s.rate)
+		s.ledger.CheckLoads(s.machines(), s.partitions, s.rate, remeasure)
 	}
 	stopTraffic()
 	time.Sleep(quiet)

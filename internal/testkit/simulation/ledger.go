@@ -257,20 +257,33 @@ func (l *Ledger) CheckShares(machines []string, partitions int, still time.Durat
 
 // CheckLoads requires that none of the machines carries more than the mean and one hot
 // partition, whose load is 1: cold ones have too few events to be measured well. Sharing by count can do far worse.
-func (l *Ledger) CheckLoads(machines []string, partitions int, load func(partition int) float64) {
+// It waits for that until the latest move so far is as old as patience.
+func (l *Ledger) CheckLoads(machines []string, partitions int, load func(partition int) float64, patience time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	for limit := l.lastMove.Add(patience); ; {
+		carried, even := l.loads(machines, partitions, load)
+		if even {
+			return
+		}
+		if time.Now().After(limit) {
+			l.violate(Unsettled, fmt.Sprintf("%v carry the loads %v", machines, carried))
+			return
+		}
+		l.mu.Unlock()
+		time.Sleep(time.Second)
+		l.mu.Lock()
+	}
+}
+
+func (l *Ledger) loads(machines []string, partitions int, load func(partition int) float64) (carried map[string]float64, even bool) {
 	carried, total := map[string]float64{}, 0.0
 	for i := range partitions {
 		carried[l.members[l.history(strconv.Itoa(i)).owner]] += load(i)
 		total += load(i)
 	}
 	mean := total / float64(len(machines))
-	for _, machine := range machines {
-		if carried[machine] > 1.2*(mean+1) {
-			l.violate(Unsettled, fmt.Sprintf("%v carry the loads %v", machines, carried))
-		}
-	}
+	return carried, !slices.ContainsFunc(machines, func(machine string) bool { return carried[machine] > 1.2*(mean+1) })
 }
 
 // CheckEvents requires that every event sent was finished, and twice only with
