@@ -80,11 +80,12 @@ func (p *planner) decide(f facts) decision {
 		askHub: len(f.view.Partitions) > len(f.known), // a peer knows of partitions that were added
 	}
 	self := loadbalancer.Active
-	if f.leaving {
+	switch {
+	case f.leaving:
 		self, d.say = loadbalancer.Leaving, records.Leaving
-	} else if impairment(f.hub, d.wait, p.timings, f.now) != nil {
+	case impairment(f.hub, d.wait, p.timings, f.now) != nil:
 		self, d.say = loadbalancer.Impaired, records.Impaired
-	} else if d.wait.lasts(f.now) {
+	case d.wait.lasts(f.now):
 		self, d.say = loadbalancer.Impaired, records.Joining
 	}
 

@@ -200,7 +200,7 @@ func (a *async[P]) retry(first *attempt[P], err error) {
 	if a.over {
 		return
 	}
-	t := task{name: "the handler", events: []int64{first.sequence}, overtaken: a.overtaken, speaks: first.speaks, call: first.again}
+	t := task{name: "the handler", events: []int64{first.sequence}, overtaken: a.overtaken, speaks: first.speaks, succeeded: first.lateSuccess.Load, call: first.again}
 	a.retrying.Go(func() {
 		finished := a.settle(t, a.judge(err))
 		a.mu.Lock()

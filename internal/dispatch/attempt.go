@@ -28,6 +28,8 @@ type task struct {
 	overtaken func(sequence int64) bool
 	// speaks, if set, decides logged, where many tasks fail for one fault.
 	speaks func(last bool) bool
+	// succeeded, if set, reports whether a call that was given up has succeeded after all.
+	succeeded func() bool
 	// relentless is tried again even after a permanent error.
 	relentless bool
 	stacks     stacks
@@ -184,6 +186,9 @@ func (w *worker[P]) settle(t task, err error) bool {
 func (w *worker[P]) deadLettering(failed task, cause error) task {
 	sequence, calls, declined := failed.events[0], 0, error(nil)
 	return task{name: "DeadLetter", events: failed.events, overtaken: failed.overtaken, speaks: failed.speaks, stacks: failed.stacks, relentless: true, call: func() error {
+		if failed.succeeded != nil && failed.succeeded() {
+			return nil
+		}
 		if (declined != nil || calls >= 2) && !w.Permanent(cause) {
 			if cause = w.try(failed); cause == nil || errors.Is(cause, errAbandoned) {
 				return cause

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,8 +29,9 @@ type writer[P any] struct {
 	unflushed span
 	due       context.Context
 	endDue    context.CancelFunc
-	// deadLetters are those after the last flush, which are passed over if they come again.
-	deadLetters map[int64]bool
+	// deadLetters are those after the last flush, which are passed over if they come again. Each
+	// has its offset, since a failover can give its number to another event.
+	deadLetters map[int64]string
 
 	// failures counts those since the last flush. Once the attempts are used up, the sink is
 	// flushed early, after the cuts, until the event at fault is known. That is the suspect.
@@ -56,7 +58,7 @@ type sinkError struct {
 
 // runSink returns when delivery has stopped and the sink is flushed, or when it can go no further.
 func runSink[P any](w *worker[P]) {
-	s := &writer[P]{worker: w, deadLetters: map[int64]bool{}, pause: w.backoff(), suspect: -1, stacks: stacks{}}
+	s := &writer[P]{worker: w, deadLetters: map[int64]string{}, pause: w.backoff(), suspect: -1, stacks: stacks{}}
 	w.handler = func(ctx context.Context, _ P, events []*broker.Event) error { return s.sink.Write(ctx, events[0]) }
 	s.reset()
 	defer s.close()
@@ -120,17 +122,22 @@ func (s *writer[P]) feed() error {
 // writeAll leaves to the next owner what it has not written when delivery stops.
 func (s *writer[P]) writeAll(events []*broker.Event) error {
 	for len(events) > 0 && s.tenure.Delivering().Err() == nil {
-		var sequence, size int64
+		var sequence int64
+		var offset string
 		var stop error // a reason that is not the Write's own
 		// A goroutine for each Write would cost too much, so one guards the whole loop.
 		err := isolate(func() error {
 			for ; len(events) > 0 && s.tenure.Delivering().Err() == nil && stop == nil; events = events[1:] {
-				sequence, size = events[0].SequenceNumber, int64(len(events[0].Body))
+				sequence, offset = events[0].SequenceNumber, events[0].Offset
+				size := int64(len(events[0].Body))
+				if size == 0 { // the body may be an AMQP value, or in several sections
+					size = s.tenure.Size(sequence)
+				}
 				if stop = s.flushIf(s.passes(sequence-1) || sequence == s.suspect); stop != nil {
 					break
 				}
-				switch {
-				case s.deadLetters[sequence]:
+				switch was, dead := s.deadLetters[sequence]; {
+				case dead && was == offset:
 					stop = s.take(sequence, 0)
 				case sequence == s.suspect:
 					stop = s.settleAlone(sequence, nil)
@@ -147,7 +154,7 @@ func (s *writer[P]) writeAll(events []*broker.Event) error {
 			return nil
 		})
 		if err != nil {
-			events, stop = events[1:], s.writeFailed(sequence, s.judge(err))
+			events, stop = events[1:], s.writeFailed(sequence, offset, s.judge(err))
 		}
 		if stop != nil {
 			return stop
@@ -177,17 +184,17 @@ func (s *writer[P]) take(sequence, size int64) error {
 }
 
 // writeFailed returns nil if the sink can go on with the next event.
-func (s *writer[P]) writeFailed(sequence int64, err error) error {
+func (s *writer[P]) writeFailed(sequence int64, offset string, err error) error {
 	t := task{name: "the sink's Write", events: []int64{sequence}, stacks: s.stacks}
 	switch {
 	case errors.Is(err, errAbandoned):
-		return err
+		return cmp.Or(s.flush(), err) // after ErrStop, as before any other shutdown
 	case !s.Permanent(err):
 		return sinkError{error: err, task: t}
 	}
 	// The sink has refused this event alone, and keeps the others.
 	if s.Options.DeadLetter != nil && s.try(s.deadLettering(t, err)) == nil {
-		s.deadLetters[sequence] = true
+		s.deadLetters[sequence] = offset
 		return s.take(sequence, 0)
 	}
 	// The partition is about to hold. An operator can skip the event only once all before it are saved.

@@ -96,7 +96,9 @@ func (h *History) Judge(t *Tenure, failure error, timings timing.Timings) Condit
 // judge reads no clock, takes no lock and makes no request.
 func (h *History) judge(f facts, t timing.Timings, now time.Time) Condition {
 	c := Condition{Figures: f.Figures, Err: cmp.Or(f.failure, f.lastErr)}
-	c.State, c.Healthy = f.state(t, now)
+	if c.State, c.Healthy = f.state(t, now); c.State == records.Held {
+		c.Err = cmp.Or(f.failure, f.hold.why) // a later event may have failed since
+	}
 	c.Reads = c.State == records.Receiving || c.State == records.Held || c.State == records.Unsaved && f.reason == nil
 	c.CutOff = (c.State == records.Starting || c.State == records.Recovering) && f.link.trouble != nil && f.link.cutOff
 	if h.stalled(f, c, t, now) {
@@ -244,6 +246,7 @@ func (t *Tenure) facts(now time.Time) facts {
 		at.describe(&f, now)
 		f.limit = t.buffer.limit()
 	})
+	f.acks = f.acks || t.env.acks.Load()
 	f.reason, f.paused, f.link = context.Cause(t.gate.live), !t.env.Lease.Valid(), t.linker.status()
 	return f
 }

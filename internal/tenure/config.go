@@ -55,6 +55,8 @@ type Source struct {
 	proven  atomic.Bool
 	// marksEach says that the application marks every event, in any order.
 	marksEach atomic.Bool
+	// acks says that it has called Ack, so it owes one for every event of every tenure.
+	acks atomic.Bool
 
 	known knownCheckpoints
 	pins  pins

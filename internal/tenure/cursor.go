@@ -15,12 +15,13 @@ type cursor struct {
 	positions
 	events eventQueue
 	ledger ledger
-	// marksEach says that a client's mark finishes only its own event. distrusted is the mark that was taken back then.
-	marksEach  bool
-	distrusted int64
+	// marksEach says that a client's mark finishes only its own event. takenBack is the mark that was taken back then, if one was.
+	marksEach bool
+	takenBack int64
 	// written is the furthest event that a sink has had, and flushing says that it is being flushed.
-	written  int64
-	flushing bool
+	// rewound says that it has failed since its last flush.
+	written           int64
+	flushing, rewound bool
 }
 
 // positions are the plain values of a cursor, which other parts may copy.
@@ -187,7 +188,11 @@ func (c *cursor) deliver(maxEvents int, share int64) []*broker.Event {
 func (c *cursor) rewind() error {
 	c.events.finish(c.delivered.SequenceNumber)
 	c.ledger.forget()
-	c.delivered, c.flushing = c.marked, false
+	// To read again after one failure is progress. After a second, the partition may be stuck.
+	if !c.rewound {
+		c.written = c.marked.SequenceNumber
+	}
+	c.delivered, c.flushing, c.rewound = c.marked, false, true
 	return c.discard()
 }
 
@@ -198,8 +203,10 @@ func (p *positions) mark() mark { return mark{p.marked, p.enqueued.Of(p.marked.S
 
 // distrustMarks takes the mark back to before the first event that had none of its own.
 func (c *cursor) distrustMarks() {
-	c.marksEach, c.distrusted = true, c.marked.SequenceNumber
 	m := c.ledger.reopen(c.mark())
+	if c.marksEach = true; m.SequenceNumber < c.marked.SequenceNumber {
+		c.takenBack = c.marked.SequenceNumber
+	}
 	c.marked, c.enqueued = m.Position, records.Enqueued{Sequence: m.SequenceNumber, Time: m.enqueued}
 }
 

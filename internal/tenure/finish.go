@@ -34,7 +34,7 @@ func (t *Tenure) Mark(event *broker.Event) {
 	default:
 		// An application that has filled in all that it passed over marks every event. Its
 		// other tenures need not each learn that by passing an unfinished one.
-		if b.finishOne(m.SequenceNumber); c.marked.SequenceNumber >= c.distrusted {
+		if b.finishOne(m.SequenceNumber); c.takenBack > 0 && c.marked.SequenceNumber >= c.takenBack {
 			t.env.marksEach.Store(true)
 		}
 	}
@@ -52,7 +52,13 @@ func (t *Tenure) Ack(event *broker.Event) {
 	b.mu.Lock()
 	m, err := b.markOf(event)
 	if err == nil {
-		b.cursor.ledger.oneByOne = true
+		if c := &b.cursor; !c.ledger.oneByOne {
+			t.env.acks.Store(true)
+			c.ledger.takeOneByOne(c.mark())
+			m, err = b.markOf(event) // its entry may only now be back
+		}
+	}
+	if err == nil {
 		b.finishOne(m.SequenceNumber)
 	}
 	b.mu.Unlock()
@@ -103,7 +109,7 @@ func (t *Tenure) FinishThrough(sequence int64) {
 	b := t.buffer
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.cursor.flushing = false; b.gate.work.Err() == nil {
+	if b.cursor.flushing, b.cursor.rewound = false, false; b.gate.work.Err() == nil {
 		m := noMark
 		m.SequenceNumber = sequence
 		b.settle(b.cursor.ledger.finishThrough(m))
@@ -138,6 +144,14 @@ func (t *Tenure) Written(sequence int64) {
 	b.cursor.written = max(b.cursor.written, sequence)
 	b.cursor.events.finish(sequence)
 	b.wakeLink()
+}
+
+// Size returns how many bytes an event that a handler was given had when it arrived.
+func (t *Tenure) Size(sequence int64) int64 {
+	b := t.buffer
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return int64(len(b.cursor.events.inHand(sequence).Bytes))
 }
 
 // Flushing says that what a sink has is about to be finished or rewound. Until then it may rightly wait.

@@ -14,7 +14,7 @@ import (
 const (
 	// maxRecent is how many of the latest deliveries are always remembered in full.
 	maxRecent = 4096
-	// maxSkipped bounds what is remembered of the events that marks have passed over.
+	// maxSkipped is how many events that marks have passed over are remembered in full, and how many runs before those.
 	maxSkipped = 1024
 	// ackWindow is how far delivery to a client that acknowledges may run ahead of the lowest unfinished event.
 	ackWindow = 1 << 18
@@ -45,7 +45,8 @@ type ledger struct {
 	saved      int64
 }
 
-// entry is one delivery, or a run of finished ones under the last of them.
+// entry is one delivery, or a run of finished ones under the last of them. Where the counts of
+// two entries do not meet, the deliveries between are unfinished, and their entries forgotten.
 type entry struct {
 	mark
 	// It stands for the deliveries after number from, through number to.
@@ -60,6 +61,11 @@ type entry struct {
 }
 
 func (e entry) sequence() int64 { return e.SequenceNumber }
+
+// follows reports whether every sequence number after an earlier entry, up to this one, was delivered.
+func (e entry) follows(earlier entry) bool {
+	return e.SequenceNumber-earlier.SequenceNumber == e.to-earlier.to
+}
 
 // unfinished counts the deliveries from the lowest unfinished one on.
 func (l *ledger) unfinished() int64 { return l.delivered - l.passed }
@@ -92,6 +98,24 @@ func (l *ledger) compact() {
 	l.compactAt = 2 * len(l.open.items())
 }
 
+// takeOneByOne begins to expect a finish for each event after the mark at. It puts back the
+// forgotten entries, with only their numbers, unless those are in doubt or too many.
+func (l *ledger) takeOneByOne(at mark) {
+	if l.oneByOne = true; l.unfinished() > ackWindow {
+		return
+	}
+	var open queue[entry]
+	last := entry{mark: at, to: l.passed}
+	for _, e := range l.open.items() {
+		for n := last.to; n < e.from && e.follows(last); n++ {
+			open.push(entry{mark: mark{Position: records.Position{SequenceNumber: e.SequenceNumber - (e.to - n - 1)}}, from: n, to: n + 1})
+		}
+		open.push(e)
+		last = e
+	}
+	l.open = open
+}
+
 // join adds an entry, in the place of the last if both are finished.
 func join(to *queue[entry], e entry) {
 	if items := to.items(); len(items) > 0 && e.finished && items[len(items)-1].finished && items[len(items)-1].to == e.from {
@@ -114,9 +138,12 @@ func (l *ledger) find(event *broker.Event) (mark, bool) {
 	case !found && open[i].to-open[i].from > 1: // it is in a run of finished ones
 		return mark{Position: records.Position{SequenceNumber: event.SequenceNumber}}, true
 	case !found: // it may be forgotten
-		return markAt(event), rebuilt && (i == 0 && l.passed < open[0].from || i > 0 && open[i-1].to < open[i].from)
+		return markAt(event), rebuilt && !l.oneByOne && (i == 0 && l.passed < open[0].from || i > 0 && open[i-1].to < open[i].from)
 	}
 	e := &open[i]
+	if e.Offset == "" { // it was forgotten
+		e.mark = markAt(event)
+	}
 	same := rebuilt || e.finished || e.address == unknownAddress || cmp.Or(e.time, e.oldTime.Value()) == event.EnqueuedTime || e.address == maphash.Comparable(addressSeed, event)
 	return e.mark, same && (event.Offset == "" || event.Offset == e.Offset)
 }
@@ -174,7 +201,9 @@ func (l *ledger) skipTo(m, was mark) mark {
 		}
 		l.solid, l.solidCount = was, l.passed
 	}
-	l.skipped.drop(max(0, len(l.skipped.items())-maxSkipped))
+	if len(l.skipped.items()) > 3*maxSkipped {
+		l.compactSkipped()
+	}
 	open[i].finished = true
 	for _, e := range open[:i+1] {
 		e.time = nil
@@ -185,32 +214,58 @@ func (l *ledger) skipTo(m, was mark) mark {
 	return l.advance(m)
 }
 
+// compactSkipped forgets the old entries that takeOneByOne can put back. If too many are left,
+// the oldest can no longer be taken back: the client has since marked in order for a long time.
+func (l *ledger) compactSkipped() {
+	skipped := l.skipped.items()
+	old := skipped[:1]
+	for i := 1; i < len(skipped)-maxSkipped; i++ {
+		if e := skipped[i]; e.finished || !e.follows(old[len(old)-1]) || !skipped[i+1].follows(e) {
+			old = append(old, e)
+		}
+	}
+	l.skipped = queue[entry]{slots: slices.Concat(old, skipped[len(skipped)-maxSkipped:])}
+	l.solidify(len(old) - maxSkipped)
+}
+
+// solidify gives up the first n skipped entries, if there are so many.
+func (l *ledger) solidify(n int) {
+	if n > 0 {
+		last := l.skipped.items()[n-1]
+		l.solid, l.solidCount = last.mark, last.to
+		l.skipped.drop(n)
+	}
+}
+
 // skips reports whether a mark has passed over an event that had none of its own.
 func (l *ledger) skips(event *broker.Event) bool {
 	skipped := l.skipped.items()
 	i, found := search(skipped, event.SequenceNumber)
-	if !found || skipped[i].finished {
-		return false
+	if !found { // its entry may be forgotten
+		return i > 0 && i < len(skipped) && event.SequenceNumber-skipped[i-1].SequenceNumber <= skipped[i].from-skipped[i-1].to
 	}
 	given := markAt(event)
-	return (given.Offset == "" || given.Offset == skipped[i].Offset) && (given.enqueued.IsZero() || given.enqueued.Equal(skipped[i].enqueued))
+	return !skipped[i].finished && (given.Offset == "" || given.Offset == skipped[i].Offset) && (given.enqueued.IsZero() || given.enqueued.Equal(skipped[i].enqueued))
 }
 
 // reopen takes back the marks that passed over events, and returns the mark that is left of
 // the present one. What a stored checkpoint has passed cannot be taken back.
 func (l *ledger) reopen(present mark) mark {
-	skipped := l.skipped.items()
-	if l.oneByOne = true; len(skipped) == 0 {
+	if len(l.skipped.items()) == 0 {
+		l.takeOneByOne(present)
 		return present
 	}
-	if l.passed = l.solidCount; skipped[0].SequenceNumber <= l.saved {
-		l.passed = skipped[0].from
-	}
+	saved, _ := search(l.skipped.items(), l.saved+1)
+	l.solidify(saved)
+	skipped := l.skipped.items()
 	for i := range skipped {
-		// Their addresses are no longer known, so they are told by their positions alone.
-		skipped[i].finished, skipped[i].address = skipped[i].finished || skipped[i].SequenceNumber <= l.saved, unknownAddress
+		skipped[i].address = unknownAddress // so they are told by their positions alone
 	}
-	l.open, l.skipped = queue[entry]{slots: slices.Concat(skipped, l.open.items())}, queue[entry]{}
+	l.open, l.skipped, l.passed = queue[entry]{slots: slices.Concat(skipped, l.open.items())}, queue[entry]{}, l.solidCount
+	l.takeOneByOne(l.solid)
+	for i, open := 0, l.open.items(); i < len(open) && open[i].SequenceNumber <= l.saved; i++ {
+		open[i].finished = true
+	}
 	return l.advance(l.solid)
 }
 

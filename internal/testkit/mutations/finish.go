@@ -5,12 +5,25 @@ import "github.com/ehbaton/baton/internal/testkit/simulation"
 // finishMutations break the ledger, and the handlers that finish events later.
 var finishMutations = []mutation{
 	{
-		name: "the checkpoint passes an event that is not acknowledged",
+		name: "the checkpoint passes an unfinished event",
 		rule: "The checkpoint is the end of the finished events that it begins with",
 		edits: []edit{{"internal/tenure/ledger.go",
 			"entries[i].finished, entries[i].time = true, nil",
 			"for j := range i + 1 {\nentries[j].finished = true\n}"}},
 		pkg: "internal/tenure", test: "TestTheMarkIsTheEndOfTheFinishedPrefix", complaint: "the mark is",
+	},
+	{
+		name: "the checkpoint passes an event that a client has not acknowledged",
+		edits: []edit{{"internal/tenure/ledger.go",
+			"open[0].finished && open[0].from <= l.passed",
+			"(open[0].finished || l.oneByOne && open[0].address != unknownAddress) && open[0].from <= l.passed"}},
+		checker: simulation.Lost,
+	},
+	{
+		name: "a sink's events are saved as they are written",
+		edits: []edit{{"internal/dispatch/sink.go",
+			"s.tenure.Written(sequence)",
+			"s.tenure.FinishThrough(sequence)"}},
 		checker: simulation.Lost,
 	},
 	{

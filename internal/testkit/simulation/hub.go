@@ -112,6 +112,9 @@ func (h *Hub) SendSized(id, count, size int) {
 	}
 }
 
+// SendSections appends an event whose body is in several sections.
+func (h *Hub) SendSections(id int, sections ...[]byte) { h.append(id, new(""), sections...) }
+
 // SendKeyed is Send with bodies of a size.
 func (h *Hub) SendKeyed(id, size int, keys ...string) {
 	for _, key := range keys {
