@@ -1,4 +1,4 @@
-// Package emulator runs an event hub and a Blob Storage account in process,
+// Package emulator runs event hubs and a Blob Storage account in process,
 // for tests and demos. The unmodified Azure SDKs connect to it over sockets.
 //
 // It is not the service. It keeps everything in memory, has no quotas, and
@@ -25,8 +25,13 @@ import (
 	"github.com/ehbaton/baton/emulator/internal/eventlog"
 )
 
-// Emulator is a running event hub and storage account.
+// Emulator is a running Event Hubs namespace and storage account. It starts with one
+// hub, and [Emulator.AddHub] adds others.
 type Emulator struct {
+	// Hub is the first hub, which Options describes. So e.Append, e.HubName and the
+	// other methods of a hub mean that one.
+	*Hub
+
 	options     Options
 	namespace   string
 	storageHost string
@@ -64,18 +69,20 @@ func Start(options *Options) (*Emulator, error) {
 		}
 		e.certificate = &pem.Block{Type: "CERTIFICATE", Bytes: serverTLS.Certificates[0].Certificate[0]}
 	}
-	e.broker = broker.Serve(distance.Listen(amqpListener, o.BrokerRoundTrip), broker.Config{
-		Hub:            o.Hub,
-		Partitions:     o.Partitions,
-		ConsumerGroups: append([]string{defaultGroup}, o.ConsumerGroups...),
-		Retention:      eventlog.Retention{Events: o.RetainEvents, Bytes: o.RetainBytes},
-		GeoReplicated:  o.GeoReplicated,
-		Bandwidth:      o.Bandwidth,
-		ChannelMax:     o.ChannelMax,
-		Keys:           []broker.Key{rootKey, microsoftKey, sendKey, listenKey},
-		Tokens:         o.Tokens,
-		TLS:            serverTLS,
+	e.broker = broker.New(broker.Config{
+		Retention:     eventlog.Retention{Events: o.RetainEvents, Bytes: o.RetainBytes},
+		GeoReplicated: o.GeoReplicated,
+		Bandwidth:     o.Bandwidth,
+		ChannelMax:    o.ChannelMax,
+		Keys:          []broker.Key{rootKey, microsoftKey, sendKey, listenKey},
+		Tokens:        o.Tokens,
+		TLS:           serverTLS,
 	})
+	// The hub comes first, so that a client which is already dialling never finds it missing.
+	if e.Hub, err = e.AddHub(o.Hub, o.firstHub()); err != nil {
+		return nil, errors.Join(err, amqpListener.Close(), blobListener.Close())
+	}
+	e.broker.Serve(distance.Listen(amqpListener, o.BrokerRoundTrip))
 	e.store = blobstore.Serve(distance.Listen(blobListener, o.StoreRoundTrip), blobstore.Config{
 		Account:   storageAccount,
 		Key:       accountKey,

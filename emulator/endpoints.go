@@ -23,7 +23,7 @@ var (
 	listenKey    = broker.Key{Name: "ListenOnly", Secret: "baton-emulator-listen-key", Rights: []broker.Right{broker.Listen}}
 )
 
-// ConnectionString returns the Event Hubs connection string, which names no hub.
+// ConnectionString returns the Event Hubs connection string, which names no hub and opens all.
 // It has UseDevelopmentEmulator=true, which selects plain TCP, unless Options.TLS is set.
 // The same port serves AMQP over WebSockets, at the path /$servicebus/websocket.
 func (e *Emulator) ConnectionString() string { return e.connectionString(rootKey) }
@@ -44,9 +44,6 @@ func (e *Emulator) connectionString(key broker.Key) string {
 
 // Namespace returns the broker's host and port, for use with a token credential.
 func (e *Emulator) Namespace() string { return e.namespace }
-
-// HubName returns the name of the event hub.
-func (e *Emulator) HubName() string { return e.options.Hub }
 
 // StorageConnectionString returns the connection string of the storage account.
 func (e *Emulator) StorageConnectionString() string {
@@ -82,11 +79,13 @@ func (e *Emulator) CertificatePEM() []byte {
 	return pem.EncodeToMemory(e.certificate)
 }
 
-// Environment returns the KEY=value pairs that point the baton command at the emulator.
-func (e *Emulator) Environment() []string {
+// Environment returns the KEY=value pairs that point the baton command at this hub
+// and at the emulator's store.
+func (h *Hub) Environment() []string {
+	e := h.emulator
 	return []string{
 		"EVENTHUB_CONNECTION_STRING=" + e.ConnectionString(),
-		"EVENTHUB_NAME=" + e.HubName(),
+		"EVENTHUB_NAME=" + h.HubName(),
 		"CHECKPOINTSTORE_STORAGE_CONNECTION_STRING=" + e.StorageConnectionString(),
 		"CHECKPOINTSTORE_STORAGE_CONTAINER_NAME=" + e.ContainerName(),
 	}

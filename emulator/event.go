@@ -6,7 +6,7 @@ import (
 	"github.com/Azure/go-amqp"
 )
 
-// Event is an event for [Emulator.AppendEvents]. The values in its maps may have
+// Event is an event for [Hub.AppendEvents]. The values in its maps may have
 // any type that the Go SDK can send.
 type Event struct {
 	Body []byte
@@ -23,7 +23,7 @@ type Event struct {
 // AppendEvents stores events in a partition, without a client. For partition "",
 // each goes where the hub would put it: by its key, or else to the partitions in
 // turn. It copies the events, and stores all of them or none.
-func (e *Emulator) AppendEvents(partition string, events ...Event) error {
+func (h *Hub) AppendEvents(partition string, events ...Event) error {
 	messages := make([][]byte, len(events))
 	for i, event := range events {
 		m := amqp.Message{Data: [][]byte{event.Body}, ApplicationProperties: event.Properties, Annotations: amqp.Annotations{}}
@@ -38,13 +38,13 @@ func (e *Emulator) AppendEvents(partition string, events ...Event) error {
 			return fmt.Errorf("emulator: encoding event %d: %w", i, err)
 		}
 	}
-	return e.AppendEncoded(partition, messages...)
+	return h.AppendEncoded(partition, messages...)
 }
 
 // AppendEncoded is AppendEvents for events that are already AMQP messages: each is
 // its sections, one after another. Any well-formed message of up to 1 MiB is stored,
 // whatever its values. As with a client's, the hub drops the delivery annotations and
 // adds the position to the message annotations. The rest is delivered byte for byte.
-func (e *Emulator) AppendEncoded(partition string, messages ...[]byte) error {
-	return e.broker.AppendMessages(partition, messages)
+func (h *Hub) AppendEncoded(partition string, messages ...[]byte) error {
+	return h.hub.AppendMessages(partition, messages)
 }

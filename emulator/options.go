@@ -13,9 +13,11 @@ import (
 )
 
 const (
-	defaultHost  = "127.0.0.1"
-	defaultGroup = "$Default"
-	maxPageSize  = 5000
+	defaultHost       = "127.0.0.1"
+	defaultGroup      = "$Default"
+	defaultPartitions = 4
+	maxPageSize       = 5000
+	nameRule          = "up to 256 letters and digits, with '.', '_' or '-' between them"
 	// maxRoundTrip leaves room for a handshake within the servers' timeouts.
 	maxRoundTrip = 3 * time.Second
 )
@@ -23,12 +25,13 @@ const (
 var entityName = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]{0,254}[A-Za-z0-9])?$`)
 
 // Options configures an emulator. The zero value of a field means its default.
+// Hub, Partitions and ConsumerGroups describe the first hub. The rest hold for all hubs.
 type Options struct {
 	// Host is the address to listen on. Default: 127.0.0.1.
 	Host string
 	// AMQPPort and BlobPort are the ports to listen on. Default: free ports.
 	AMQPPort, BlobPort int
-	// Hub is the name of the event hub. Default: "events".
+	// Hub is the name of the first event hub. Default: "events".
 	Hub string
 	// Partitions is the number of partitions, at most 1,024. Default: 4.
 	Partitions int
@@ -50,14 +53,14 @@ type Options struct {
 	// Tokens lists the only bearer tokens accepted; others get status 401.
 	// Default: any token is accepted. Shared keys are always checked.
 	Tokens []string
-	// GeoReplicated makes the hub report geo-replication, give opaque offsets
+	// GeoReplicated makes every hub report geo-replication, give opaque offsets
 	// and refuse integer ones. Default: off.
 	GeoReplicated bool
 	// BlobPageSize is the most entries in a page of List Blobs. Default and
 	// maximum: 5,000.
 	BlobPageSize int
 	// BrokerRoundTrip and StoreRoundTrip are the network's round-trip times to
-	// the event hub and to the storage account. Each byte travels for half of
+	// the event hubs and to the storage account. Each byte travels for half of
 	// that in either direction, and a new connection costs one more round trip.
 	// Order and throughput are kept. At most 3 s. Default: none.
 	BrokerRoundTrip, StoreRoundTrip time.Duration
@@ -79,7 +82,7 @@ func resolve(options *Options) (Options, error) {
 	}
 	o.Host = cmp.Or(o.Host, defaultHost)
 	o.Hub = cmp.Or(o.Hub, "events")
-	o.Partitions = cmp.Or(o.Partitions, 4)
+	o.Partitions = cmp.Or(o.Partitions, defaultPartitions)
 	o.Container = cmp.Or(o.Container, "checkpoints")
 	o.RetainEvents = cmp.Or(o.RetainEvents, 1_000_000)
 	o.RetainBytes = cmp.Or(o.RetainBytes, 256<<20)
@@ -90,12 +93,9 @@ func resolve(options *Options) (Options, error) {
 }
 
 func (o Options) validate() error {
-	const nameRule = "letters and digits, with '.', '_' or '-' between them"
 	switch {
 	case !entityName.MatchString(o.Hub):
 		return fmt.Errorf("emulator: Hub is %q: use %s", o.Hub, nameRule)
-	case o.Partitions < 1 || o.Partitions > broker.MaxPartitions:
-		return fmt.Errorf("emulator: Partitions is %d: use 1 to %d", o.Partitions, broker.MaxPartitions)
 	case !blobstore.ValidContainerName(o.Container):
 		return fmt.Errorf("emulator: Container is %q: use 3 to 63 lower-case letters and digits, with single hyphens between them", o.Container)
 	case o.RetainEvents < 0 || o.RetainBytes < 0:
@@ -109,9 +109,45 @@ func (o Options) validate() error {
 	case o.StoreRoundTrip < 0 || o.StoreRoundTrip > maxRoundTrip:
 		return fmt.Errorf("emulator: StoreRoundTrip is %v: use 0 to %v", o.StoreRoundTrip, maxRoundTrip)
 	}
+	if err := o.firstHub().validate(); err != nil {
+		return fmt.Errorf("emulator: %w", err)
+	}
+	return nil
+}
+
+func (o Options) firstHub() *HubOptions {
+	return &HubOptions{Partitions: o.Partitions, ConsumerGroups: o.ConsumerGroups}
+}
+
+// HubOptions configures a hub for [Emulator.AddHub]. The zero value of a field means its
+// default, whatever the first hub has.
+type HubOptions struct {
+	// Partitions is the number of partitions, at most 1,024. Default: 4.
+	Partitions int
+	// ConsumerGroups names the groups that exist besides $Default. Default: none.
+	ConsumerGroups []string
+}
+
+// resolveHub checks a hub's name, and returns a checked copy of its options with the defaults filled in.
+func resolveHub(name string, options *HubOptions) (HubOptions, error) {
+	var o HubOptions
+	if options != nil {
+		o = *options
+	}
+	if !entityName.MatchString(name) {
+		return o, fmt.Errorf("the name is not valid: use %s", nameRule)
+	}
+	o.Partitions = cmp.Or(o.Partitions, defaultPartitions)
+	return o, o.validate()
+}
+
+func (o HubOptions) validate() error {
+	if o.Partitions < 1 || o.Partitions > broker.MaxPartitions {
+		return fmt.Errorf("Partitions is %d: use 1 to %d", o.Partitions, broker.MaxPartitions) //nolint:staticcheck // the capital is a field's
+	}
 	for _, group := range o.ConsumerGroups {
 		if !entityName.MatchString(group) && !strings.EqualFold(group, defaultGroup) {
-			return fmt.Errorf("emulator: ConsumerGroups holds %q: use %s", group, nameRule)
+			return fmt.Errorf("ConsumerGroups holds %q: use %s", group, nameRule)
 		}
 	}
 	return nil

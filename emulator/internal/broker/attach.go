@@ -53,10 +53,11 @@ func (l *link) openSource(peer wire.Attach) (source, *wire.Error) {
 		}
 		return newReplyQueue(l, a.kind, peer), nil
 	}
-	if err := l.authorize(Listen, a, kindConsumer); err != nil {
+	h, err := l.authorize(Listen, a, kindConsumer)
+	if err != nil {
 		return nil, err
 	}
-	return newConsumer(l, a, peer)
+	return newConsumer(l, h, a, peer)
 }
 
 func (l *link) openSink(peer wire.Attach) (sink, *wire.Error) {
@@ -67,8 +68,9 @@ func (l *link) openSink(peer wire.Attach) (sink, *wire.Error) {
 		}
 		return &node{session: l.session, kind: a.kind}, nil
 	}
-	if err := l.authorize(Send, a, kindProducer); err != nil {
+	h, err := l.authorize(Send, a, kindProducer)
+	if err != nil {
 		return nil, err
 	}
-	return newProducer(l, a)
+	return newProducer(l, h, a)
 }

@@ -86,17 +86,18 @@ func (c claims) until(right Right, path string) int64 {
 func (c claims) allow(right Right, path string) bool { return c.until(right, path) > time.Now().Unix() }
 
 // authorize checks that the connection has a right to a, and that a is an address of
-// the wanted kind in our hub. The link then lasts only as long as that right.
-func (l *link) authorize(right Right, a address, want addressKind) *wire.Error {
+// the wanted kind in a hub, which it returns. The link then lasts only as long as that right.
+func (l *link) authorize(right Right, a address, want addressKind) (*Hub, *wire.Error) {
 	c := l.session.conn
 	if !c.claims.allow(right, a.path) {
-		return wire.Errorf(wire.UnauthorizedAccess, "Unauthorized access. '%s' claim(s) are required to perform this operation. Put a valid token for '%s' first.", right, a.path)
+		return nil, wire.Errorf(wire.UnauthorizedAccess, "Unauthorized access. '%s' claim(s) are required to perform this operation. Put a valid token for '%s' first.", right, a.path)
 	}
-	if a.kind != want || !c.broker.isHub(a.hub) {
-		return entityNotFound(a.path)
+	h := c.broker.hub(a.hub)
+	if a.kind != want || h == nil {
+		return nil, entityNotFound(a.path)
 	}
 	l.watchClaim(right, a.path)
-	return nil
+	return h, nil
 }
 
 // watchClaim detaches the link when its right ends without renewal. It needs conn.mu.

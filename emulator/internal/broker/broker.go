@@ -1,10 +1,10 @@
-// Package broker serves one event hub over AMQP 1.0.
+// Package broker serves a namespace of event hubs over AMQP 1.0.
 //
 // Each connection has a goroutine that reads and one that writes, and conn.mu
 // guards everything about its sessions and links. Other goroutines reach a link
 // only through link.wake and link.evict, which never wait for conn.mu. Locks
-// are taken in the order conn.mu, Broker.mu, partition.mu, conn.readyMu, and
-// none is held across a network call.
+// are taken in the order conn.mu, Broker.mu, Hub.mu, partition.mu, conn.readyMu,
+// and none is held across a network call.
 package broker
 
 import (
@@ -18,7 +18,6 @@ import (
 	"time"
 
 	"github.com/ehbaton/baton/emulator/internal/eventlog"
-	"github.com/ehbaton/baton/emulator/internal/wire"
 )
 
 // acceptRetryDelay spaces out attempts to accept while, say, file descriptors are short.
@@ -26,19 +25,16 @@ const acceptRetryDelay = 20 * time.Millisecond
 
 // Config describes a broker.
 type Config struct {
-	Hub            string
-	Partitions     int
-	ConsumerGroups []string // all of them, $Default included
-	Retention      eventlog.Retention
-	GeoReplicated  bool
-	Bandwidth      int64 // of event deliveries, in bytes a second; zero for no limit
-	ChannelMax     uint16
-	Keys           []Key
-	Tokens         []string    // the JWTs accepted; empty accepts any
-	TLS            *tls.Config // nil for plain TCP
+	Retention     eventlog.Retention
+	GeoReplicated bool
+	Bandwidth     int64 // of event deliveries, in bytes a second; zero for no limit
+	ChannelMax    uint16
+	Keys          []Key
+	Tokens        []string    // the JWTs accepted; empty accepts any
+	TLS           *tls.Config // nil for plain TCP
 }
 
-// Broker is a running event hub.
+// Broker is a namespace: its hubs, and the connections, keys and bandwidth that they share.
 type Broker struct {
 	config     Config
 	listener   net.Listener
@@ -49,39 +45,31 @@ type Broker struct {
 	managementCalls atomic.Int64
 	tokenCalls      atomic.Int64
 	tokenStatus     atomic.Int32 // unless zero, the answer to every put-token
-	roundRobin      atomic.Uint64
-	sendFaults      atomic.Pointer[func() SendFault]
 
 	mu          sync.RWMutex
-	created     time.Time
-	segment     int32
-	warmUps     map[string]time.Duration // by partition, with "" for the rest
-	refusals    map[string]*wire.Error   // of receivers, likewise
-	partitions  []*partition
-	producers   map[*link]struct{}
+	hubs        map[string]*Hub // by name in lower case
 	conns       map[*conn]struct{}
 	connections int64 // how many were ever admitted
 	refusing    bool
 	closed      bool
 }
 
-// Serve starts a broker, which takes over the listener.
-func Serve(listener net.Listener, config Config) *Broker {
+// New returns a broker with no hub, which does not serve yet.
+func New(config Config) *Broker {
 	b := &Broker{
-		config:    config,
-		listener:  listener,
-		created:   time.Now(),
-		segment:   firstSegment,
-		warmUps:   map[string]time.Duration{},
-		refusals:  map[string]*wire.Error{},
-		throttle:  throttle{bytesPerSecond: config.Bandwidth},
-		producers: map[*link]struct{}{},
-		conns:     map[*conn]struct{}{},
+		config:   config,
+		throttle: throttle{bytesPerSecond: config.Bandwidth},
+		hubs:     map[string]*Hub{},
+		conns:    map[*conn]struct{}{},
 	}
 	b.geoReplicated.Store(config.GeoReplicated)
-	b.grow(config.Partitions)
-	b.goroutines.Go(b.accept)
 	return b
+}
+
+// Serve takes over the listener, and accepts connections until Close.
+func (b *Broker) Serve(listener net.Listener) {
+	b.listener = listener
+	b.goroutines.Go(b.accept)
 }
 
 func (b *Broker) accept() {

@@ -53,7 +53,7 @@ func (c *conn) putToken(request wire.Message) *wire.Error {
 	if err != nil {
 		return err
 	}
-	if hub := parseAddress(wanted.path).hub; hub != "" && !c.broker.isHub(hub) {
+	if hub := parseAddress(wanted.path).hub; hub != "" && c.broker.hub(hub) == nil {
 		return entityNotFound(audience)
 	}
 	if !c.claims.grant(wanted.path, p.rights, p.expires) {

@@ -36,13 +36,12 @@ type consumer struct {
 	resume        *time.Timer
 }
 
-func newConsumer(l *link, a address, peer wire.Attach) (source, *wire.Error) {
-	b := l.session.conn.broker
-	c := &consumer{broker: b, link: l, runtimeMetric: peer.DesiredCapabilities.Has(capabilityRuntimeMetric)}
+func newConsumer(l *link, h *Hub, a address, peer wire.Attach) (source, *wire.Error) {
+	c := &consumer{broker: h.broker, link: l, runtimeMetric: peer.DesiredCapabilities.Has(capabilityRuntimeMetric)}
 	c.Partition, c.Connection = a.partition, l.session.conn.id
 	c.Name, _ = peer.Properties.Lookup(propertyReceiverName).Text()
 	var ok bool
-	if c.ConsumerGroup, ok = b.group(a.group); !ok {
+	if c.ConsumerGroup, ok = h.group(a.group); !ok {
 		return nil, entityNotFound(a.path)
 	}
 	epoch := peer.Properties.Lookup(propertyEpoch)
@@ -54,20 +53,20 @@ func newConsumer(l *link, a address, peer wire.Attach) (source, *wire.Error) {
 	if c.Filter, ok = filter.Text(); !ok && !filter.IsNull() {
 		return nil, wire.Errorf(wire.ArgumentError, "The filter %s must be a string.", selectorKey)
 	}
-	if err := c.join(); err != nil {
+	if err := c.join(h); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-// join holds the broker's lock throughout, so that the hub is not recreated in between.
-func (c *consumer) join() (err *wire.Error) {
-	c.broker.mu.RLock()
-	defer c.broker.mu.RUnlock()
-	if err = settingOf(c.broker.refusals, c.Partition); err != nil {
+// join holds the hub's lock throughout, so that the hub is not recreated in between.
+func (c *consumer) join(h *Hub) (err *wire.Error) {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	if err = settingOf(h.refusals, c.Partition); err != nil {
 		return err
 	}
-	if c.partition, err = c.broker.partition(c.Partition); err != nil {
+	if c.partition, err = h.partition(c.Partition); err != nil {
 		return err
 	}
 	if c.cursor, err = resolveFilter(c.Filter, c.partition.log, c.broker.geoReplicated.Load()); err != nil {
@@ -76,7 +75,7 @@ func (c *consumer) join() (err *wire.Error) {
 	if err = c.partition.admit(c); err != nil {
 		return err
 	}
-	c.pause(settingOf(c.broker.warmUps, c.Partition))
+	c.pause(settingOf(h.warmUps, c.Partition))
 	return nil
 }
 

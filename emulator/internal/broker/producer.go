@@ -10,30 +10,29 @@ const batchFormat = 0x80013700
 
 // producer is the sink of a link that sends events.
 type producer struct {
-	broker    *Broker
+	hub       *Hub
 	link      *link
 	partition *partition // nil where the hub chooses
 }
 
-func newProducer(l *link, a address) (sink, *wire.Error) {
-	b := l.session.conn.broker
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	p := &producer{broker: b, link: l}
+func newProducer(l *link, h *Hub, a address) (sink, *wire.Error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	p := &producer{hub: h, link: l}
 	if a.partition != "" {
 		var err *wire.Error
-		if p.partition, err = b.partition(a.partition); err != nil {
+		if p.partition, err = h.partition(a.partition); err != nil {
 			return nil, err
 		}
 	}
-	b.producers[l] = struct{}{}
+	h.producers[l] = struct{}{}
 	return p, nil
 }
 
 func (p *producer) close() {
-	p.broker.mu.Lock()
-	defer p.broker.mu.Unlock()
-	delete(p.broker.producers, p.link)
+	p.hub.mu.Lock()
+	defer p.hub.mu.Unlock()
+	delete(p.hub.producers, p.link)
 }
 
 // accept stores all of a batch in one partition, or none of it.
@@ -58,7 +57,7 @@ func (p *producer) accept(format uint32, payload []byte) *wire.Error {
 	}
 	to := p.partition
 	if to == nil {
-		to = p.broker.route(key)
+		to = p.hub.route(key)
 	}
 	to.append(contents)
 	return nil
@@ -85,11 +84,11 @@ func unpack(batch wire.Message, key wire.Value) ([]eventlog.Content, error) {
 }
 
 // route chooses the partition for a sender that names none.
-func (b *Broker) route(key wire.Value) *partition {
-	b.mu.RLock()
-	defer b.mu.RUnlock()
+func (h *Hub) route(key wire.Value) *partition {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
 	if text, ok := key.Text(); ok {
-		return b.partitions[partitionOfKey(text, len(b.partitions))]
+		return h.partitions[partitionOfKey(text, len(h.partitions))]
 	}
-	return b.partitions[(b.roundRobin.Add(1)-1)%uint64(len(b.partitions))]
+	return h.partitions[(h.roundRobin.Add(1)-1)%uint64(len(h.partitions))]
 }

@@ -12,13 +12,17 @@ type SendFault struct {
 	LoseReply, Detach bool
 }
 
-// InterceptSends has f choose the fault of each event or batch that is sent. Nil removes it.
-func (b *Broker) InterceptSends(f func() SendFault) { b.sendFaults.Store(&f) }
+// InterceptSends has f choose the fault of each event or batch that is sent to the hub. Nil removes it.
+func (h *Hub) InterceptSends(f func() SendFault) { h.sendFaults.Store(&f) }
 
 // sendFault is the fault of the message that has just arrived on the link.
 func (l *link) sendFault() SendFault {
-	f := l.session.conn.broker.sendFaults.Load()
-	if _, events := l.sink.(*producer); !events || f == nil || *f == nil {
+	p, events := l.sink.(*producer)
+	if !events {
+		return SendFault{}
+	}
+	f := p.hub.sendFaults.Load()
+	if f == nil || *f == nil {
 		return SendFault{}
 	}
 	return (*f)()
