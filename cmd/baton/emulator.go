@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,28 +18,40 @@ import (
 // maxLatency is the emulator's own limit, checked here so that the error names the flag.
 const maxLatency = 3 * time.Second
 
+const defaultEmulatedPartitions = 4
+
 func (p *process) emulatorCommand() *cobra.Command {
 	var o emulator.Options
+	var addHubs []string
 	cmd := &cobra.Command{
 		Use:   "emulator",
 		Short: "Run an event hub and a checkpoint store in memory",
 		Long: `Emulator runs an event hub and a Blob Storage account in memory until it gets a
 signal. It prints the environment that points the other commands at it, as lines
-that a shell can source. Its keys are no secret: keep it off untrusted networks.`,
-		Example: "  baton emulator > baton.env &\n  . ./baton.env    # once the file is written",
-		Args:    noArguments,
+that a shell can source. Its keys are no secret: keep it off untrusted networks.
+
+--add-hub serves more hubs, such as one for dead letters, with the same connection
+string. The environment names the first hub; give a command --hub for another.`,
+		Example: "  baton emulator > baton.env &\n  . ./baton.env    # once the file is written\n\n" +
+			"  baton emulator --hub orders --add-hub orders-dead:1 --add-hub invoices:8:billing,audit",
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !cmd.Flags().Changed("store-latency") {
 				o.StoreRoundTrip = o.BrokerRoundTrip
 			}
-			return p.emulate(o)
+			added, err := parseAddedHubs(addHubs)
+			if err != nil {
+				return err
+			}
+			return p.emulate(o, added)
 		},
 	}
 	set := cmd.Flags()
 	set.SortFlags = false
-	set.IntVar(&o.Partitions, "partitions", 4, "`number` of partitions")
-	set.StringVar(&o.Hub, "hub", "events", "event hub's `name`")
-	set.StringSliceVar(&o.ConsumerGroups, "groups", nil, "`names` of consumer groups besides $Default, with commas between")
+	set.IntVar(&o.Partitions, "partitions", defaultEmulatedPartitions, "first hub's `number` of partitions")
+	set.StringVar(&o.Hub, "hub", "events", "first hub's `name`")
+	set.StringSliceVar(&o.ConsumerGroups, "groups", nil, "`names` of the first hub's consumer groups besides $Default, with commas between")
+	set.StringArrayVar(&addHubs, "add-hub", nil, "another `hub`, as name[:partitions[:groups]]; repeat for more (default: 4 partitions, only $Default)")
 	set.StringVar(&o.Container, "container", "checkpoints", "checkpoint container's `name`")
 	set.StringVar(&o.Host, "host", "127.0.0.1", "`address` to listen on")
 	set.IntVar(&o.AMQPPort, "amqp-port", 0, "event hub's `port` (default: a free one)")
@@ -51,8 +64,40 @@ that a shell can source. Its keys are no secret: keep it off untrusted networks.
 	return cmd
 }
 
-func (p *process) emulate(o emulator.Options) error {
+// addedHub is one value of --add-hub.
+type addedHub struct {
+	name string
+	emulator.HubOptions
+}
+
+// parseAddedHubs leaves the names, and the most partitions, for the emulator to check.
+func parseAddedHubs(values []string) ([]addedHub, error) {
+	var hubs []addedHub
+	for _, value := range values {
+		name, rest, hasCount := strings.Cut(value, ":")
+		count, groups, hasGroups := strings.Cut(rest, ":")
+		hub := addedHub{name, emulator.HubOptions{Partitions: defaultEmulatedPartitions}}
+		if strings.Contains(name, ",") {
+			return nil, fmt.Errorf("--add-hub takes one hub, but is %q: repeat the flag for each", value)
+		}
+		if hasCount {
+			var err error
+			if hub.Partitions, err = strconv.Atoi(count); err != nil || hub.Partitions < 1 {
+				return nil, fmt.Errorf("--add-hub is %q: use name[:partitions[:groups]] with at least 1 partition, such as invoices:8:billing,audit", value)
+			}
+		}
+		if hasGroups {
+			hub.ConsumerGroups = strings.Split(groups, ",")
+		}
+		hubs = append(hubs, hub)
+	}
+	return hubs, nil
+}
+
+func (p *process) emulate(o emulator.Options, added []addedHub) error {
 	switch {
+	case strings.Contains(o.Hub, ","):
+		return fmt.Errorf("--hub takes one name, but is %q: give each further hub with --add-hub", o.Hub)
 	case o.Partitions < 1:
 		return fmt.Errorf("--partitions must be at least 1, but is %d", o.Partitions)
 	case o.BrokerRoundTrip < 0 || o.BrokerRoundTrip > maxLatency:
@@ -65,12 +110,17 @@ func (p *process) emulate(o emulator.Options) error {
 	if err != nil {
 		return err
 	}
-	err = p.advertise(e, o)
+	for _, hub := range added {
+		if _, err := e.AddHub(hub.name, &hub.HubOptions); err != nil {
+			return errors.Join(fmt.Errorf("--add-hub: %w", err), e.Close())
+		}
+	}
+	err = p.advertise(e, o, added)
 	return errors.Join(err, e.Close())
 }
 
 // advertise tells clients how to reach e, and keeps what they need until a signal comes.
-func (p *process) advertise(e *emulator.Emulator, o emulator.Options) error {
+func (p *process) advertise(e *emulator.Emulator, o emulator.Options, added []addedHub) error {
 	environment := e.Environment()
 	if o.TLS {
 		path, err := saveCertificate(e.CertificatePEM())
@@ -100,6 +150,9 @@ func (p *process) advertise(e *emulator.Emulator, o emulator.Options) error {
 	}
 	p.Notef("# the hub's port serves WebSockets too: use --transport websockets, or add ;TransportType=AmqpWebSockets to the connection string")
 	p.Notef("# event hub %q with %s at %s; Ctrl-C stops it and drops its data", e.HubName(), terminal.Count(o.Partitions, "partition"), e.Namespace())
+	for _, hub := range added {
+		p.Notef("# event hub %q with %s has the same connection string: use --hub %[1]s, or EVENTHUB_NAME=%[1]s", hub.name, terminal.Count(hub.Partitions, "partition"))
+	}
 	<-p.stop.Done()
 	return nil
 }
