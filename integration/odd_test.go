@@ -70,9 +70,11 @@ func (s *site) sendOddEvents() []string {
 
 func TestNoEncodingKeepsAnEventFromAHandlerOrFromTheDeadLetterHub(t *testing.T) {
 	t.Parallel()
-	s, dead := newSite(t, emulator.Options{Partitions: 1}), emulator.StartForTest(t, &emulator.Options{Hub: "dead", Partitions: 1})
+	s := newSite(t, emulator.Options{Partitions: 1})
+	dead, err := s.emulator.AddHub("dead", &emulator.HubOptions{Partitions: 1})
+	testrig.Check(t, err)
 	names := s.sendOddEvents()
-	producer, err := azeventhubs.NewProducerClientFromConnectionString(dead.ConnectionString(), dead.HubName(), nil)
+	producer, err := azeventhubs.NewProducerClientFromConnectionString(s.emulator.ConnectionString(), dead.HubName(), nil)
 	testrig.Check(t, err)
 	defer func() { _ = producer.Close(t.Context()) }()
 

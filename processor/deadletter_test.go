@@ -25,19 +25,33 @@ type (
 	messageBody = azeventhubs.AMQPAnnotatedMessageBody
 )
 
-// socketHub is an emulated hub of one partition. All have the same name.
+// socketHub is an emulated hub of one partition.
 type socketHub struct {
 	*testing.T
-	*emulator.Emulator
+	*emulator.Hub
+	emulator *emulator.Emulator
 	producer *azeventhubs.ProducerClient
 	reader   *azeventhubs.PartitionClient
 }
 
+// newSocketHub starts an emulator. All such hubs have the same name.
 func newSocketHub(t *testing.T) socketHub {
 	e := emulator.StartForTest(t, &emulator.Options{Partitions: 1, ConsumerGroups: []string{"test"}})
-	producer, err := azeventhubs.NewProducerClientFromConnectionString(e.ConnectionString(), e.HubName(), nil)
+	return openSocketHub(t, e, e.Hub)
+}
+
+// newSocketHubs returns two hubs of one emulator.
+func newSocketHubs(t *testing.T) (source, target socketHub) {
+	source = newSocketHub(t)
+	dead, err := source.emulator.AddHub("dead", &emulator.HubOptions{Partitions: 1, ConsumerGroups: []string{"test"}})
 	testrig.Check(t, err)
-	consumer, err := azeventhubs.NewConsumerClientFromConnectionString(e.ConnectionString(), e.HubName(), "test", nil)
+	return source, openSocketHub(t, source.emulator, dead)
+}
+
+func openSocketHub(t *testing.T, e *emulator.Emulator, hub *emulator.Hub) socketHub {
+	producer, err := azeventhubs.NewProducerClientFromConnectionString(e.ConnectionString(), hub.HubName(), nil)
+	testrig.Check(t, err)
+	consumer, err := azeventhubs.NewConsumerClientFromConnectionString(e.ConnectionString(), hub.HubName(), "test", nil)
 	testrig.Check(t, err)
 	reader, err := consumer.NewPartitionClient("0", &azeventhubs.PartitionClientOptions{StartPosition: azeventhubs.StartPosition{Earliest: new(true)}})
 	testrig.Check(t, err)
@@ -45,7 +59,7 @@ func newSocketHub(t *testing.T) socketHub {
 		ctx := context.Background()
 		testrig.Check(t, errors.Join(reader.Close(ctx), consumer.Close(ctx), producer.Close(ctx)))
 	})
-	return socketHub{t, e, producer, reader}
+	return socketHub{t, hub, e, producer, reader}
 }
 
 func (h socketHub) send(key *string, m *message) {
@@ -66,7 +80,7 @@ func (h socketHub) next() *event {
 }
 
 func (h socketHub) processor(log *zap.Logger) *processor.Processor {
-	p, err := processor.New(processor.Hub{ConnectionString: h.ConnectionString(), Name: h.HubName()}, checkpointstore.NewMemory(), &processor.Options{Logger: log})
+	p, err := processor.New(processor.Hub{ConnectionString: h.emulator.ConnectionString(), Name: h.HubName()}, checkpointstore.NewMemory(), &processor.Options{Logger: log})
 	testrig.Check(h.T, err)
 	h.Cleanup(func() { testrig.Check(h.T, p.Close(context.Background())) })
 	return p
@@ -81,6 +95,7 @@ func (h socketHub) same(what string, got, wanted any) {
 
 func TestADeadLetterArrivesWholeWithItsOriginAndCause(t *testing.T) {
 	t.Parallel()
+	// Two emulators, since a hub of the same name in another namespace must not be taken for the source.
 	source, target := newSocketHub(t), newSocketHub(t)
 	data := messageBody{Data: [][]byte{[]byte("order")}}
 	cases := []struct {
@@ -111,7 +126,7 @@ func TestADeadLetterArrivesWholeWithItsOriginAndCause(t *testing.T) {
 		properties := map[string]any{}
 		maps.Copy(properties, original.Properties)
 		for name, value := range map[string]any{
-			"namespace": source.Namespace(), "hub": "events", "consumer-group": "$Default", "partition": "0", "sequence-number": int64(i), "offset": original.Offset,
+			"namespace": source.emulator.Namespace(), "hub": "events", "consumer-group": "$Default", "partition": "0", "sequence-number": int64(i), "offset": original.Offset,
 			"enqueued-time": *original.EnqueuedTime, "cause": "x" + strings.Repeat("é", 511), "count": int64(1 + i/4),
 		} {
 			properties["baton-dead-letter-"+name] = value
@@ -127,7 +142,7 @@ func TestADeadLetterArrivesWholeWithItsOriginAndCause(t *testing.T) {
 
 func TestALargeDeadLetterShedsItsNotesAndThenSaysWhatToDo(t *testing.T) {
 	t.Parallel()
-	source, target := newSocketHub(t), newSocketHub(t)
+	source, target := newSocketHubs(t)
 	core, logs := observer.New(zap.WarnLevel)
 	deadLetter := source.processor(zap.New(core)).DeadLetterTo(target.producer)
 	send := func(room int) error {
@@ -159,7 +174,7 @@ func TestTheDeadLetterHubMustBeAnotherHub(t *testing.T) {
 
 func TestADeadLetterGainsNoMessageIDAndOneThatWouldChangeSaysWhatToDo(t *testing.T) {
 	t.Parallel()
-	source, target := newSocketHub(t), newSocketHub(t)
+	source, target := newSocketHubs(t)
 	testrig.Check(t, source.Append("0", []byte("bad")))
 	deadLetter, bad := source.processor(zap.NewNop()).DeadLetterTo(target.producer), source.next()
 	for _, value := range []any{[]int32{-1000, 1}, "\xff", strings.Repeat("x", 600_000)} {
@@ -176,7 +191,7 @@ func TestADeadLetterGainsNoMessageIDAndOneThatWouldChangeSaysWhatToDo(t *testing
 
 func TestADeadLetterCarriesWhatTheSDKCannotSendAsBytes(t *testing.T) {
 	t.Parallel()
-	source, target := newSocketHub(t), newSocketHub(t)
+	source, target := newSocketHubs(t)
 	const (
 		integerKey = "\x00\x53\x72\xc1\x18\x02\xa3\x13x-opt-partition-key\x54\x07"
 		decimal    = "\x74\x22\x50\x00\x07"

@@ -168,14 +168,17 @@ func ExampleSinkHandler() {
 // A worker gives up only the events that can never be handled, and keeps them in
 // another hub. Any other failure, such as an outage of the sink, holds and heals.
 func ExampleProcessor_DeadLetterTo() {
-	hub, closeHub := exampleHub("1", "two", "3")
-	defer closeHub()
-	deadLetters, closeDeadLetters := exampleHub()
-	defer closeDeadLetters()
+	e, err := emulator.Start(nil)
+	check(err)
+	defer func() { check(e.Close()) }()
+	check(e.Append("0", []byte("1"), []byte("two"), []byte("3")))
+	hub := processor.Hub{ConnectionString: e.ConnectionString(), Name: e.HubName()}
+	deadLetters, err := e.AddHub("dead-letters", nil)
+	check(err)
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 
-	producer, err := azeventhubs.NewProducerClientFromConnectionString(deadLetters.ConnectionString, deadLetters.Name, nil)
+	producer, err := azeventhubs.NewProducerClientFromConnectionString(e.ConnectionString(), deadLetters.HubName(), nil)
 	check(err)
 	defer func() { check(producer.Close(context.Background())) }()
 	p, err := processor.New(hub, checkpointstore.NewMemory(), &processor.Options{Slog: slog.New(slog.DiscardHandler)})
