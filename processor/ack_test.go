@@ -3,6 +3,7 @@ package processor_test
 import (
 	"context"
 	"math/rand/v2"
+	"runtime"
 	"testing"
 	"time"
 
@@ -166,5 +167,54 @@ func TestMarkingAnEventAgainOrSavingAnEarlierOneIsHarmless(t *testing.T) {
 		client.MarkProcessed(events[8])
 		w.wantSaved(8)
 		a.wantNoWarnings()
+	})
+}
+
+func TestAStaleMarkInOnePartitionDoesNotChangeTheMarksOfAnother(t *testing.T) {
+	t.Parallel()
+	inWorld(t, 2, func(w *world) {
+		w.sendToAll(30)
+		clients := w.start("a").clients(2)
+		stale, sound := w.take(clients[0], 30), w.take(clients[1], 30)
+		clients[0].MarkProcessed(stale[9])
+		clients[1].MarkProcessed(sound[9])
+		w.wantSaved(9)
+		clients[0].MarkProcessed(stale[4])
+		clients[0].MarkProcessed(stale[19])
+		clients[1].MarkProcessed(sound[29])
+		pass(2 * heartbeat)
+		want(w, "the other's checkpoint", w.checkpoint(1), 29)
+	})
+}
+
+func TestManyEventsCanBeAcknowledgedByTheirPositionsAlone(t *testing.T) {
+	t.Parallel()
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 10_000)
+		c := w.start("a").next()
+		var positions []*event
+		for range 10 {
+			for _, e := range w.take(c, 1000) {
+				positions = append(positions, &event{SequenceNumber: e.SequenceNumber, Offset: e.Offset})
+			}
+			runtime.GC() // so that the ledger sees that the events are gone
+		}
+		for _, e := range positions {
+			c.Ack(e)
+		}
+		w.wantSaved(9999)
+	})
+}
+
+func TestAPartitionThatHasHadNoAcknowledgementIsReportedIfOthersHave(t *testing.T) {
+	t.Parallel()
+	inWorld(t, 2, func(w *world) {
+		w.sendToAll(1)
+		a := w.start("a")
+		clients := a.clients(2)
+		clients[0].Ack(w.take(clients[0], 1)[0])
+		w.take(clients[1], 1)
+		pass(time.Minute)
+		want(w, "its state", a.partition(1).State, processor.PartitionUnread)
 	})
 }

@@ -255,3 +255,20 @@ func TestAnOptionThatCannotApplyIsRefusedByName(t *testing.T) {
 		})
 	}
 }
+
+func TestALateSuccessEndsTheAttemptsAtADeadLetter(t *testing.T) {
+	t.Parallel()
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 1)
+		var calls atomic.Int32
+		options := processor.ProcessOptions{HandlerTimeout: time.Second, MaxAttempts: 1, RetryDelay: 4 * time.Second, DeadLetterIf: anyFailure}
+		options.DeadLetter = func(context.Context, processor.Partition, *event, error) error {
+			calls.Add(1)
+			return errSink
+		}
+		w.async(options, &journal{}, func(_ int64, _ int, done func(error)) { later(1100*time.Millisecond, done, nil) })
+		pass(time.Minute)
+		want(w, "checkpoint", w.checkpoint(0), 0)
+		want(w, "calls of DeadLetter", calls.Load(), 1)
+	})
+}

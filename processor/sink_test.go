@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ehbaton/baton/internal/testkit/simulation"
 	"github.com/ehbaton/baton/processor"
 )
 
@@ -275,5 +276,85 @@ func TestABatchThatTheBudgetCutsShortSaysSoOnceAndNamesSinkHandler(t *testing.T)
 		w.wantSaved(299)
 		want(w, "warnings", a.logs.Len(), 1)
 		want(w, "it names the remedy", strings.Contains(a.logs.All()[0].Message, "SinkHandler"), true)
+	})
+}
+
+func TestAStopFromWriteFlushesWhatCameBefore(t *testing.T) {
+	t.Parallel()
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 10)
+		s := shelf{fails: failsAt("write", 8, 0, func() error { return processor.ErrStop })}
+		w.must(<-w.sink(processor.ProcessOptions{}, &s).result)
+		want(w, "files", s.files.String(), "0-7")
+		want(w, "checkpoint", w.checkpoint(0), 7)
+	})
+}
+
+func TestAnEventThatAFailoverGivesADeadLettersNumberIsWritten(t *testing.T) {
+	t.Parallel()
+	inWorld(t, 1, func(w *world) {
+		w.hub.GeoReplicate()
+		w.send(0, 400)
+		var flushFailed, failedOver bool
+		s := shelf{fails: func(call string, sequences ...int64) error {
+			switch {
+			case call == "write" && sequences[0] == 390 && !failedOver:
+				return failsPermanently()
+			case call == "flush" && !flushFailed:
+				flushFailed = true
+				return errSink
+			case call == "write" && flushFailed && !failedOver: // while the events are read again
+				failedOver = true
+				w.hub.FailOver(380)
+				w.send(0, 20)
+			}
+			return nil
+		}}
+		w.create("a", processor.Options{Prefetch: 10}).process(s.handler(), &processor.ProcessOptions{DeadLetter: new(journal).deadLetter})
+		pass(time.Minute)
+		want(w, "files", s.files.String(), "0-399")
+	})
+}
+
+func TestALongSecondReadingIsNoStall(t *testing.T) {
+	t.Parallel()
+	inWorld(t, 1, func(w *world) {
+		w.hub.SendSized(0, 60, 10)
+		once := failsAt("flush", 0, 1, failsPlainly)
+		a := w.sink(processor.ProcessOptions{FlushBytes: 600}, &shelf{fails: func(call string, sequences ...int64) error {
+			time.Sleep(time.Second)
+			return once(call, sequences...)
+		}})
+		pass(110 * time.Second)
+		want(w, "probes", a.probes(), passing)
+		pass(30 * time.Second)
+		want(w, "checkpoint", w.checkpoint(0), 59)
+	})
+}
+
+func TestFlushBytesCountsABodyOfSeveralSections(t *testing.T) {
+	t.Parallel()
+	inWorld(t, 1, func(w *world) {
+		for range 4 {
+			w.hub.SendSections(0, make([]byte, 5000), make([]byte, 5000))
+		}
+		var s shelf
+		w.sink(processor.ProcessOptions{FlushBytes: 20_000}, &s)
+		pass(time.Minute)
+		want(w, "files", s.files.String(), "0-1 2-3")
+	})
+}
+
+func TestExpiredEventsAreCountedOnceThoughASinkReadsPastThemAgain(t *testing.T) {
+	t.Parallel()
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 60)
+		w.hub.Expire(0, 50)
+		w.plant("checkpoint/0", "offset", simulation.Offset(0, 9), "sequencenumber", "9")
+		a, reader := w.createMeasured("a")
+		s := shelf{fails: failsAt("flush", 55, 3, failsPlainly)}
+		a.process(s.handler(), nil)
+		pass(time.Minute)
+		want(w, "missed", measured(w, reader, "baton.events.missed", "partition", "0"), 40)
 	})
 }

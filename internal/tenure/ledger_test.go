@@ -47,6 +47,42 @@ func TestTheMarkIsTheEndOfTheFinishedPrefix(t *testing.T) {
 	}
 }
 
+// However much the ledger has forgotten of what marks passed over, the mark goes back to the
+// checkpoint, passes no unmarked event after that, and reaches the end.
+func TestMarksThatAreTakenBackWaitForEachEvent(t *testing.T) {
+	for seed := range uint64(12) {
+		dice := rand.New(rand.NewPCG(seed, 0))
+		l, at := ledger{saved: -1}, noMark
+		var events []*broker.Event
+		marked := map[int64]bool{}
+		for next := int64(0); len(events) < 20_000; next += 1 + int64(dice.IntN(200)/199) {
+			event := &broker.Event{SequenceNumber: next, Offset: fmt.Sprint("o", next)}
+			if events = append(events, event); len(events) == 5000*int(seed%3) {
+				l.saved = at.SequenceNumber
+			}
+			if l.add([]*broker.Event{event}, true); dice.IntN(100) == 0 {
+				at, marked[next] = l.skipTo(markAt(event), at), true
+			}
+		}
+		owed := slices.DeleteFunc(slices.Clone(events), func(e *broker.Event) bool { return marked[e.SequenceNumber] || e.SequenceNumber <= l.saved })
+		if !l.skips(owed[0]) || !l.skips(owed[1000]) {
+			t.Fatalf("seed %d: a mark that goes back is not noticed", seed)
+		}
+		at = l.reopen(at)
+		for _, i := range dice.Perm(len(owed)) {
+			if _, found := l.find(owed[i]); !found || at.SequenceNumber >= owed[i].SequenceNumber {
+				t.Fatalf("seed %d: the mark is %v before %d is marked; found: %t", seed, at.Position, owed[i].SequenceNumber, found)
+			}
+			if m := l.finish(owed[i].SequenceNumber); m != noMark {
+				at = m
+			}
+		}
+		if want := markAt(events[len(events)-1]); at != want {
+			t.Errorf("seed %d: the mark ends at %v, want %v", seed, at.Position, want.Position)
+		}
+	}
+}
+
 func TestTheLedgerStaysSmallForASinkAndForMarksOfBatches(t *testing.T) {
 	for name, finish := range map[string]func(l *ledger, event *broker.Event){
 		"a sink": func(*ledger, *broker.Event) {},

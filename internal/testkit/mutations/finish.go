@@ -41,7 +41,6 @@ var finishMutations = []mutation{
 			"\tif s.tenure.Flushing(); ",
 			"\tif s.tenure.FinishThrough(events.last); "}},
 		pkg: "internal/dispatch", test: "TestASinksEventsAreFinishedOnlyByAFlushThatSucceeds", complaint: "the mark is 2",
-		checker: simulation.Lost,
 	},
 	{
 		name: "a failed sink's events are not read again",
@@ -66,6 +65,5 @@ var finishMutations = []mutation{
 			"\tcase err == nil:\n\t\ta.conclude",
 			"\tcase true:\n\t\ta.conclude"}},
 		pkg: "internal/dispatch", test: "TestAnEventIsFinishedOnlyWhenItIsDoneWithNoError", complaint: "the mark is 2",
-		checker: simulation.Lost,
 	},
 }
