@@ -57,7 +57,8 @@ func (c *Client) ReceiveEvents(ctx context.Context, maxEvents int) ([]*azeventhu
 //
 // It is for events that finish in order. For callbacks and goroutines, use [Client.Ack]. If
 // a mark goes back to an event that was never marked, the client logs an error, takes back
-// the marks that it has not saved, and from then on treats each as an Ack.
+// the marks that it has not saved, and from then on treats each as an Ack. That is no
+// substitute: what was saved before then may have passed an unfinished event, which a crash loses.
 func (c *Client) MarkProcessed(event *azeventhubs.ReceivedEventData) { c.tenure().Mark(event) }
 
 // Ack says that this event alone is done with. Call it for every event, in any order and
@@ -72,14 +73,18 @@ func (c *Client) Ack(event *azeventhubs.ReceivedEventData) { c.tenure().Ack(even
 // a handoff or a shutdown waits for work in hand. Once the tenure is over it writes
 // nothing, and fails with the reason unless the event was saved already.
 //
+// It is for events that finish in order. From callbacks or a pool of goroutines it would pass
+// unfinished events, so use [Client.Ack] there. A call for an earlier event draws a warning.
+//
 // A call that fails marks nothing, so nothing saves the event later. If its write was sent
 // and may have landed, the error says so. Call it again, or call [Client.MarkProcessed].
 func (c *Client) UpdateCheckpoint(ctx context.Context, event *azeventhubs.ReceivedEventData) error {
 	return c.tenure().Save(ctx, event)
 }
 
-// Close stops delivery, saves the mark and ends the tenure without waiting for
-// work in hand. If the processor keeps the partition it issues a new client, with
+// Close stops delivery, saves the mark and ends the tenure. No client needs it, since the
+// processor ends each one. It does not wait for work in hand, unless the program uses [Client.Ack]:
+// then the tenure waits for those calls, within the drain timeout, even if ctx ends first. If the processor keeps the partition it issues a new client, with
 // a new epoch, that starts after the checkpoint. Close is safe to repeat, and
 // returns nil for a tenure that had already ended. After an error the client is closed
 // all the same, and the processor goes on trying to save the mark.

@@ -218,3 +218,40 @@ func TestAPartitionThatHasHadNoAcknowledgementIsReportedIfOthersHave(t *testing.
 		want(w, "its state", a.partition(1).State, processor.PartitionUnread)
 	})
 }
+
+func TestCloseWaitsForAcknowledgementsEvenIfItsContextHasEnded(t *testing.T) {
+	t.Parallel()
+	for _, ended := range []bool{false, true} {
+		inWorld(t, 1, func(w *world) {
+			w.send(0, 2)
+			c := w.start("a").next()
+			events := w.take(c, 2)
+			c.Ack(events[1])
+			time.AfterFunc(time.Second, func() { c.Ack(events[0]) })
+			ctx, cancel := context.WithCancel(w.Context())
+			if ended {
+				cancel()
+			}
+			want(w, "Close failed", c.Close(ctx) != nil, ended)
+			if ended {
+				pass(2 * time.Second)
+			}
+			cancel()
+			want(w, "checkpoint", w.checkpoint(0), 1)
+		})
+	}
+}
+
+func TestACheckpointThatGoesBackDrawsAWarningThatNamesAck(t *testing.T) {
+	t.Parallel()
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 3)
+		a := w.start("a")
+		c := a.next()
+		events := w.take(c, 3)
+		for warnings, i := range []int{1, 0} {
+			w.must(c.UpdateCheckpoint(w.Context(), events[i]))
+			want(w, "warnings", a.logged("call Ack"), warnings)
+		}
+	})
+}

@@ -272,3 +272,18 @@ func TestALateSuccessEndsTheAttemptsAtADeadLetter(t *testing.T) {
 		want(w, "calls of DeadLetter", calls.Load(), 1)
 	})
 }
+
+func TestAnEventThatIsNeverDoneIsNotBlamedOnAnothersFailure(t *testing.T) {
+	t.Parallel()
+	inWorld(t, 1, func(w *world) {
+		w.send(0, 3)
+		w.async(processor.ProcessOptions{}, &journal{}, func(sequence int64, before int, done func(error)) {
+			if sequence > 0 {
+				done(map[int]error{0: errSink}[before])
+			}
+		})
+		pass(time.Minute)
+		stored := w.record("ownership/0").Metadata["troubleerror"]
+		want(w, stored, strings.HasSuffix(stored, "sequence+number+0"), true)
+	})
+}

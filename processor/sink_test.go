@@ -355,6 +355,7 @@ func TestExpiredEventsAreCountedOnceThoughASinkReadsPastThemAgain(t *testing.T) 
 		s := shelf{fails: failsAt("flush", 55, 3, failsPlainly)}
 		a.process(s.handler(), nil)
 		pass(time.Minute)
+		measured(w, reader, "baton.events.missed", "partition", "0") // a new counter first shows zero
 		want(w, "missed", measured(w, reader, "baton.events.missed", "partition", "0"), 40)
 	})
 }

@@ -62,7 +62,7 @@ func (w *worker[P]) failure(t task, err error) error {
 	} else if count > 1 {
 		what += fmt.Sprintf(" failed for a batch of %d events, from %d to %d", count, t.events[0], t.events[count-1])
 	}
-	return w.Describe.Blame(what, err)
+	return w.Describe.Blame(what, err, t.events...)
 }
 
 // worthFinishing reports whether the task should go on after delivery has stopped.

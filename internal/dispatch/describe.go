@@ -13,7 +13,7 @@ type Describer func(err error) string
 
 // Blame returns an error of the application's code, marked so that its text stays out of
 // the store and the probes' replies.
-func (d Describer) Blame(what string, err error) error {
+func (d Describer) Blame(what string, err error, events ...int64) error {
 	err = withoutStack(err)
 	shown := ""
 	if d != nil {
@@ -22,7 +22,7 @@ func (d Describer) Blame(what string, err error) error {
 	if shown == "" {
 		shown = kindOf(err) + " (see the worker's log)"
 	}
-	return &tenure.AppError{What: what, Err: err, Shown: shown}
+	return &tenure.AppError{What: what, Err: err, Shown: shown, Events: events}
 }
 
 // kindOf says what sort of failure err is, with none of its text.

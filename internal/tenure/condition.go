@@ -58,8 +58,8 @@ type facts struct {
 	undelivered, buffered, inHand bool
 	// acks says that a client finishes its events one by one. written is a sink's furthest event,
 	// and busy says that it is being written to or flushed.
-	acks, busy bool
-	written    int64
+	acks, busy, flushing bool
+	written              int64
 	// limit names the one that keeps further events back, if any does.
 	limit   string
 	link    health
@@ -103,7 +103,10 @@ func (h *History) judge(f facts, t timing.Timings, now time.Time) Condition {
 	c.CutOff = (c.State == records.Starting || c.State == records.Recovering) && f.link.trouble != nil && f.link.cutOff
 	if h.stalled(f, c, t, now) {
 		c.State, c.Stall = f.explainStall(c)
-		c.Healthy, c.Err = false, cmp.Or(c.Err, errors.New(c.Stall))
+		// The latest failure may be another event's, and long over.
+		if c.Healthy = false; c.Err == nil || c.State == records.Unread && !isAbout(c.Err, f.Next) {
+			c.Err = errors.New(c.Stall)
+		}
 	}
 	c.Moved = h.moved
 	c.Trouble = h.troubleOf(f, c, t, now)
@@ -176,6 +179,8 @@ func (f facts) explainStall(c Condition) (records.PartitionState, string) {
 		return c.State, unexplained
 	case receiving && !f.taken:
 		return records.Unread, "the partition is claimed, but the application has not called NextPartitionClient for it"
+	case f.flushing:
+		return records.Unread, "the sink has not been flushed for a long time: its Flush has not returned, or the last checkpoint cannot be saved"
 	case f.handler != nil && f.inHand:
 		return records.Unread, "the handler has not finished an event for a long time" + f.unfinished()
 	case f.acks && f.inHand:
@@ -260,7 +265,7 @@ func (c *cursor) describe(f *facts, now time.Time) {
 	}
 	f.Lag = c.backlog() + int64(c.buffered())
 	f.undelivered, f.buffered = f.Lag > 0, c.buffered() > 0
-	f.acks, f.written, f.busy = c.ledger.oneByOne, c.written, c.flushing || c.events.given > 0
+	f.acks, f.written, f.flushing, f.busy = c.ledger.oneByOne, c.written, c.flushing, c.flushing || c.events.given > 0
 	open := c.ledger.open.items()
 	if f.inHand = c.inHand() && len(open) > 0; f.inHand {
 		f.Lag += c.ledger.unfinished()

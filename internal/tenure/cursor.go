@@ -18,6 +18,8 @@ type cursor struct {
 	// marksEach says that a client's mark finishes only its own event. takenBack is the mark that was taken back then, if one was.
 	marksEach bool
 	takenBack int64
+	// askedToSave is the furthest event that the client has given to Save.
+	askedToSave int64
 	// written is the furthest event that a sink has had, and flushing says that it is being flushed.
 	// rewound says that it has failed since its last flush.
 	written           int64

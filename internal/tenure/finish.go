@@ -76,12 +76,19 @@ func (t *Tenure) Save(ctx context.Context, event *broker.Event) error {
 	b := t.buffer
 	b.mu.Lock()
 	m, err := b.markOf(event)
+	// Racing checkpoints of whole batches look the same, and are sound, so nothing is taken back.
+	wentBack := err == nil && m.SequenceNumber < b.cursor.askedToSave && m.SequenceNumber > b.cursor.start.SequenceNumber
+	b.cursor.askedToSave = max(b.cursor.askedToSave, m.SequenceNumber)
 	if c := &b.cursor; err == nil && c.marksEach && m.SequenceNumber > c.marked.SequenceNumber && m.SequenceNumber > c.ledger.open.items()[0].SequenceNumber {
 		err = fmt.Errorf("event %d is unfinished: %w", c.ledger.open.items()[0].SequenceNumber, errOutOfOrder)
 	}
 	b.mu.Unlock()
 	if err != nil {
 		return b.notSaved(err)
+	}
+	if wentBack {
+		t.env.Spacing.Warn(t.env.Log, t.env.Partition, "UpdateCheckpoint was called for an earlier event than before. It saves an event and all before it, "+
+			"so if events finish out of order, a crash or a deploy loses some: call Ack for each event instead", zap.Int64("sequence", m.SequenceNumber))
 	}
 	if err := t.checkpointer.reach(ctx, goal{sequence: m.SequenceNumber, mark: m}); err != nil {
 		return err

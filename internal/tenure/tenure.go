@@ -117,10 +117,20 @@ func (t *Tenure) receive(ctx context.Context, maxEvents int, filling bool) ([]*b
 	return events, err
 }
 
-// Close stops delivery, saves the mark and ends the tenure without waiting for work in hand.
+// Close stops delivery, saves the mark and ends the tenure. It waits for work in hand only if the
+// application uses Ack, since the loop that receives events usually ends before they are finished.
 func (t *Tenure) Close(ctx context.Context) error {
 	ended, patient := t.gate.owned.Err() != nil, ctx.Err() == nil
 	t.gate.step(draining, ErrClosed)
+	if t.env.acks.Load() && t.buffer.positions().inHand() {
+		select {
+		case <-t.gate.work.Done():
+		case <-ctx.Done():
+			if t.gate.work.Err() == nil {
+				return fmt.Errorf("%w; the client is closed, and its acknowledgements are still awaited", context.Cause(ctx))
+			}
+		}
+	}
 	t.gate.step(saving, context.Cause(t.gate.live))
 	if ended {
 		return nil

@@ -104,7 +104,7 @@ var handlerMutations = []mutation{
 		name: "a handler's error is not marked as the application's",
 		rule: "The text of your errors reaches neither the store nor a probe's reply",
 		edits: []edit{{"internal/dispatch/attempt.go",
-			"w.Describe.Blame(what, err)",
+			"w.Describe.Blame(what, err, t.events...)",
 			"fmt.Errorf(\"%s: %w\", what, err)"}},
 		pkg: "internal/dispatch", test: "TestAHandlersErrorIsStoredOnlyAsItIsDescribed", complaint: "the sink failed",
 	},

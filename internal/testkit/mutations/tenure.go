@@ -51,7 +51,7 @@ var tenureMutations = []mutation{
 		name: "a mark does not end the wait",
 		edits: []edit{{"internal/tenure/lifecycle.go",
 			"handler != nil || t.buffer.positions().inHand()",
-			"true"}},
+			"handler != nil || true"}},
 		pkg: "internal/tenure", test: "TestAHandoffStopsDeliveryAtOnceAndEndsWithTheLastMark", complaint: "after the mark",
 	},
 	{

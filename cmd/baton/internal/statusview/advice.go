@@ -200,7 +200,7 @@ func (f finding) advice(s *admin.Status, paste Paster) []string {
 	case "failed":
 		return []string{"To preview a new start: " + command("reset", "--live", "--to", "earliest")}
 	case "unread":
-		return []string{"Look for a stuck handler in " + f.Owner + ". If it never returns, restart that instance."}
+		return []string{"Look for a stuck handler in " + f.Owner + ", or a done or Ack that is never called. If it never ends, restart that instance."}
 	case "stalled":
 		return []string{"Read the log of " + f.Owner + ". To start the partition afresh: " + command("suspend") + " && " + command("resume")}
 	case "unsaved":
