@@ -17,14 +17,14 @@ var finishMutations = []mutation{
 		edits: []edit{{"internal/tenure/ledger.go",
 			"open[0].finished && open[0].from <= l.passed",
 			"(open[0].finished || l.oneByOne && open[0].address != unknownAddress) && open[0].from <= l.passed"}},
-		checker: simulation.Lost,
+		test: simulationTest, complaint: simulation.Lost,
 	},
 	{
 		name: "a sink's events are saved as they are written",
 		edits: []edit{{"internal/dispatch/sink.go",
 			"s.tenure.Written(sequence)",
 			"s.tenure.FinishThrough(sequence)"}},
-		checker: simulation.Lost,
+		test: simulationTest, complaint: simulation.Lost,
 	},
 	{
 		name: "a mark that goes back is ignored",
