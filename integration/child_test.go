@@ -53,7 +53,8 @@ func removeBinary() {
 // plainEnvironment is the test's own, less any real hub, store or identity.
 func plainEnvironment() []string {
 	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return strings.HasPrefix(variable, "EVENTHUB_") || strings.HasPrefix(variable, "CHECKPOINTSTORE_") || strings.HasPrefix(variable, "AZURE_")
+		return strings.HasPrefix(variable, "EVENTHUB_") || strings.HasPrefix(variable, "CHECKPOINTSTORE_") || strings.HasPrefix(variable, "AZURE_") ||
+			slices.Contains([]string{"BATON_LISTEN", "BATON_LOG_LEVEL", "BATON_LOG_FORMAT"}, strings.SplitN(variable, "=", 2)[0])
 	})
 }
 

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -46,15 +45,12 @@ func buildProgram(t *testing.T, name string, compile func(t *testing.T, program 
 	return program
 }
 
-// readmeWorker is a program around the first Go block of the README.
+// readmeWorker is the first Go block of the README, which prints each body.
 func readmeWorker(t *testing.T, program string) {
 	sh := docsModule(t)
 	readme, err := os.ReadFile(filepath.Join(testrig.Root(t), "README.md"))
 	testrig.Check(t, err)
-	wrapper, err := os.ReadFile(filepath.Join("testdata", "readme", "main.go"))
-	testrig.Check(t, err)
-	sh.write("worker/worker.go", string(goBlock.FindSubmatch(readme)[1]))
-	sh.write("main.go", string(wrapper))
+	sh.write("main.go", string(goBlock.FindSubmatch(readme)[1]))
 	sh.run("go", "build", "-buildvcs=false", "-o", program, ".")
 }
 
@@ -71,7 +67,9 @@ func TestEachProgramReadsADistantHubThroughAJoinADeployAndACrash(t *testing.T) {
 	for name, command := range map[string][]string{"the README's worker": {worker}, "consume": {baton, "consume"}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := distantSite(t, func(_ string, sequence int64) string { return strconv.FormatInt(sequence, 10) })
+			s := distantSite(t, func(partition string, sequence int64) string {
+				return fmt.Sprintf(`{"partition": %q, "sequence": %d}`, partition, sequence)
+			})
 			s.joinDeployAndCrash(command, func() { s.ledger.count(nil, s.catchUp()).wantEachOnce(t) })
 			s.finish(nil).wantNoneLost(t)
 		})

@@ -14,6 +14,8 @@ import (
 var layers = [][]string{
 	{"cmd/baton"},
 	{"examples"},
+	{"service"},
+	{"internal/logging", "internal/monitoring", "internal/preflight", "internal/settings", "internal/worker"},
 	{"postgres"},
 	{"admin"},
 	{"processor"},
@@ -49,6 +51,8 @@ func mayImport(from, to string) bool {
 	case within(from, testkit):
 		// The testkit imports nothing that it judges.
 		return within(to, testkit) || layerOf(to) > layerOf("loadbalancer")
+	case within(from, "examples") && slices.Contains(strings.Split(to, "/"), "internal"):
+		return false // a copy in another module would not compile
 	case within(to, testkit):
 		return command && to == testkit+"/tally" || from == "cmd/baton/internal/yardstick"
 	case within(to, "emulator"):
@@ -95,7 +99,9 @@ func TestEveryPackageHasALayerAndImportsOnlyDownward(t *testing.T) {
 
 func TestTheLayersRefuseImportsThatPointUp(t *testing.T) {
 	for _, c := range [][2]string{
-		{"admin", "cmd/baton/internal/settings"},
+		{"service", "cmd/baton/internal/flags"},
+		{"processor", "internal/settings"},
+		{"examples/orders", "internal/settings"},
 		{"admin", "emulator"},
 		{"admin", "postgres"},
 		{"internal/dispatch", "processor"},
@@ -126,7 +132,7 @@ func TestTheLibraryLinksNoCommandExporterEmulatorOrTestCode(t *testing.T) {
 	var library []string
 	for pkg := range importsByPackage(t) {
 		// Packages below these, such as storetest, are for tests.
-		if !strings.Contains(pkg, "/") && pkg != "emulator" && pkg != "integration" {
+		if !strings.Contains(pkg, "/") && pkg != "emulator" && pkg != "service" && pkg != "integration" {
 			library = append(library, "./"+pkg)
 		}
 	}
@@ -141,7 +147,7 @@ func TestTheLibraryLinksNoCommandExporterEmulatorOrTestCode(t *testing.T) {
 	}
 }
 
-func TestOnlyPackagePostgresLinksPgx(t *testing.T) {
+func TestNothingBelowPackagePostgresLinksPgx(t *testing.T) {
 	t.Parallel()
 	var others []string
 	for pkg := range importsByPackage(t) {
@@ -152,6 +158,24 @@ func TestOnlyPackagePostgresLinksPgx(t *testing.T) {
 	const pgx = "github.com/jackc/"
 	if found := linked(t, pgx, others...); len(found) > 0 || len(linked(t, pgx, "./postgres")) == 0 {
 		t.Errorf("the other packages link %q, or the pattern finds nothing", found)
+	}
+}
+
+func TestOnlyAProgramThatImportsServiceLinksItsDependencies(t *testing.T) {
+	t.Parallel()
+	heavy := []string{"github.com/Azure/azure-sdk-for-go/sdk/azidentity", "github.com/prometheus/", "go.opentelemetry.io/otel/sdk", "github.com/jackc/"}
+	pattern := strings.Join(heavy, "|")
+	if found := linked(t, pattern, "./processor", "./admin"); len(found) > 0 {
+		t.Errorf("processor and admin link %q", found)
+	}
+	inService := strings.Join(linked(t, pattern, "./service"), " ")
+	for _, want := range heavy {
+		if !strings.Contains(inService, want) {
+			t.Errorf("service does not link %s, so its absence elsewhere proves nothing", want)
+		}
+	}
+	if found := linked(t, `github.com/spf13/|`+module+`/(emulator|cmd|`+testkit+`)|testing$`, "./service"); len(found) > 0 {
+		t.Errorf("service links %q", found)
 	}
 }
 

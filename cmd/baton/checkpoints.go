@@ -10,8 +10,9 @@ import (
 	"github.com/ehbaton/baton/cmd/baton/internal/console"
 	"github.com/ehbaton/baton/cmd/baton/internal/flags"
 	"github.com/ehbaton/baton/cmd/baton/internal/move"
-	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
+	"github.com/ehbaton/baton/internal/preflight"
+	"github.com/ehbaton/baton/internal/worker"
 )
 
 func (p *process) checkpointsCommand() *cobra.Command {
@@ -105,5 +106,5 @@ func (p *process) readBackup(name string) (admin.Backup, error) {
 	if name == console.StandardInput {
 		name = "standard input"
 	}
-	return console.Abandon(p.stop, 0, errInterrupted, func() (admin.Backup, error) { return admin.ReadBackup(name, input) })
+	return console.Abandon(p.stop, 0, worker.ErrInterrupted, func() (admin.Backup, error) { return admin.ReadBackup(name, input) })
 }

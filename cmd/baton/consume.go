@@ -10,7 +10,8 @@ import (
 
 	"github.com/ehbaton/baton/cmd/baton/internal/consumer"
 	"github.com/ehbaton/baton/cmd/baton/internal/flags"
-	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
+	"github.com/ehbaton/baton/internal/preflight"
+	"github.com/ehbaton/baton/internal/settings"
 	"github.com/ehbaton/baton/processor"
 )
 
@@ -18,7 +19,7 @@ func (p *process) consumeCommand() *cobra.Command {
 	var group flags.Group
 	var start flags.Place
 	var ownerLevel int64
-	var logLevel, logFormat string
+	var reporting settings.Reporting
 	options := consumer.Options{Getenv: p.getenv, LimitMemory: p.limitMemory}
 	o, t := &options.Processor, &options.Processor.Timings
 	cmd := &cobra.Command{
@@ -47,11 +48,11 @@ second signal skips the wait.`,
 			case options.MaxEvents == 0:
 				group.Force = true // it only checks the settings
 			}
-			log, err := p.Logger(logLevel, logFormat)
+			log, err := p.Err.Logger(reporting.LogLevel, reporting.LogFormat)
 			if err != nil {
 				return err
 			}
-			o.Logger, options.Start = log, start.Place
+			o.Logger, options.Start, options.Listen, options.Force = log, start.Place, reporting.Listen, group.Force
 			return p.withGroup(group, func(e preflight.Endpoints) error { return consumer.Run(p.stop, p.hurry, p.Console, e, options) })
 		},
 	}
@@ -60,13 +61,9 @@ second signal skips the wait.`,
 	flags.AddPlace(cmd, &start, "start", "where to start without a checkpoint: earliest (default), latest, a time, an age such as -1h, or sequence:N")
 	set.Int64Var(&options.MaxEvents, "max-events", 0, "stop after `N` events (default: no limit)")
 	addBalance(cmd, &o.Balance)
-	set.StringVar(&options.Listen, "listen", "", "serve /healthz, /livez, /readyz and /metrics at `address`, such as :8080")
 	flags.AddForce(cmd, &group.Force)
 	p.getenv.AddGroup(cmd, &group)
-	set.StringVar(&logLevel, "log-level", "info", "least `level` to log: debug, info, warn or error")
-	set.StringVar(&logFormat, "log-format", "text", "`format` of the logs: text or json")
-	flags.Suggest(cmd, "log-level", "debug", "info", "warn", "error")
-	flags.Suggest(cmd, "log-format", "text", "json")
+	p.getenv.AddVariables(cmd, reporting.Variables())
 	set.IntVar(&o.Prefetch, "prefetch", 0, "fetch `N` events ahead in each partition (default 300)")
 	flags.AddSize(cmd, &o.MemoryBudget, "memory-budget", "how much memory the events of all partitions may take (default 96MiB)")
 	set.Int64Var(&ownerLevel, "owner-level", 0, "attach every link at owner level `N` (default: the tenure's epoch)")

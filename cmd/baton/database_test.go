@@ -9,11 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ehbaton/baton/cmd/baton/internal/flags"
-	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
-	"github.com/ehbaton/baton/cmd/baton/internal/settings"
 	"github.com/ehbaton/baton/emulator"
+	"github.com/ehbaton/baton/internal/preflight"
 	"github.com/ehbaton/baton/internal/records"
+	"github.com/ehbaton/baton/internal/settings"
 	"github.com/ehbaton/baton/internal/testkit/testrig"
 	"github.com/ehbaton/baton/postgres"
 )
@@ -90,7 +89,7 @@ func TestConsumeCreatesTheTableAndSaysWhatIsWrongWithoutThePassword(t *testing.T
 	pg := w.onPostgres(address)
 	consume := pg.run("consume")
 	until(t, "it consumes", func() bool { return strings.Contains(consume.log.String(), "claimed the partition") })
-	e, err := preflight.New(neverSignIn, nil, func(string) string { return "" }).WithGroup(flags.Group{Hub: settings.Hub{ConnectionString: w.ConnectionString(), Name: w.HubName()}, PostgresURL: address})
+	e, err := preflight.New(neverSignIn, nil, func(string) string { return "" }).WithGroup(settings.Group{Hub: settings.Hub{ConnectionString: w.ConnectionString(), Name: w.HubName()}, PostgresURL: address})
 	testrig.Check(t, err)
 	defer e.Close()
 	group, err := records.NewGroup(e.Store, strings.ToLower(e.Target.Path()), patience).List(context.Background())

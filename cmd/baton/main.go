@@ -16,23 +16,18 @@ import (
 	"syscall"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
-	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 	"github.com/spf13/cobra"
 
 	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/cmd/baton/internal/console"
 	"github.com/ehbaton/baton/cmd/baton/internal/flags"
-	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
-	"github.com/ehbaton/baton/cmd/baton/internal/settings"
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/preflight"
+	"github.com/ehbaton/baton/internal/settings"
+	"github.com/ehbaton/baton/internal/worker"
 )
 
-func main() { os.Exit(thisProcess(signIn).run(os.Args[1:])) }
-
-func signIn() (azcore.TokenCredential, error) {
-	options := azcore.ClientOptions{Transport: settings.HTTPClient(nil, flags.Environment(os.Getenv).Get)}
-	return azidentity.NewDefaultAzureCredential(&azidentity.DefaultAzureCredentialOptions{ClientOptions: options})
-}
+func main() { os.Exit(thisProcess(settings.Environment(os.Getenv).Identity).run(os.Args[1:])) }
 
 // process is all that the commands know of the world outside.
 type process struct {
@@ -51,24 +46,12 @@ type process struct {
 	tls         *tls.Config // nil for the system's trust
 }
 
-var errInterrupted = errors.New("interrupted")
-
 func thisProcess(signIn func() (azcore.TokenCredential, error)) *process {
 	// A closed pipe must fail the write. By default it would kill the process,
 	// with its checkpoints unsaved and its partitions unreleased.
 	signal.Ignore(syscall.SIGPIPE)
 
-	stop, first := context.WithCancelCause(context.Background())
-	hurry, second := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		<-signals
-		first(errInterrupted)
-		<-signals
-		second(errInterrupted)
-		signal.Stop(signals) // a third one kills
-	}()
+	stop, hurry, _ := worker.Signals() // for as long as the process lives
 	return &process{
 		stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, adoptLog: log.SetOutput, limitMemory: debug.SetMemoryLimit,
 		getenv: os.Getenv, stop: stop, hurry: hurry, signIn: signIn,
@@ -91,15 +74,18 @@ func (p *process) run(args []string) int {
 	return 0
 }
 
-func (p *process) endpoints() preflight.Endpoints { return preflight.New(p.signIn, p.tls, p.getenv) }
+func (p *process) endpoints() preflight.Endpoints {
+	return preflight.New(p.signIn, p.tls, settings.Environment(p.getenv))
+}
 
 // withGroup calls do with the group's endpoints, which are not yet reached.
 func (p *process) withGroup(g flags.Group, do func(preflight.Endpoints) error) error {
-	e, err := p.endpoints().WithGroup(g)
+	e, err := p.endpoints().WithGroup(g.Group)
 	if err != nil {
 		return err
 	}
 	defer e.Close()
+	e.Admin = admin.Options{GroupPath: g.Path, Timings: g.Timings, Force: bool(g.Force)}
 	return do(e)
 }
 

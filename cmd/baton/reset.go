@@ -8,7 +8,7 @@ import (
 	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/cmd/baton/internal/flags"
 	"github.com/ehbaton/baton/cmd/baton/internal/move"
-	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
+	"github.com/ehbaton/baton/internal/preflight"
 )
 
 func (p *process) resetCommand() *cobra.Command {

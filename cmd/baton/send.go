@@ -11,11 +11,11 @@ import (
 
 	"github.com/ehbaton/baton/cmd/baton/internal/console"
 	"github.com/ehbaton/baton/cmd/baton/internal/flags"
-	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 	"github.com/ehbaton/baton/cmd/baton/internal/sender"
-	"github.com/ehbaton/baton/cmd/baton/internal/settings"
 	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/preflight"
+	"github.com/ehbaton/baton/internal/settings"
 )
 
 func (p *process) sendCommand() *cobra.Command {
@@ -77,7 +77,7 @@ again, and says which lines may be there twice.`,
 	cmd.Flags().StringVar(&key, "key", "", "partition `key` of every event")
 	cmd.Flags().StringVar(&partition, "partition", "", "`id` of the partition to send to")
 	flags.AddForce(cmd, &forced)
-	p.getenv.AddHub(cmd, &hub)
+	p.getenv.AddVariables(cmd, hub.Variables())
 	return cmd
 }
 

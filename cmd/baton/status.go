@@ -12,11 +12,12 @@ import (
 
 	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/cmd/baton/internal/flags"
-	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 	"github.com/ehbaton/baton/cmd/baton/internal/statusview"
 	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/preflight"
 	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/internal/worker"
 )
 
 const (
@@ -87,7 +88,7 @@ func (p *process) status(e preflight.Endpoints, f statusFlags) error {
 	if f.watch {
 		return nil
 	}
-	return errInterrupted
+	return worker.ErrInterrupted
 }
 
 // fetchStatus returns a status with its error if the store answered and the hub did not.
@@ -167,7 +168,7 @@ func (p *process) watchLive(f statusFlags, first *admin.Status, refresh func() (
 		select {
 		case r := <-results:
 			if painted = (terminal.Screen{}); r.err != nil {
-				r.err = errors.New(p.Redact(r.err.Error()))
+				r.err = errors.New(p.Err.Redact(r.err.Error()))
 			}
 			view.Observe(r.status, r.err, time.Now())
 		case <-resize.C:

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"reflect"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -37,14 +38,14 @@ func setUp(t *testing.T) (*emulator.Emulator, *container.Client) {
 
 // start runs the archiver until stop is called.
 func start(t *testing.T, e *emulator.Emulator, rollBytes int64, rollInterval time.Duration) (stop func()) {
+	for _, pair := range e.Environment() {
+		name, value, _ := strings.Cut(pair, "=")
+		t.Setenv(name, value)
+	}
 	ended := make(chan error, 1)
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {
-		ended <- run(ctx, settings{
-			hub:     processor.Hub{ConnectionString: e.ConnectionString(), Name: e.HubName()},
-			storage: e.StorageConnectionString(), checkpoints: e.ContainerName(), archive: "archive",
-			rollBytes: rollBytes, rollInterval: rollInterval,
-		})
+		ended <- run(ctx, settings{archive: "archive", rollBytes: rollBytes, rollInterval: rollInterval})
 	}()
 	return func() {
 		cancel()

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
@@ -54,6 +55,7 @@ func (s *sink) Flush(ctx context.Context) error {
 	if err := s.zip.Close(); err != nil {
 		return err
 	}
+	ctx = policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: -1}) // Baton retries a failed flush
 	target := s.archive.NewBlockBlobClient(s.name)
 	unchanged, err := s.fence(ctx, target)
 	if err != nil {

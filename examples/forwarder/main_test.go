@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/ehbaton/baton/emulator"
-	"github.com/ehbaton/baton/processor"
 )
 
 // request is a POST that waits for the test to choose its status.
@@ -20,6 +20,10 @@ type request struct {
 
 func TestEventsAreAcknowledgedInAnyOrderRetriedAndAwaitedAtShutdown(t *testing.T) {
 	e := emulator.StartForTest(t, &emulator.Options{Partitions: 1})
+	for _, pair := range e.Environment() {
+		name, value, _ := strings.Cut(pair, "=")
+		t.Setenv(name, value)
+	}
 	requests := make(chan request, 10)
 	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		got := request{status: make(chan int, 1)}
@@ -38,12 +42,7 @@ func TestEventsAreAcknowledgedInAnyOrderRetriedAndAwaitedAtShutdown(t *testing.T
 	ended := make(chan error, 1)
 	start := func() context.CancelFunc {
 		ctx, stop := context.WithCancel(t.Context())
-		go func() {
-			ended <- run(ctx, settings{
-				hub:     processor.Hub{ConnectionString: e.ConnectionString(), Name: e.HubName()},
-				storage: e.StorageConnectionString(), checkpoints: e.ContainerName(), url: receiver.URL,
-			})
-		}()
+		go func() { ended <- run(ctx, settings{url: receiver.URL}) }()
 		return stop
 	}
 	awaitEnd := func() {

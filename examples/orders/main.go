@@ -5,21 +5,16 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"log"
 	"maps"
-	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/ehbaton/baton/postgres"
 	"github.com/ehbaton/baton/processor"
+	"github.com/ehbaton/baton/service"
 )
 
 // The lock lets several instances start at once.
@@ -28,37 +23,25 @@ create table if not exists customer_totals (customer text primary key, orders bi
 create table if not exists rejected_orders (partition text, sequence bigint, body bytea, cause text, primary key (partition, sequence))`
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
-	hub := processor.Hub{ConnectionString: os.Getenv("EVENTHUB_CONNECTION_STRING"), Name: os.Getenv("EVENTHUB_NAME")}
-	err := run(ctx, hub, os.Getenv("CHECKPOINTSTORE_POSTGRES_URL"))
-	if stop(); err != nil {
+	if err := run(context.Background()); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, hub processor.Hub, url string) error {
-	if url == "" || hub.ConnectionString == "" {
-		return errors.New("set CHECKPOINTSTORE_POSTGRES_URL, EVENTHUB_CONNECTION_STRING and EVENTHUB_NAME")
-	}
-	pool, err := pgxpool.New(ctx, url)
+func run(ctx context.Context) error {
+	worker, err := service.Open(ctx, nil)
 	if err != nil {
 		return err
 	}
-	defer pool.Close()
-	store, err := postgres.New(ctx, pool, nil)
+	defer worker.Close()
+	store, pool, err := worker.Postgres()
 	if err != nil {
 		return err
 	}
-	defer store.Close()
 	if _, err := pool.Exec(ctx, schema); err != nil {
 		return err
 	}
-	p, err := processor.New(hub, store, &processor.Options{Timings: postgres.Timings()})
-	if err != nil {
-		return err
-	}
-	err = p.Process(ctx, store.Handler(addOrders), nil)
-	return errors.Join(err, p.Close(context.Background()))
+	return worker.Run(ctx, store.Handler(addOrders))
 }
 
 type order struct {

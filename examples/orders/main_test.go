@@ -29,12 +29,13 @@ func TestTwoInstancesTotalEachOrderAndSetMalformedOnesAside(t *testing.T) {
 	testrig.Check(t, err)
 	defer func() { _ = conn.Close(t.Context()) }()
 
+	t.Setenv("EVENTHUB_CONNECTION_STRING", hub.ConnectionString())
+	t.Setenv("EVENTHUB_NAME", hub.HubName())
+	t.Setenv("CHECKPOINTSTORE_POSTGRES_URL", url)
 	ctx, stop := context.WithCancel(t.Context())
 	var instances errgroup.Group
 	for range 2 {
-		instances.Go(func() error {
-			return run(ctx, processor.Hub{ConnectionString: hub.ConnectionString(), Name: hub.HubName()}, url)
-		})
+		instances.Go(func() error { return run(ctx) })
 	}
 	defer func() {
 		// One that is still starting fails with its context.

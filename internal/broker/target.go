@@ -30,6 +30,7 @@ func (t Target) Path() string { return t.Namespace + "/" + t.Name + "/" + t.Cons
 
 // Resolve checks a target as a person gave it and returns it clean, with
 // Namespace, Name and ConsumerGroup set and only the endpoint and the key in ConnectionString.
+// A connection string with no key gives way to the Credential.
 // Its errors never quote a value that could be a secret.
 func (t Target) Resolve() (Target, error) { return t.ResolveWith("", os.Getenv) }
 
@@ -107,6 +108,11 @@ func (t *Target) readConnectionString() error {
 		return fmt.Errorf("the connection string is for consumer group %q, but the group given is %q: set only one", group, t.ConsumerGroup)
 	}
 
+	// Half a key is a mistake, and an emulator's connection has no TLS to protect a token.
+	if t.Credential != nil && !emulator && !clean.HasAny(pairs, "sharedaccesskeyname", "sharedaccesskey", "sharedaccesssignature") {
+		t.Namespace, t.ConnectionString = host, ""
+		return nil
+	}
 	t.Namespace, t.Credential = host, nil
 	t.ConnectionString = "Endpoint=sb://" + host + "/;"
 	switch {

@@ -1,8 +1,10 @@
-// Package clean reads names, connection strings and times as people type them.
+// Package clean reads names, connection strings and times as people type them, and makes
+// text safe to show.
 package clean
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -26,4 +28,12 @@ func Pairs(connectionString string) (map[string]string, bool) {
 		pairs[strings.ToLower(strings.TrimSpace(key))] = strings.TrimSpace(value)
 	}
 	return pairs, true
+}
+
+// HasAny reports whether the result of [Pairs] has one of the keys, even with an empty value.
+func HasAny(pairs map[string]string, keys ...string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool {
+		_, ok := pairs[key]
+		return ok
+	})
 }

@@ -17,6 +17,9 @@ import (
 	"github.com/ehbaton/baton/cmd/baton/internal/flags"
 	"github.com/ehbaton/baton/cmd/baton/internal/stream"
 	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
+	"github.com/ehbaton/baton/internal/clean"
+	"github.com/ehbaton/baton/internal/logging"
+	"github.com/ehbaton/baton/internal/settings"
 )
 
 // takePatience is how long a reader may take to start.
@@ -30,33 +33,29 @@ var errUnread = errors.New("interrupted while standard output is not being read"
 // Console is standard input, output and error.
 type Console struct {
 	// A write to Out gives up soon after a signal, and one to Err never blocks.
-	Out, Err io.Writer
+	Out io.Writer
+	Err *logging.Stream
 	// Unguarded is standard output itself, for a caller that bounds its own writes.
 	Unguarded io.Writer
-	// Redact hides the keys in a message, as Err does.
-	Redact func(string) string
 
-	in    io.Reader
-	stop  context.Context
-	notes *notes
+	in   io.Reader
+	stop context.Context
 }
 
 // New guards the streams. stop ends at a signal, and args may hold keys to hide.
 func New(stop context.Context, in io.Reader, out, errs io.Writer, args []string) *Console {
-	n := &notes{out: errs, redact: redactor(args), notice: func(dropped int64) string {
-		return "baton: dropped " + terminal.Count(dropped, "line") + " that standard error did not take\n"
-	}}
-	return &Console{Out: output{out, stop}, Err: n, Unguarded: out, Redact: n.redact, in: in, stop: stop, notes: n}
+	log := logging.New(errs, args)
+	return &Console{Out: output{out, stop}, Err: log, Unguarded: out, in: in, stop: stop}
 }
 
 // Close waits a moment for standard error to take what is left.
-func (c *Console) Close() { c.notes.flush(true) }
+func (c *Console) Close() { c.Err.Flush(true) }
 
 // Notef writes a line to standard error. It waits a moment for that, so that a
 // terminal shows the line before any output that follows.
 func (c *Console) Notef(format string, args ...any) {
-	_, _ = fmt.Fprintf(c.notes, format+"\n", args...)
-	c.notes.flush(false)
+	_, _ = fmt.Fprintf(c.Err, format+"\n", args...)
+	c.Err.Flush(false)
 }
 
 // Note is Notef for text that may quote what others have stored.
@@ -86,7 +85,7 @@ func (c *Console) Open(name string) (io.Reader, func(), error) {
 	if err != nil {
 		// A pasted path may have brought its quotes along.
 		var again error
-		if file, again = os.Open(flags.Unpaste(name)); again != nil {
+		if file, again = os.Open(settings.Unpaste(name)); again != nil {
 			return nil, nil, err
 		}
 	}
@@ -107,7 +106,7 @@ func (c *Console) Print(text string) error {
 // Escape spells out the control codes in lines of JSON, if they go to a terminal.
 func (c *Console) Escape(lines string) string {
 	if c.WritesToTerminal() {
-		return terminal.EscapeControls(lines)
+		return clean.EscapeControls(lines)
 	}
 	return lines
 }
@@ -151,7 +150,7 @@ type output struct {
 
 func (o output) Write(data []byte) (int, error) {
 	data = bytes.Clone(data) // the write may outlive this call
-	return Abandon(o.stop, readerPatience, errUnread, func() (int, error) { return o.direct.Write(data) })
+	return Abandon(o.stop, logging.ReaderPatience, errUnread, func() (int, error) { return o.direct.Write(data) })
 }
 
 // Abandon makes a call that cannot be cancelled, such as a read or a write of a pipe. If the call

@@ -9,11 +9,11 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/cmd/baton/internal/console"
-	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
+	"github.com/ehbaton/baton/cmd/baton/internal/flags"
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/connect"
+	"github.com/ehbaton/baton/internal/preflight"
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/timing"
@@ -27,41 +27,19 @@ type joining struct {
 	console *console.Console
 	timings timing.Timings
 	log     *zap.Logger
+	force   flags.Force
 	limited bool // by --max-events
 }
 
-// prepare checks the settings against the services, and creates a missing container or table.
-// The hub that it returns is empty if the service is busy.
-func (j joining) prepare(ctx context.Context) (broker.Hub, error) {
-	b := broker.New(j.Target)
-	defer preflight.HangUp(b)
-	reached, storeErr := j.Reach(ctx, b)
-	hub, hubErr := reached.Info, reached.Err
-	// The processor waits out a service that is only busy.
-	if preflight.Busy(hubErr) {
-		hubErr = nil
-	}
-	missing := errors.Is(storeErr, checkpointstore.ErrNoContainer)
-	if missing || preflight.Busy(storeErr) {
-		storeErr = nil
-	}
-	err := errors.Join(hubErr, storeErr)
+// check is a [preflight.Check].
+func (j joining) check(ctx context.Context, b broker.Broker, hub broker.Hub, missing bool) error {
 	switch {
-	case err != nil || bool(j.Flags.Force):
+	case bool(j.force):
+		return nil
 	case missing:
-		// The processor would refuse too, but only after a mistyped name had left a container behind.
-		err = j.checkAlone(ctx, b, hub, j.Kind+" "+j.Address+" does not exist", func() (bool, error) { return j.ReachStore(ctx) == nil, nil })
-	default:
-		err = j.checkJoin(ctx, b, hub)
+		return j.refuseStrangers(j.CheckAlone(ctx, b, hub), j.Kind+" "+j.Address+" does not exist")
 	}
-	if err == nil && missing {
-		j.log.Info("creating the checkpoint "+j.Kind, zap.String(j.Kind, j.Address))
-		err = j.Create(ctx)
-	}
-	if ctx.Err() != nil {
-		return hub, nil
-	}
-	return hub, err
+	return j.checkJoin(ctx, b, hub)
 }
 
 // checkJoin refuses to consume where the store shows that events would probably be
@@ -86,21 +64,21 @@ func (j joining) checkJoin(ctx context.Context, b broker.Broker, hub broker.Hub)
 	transactional := func(c records.Checkpoint) bool { return c.Use == records.Transactional }
 	switch member := liveMember(group, j.timings); {
 	case slices.ContainsFunc(slices.Collect(maps.Values(group.Checkpoints)), transactional):
-		return j.Flags.Force.Refuse(errors.New("this consumer group applies each event to a database exactly once, and would never get the events that consume takes"), peekInstead)
+		return j.force.Refuse(errors.New("this consumer group applies each event to a database exactly once, and would never get the events that consume takes"), peekInstead)
 	case member != "" && byHand:
-		return j.Flags.Force.Refuse(fmt.Errorf("%s is reading this consumer group, and consume from a terminal or with --max-events would take a share of its events for good", member), peekInstead)
+		return j.force.Refuse(fmt.Errorf("%s is reading this consumer group, and consume from a terminal or with --max-events would take a share of its events for good", member), peekInstead)
 	case len(group.Checkpoints) > 0 && onScreen && !j.Target.Emulated(): // an emulator's events are there to be tried out
-		return j.Flags.Force.Refuse(errors.New("this consumer group has checkpoints, and its workers would never get the events that consume shows on a terminal"), peekInstead)
+		return j.force.Refuse(errors.New("this consumer group has checkpoints, and its workers would never get the events that consume shows on a terminal"), peekInstead)
 	case len(group.Checkpoints) == 0:
 		if lease := j.OlderLease(ctx); lease != "" {
-			return j.Flags.Force.Refuse(errors.New(lease+", so its events would be repeated or passed over"), preflight.ImportOlderLeases)
+			return j.force.Refuse(errors.New(lease+", so its events would be repeated or passed over"), preflight.ImportOlderLeases)
 		}
 	case byHand && len(group.Members) == 0:
 		// A mistyped store has state too, once it has been used while the workers were stopped.
-		return j.checkAlone(ctx, b, hub, "keeps no state in "+j.Kind+" "+j.Address, func() (bool, error) {
+		return j.refuseStrangers(connect.Strangers(ctx, b, hub.Partitions, func() (bool, error) {
 			later, err := j.Snapshot(ctx, j.timings)
 			return liveMember(later, j.timings) != "", err
-		})
+		}), "keeps no state in "+j.Kind+" "+j.Address)
 	}
 	return nil
 }
@@ -120,11 +98,11 @@ func liveMember(group records.Snapshot, t timing.Timings) string {
 	return ""
 }
 
-// checkAlone refuses a group whose reader is not ours, and says what the store lacks. It leaves
+// refuseStrangers refuses a group whose reader is not ours, and says what the store lacks. It leaves
 // any other error to the processor.
-func (j joining) checkAlone(ctx context.Context, b broker.Broker, hub broker.Hub, lacks string, ours func() (bool, error)) error {
-	if err := connect.Strangers(ctx, b, hub.Partitions, ours); errors.Is(err, connect.ErrStrangers) {
-		return j.Flags.Force.Refuse(fmt.Errorf("%w, and %s: consume would take its partitions and repeat its events", err, lacks), "Check the "+j.Kind+"'s name. "+peekInstead)
+func (j joining) refuseStrangers(err error, lacks string) error {
+	if errors.Is(err, connect.ErrStrangers) {
+		return j.force.Refuse(fmt.Errorf("%w, and %s: consume would take its partitions and repeat its events", err, lacks), "Check the "+j.Kind+"'s name. "+peekInstead)
 	}
 	return nil
 }

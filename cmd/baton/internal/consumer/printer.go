@@ -14,7 +14,7 @@ import (
 
 	"github.com/ehbaton/baton/cmd/baton/internal/eventjson"
 	"github.com/ehbaton/baton/cmd/baton/internal/stream"
-	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
+	"github.com/ehbaton/baton/internal/clean"
 )
 
 const (
@@ -126,7 +126,7 @@ func (p *printer) encode(partition string, events []*azeventhubs.ReceivedEventDa
 		before := len(p.lines)
 		p.lines = eventjson.Append(p.lines, partition, event)
 		if p.terminal {
-			p.lines = append(p.lines[:before], terminal.EscapeControls(string(p.lines[before:]))...)
+			p.lines = append(p.lines[:before], clean.EscapeControls(string(p.lines[before:]))...)
 		}
 		if i > 0 && len(p.lines) > room {
 			p.lines = p.lines[:before]

@@ -8,13 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/ehbaton/baton/internal/settings"
 )
-
-// Environment reads a variable, as os.Getenv does.
-type Environment func(name string) string
-
-// Get returns a variable without what pasting has added to it.
-func (env Environment) Get(name string) string { return Unpaste(env(name)) }
 
 var (
 	// freeText are the flags in which quotes and spaces may be meant.
@@ -50,11 +46,11 @@ func (c cleaned) Set(text string) error {
 		err := c.Value.Set(text)
 		items := list.GetSlice()
 		for i, item := range items {
-			items[i] = Unpaste(item)
+			items[i] = settings.Unpaste(item)
 		}
 		return errors.Join(err, list.Replace(items))
 	}
-	text = cleanSetting(c.flag.Name, text)
+	text = settings.Clean(c.flag.Name, text)
 	if c.Type() != "int" && c.Type() != "int64" {
 		return c.Value.Set(text)
 	}
@@ -68,20 +64,3 @@ func (c cleaned) Set(text string) error {
 	}
 	return nil
 }
-
-// cleanSetting cleans a flag's text, and in a connection string each of the values too.
-func cleanSetting(flag, text string) string {
-	if text = Unpaste(text); !strings.HasSuffix(flag, "connection-string") {
-		return text
-	}
-	parts := strings.Split(withoutSemicolon(text), ";")
-	for i, part := range parts {
-		if key, value, ok := strings.Cut(part, "="); ok {
-			parts[i] = key + "=" + Unpaste(value)
-		}
-	}
-	return strings.Join(parts, ";")
-}
-
-// withoutSemicolon drops the semicolon of a pasted statement, and the quotes that it hid.
-func withoutSemicolon(text string) string { return Unpaste(strings.TrimRight(text, "; \t\r\n")) }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ehbaton/baton/cmd/baton/internal/settings"
+	"github.com/ehbaton/baton/internal/settings"
 )
 
 // parse gives the arguments to a command that has a flag of each kind.

@@ -1,5 +1,5 @@
 // Package flags has the flags that commands share, and reads settings as people type
-// and paste them. Every flag and variable is cleaned here, so no other code has to.
+// and paste them. Every flag is cleaned here, as package settings cleans variables.
 package flags
 
 import (
@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ehbaton/baton/admin"
-	"github.com/ehbaton/baton/cmd/baton/internal/settings"
+	"github.com/ehbaton/baton/internal/settings"
 	"github.com/ehbaton/baton/processor"
 )
 
@@ -20,29 +20,23 @@ func Suggest(cmd *cobra.Command, flag string, values ...string) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
 }
 
-// variable adds a flag that falls back to the environment. The flag has no default,
-// since help would print the variable's value, which may be a secret.
-func (env Environment) variable(cmd *cobra.Command, value *string, flag, name, usage string, choices ...string) {
-	cmd.Flags().SortFlags = false
-	cmd.Flags().StringVar(value, flag, "", usage+" ($"+name+")")
-	*value = cleanSetting(flag, env(name))
-	Suggest(cmd, flag, choices...)
-}
+// Environment adds the flags that fall back to its variables.
+type Environment settings.Environment
 
-// AddHub adds the flags that name an event hub.
-func (env Environment) AddHub(cmd *cobra.Command, hub *settings.Hub) {
-	env.variable(cmd, &hub.ConnectionString, "connection-string", "EVENTHUB_CONNECTION_STRING", "Event Hubs connection string")
-	env.variable(cmd, &hub.Namespace, "namespace", "EVENTHUB_NAMESPACE", "namespace's `host`, to sign in with an Azure identity")
-	env.variable(cmd, &hub.Name, "hub", "EVENTHUB_NAME", "event hub's `name`")
-	env.variable(cmd, &hub.Transport, "transport", "EVENTHUB_TRANSPORT", "`protocol` to the hub: amqp, or websockets for port 443 and HTTPS_PROXY", "amqp", "websockets")
+// AddVariables gives each flag no default, since help would print the variable's value, which may be a secret.
+func (env Environment) AddVariables(cmd *cobra.Command, variables []settings.Variable) {
+	cmd.Flags().SortFlags = false
+	for _, v := range variables {
+		cmd.Flags().StringVar(v.Value, v.Flag, "", v.Usage+" ($"+v.Name+")")
+		Suggest(cmd, v.Flag, v.Choices...)
+	}
+	settings.Environment(env).Read(variables...)
 }
 
 // Group names a consumer group and its checkpoint store.
 type Group struct {
-	Hub         settings.Hub
-	Storage     settings.Storage
-	PostgresURL string
-	Path        string
+	settings.Group
+	Path string
 	// These are zero unless the command adds their flags and they are set.
 	Timings processor.Timings
 	Force   Force
@@ -50,12 +44,7 @@ type Group struct {
 
 // AddGroup adds the flags that name a group.
 func (env Environment) AddGroup(cmd *cobra.Command, g *Group) {
-	env.AddHub(cmd, &g.Hub)
-	env.variable(cmd, &g.Hub.ConsumerGroup, "consumer-group", "EVENTHUB_CONSUMER_GROUP", "consumer group's `name`, if not $Default")
-	env.variable(cmd, &g.Storage.ConnectionString, "storage-connection-string", "CHECKPOINTSTORE_STORAGE_CONNECTION_STRING", "storage account's connection string")
-	env.variable(cmd, &g.Storage.Endpoint, "storage-endpoint", "CHECKPOINTSTORE_STORAGE_ENDPOINT", "Blob service's `URL`, with a SAS or to sign in with an Azure identity")
-	env.variable(cmd, &g.Storage.Container, "container", "CHECKPOINTSTORE_STORAGE_CONTAINER_NAME", "checkpoint container's `name`")
-	env.variable(cmd, &g.PostgresURL, "postgres-url", "CHECKPOINTSTORE_POSTGRES_URL", "PostgreSQL database's `URL`, in place of a container")
+	env.AddVariables(cmd, g.Variables())
 	cmd.Flags().StringVar(&g.Path, "group-path", "", "`namespace/hub/group` in the letter case to use in the store")
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/internal/clean"
+	"github.com/ehbaton/baton/internal/settings"
 )
 
 var (
@@ -102,7 +103,7 @@ func AddPlace(cmd *cobra.Command, value *Place, flag, usage string) {
 
 // parsePlace reads "earliest", "latest", "sequence:N", an age such as "-1h", or a time.
 func parsePlace(text string) (admin.Place, error) {
-	text = withoutSemicolon(text)
+	text = settings.WithoutSemicolon(text)
 	word := strings.ToLower(text)
 	switch word {
 	case "earliest":

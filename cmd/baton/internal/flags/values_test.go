@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ehbaton/baton/admin"
+	"github.com/ehbaton/baton/internal/settings"
 )
 
 func TestASizeIsReadAsPeopleWriteItOrRefused(t *testing.T) {
@@ -30,7 +31,7 @@ func TestPlacesAsPeopleTypeThem(t *testing.T) {
 		},
 	} {
 		for _, text := range spellings {
-			if got, err := parsePlace(cleanSetting("to", text)); err != nil || got.String() != want {
+			if got, err := parsePlace(settings.Clean("to", text)); err != nil || got.String() != want {
 				t.Errorf("%q: got %v, %v; want %s", text, got, err, want)
 			}
 		}
@@ -40,7 +41,7 @@ func TestPlacesAsPeopleTypeThem(t *testing.T) {
 		"2026-01-31T09:00:00": "no time zone", "sequence:-1": "whole number", "1969-01-01": "use earliest",
 		"-1": "with a unit", "-0s": "above zero", "--1h": "not an age", "-1.5d": "not an age", "-1d-1h": "not an age", "1h": "write -1h",
 	} {
-		if _, err := parsePlace(cleanSetting("to", text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := parsePlace(settings.Clean("to", text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
@@ -50,7 +51,7 @@ func TestAPlaceMayBeAnAge(t *testing.T) {
 	for text, want := range map[string]time.Duration{
 		"-1h": time.Hour, "-1H 30m": 90 * time.Minute, "\u221290s": 90 * time.Second, "-2d": 48 * time.Hour, "-1d12h": 36 * time.Hour,
 	} {
-		if got, err := parsePlace(cleanSetting("to", text)); err != nil || got != (admin.Place{Kind: admin.Ago, Age: want}) {
+		if got, err := parsePlace(settings.Clean("to", text)); err != nil || got != (admin.Place{Kind: admin.Ago, Age: want}) {
 			t.Errorf("%q: got %v, %v; want %s ago", text, got, err, want)
 		}
 	}

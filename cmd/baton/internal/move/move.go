@@ -14,10 +14,10 @@ import (
 	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/cmd/baton/internal/console"
 	"github.com/ehbaton/baton/cmd/baton/internal/flags"
-	"github.com/ehbaton/baton/cmd/baton/internal/preflight"
 	"github.com/ehbaton/baton/cmd/baton/internal/statusview"
 	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/preflight"
 )
 
 // Flags are those that reset and import share.

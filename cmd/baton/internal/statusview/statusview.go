@@ -10,6 +10,7 @@ import (
 
 	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
+	"github.com/ehbaton/baton/internal/clean"
 )
 
 // unknown stands for a figure that could not be found out.
@@ -154,5 +155,5 @@ func JSON(s *admin.Status, indent bool) (string, error) {
 		encoder.SetIndent("", "  ")
 	}
 	err := encoder.Encode(s)
-	return terminal.EscapeControls(encoded.String()), err
+	return clean.EscapeControls(encoded.String()), err
 }

@@ -16,6 +16,7 @@ func TestStorageSettingsGiveTheContainersURL(t *testing.T) {
 		{"BlobEndpoint=" + service + "/;SharedAccessSignature=?sv=1&sig=a%2B", "", "box"}:   service + "/box?sv=1&sig=a%2B",
 		{"usedevelopmentstorage=TRUE;", "", "box"}:                                          "http://127.0.0.1:10000/devstoreaccount1/box",
 		{"UseDevelopmentStorage=true;DevelopmentStorageProxyUri=http://azurite", "", "box"}: "http://azurite:10000/devstoreaccount1/box",
+		{"AccountName=acct", "", "box"}:                                                     service + "/box",
 		{"", "acct.blob.core.windows.net", "box"}:                                           service + "/box",
 		{"", service + "/box?sig=a", ""}:                                                    service + "/box?sig=a",
 		{"", "http://localhost:10000/devstoreaccount1/box?sig=a", "box"}:                    "http://localhost:10000/devstoreaccount1/box?sig=a",
@@ -34,7 +35,8 @@ func TestBadStorageSettingsNameTheCauseAndNoSecret(t *testing.T) {
 		{"", "", "box"}:       "no checkpoint store",
 		{"SECRET", "", "box"}: "not of the form",
 		{"DefaultEndpointsProtocol=https", "", "box"}:               "a semicolon ends the command",
-		{"AccountName=a", "", "box"}:                                "needs AccountName and AccountKey",
+		{"BlobEndpoint=http://h.test", "", "box"}:                   "needs AccountName and AccountKey",
+		{"AccountName=a;AccountKey=", "", "box"}:                    "needs AccountName and AccountKey",
 		{"AccountName=a;AccountKey=SECRET!", "", "box"}:             "not base64",
 		{"Endpoint=sb://h.test/;SharedAccessKey=SECRET", "", "box"}: "an Event Hubs one",
 		{"https://h.test/?sig=SECRET", "", "box"}:                   "is a URL",
@@ -47,7 +49,7 @@ func TestBadStorageSettingsNameTheCauseAndNoSecret(t *testing.T) {
 		{"", "http://h.test", "box"}:                                "needs https",
 		{"", "acct", "box"}:                                         "must be a URL",
 	} {
-		if _, err := given.Client(Access{Getenv: func(string) string { return "" }}); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(strings.ToUpper(err.Error()), "SECRET") {
+		if _, err := given.Client(Access{Getenv: func(string) string { return "" }}); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "CHECKPOINTSTORE_") || strings.Contains(strings.ToUpper(err.Error()), "SECRET") {
 			t.Errorf("%+v: got %v, want %q", given, err, want)
 		}
 	}

@@ -16,20 +16,20 @@ import (
 
 	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/checkpointstore"
-	"github.com/ehbaton/baton/cmd/baton/internal/flags"
-	"github.com/ehbaton/baton/cmd/baton/internal/settings"
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/connect"
 	"github.com/ehbaton/baton/internal/place"
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/internal/settings"
 	"github.com/ehbaton/baton/internal/timing"
 	"github.com/ehbaton/baton/processor"
 )
 
 // Endpoints are a group's hub and store, checked for form but not yet reached.
 type Endpoints struct {
-	Flags  flags.Group
+	// Admin has the group's spelling, and what an operator's command asks for.
+	Admin  admin.Options
 	Target broker.Target
 	Store  checkpointstore.Store
 	// Kind is "container" or "table", and Address says where that is, with no secret.
@@ -40,24 +40,26 @@ type Endpoints struct {
 	database   *database
 	credential *signIn
 	access     settings.Access
+	given      settings.Group
 }
 
 // New returns endpoints that lead nowhere yet. It calls credential when a token is first
 // needed. trust is nil for the system's.
-func New(credential func() (azcore.TokenCredential, error), trust *tls.Config, env flags.Environment) Endpoints {
+func New(credential func() (azcore.TokenCredential, error), trust *tls.Config, env settings.Environment) Endpoints {
 	lazy := &signIn{inner: sync.OnceValues(credential)}
 	return Endpoints{credential: lazy, access: settings.Access{Credential: lazy, TLS: trust, Getenv: env.Get}}
 }
 
 // WithHub returns the endpoints with a hub.
 func (e Endpoints) WithHub(hub settings.Hub) (_ Endpoints, err error) {
+	e.given.Hub = hub
 	e.Target, err = hub.Target(e.access)
 	return e, err
 }
 
 // WithGroup returns the endpoints with a hub and a store. Unless it fails, the caller closes them.
-func (e Endpoints) WithGroup(g flags.Group) (Endpoints, error) {
-	e.Flags = g
+func (e Endpoints) WithGroup(g settings.Group) (Endpoints, error) {
+	e.given = g
 	e, hubErr := e.WithHub(g.Hub)
 	config, err := settings.Database(g.PostgresURL, g.Storage, e.access)
 	if config == nil && err == nil {
@@ -81,6 +83,14 @@ func (e Endpoints) WithGroup(g flags.Group) (Endpoints, error) {
 // OnPostgres reports whether the store is a table.
 func (e Endpoints) OnPostgres() bool { return e.database != nil }
 
+// Sibling returns the client of another container in the store's account.
+func (e Endpoints) Sibling(name string) (*container.Client, error) {
+	if e.OnPostgres() {
+		return nil, errors.New("there is no storage account, since CHECKPOINTSTORE_POSTGRES_URL is set: set the CHECKPOINTSTORE_STORAGE_ variables in its place")
+	}
+	return e.given.Storage.Sibling(name, e.access)
+}
+
 // Close does not wait for a database that has stopped answering.
 func (e Endpoints) Close() {
 	if e.database != nil {
@@ -102,12 +112,13 @@ func (e Endpoints) Group(ctx context.Context, b broker.Broker, notify func(strin
 		}
 		return broker.New(target)
 	})
-	return admin.Open(ctx, processor.Hub(e.Target), e.Store, &admin.Options{GroupPath: e.Flags.Path, Timings: e.Flags.Timings, Notify: notify, Force: bool(e.Flags.Force)})
+	e.Admin.Notify = notify
+	return admin.Open(ctx, processor.Hub(e.Target), e.Store, &e.Admin)
 }
 
 // Snapshot lists the group under the spelling that a processor would choose.
 func (e Endpoints) Snapshot(ctx context.Context, t timing.Timings) (records.Snapshot, error) {
-	group, err := connect.Group(ctx, e.Store, e.Target.Path(), e.Flags.Path, t)
+	group, err := connect.Group(ctx, e.Store, e.Target.Path(), e.Admin.GroupPath, t)
 	if err != nil {
 		return records.Snapshot{}, err
 	}

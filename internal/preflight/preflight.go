@@ -38,15 +38,27 @@ func (e Endpoints) ReachHub(ctx context.Context, b broker.Broker) (hub broker.Hu
 	if err == nil {
 		return hub, nil
 	}
-	err = fmt.Errorf("event hub %s/%s: %w", e.Target.Namespace, e.Target.Name, err)
+	return hub, fmt.Errorf("event hub %s/%s: %w", e.Target.Namespace, e.Target.Name, e.advise(err))
+}
+
+// advise adds to the hub's error the settings that may have caused it.
+func (e Endpoints) advise(err error) error {
+	switch {
+	case errors.Is(err, context.Canceled):
+		return err
+	case errors.Is(err, broker.ErrNotFound):
+		return fmt.Errorf("%w\nCheck EVENTHUB_NAME (--hub), or the connection string's EntityPath", err)
+	}
 	answered := broker.IsSetup(err) || broker.LacksToken(err) || errors.Is(err, broker.ErrBusy)
-	if answered || errors.Is(err, context.Canceled) || e.Target.ClientOptions.NewWebSocketConn != nil {
-		return hub, err
+	if !answered && e.Target.ClientOptions.NewWebSocketConn == nil {
+		if name, value := proxy.Variable(e.Target.WebSocketURL(), e.access.Getenv); value != "" {
+			err = fmt.Errorf("%w; %s is set, but plain AMQP cannot use a proxy: try --transport websockets, or EVENTHUB_TRANSPORT=websockets", err, name)
+		}
 	}
-	if name, value := proxy.Variable(e.Target.WebSocketURL(), e.access.Getenv); value != "" {
-		err = fmt.Errorf("%w; %s is set, but plain AMQP cannot use a proxy: try --transport websockets", err, name)
+	if e.given.Hub.ConnectionString != "" && e.Target.ConnectionString == "" {
+		err = keyless(err, "EVENTHUB_CONNECTION_STRING")
 	}
-	return hub, err
+	return err
 }
 
 // ReachStore checks that the store can be listed.
@@ -57,10 +69,18 @@ func (e Endpoints) ReachStore(ctx context.Context) error {
 		_, err := e.Store.Folders(ctx, "")
 		return err
 	})
-	if err != nil {
-		return fmt.Errorf("%s %s: %w", e.Kind, e.Address, err)
+	if err == nil {
+		return nil
 	}
-	return nil
+	if e.given.Storage.Keyless() && !errors.Is(err, checkpointstore.ErrNoContainer) {
+		err = keyless(err, "CHECKPOINTSTORE_STORAGE_CONNECTION_STRING")
+	}
+	return fmt.Errorf("%s %s: %w", e.Kind, e.Address, err)
+}
+
+// keyless explains the failure of a connection string that may have lost its key by mistake.
+func keyless(err error, variable string) error {
+	return fmt.Errorf("%w\n%s has no key, so it signs in with an Azure identity. If it should have one, quote it: in a shell, a semicolon ends the command", err, variable)
 }
 
 // Reach tries the hub through b and the store at the same time.
@@ -109,9 +129,9 @@ func (e Endpoints) Create(ctx context.Context) error {
 	return fmt.Errorf("container %s does not exist and could not be created (%w): create it, or check its name", e.Address, err)
 }
 
-// Busy reports whether err came from a service that was reached and is only
+// busy reports whether err came from a service that was reached and is only
 // overloaded, which says nothing against the settings.
-func Busy(err error) bool {
+func busy(err error) bool {
 	if reply, ok := errors.AsType[*azcore.ResponseError](err); ok {
 		return reply.StatusCode >= http.StatusInternalServerError || reply.StatusCode == http.StatusTooManyRequests
 	}

@@ -49,12 +49,37 @@ func (s Storage) Client(access Access) (*container.Client, error) {
 	switch {
 	case name == "":
 		return nil, errors.New("the checkpoint container's name is missing: set CHECKPOINTSTORE_STORAGE_CONTAINER_NAME (--container)")
-	case !containerName.MatchString(name) || len(name) < 3 || len(name) > 63:
-		return nil, errors.New("the checkpoint container's name must be 3 to 63 letters and digits, with single hyphens between them")
+	case !isContainerName(name):
+		return nil, errors.New("CHECKPOINTSTORE_STORAGE_CONTAINER_NAME (--container): the checkpoint container's name must be 3 to 63 letters and digits, with single hyphens between them")
 	case a.container != "" && !strings.EqualFold(a.container, name):
-		return nil, fmt.Errorf("the storage endpoint's path names a container, and it is not %q: set only one", name)
+		return nil, fmt.Errorf("CHECKPOINTSTORE_STORAGE_CONTAINER_NAME (--container): the storage endpoint's path names a container, and it is not %q: set only one", name)
 	}
+	return a.client(name, access)
+}
 
+// Sibling returns the client of another container in the same account. It makes no request.
+func (s Storage) Sibling(name string, access Access) (*container.Client, error) {
+	a, err := s.account()
+	if err != nil {
+		return nil, err
+	}
+	if !isContainerName(name) {
+		return nil, errors.New("a container's name must be 3 to 63 lower-case letters and digits, with single hyphens between them")
+	}
+	return a.client(name, access)
+}
+
+// Keyless reports whether a connection string is given that signs in with an identity.
+func (s Storage) Keyless() bool {
+	a, err := readConnectionString(s.ConnectionString)
+	return err == nil && a.key == nil && a.url.RawQuery == ""
+}
+
+func isContainerName(name string) bool {
+	return containerName.MatchString(name) && len(name) >= 3 && len(name) <= 63
+}
+
+func (a account) client(name string, access Access) (*container.Client, error) {
 	options := checkpointstore.BlobClientOptions()
 	options.Transport = HTTPClient(access.TLS, access.Getenv)
 	if _, err := proxy.For(a.url, access.Getenv); err != nil {
@@ -67,7 +92,7 @@ func (s Storage) Client(access Access) (*container.Client, error) {
 	case a.url.RawQuery != "":
 		return container.NewClientWithNoCredential(address, options)
 	case a.url.Scheme != "https":
-		return nil, errors.New("signing in to a storage endpoint needs https: for an emulator, set CHECKPOINTSTORE_STORAGE_CONNECTION_STRING")
+		return nil, errors.New("CHECKPOINTSTORE_STORAGE_ENDPOINT (--storage-endpoint): signing in to a storage endpoint needs https: for an emulator, set CHECKPOINTSTORE_STORAGE_CONNECTION_STRING")
 	}
 	return container.NewClient(address, access.Credential, options)
 }
@@ -77,15 +102,22 @@ func (s Storage) account() (account, error) {
 	case s.ConnectionString == "" && s.Endpoint == "":
 		return account{}, errors.New("no checkpoint store is given: set CHECKPOINTSTORE_STORAGE_CONNECTION_STRING (--storage-connection-string), CHECKPOINTSTORE_STORAGE_ENDPOINT (--storage-endpoint) or CHECKPOINTSTORE_POSTGRES_URL (--postgres-url)")
 	case s.ConnectionString == "":
-		return readEndpoint(s.Endpoint)
+		a, err := readEndpoint(s.Endpoint)
+		if err != nil {
+			return account{}, fmt.Errorf("CHECKPOINTSTORE_STORAGE_ENDPOINT (--storage-endpoint): %w", err)
+		}
+		return a, nil
 	}
 	a, err := readConnectionString(s.ConnectionString)
-	if err != nil || s.Endpoint == "" {
-		return a, err
+	if err != nil {
+		return account{}, fmt.Errorf("CHECKPOINTSTORE_STORAGE_CONNECTION_STRING (--storage-connection-string): %w", err)
+	}
+	if s.Endpoint == "" {
+		return a, nil
 	}
 	other, err := readEndpoint(s.Endpoint)
 	if err != nil || !strings.EqualFold(other.url.Host, a.url.Host) {
-		return account{}, fmt.Errorf("the storage connection string is for %s, but another endpoint is given too: set only one", a.url.Host)
+		return account{}, fmt.Errorf("CHECKPOINTSTORE_STORAGE_ENDPOINT (--storage-endpoint): the storage connection string is for %s, but another endpoint is given too: set only one", a.url.Host)
 	}
 	a.container = cmp.Or(a.container, other.container)
 	return a, nil
@@ -126,6 +158,8 @@ func readConnectionString(text string) (account, error) {
 		a.url.RawQuery = ""
 	case signature != "":
 		a.url.RawQuery = strings.TrimPrefix(signature, "?")
+	case a.url.Scheme == "https" && !clean.HasAny(pairs, "accountkey", "sharedaccesssignature"):
+		// It signs in. A key that is named but empty was meant to be there, and is refused below.
 	case a.url.RawQuery == "":
 		return account{}, errors.New("the storage connection string needs AccountName and AccountKey, or SharedAccessSignature (in a shell, quote it: a semicolon ends the command)")
 	}

@@ -1,10 +1,11 @@
-// Package settings turns the command's settings, once package flags has cleaned them, into
-// clients. It makes no request, and its errors never quote what could be a secret.
+// Package settings reads the variables of a worker and of the command, and turns them into
+// clients. It makes no request. Its errors name the variable, and never quote what could be a secret.
 package settings
 
 import (
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -41,13 +42,39 @@ func (h Hub) Target(access Access) (broker.Target, error) {
 		(len(pairs) == 0 || pairs["endpoint"] != "") {
 		return broker.Target{}, errors.New("the event hub's name is missing: set EVENTHUB_NAME (--hub), or use a connection string with an EntityPath")
 	}
-	transport := strings.ToLower(h.Transport)
-	if !slices.Contains([]string{"", "amqp", "amqptcp", "websockets", "websocket", "amqpwebsockets"}, transport) {
+	if !slices.Contains([]string{"", "amqp", "amqptcp", "websockets", "websocket", "amqpwebsockets"}, strings.ToLower(h.Transport)) {
 		return broker.Target{}, errors.New("EVENTHUB_TRANSPORT (--transport) must be amqp or websockets")
 	}
+	target, err := h.resolve(access)
+	if err != nil {
+		return target, fmt.Errorf("%s: %w", h.blame(access, err), err)
+	}
+	return target, nil
+}
+
+func (h Hub) resolve(access Access) (broker.Target, error) {
 	return broker.Target{
 		ConnectionString: h.ConnectionString, Namespace: h.Namespace, Credential: access.Credential,
 		Name: h.Name, ConsumerGroup: h.ConsumerGroup,
 		ClientOptions: &azeventhubs.ConsumerClientOptions{TLSConfig: access.TLS},
-	}.ResolveWith(transport, access.Getenv)
+	}.ResolveWith(h.Transport, access.Getenv)
+}
+
+// blame names the variable that err is about: the last one without which the error is another, or none.
+func (h Hub) blame(access Access, err error) string {
+	for _, suspect := range []struct {
+		name  string
+		value *string
+	}{
+		{"EVENTHUB_TRANSPORT (--transport)", &h.Transport},
+		{"EVENTHUB_CONSUMER_GROUP (--consumer-group)", &h.ConsumerGroup},
+		{"EVENTHUB_NAME (--hub)", &h.Name},
+		{"EVENTHUB_NAMESPACE (--namespace)", &h.Namespace},
+	} {
+		*suspect.value = ""
+		if _, without := h.resolve(access); without == nil || without.Error() != err.Error() {
+			return suspect.name
+		}
+	}
+	return "EVENTHUB_CONNECTION_STRING (--connection-string)"
 }

@@ -1,4 +1,4 @@
-package flags
+package settings
 
 import (
 	"regexp"
@@ -13,8 +13,8 @@ const connectionKeys = `Endpoint|SharedAccess(?:KeyName|Key|Signature)|EntityPat
 var wrappers = []*regexp.Regexp{
 	regexp.MustCompile("(?s)^```(?:\\w*\r?\n)?(.*)```$"),
 	regexp.MustCompile(`(?is)^set\s+"(\w+=.*)"$`),
-	// An assignment to one of the command's variables.
-	regexp.MustCompile(`(?s)^(?:(?:export|set)\s+|\$env:)?(?:EVENTHUB|CHECKPOINTSTORE)_[A-Z_]+\s*=(.*)$`),
+	// An assignment to one of Baton's variables.
+	regexp.MustCompile(`(?s)^(?:(?:export|set)\s+|\$env:)?(?:EVENTHUB|CHECKPOINTSTORE|BATON)_[A-Z_]+\s*=(.*)$`),
 	// An assignment to any name, in any syntax, of what starts like a connection string.
 	regexp.MustCompile(`(?is)^[^;=]*[=:]\s*(["'“‘` + "`" + `]*\s*(?:` + connectionKeys + `)\s*=.*?)[,;\s]*$`),
 }
@@ -55,3 +55,21 @@ func unwrap(s string) (string, bool) {
 	}
 	return s, false
 }
+
+// Clean is [Unpaste] for the text of a flag or of its variable. It cleans each of a connection
+// string's values too.
+func Clean(flag, text string) string {
+	if text = Unpaste(text); !strings.HasSuffix(flag, "connection-string") {
+		return text
+	}
+	parts := strings.Split(WithoutSemicolon(text), ";")
+	for i, part := range parts {
+		if key, value, ok := strings.Cut(part, "="); ok {
+			parts[i] = key + "=" + Unpaste(value)
+		}
+	}
+	return strings.Join(parts, ";")
+}
+
+// WithoutSemicolon drops the semicolon of a pasted statement, and the quotes that it hid.
+func WithoutSemicolon(text string) string { return Unpaste(strings.TrimRight(text, "; \t\r\n")) }

@@ -1,4 +1,4 @@
-package flags
+package settings
 
 import (
 	"strings"
@@ -27,7 +27,7 @@ func TestAPastedConnectionStringEqualsACleanOne(t *testing.T) {
 		"an export in backticks":    "`export HUB=\"" + tidy + "\"`",
 		"zero-width characters":     "\u200B" + strings.NewReplacer(";", ";\u200B", "+", "\u2060+\u00AD").Replace(tidy) + "\u200E",
 	} {
-		if got := cleanSetting("connection-string", given); got != tidy {
+		if got := Clean("connection-string", given); got != tidy {
 			t.Errorf("%s: got %q", name, got)
 		}
 	}

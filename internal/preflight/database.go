@@ -18,17 +18,33 @@ import (
 // database is a PostgreSQL store that opens at its first call, as a container's client
 // does. Until a command writes, it creates nothing and needs only the right to read.
 type database struct {
-	pool           *pgxpool.Pool // only carries the settings
+	given          *pgxpool.Config
+	pool           *pgxpool.Pool // only carries the settings, until OpenForHandlers
 	reader, writer atomic.Pointer[postgres.Store]
 }
 
-func newDatabase(config *pgxpool.Config) (*database, error) {
+func newDatabase(given *pgxpool.Config) (*database, error) {
+	config := given.Copy()
 	// The reader's connections are of no use once there is a writer.
 	config.MaxConnIdleTime = min(config.MaxConnIdleTime, time.Minute)
 	config.MinConns, config.MinIdleConns = 0, 0
 	config.ConnConfig.DialFunc = listen(config.ConnConfig.DialFunc)
 	pool, err := pgxpool.NewWithConfig(context.Background(), config)
-	return &database{pool: pool}, err
+	return &database{given: given, pool: pool}, err
+}
+
+// OpenForHandlers opens a PostgreSQL store anew, on a pool with all of the URL's settings, for
+// handlers' transactions. Nothing may use the store meanwhile. [Endpoints.Close] closes both.
+func (e Endpoints) OpenForHandlers(ctx context.Context) (*postgres.Store, *pgxpool.Pool, error) {
+	d := e.database
+	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), d.given)
+	if err != nil {
+		return nil, nil, err
+	}
+	d.close()
+	*d = database{given: d.given, pool: pool}
+	store, err := d.open(ctx, true)
+	return store, pool, err
 }
 
 func (d *database) address() string {

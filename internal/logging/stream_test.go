@@ -1,4 +1,4 @@
-package console
+package logging
 
 import (
 	"encoding/json"
@@ -17,7 +17,7 @@ func TestLinesThatStandardErrorDoesNotTakeAreCountedAndOwnedUpTo(t *testing.T) {
 		const lines = 20_000
 		var out strings.Builder
 		unblocked := make(chan struct{})
-		c := New(t.Context(), nil, nil, writerFunc(func(line []byte) (int, error) {
+		c := New(writerFunc(func(line []byte) (int, error) {
 			<-unblocked
 			return out.Write(line)
 		}), nil)
@@ -52,13 +52,13 @@ func TestLogsSpellOutWhatCouldDriveATerminal(t *testing.T) {
 	const name = "a\u009b2J\u202eb\x7f\U000E0041"
 	for _, format := range []string{"text", "json"} {
 		var out strings.Builder
-		c := New(t.Context(), nil, nil, &out, nil)
+		c := New(&out, nil)
 		log, err := c.Logger("info", format)
 		if err != nil {
 			t.Fatal(err)
 		}
 		log.Warn("a peer", zap.String("owner", name), zap.Error(errors.New(`"AccountKey=c2VjcmV0" is wrong`)))
-		c.Close()
+		c.Flush(true)
 
 		if got := out.String(); !strings.Contains(got, `a\u009b2J\u202eb\u007f\udb40\udc41`) || !strings.Contains(got, "AccountKey=REDACTED") {
 			t.Errorf("a control code or a key shows in %q", got)
