@@ -26,8 +26,8 @@ import (
 
 // Hub names the event hub and consumer group to read.
 type Hub struct {
-	// ConnectionString is an Event Hubs connection string. Without one, set
-	// Namespace and Credential.
+	// ConnectionString is an Event Hubs connection string. One with no key signs in
+	// with Credential. Without one, set Namespace and Credential.
 	ConnectionString string
 	// Namespace is a host name such as "example.servicebus.windows.net".
 	Namespace string

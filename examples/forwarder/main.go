@@ -45,6 +45,11 @@ func run(ctx context.Context, s settings) error {
 	out := startProducer(s.url)
 	defer out.close()
 	return service.Run(ctx, processor.AsyncHandler(func(ctx context.Context, from processor.Partition, event *azeventhubs.ReceivedEventData, done func(error)) {
+		if body := event.RawAMQPMessage.Body; body.Value != nil || len(body.Sequence) > 0 || len(body.Data) > 1 {
+			// Body is empty for these, and to forward that would lose the content.
+			done(processor.Permanent(errors.New("the body is an AMQP value or has several sections")))
+			return
+		}
 		out.send(ctx, message{Partition: from.ID, Sequence: event.SequenceNumber, Body: event.Body}, done)
 	}), &service.Options{Processor: processor.Options{Timings: s.timings}})
 }
