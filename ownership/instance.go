@@ -16,6 +16,7 @@ import (
 
 	"github.com/ehbaton/baton/checkpointstore"
 	"github.com/ehbaton/baton/internal/broker"
+	"github.com/ehbaton/baton/internal/place"
 	"github.com/ehbaton/baton/internal/records"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/tenure"
@@ -43,6 +44,11 @@ type Config struct {
 	Issue func(*tenure.Tenure)
 	// Fail is told of a wrong setting that shows at start. It must end Run's context.
 	Fail func(error)
+
+	// Until, if set, is where the run ends. End is told when the group has got there, with nil,
+	// or why it cannot. It must end Run's context.
+	Until *place.Place
+	End   func(obstacle error)
 }
 
 // Instance is one processor's part in a consumer group. It claims its share of the partitions,
@@ -57,6 +63,8 @@ type Instance struct {
 	// leaving ends when Drain is called, and drained when it has nothing to wait for.
 	leaving, drained context.Context
 	leave, endDrain  context.CancelFunc
+
+	goals goals // empty unless the run has an end
 
 	mu      sync.Mutex
 	state   state
@@ -82,7 +90,7 @@ type state struct {
 func NewInstance(config Config) *Instance {
 	t := config.Tenures
 	i := &Instance{
-		config: config, broker: t.Broker, keepers: map[string]*keeper{}, state: state{ownerID: newID(config.Name)},
+		config: config, broker: t.Broker, keepers: map[string]*keeper{}, goals: goals{all: map[string]*goal{}}, state: state{ownerID: newID(config.Name)},
 		memberConfig: memberConfig{timings: t.Timings, log: t.Logger, spacing: t.Spacing, wake: retry.NewSignal()},
 	}
 	i.leaving, i.leave = context.WithCancel(context.Background())
@@ -102,6 +110,7 @@ func (i *Instance) Run(ctx context.Context) error {
 	}
 	i.tenures = tenure.NewSource(*i.config.Tenures, i.group, i.linkRefused)
 	var watches sync.WaitGroup
+	i.findEnds(ctx, &watches)
 	watches.Go(func() { i.watchHub(ctx) })
 	watches.Go(func() { i.watchPartitions(ctx) })
 	watches.Go(func() { i.watchSuspended(ctx) })

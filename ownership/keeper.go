@@ -121,6 +121,7 @@ func (k *keeper) keep(p partitionView) {
 	stopRefreshing()
 	refresher.Wait()
 	k.release(claim)
+	k.noteCutoff(outcome)
 }
 
 // renew waits out the backoff and returns the next tenure's epoch, or zero if
@@ -140,6 +141,7 @@ func (k *keeper) renew(claim *claim, backoff *retry.Backoff) int64 {
 func (k *keeper) serve(claim *claim, epoch int64, previous tenure.Outcome) tenure.Outcome {
 	config := tenure.Config{
 		Partition: k.partition, Epoch: epoch, Lease: k.member, Confirm: claim.confirm, Previous: previous, Log: k.log.With(zap.Int64("epoch", epoch)),
+		Until: k.cutoff(),
 	}
 	if k.config.Weight != nil {
 		config.Delivered = k.weigh

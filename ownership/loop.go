@@ -71,7 +71,7 @@ func (l *loop) turn() time.Duration {
 	l.repair(reconcile(l.gather(f)), view)
 	f = l.gather(f)
 	l.proven = l.proven || f.leaseValid && !f.unlisted
-	d := l.planner.decide(f)
+	d := l.decide(f)
 	l.carryOut(d)
 	return d.again
 }

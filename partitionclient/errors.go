@@ -14,8 +14,8 @@ var (
 	// ErrShutdown means that the processor is stopping. Work in hand can still be
 	// marked and saved.
 	ErrShutdown = tenure.ErrShutdown
-	// ErrHandedOver means that a peer is waiting for the partition. Work in hand
-	// can still be marked and saved.
+	// ErrHandedOver means that a peer is waiting for the partition, or that the run has
+	// reached Options.Until there. Work in hand can still be marked and saved.
 	ErrHandedOver = tenure.ErrHandedOver
 	// ErrSuspended means that an operator has suspended the partition. It also matches
 	// [ErrHandedOver], and is handled like it.

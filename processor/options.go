@@ -69,6 +69,12 @@ type Options struct {
 	Start StartPosition
 	// PartitionStarts overrides Start by partition id.
 	PartitionStarts map[string]StartPosition
+	// Until, if set, ends the run at a place: [Latest] for each partition's end as the run
+	// starts, [AtTime] or [AtSequence]. Nothing at or after it is delivered. Run and Process
+	// return nil once the whole group's checkpoints have got there, and [ErrUnfinished] if
+	// they are stopped sooner, or a partition stays held, failed or suspended for 30 s.
+	// The default is to run until stopped.
+	Until *StartPosition
 	// ResumeSource, if set, chooses where each tenure starts.
 	ResumeSource partitionclient.ResumeSource
 	// FailOnExpiredEvents stops a partition whose unread events have expired. The
@@ -202,7 +208,10 @@ func (o Options) resolve(path string) (Options, error) {
 	} else if c != 1 && !o.Balance.ByLoad {
 		errs = append(errs, errors.New("a capacity counts only when partitions are shared by load"))
 	}
-	errs = append(errs, o.Start.check())
+	errs = append(errs, o.Start.check(), checkUntil(o.Until))
+	if o.Until != nil {
+		o.Until = new(StartPosition(o.Until.place()))
+	}
 	o.PartitionStarts = maps.Clone(o.PartitionStarts)
 	for id, start := range o.PartitionStarts {
 		if n, err := strconv.ParseUint(id, 10, 16); err != nil || strconv.FormatUint(n, 10) != id {

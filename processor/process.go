@@ -18,7 +18,8 @@ import (
 //
 // When ctx ends it calls Drain, during which the handler still gets events, and
 // then Shutdown. To stop without a drain, call Shutdown yourself. It returns Run's
-// error, a handler's error that wraps [ErrStop], and Shutdown's error.
+// error, a handler's error that wraps [ErrStop], and Shutdown's error. With
+// Options.Until it also ends by itself, and returns nil only if the group got there.
 func (p *Processor) Process(ctx context.Context, handler Handler, options *ProcessOptions) error {
 	options = cmp.Or(options, &ProcessOptions{})
 	resolved, err := options.resolve(handler)
@@ -32,7 +33,7 @@ func (p *Processor) Process(ctx context.Context, handler Handler, options *Proce
 		}
 	}
 	if run, err := p.begin(); !run {
-		return err
+		return p.result(ctx, err)
 	}
 	p.tenures.Committer = committer
 	config := dispatch.Config[Partition]{
@@ -59,7 +60,7 @@ func (p *Processor) Process(ctx context.Context, handler Handler, options *Proce
 			d.Start(ctx, Partition{ID: next.Partition(), Epoch: next.Epoch()}, next)
 		}
 	})
-	runErr := p.run()
+	runErr := p.result(ctx, p.run())
 	own.Wait()
 	d.Wait()
 	return errors.Join(runErr, d.Err(), p.Shutdown(context.WithoutCancel(ctx)))

@@ -21,6 +21,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
@@ -68,6 +69,7 @@ type Processor struct {
 	stopped       chan struct{}
 	unsaved       error // written before that
 	disconnecting sync.WaitGroup
+	finished      atomic.Bool // the group has reached Options.Until
 
 	mu     sync.Mutex
 	began  bool // Run or Process was called
@@ -128,7 +130,7 @@ func newProcessor(target broker.Target, b broker.Broker, store checkpointstore.S
 	p.instance = ownership.NewInstance(ownership.Config{
 		Name: o.Name, Store: metrics.Store(store), Path: target.Path(), Spelling: o.GroupPath, DisplaceReaders: o.DisplaceReaders,
 		ByLoad: o.Balance.ByLoad, Capacity: o.Balance.Capacity, Weight: o.Balance.Weight,
-		Tenures: &p.tenures, Issue: p.queue.push, Fail: p.stop,
+		Tenures: &p.tenures, Issue: p.queue.push, Fail: p.stop, Until: (*place.Place)(o.Until), End: p.end,
 	})
 	if err := p.addGauges(meter); err != nil {
 		return nil, fmt.Errorf("creating the metrics: %w", err)
@@ -148,15 +150,17 @@ func (p *Processor) OwnerID() string { return p.instance.OwnerID() }
 // container, credentials or storage rights, or another fleet that reads the group and keeps
 // its checkpoints elsewhere. It outlives every later fault, and reports those in the logs
 // and in [Processor.Status].
+//
+// With Options.Until it also ends by itself, and returns nil only if the group got there.
 func (p *Processor) Run(ctx context.Context) error {
 	if run, err := p.begin(); !run {
-		return err
+		return p.result(ctx, err)
 	}
 	if ctx.Err() != nil {
 		p.stop(nil)
 	}
 	defer context.AfterFunc(ctx, func() { p.stop(nil) })()
-	return p.run()
+	return p.result(ctx, p.run())
 }
 
 // begin reports whether the caller is the one to run the loop.

@@ -12,8 +12,8 @@ import (
 	"github.com/ehbaton/baton/partitionclient"
 )
 
-// StartPosition says where to read a partition that has no checkpoint. The zero
-// value is [Earliest].
+// StartPosition says where to read a partition that has no checkpoint, or, as
+// Options.Until, where a run ends. The zero value is [Earliest].
 type StartPosition place.Place
 
 // Earliest starts at the oldest retained event.

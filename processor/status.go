@@ -29,6 +29,8 @@ type Status struct {
 	Suspended []string
 	// ByLoad is set while the group shares partitions by load.
 	ByLoad bool
+	// Progress is nil unless Options.Until is set, and until the group has first been listed.
+	Progress *Progress
 }
 
 // LeaseState says whether an instance may deliver events.
@@ -95,7 +97,11 @@ const (
 )
 
 // Status reports what the processor is doing. It makes no request.
-func (p *Processor) Status() Status { return p.describe(p.instance.Status()) }
+func (p *Processor) Status() Status {
+	status := p.describe(p.instance.Status())
+	status.Progress = (*Progress)(p.instance.Progress())
+	return status
+}
 
 func (p *Processor) leaving() bool { return p.life.Err() != nil || p.instance.Draining() }
 

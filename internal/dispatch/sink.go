@@ -9,6 +9,7 @@ import (
 
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/retry"
+	"github.com/ehbaton/baton/internal/tenure"
 )
 
 // Sink is processor.Sink.
@@ -106,11 +107,11 @@ func (s *writer[P]) reset() {
 func (s *writer[P]) feed() error {
 	for s.tenure.Delivering().Err() == nil {
 		// It returns no event if the flush is due, so a quiet partition is flushed on time.
-		events, _ := s.tenure.Receive(s.due, receiveSize)
+		events, ended := s.tenure.Receive(s.due, receiveSize)
 		if err := s.writeAll(events); err != nil {
 			return err
 		}
-		if err := s.flushIf(s.due.Err() != nil); err != nil {
+		if err := s.flushIf(s.due.Err() != nil || errors.Is(ended, tenure.ErrAtCutoff)); err != nil {
 			return err
 		}
 	}

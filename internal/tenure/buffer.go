@@ -112,11 +112,18 @@ func (b *buffer) deliver(ctx context.Context, maxEvents int, filling bool) ([]*b
 		if b.gate.live.Err() != nil || ctx.Err() != nil {
 			return nil, cmp.Or(context.Cause(b.gate.live), ctx.Err())
 		}
+		count := maxEvents
+		if b.Until != nil {
+			var err error
+			if count, err = b.deliverable(maxEvents, filling); err != nil {
+				return nil, err
+			}
+		}
 		var resumed <-chan struct{}
-		if b.cursor.buffered() > 0 && !b.overfull() {
+		if count > 0 && b.cursor.buffered() > 0 && !b.overfull() {
 			switch b.gate.ask(b.gate.live) {
 			case open:
-				return b.take(maxEvents), nil
+				return b.take(count), nil
 			case paused:
 				_, resumed = b.Lease.Term()
 			case shut, unconfirmed: // the buffer is about to be emptied

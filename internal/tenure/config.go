@@ -94,6 +94,8 @@ type Config struct {
 	Log      *zap.Logger
 	// Delivered, if set, is shown the events as they are delivered.
 	Delivered func(events []*broker.Event)
+	// Until, if set, returns where the run ends. It must not block, or call the tenure.
+	Until func() Cutoff
 }
 
 // Outcome is how a tenure ended.
@@ -108,6 +110,8 @@ type Outcome struct {
 	Repeat records.Repeat
 	// Unmarked counts this and the tenures just before it that ended with no event marked.
 	Unmarked int
+	// Finished says that every event delivered is marked and saved.
+	Finished bool
 }
 
 // Handler is what a tenure needs to know of the handler that reads it.

@@ -74,6 +74,8 @@ func reasonName(reason error) string {
 	switch {
 	case errors.Is(reason, ErrSuspended):
 		return "suspended"
+	case errors.Is(reason, ErrAtCutoff):
+		return "finished"
 	case errors.Is(reason, ErrHandedOver):
 		return "handoff"
 	case errors.Is(reason, ErrShutdown):

@@ -104,7 +104,7 @@ func (s *Source) recall(partition string) (records.Checkpoint, bool) {
 		if pinned := checkpoint.Pinned; pinned > 0 {
 			checkpoint.Position = records.Position{SequenceNumber: pinned - 1}
 		} else if pinned != records.Unpinned {
-			checkpoint = checkpointAt(partition, s.startOf(partition))
+			checkpoint = checkpointAt(partition, s.StartOf(partition))
 		}
 	}
 	checkpoint.Version, checkpoint.Epoch = records.Version{}, 0

@@ -30,6 +30,9 @@ func (t *Tenure) run() {
 		helpers.Go(t.linker.read)
 		helpers.Go(t.linker.watch)
 		helpers.Go(t.saveOnTimer)
+		if t.env.Until != nil {
+			helpers.Go(t.stopAtCutoff)
+		}
 	}
 	<-t.gate.live.Done()
 	reason, deadline := context.Cause(t.gate.live), time.Now().Add(t.env.Timings.DrainTimeout)
@@ -53,7 +56,7 @@ func (t *Tenure) run() {
 func (t *Tenure) conclude(reason, unsaved, cutShort error) {
 	checkpoint, _ := t.checkpointer.status()
 	at := t.buffer.positions()
-	t.outcome = Outcome{Reason: reason, Checkpoint: checkpoint, Unsaved: unsaved}
+	t.outcome = Outcome{Reason: reason, Checkpoint: checkpoint, Unsaved: unsaved, Finished: unsaved == nil && !at.inHand()}
 	if !at.worked {
 		t.outcome.Unmarked = t.env.Previous.Unmarked + 1
 	}

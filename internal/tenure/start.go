@@ -32,7 +32,8 @@ type pins struct {
 
 func isLatest(start place.Place) bool { return start.Kind == place.Latest }
 
-func (s *Source) startOf(partition string) place.Place {
+// StartOf returns where a partition is read from if it has no checkpoint.
+func (s *Source) StartOf(partition string) place.Place {
 	if start, set := s.PartitionStarts[partition]; set {
 		return start
 	}
@@ -81,7 +82,7 @@ func (s *Source) pinRound(ctx context.Context) error {
 func (s *Source) firstCheckpoint(ctx context.Context, partition string) (records.Checkpoint, error) {
 	// With a default of latest, every first checkpoint goes through pinAll, whose
 	// order matters.
-	if start := s.startOf(partition); !isLatest(start) && !isLatest(s.Start) {
+	if start := s.StartOf(partition); !isLatest(start) && !isLatest(s.Start) {
 		if vanished, known := s.recall(partition); known {
 			return vanished, nil
 		}
@@ -158,7 +159,7 @@ func (s *Source) create(ctx context.Context, hub broker.Hub, partition string, a
 	checkpoint, known := s.recall(partition)
 	if !known {
 		_, explicit := s.PartitionStarts[partition]
-		start := s.startOf(partition)
+		start := s.StartOf(partition)
 		checkpoint = checkpointAt(partition, start)
 		checkpoint.FromZero = isLatest(start)
 		// Once all were pinned, one that is not known was added, even if the store is empty again.
