@@ -357,7 +357,7 @@ func TestInstancesAllGetPastMarkersAtTheEnd(t *testing.T) {
 		}
 		a := w.create("a", endingAt(processor.Latest())).process(h.taking(0), nil)
 		b := w.create("b", endingAt(processor.Latest())).process(h.taking(0), nil)
-		a.finishes(30 * time.Second)
+		a.finishes(time.Minute) // a handoff starts the wait for silence anew
 		b.finishes(2 * time.Second)
 		want(w, "handled", h.String(), "0:3 1:3 2:3 3:3 4:3")
 	})
