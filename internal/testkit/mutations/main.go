@@ -45,10 +45,14 @@ func (m mutation) dir() string { return cmp.Or(m.pkg, "processor") }
 
 // trials returns the mutation once for each test that must catch it.
 func (m mutation) trials() []mutation {
-	if m.checker == "" {
+	simulated := mutation{name: m.name, test: simulationTest, complaint: m.checker}
+	switch {
+	case m.checker == "":
 		return []mutation{m}
+	case m.test == "":
+		return []mutation{simulated}
 	}
-	return []mutation{m, {name: m.name, test: simulationTest, complaint: m.checker}}
+	return []mutation{m, simulated}
 }
 
 func main() {
