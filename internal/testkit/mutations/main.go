@@ -45,14 +45,10 @@ func (m mutation) dir() string { return cmp.Or(m.pkg, "processor") }
 
 // trials returns the mutation once for each test that must catch it.
 func (m mutation) trials() []mutation {
-	simulated := mutation{name: m.name, test: simulationTest, complaint: m.checker}
-	switch {
-	case m.checker == "":
+	if m.checker == "" {
 		return []mutation{m}
-	case m.test == "":
-		return []mutation{simulated}
 	}
-	return []mutation{m, simulated}
+	return []mutation{m, {name: m.name, test: simulationTest, complaint: m.checker}}
 }
 
 func main() {
