@@ -33,12 +33,11 @@ type Service struct {
 	table *postgres.Store
 	pool  *pgxpool.Pool
 
-	// watching sets the rest: the contexts of the first and the second signal, and the end of the watch.
-	watching    sync.Once
+	mu     sync.Mutex
+	closed bool
+	// These are set once: the contexts of the first and the second signal, and the end of the watch.
 	stop, hurry context.Context
 	release     func()
-
-	closing sync.Once
 }
 
 // Open reads the variables, listens at BATON_LISTEN if that is set, and tries the hub and the store.
@@ -126,12 +125,16 @@ func (s *Service) checkAlone(ctx context.Context, b broker.Broker, hub broker.Hu
 // Close stops serving, closes the store, gives the signals back and waits a moment for the
 // log to be written. Call it once the processors have stopped. It is safe to call again.
 func (s *Service) Close() {
-	s.closing.Do(func() {
-		s.worker.Close()
-		s.endpoints.Close()
-		if s.release != nil {
-			s.release()
-		}
-		s.stderr.Flush(true)
-	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return
+	}
+	s.closed = true
+	s.worker.Close()
+	s.endpoints.Close()
+	if s.release != nil {
+		s.release()
+	}
+	s.stderr.Flush(true)
 }

@@ -26,7 +26,8 @@ import (
 )
 
 // Run is [Open], [Service.Run] and [Service.Close]. It returns nil after a clean stop, even
-// one that comes during the start. Nil options mean the defaults.
+// one that comes during the start. With Until in the processor's options it returns nil only at
+// that place, and a stop before it matches [processor.ErrUnfinished]. Nil options mean the defaults.
 func Run(ctx context.Context, handler processor.Handler, options *Options) error {
 	if handler == nil {
 		return errors.New("the handler is nil: pass one such as a processor.EventHandler")
@@ -36,9 +37,11 @@ func Run(ctx context.Context, handler processor.Handler, options *Options) error
 		return err
 	}
 	defer s.Close()
-	ctx, cancel := s.untilSignal(ctx)
+	ctx, cancel, _ := s.untilSignal(ctx) // it is not closed yet
 	defer cancel()
 	switch err := s.prepare(ctx); {
+	case ctx.Err() != nil && s.options.Processor.Until != nil:
+		return fmt.Errorf("%w: %w", processor.ErrUnfinished, context.Cause(ctx))
 	case ctx.Err() != nil:
 		return nil
 	case err != nil:
@@ -81,21 +84,29 @@ func (s *Service) Process(ctx context.Context, p *processor.Processor, handler p
 	if options == nil {
 		options = &s.options.Process
 	}
-	ctx, cancel := s.untilSignal(ctx)
+	ctx, cancel, err := s.untilSignal(ctx)
+	if err != nil {
+		return errors.Join(err, p.Close(context.Background()))
+	}
 	defer cancel()
 	return s.worker.Process(ctx, s.hurry, p, handler, options)
 }
 
 // untilSignal returns a context that also ends at the first signal.
-func (s *Service) untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
-	s.watching.Do(func() {
+func (s *Service) untilSignal(ctx context.Context) (context.Context, context.CancelFunc, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed { // nothing would give the signals back
+		return ctx, nil, errors.New("the service is closed: call Close only once its processors have stopped")
+	}
+	if s.release == nil {
 		s.stop, s.hurry, s.release = worker.Signals()
 		context.AfterFunc(s.stop, func() { s.log.Info(worker.Stopping) })
-	})
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	forget := context.AfterFunc(s.stop, cancel)
 	return ctx, func() {
 		forget()
 		cancel()
-	}
+	}, nil
 }

@@ -133,3 +133,28 @@ func TestAStopDuringTheStartIsCleanForRunAndAnErrorForOpen(t *testing.T) {
 		t.Errorf("Open gave %v", err)
 	}
 }
+
+func TestAJobSucceedsOnlyAtItsEnd(t *testing.T) {
+	t.Parallel()
+	e := emulator.StartForTest(t, &emulator.Options{Partitions: 1})
+	testrig.Check(t, e.Append("0", []byte("hello")))
+	options := optionsFor(e)
+	options.Processor.Until = new(processor.Latest())
+	ctx, stop := context.WithCancel(t.Context())
+	stop()
+	if err := service.Run(ctx, ignore, options); !errors.Is(err, processor.ErrUnfinished) {
+		t.Errorf("a stop during the start gave %v", err)
+	}
+	testrig.Check(t, service.Run(t.Context(), ignore, options))
+}
+
+func TestAClosedServiceRunsNothing(t *testing.T) {
+	t.Parallel()
+	s := open(t, optionsFor(emulator.StartForTest(t, nil)))
+	s.Close()
+	ctx, stop := context.WithTimeout(t.Context(), 2*time.Second)
+	defer stop()
+	if err := s.Run(ctx, ignore); err == nil || !strings.Contains(err.Error(), "closed") {
+		t.Errorf("got %v", err)
+	}
+}
