@@ -15,8 +15,11 @@ import (
 type goal struct {
 	cutoff tenure.Cutoff
 	end    broker.Partition // as last asked for
-	// reached says that the group has finished every event before the cutoff. It is never taken back.
+	// reached says that the group has finished every event before the cutoff. Each listing
+	// decides it anew, since a reset moves a checkpoint back.
 	reached bool
+	// saved is the checkpoint with which a tenure of this instance got to the cutoff, if one has.
+	saved *records.Position
 
 	// checkpoint is the latest listed, and first the position in the first listing.
 	checkpoint records.Checkpoint
@@ -32,7 +35,7 @@ type goal struct {
 // aim takes the partition's end, and turns the place into a cutoff. No event that is sent
 // from now on can be enqueued before surelyPast.
 func (g *goal) aim(until place.Place, end broker.Partition, surelyPast time.Time) {
-	g.end, g.cutoff = end, tenure.Cutoff{Sequence: end.Last + 1, Time: until.Time}
+	g.end, g.cutoff.Sequence, g.cutoff.Time = end, end.Last+1, until.Time
 	switch {
 	case until.Kind == place.AtSequence:
 		g.cutoff.Sequence = until.Sequence
@@ -55,13 +58,41 @@ func (g *goal) note(c records.Checkpoint, hub broker.Hub, advisory bool) {
 	if c.Position != g.checkpoint.Position {
 		g.blockedSince = time.Time{}
 	}
-	g.checkpoint = c
-	// Only a tenure can judge a checkpoint that an official processor left beyond the end, or ask a
-	// resume source. A partition with no checkpoint needs a tenure too, to save its start.
-	trusted := c.Position != g.first || !advisory && (c.Epoch != 0 || c.SequenceNumber <= g.end.Last)
-	if c.Exists() && trusted && g.cutoff.Excludes(c.Unused.Past(c.SequenceNumber)+1, c.Enqueued.Of(c.SequenceNumber)) {
-		g.reached = true
+	if g.checkpoint, g.cutoff.Doubted = c, ""; g.mayBeCut(c) {
+		g.cutoff.Doubted = c.Offset
 	}
+	read := g.saved != nil && c.SequenceNumber >= g.saved.SequenceNumber
+	shown := g.trusts(c, advisory) && g.cutoff.Excludes(c.Unused.Past(c.SequenceNumber)+1, c.Enqueued.Of(c.SequenceNumber))
+	g.reached = c.Exists() && (read || shown) // a partition with no checkpoint needs a tenure, to save its start
+}
+
+// trusts reports whether a checkpoint says how far the group has got. Only a tenure can ask a
+// resume source, or judge a checkpoint that an official processor or a failover left beyond the end.
+func (g *goal) trusts(c records.Checkpoint, advisory bool) bool {
+	if c.Position != g.first && (!advisory || c.SequenceNumber >= c.Pinned) { // to save a start is no work
+		return true
+	}
+	return !advisory && !g.mayBeCut(c) && (c.Epoch != 0 || c.SequenceNumber <= g.end.Last)
+}
+
+// mayBeCut reports whether the checkpoint that the run found has the number of the partition's last event,
+// or a later one, and yet may precede that event. A forced geo failover uses numbers again.
+func (g *goal) mayBeCut(c records.Checkpoint) bool {
+	if c.Position != g.first || !c.Replicated() || c.SequenceNumber < g.end.Last || c.Offset == g.end.LastOffset {
+		return false
+	}
+	if enqueued := c.Enqueued.Of(c.SequenceNumber); !enqueued.IsZero() {
+		return enqueued.Before(g.end.LastEnqueued.Truncate(time.Millisecond))
+	}
+	return c.SequenceNumber > g.end.Last
+}
+
+// needsNoTenure reports whether a partition that has no checkpoint is finished all the same.
+func (g *goal) needsNoTenure(start place.Place, official bool) bool {
+	// No tenure would begin until the partition had grown to such a start.
+	late := start.Kind == place.AtSequence && start.Sequence > g.end.Last+1 && start.Sequence >= g.cutoff.Sequence
+	// An official processor keeps its share, and saves nothing until it has had an event.
+	return late || official && g.end.Empty && !g.awaitsEvents()
 }
 
 // progress counts the sequence numbers that the group has passed during the run, and those that it

@@ -145,7 +145,7 @@ func (k *keeper) noteCutoff(outcome tenure.Outcome) {
 	}
 	switch {
 	case outcome.Finished:
-		k.goals.with(k.partition, func(g *goal) { g.reached = true })
+		k.goals.with(k.partition, func(g *goal) { g.saved = &outcome.Checkpoint.Position })
 	case outcome.Unsaved == nil && outcome.Unmarked > 0 && k.member.Valid():
 		// Another tenure would deliver the same events to the same effect.
 		k.config.End(fmt.Errorf("partition %s: the application did not mark its last events, from sequence number %d: mark them when delivery stops, at the latest",
@@ -190,16 +190,19 @@ func (l *loop) reviewGoals(f facts) map[string]goal {
 	hub, _ := l.broker.Known()
 	open, keepers := map[string]goal{}, l.allKeepers()
 	for _, p := range f.view.Partitions {
-		checkpoint, obstacle := f.view.Checkpoints[p.ID], obstacleOf(p, keepers[p.ID])
+		checkpoint, condition := f.view.Checkpoints[p.ID], tenure.Condition{}
+		if k := keepers[p.ID]; k != nil {
+			condition = k.condition()
+		}
+		if !checkpoint.Exists() {
+			checkpoint.Position = records.Beginning
+		}
 		l.goals.with(p.ID, func(g *goal) {
-			if !checkpoint.Exists() {
-				checkpoint.Position = records.Beginning
-				// No tenure would begin until the partition had grown to such a start.
-				start := l.tenures.StartOf(p.ID)
-				g.reached = g.reached || start.Kind == place.AtSequence && start.Sequence > g.end.Last+1 && start.Sequence >= g.cutoff.Sequence
+			if g.note(checkpoint, hub, l.config.Tenures.Resume != nil); !checkpoint.Exists() {
+				g.reached = g.needsNoTenure(l.tenures.StartOf(p.ID), p.Owner != "" && p.record.Epoch == 0)
 			}
-			g.note(checkpoint, hub, l.config.Tenures.Resume != nil)
-			g.obstacle, g.blockedSince = obstacle, since(g.blockedSince, obstacle != nil, f.now)
+			g.obstacle = obstacleOf(p, condition, g)
+			g.blockedSince = since(g.blockedSince, g.obstacle != nil, f.now)
 			if g.freeSince = since(g.freeSince, p.Owner == "" && !p.Suspension.Exists(), f.now); !g.reached {
 				open[p.ID] = *g
 			}
@@ -208,21 +211,21 @@ func (l *loop) reviewGoals(f facts) map[string]goal {
 	return open
 }
 
-// obstacleOf says why a partition may need a person before it moves. k is its keeper, if it has one here.
-func obstacleOf(p partitionView, k *keeper) error {
+// obstacleOf says why a partition may need a person before it moves. Its condition is zero unless it is kept here.
+func obstacleOf(p partitionView, c tenure.Condition, g *goal) error {
 	trouble := p.record.Trouble
 	switch {
 	case p.Suspension.Exists() && p.Suspension.Holder == "": // any other ends with the command that holds it
 		return fmt.Errorf("partition %s is suspended: run `baton resume`", p.ID)
-	case p.Owner == "" || trouble.State != records.Held && trouble.State != records.Failed:
-		return nil
-	}
-	if k != nil {
-		if err := k.condition().Err; err != nil {
-			return fmt.Errorf("partition %s is %s: %w", p.ID, trouble.State, err)
+	case p.Owner != "" && (trouble.State == records.Held || trouble.State == records.Failed):
+		if c.Err != nil {
+			return fmt.Errorf("partition %s is %s: %w", p.ID, trouble.State, c.Err)
 		}
+		return fmt.Errorf("partition %s is %s on %s: %s", p.ID, trouble.State, p.Owner, trouble.Error)
+	case !c.Probed.IsZero() && c.Lag == 0 && c.End < g.cutoff.Sequence-1 && !g.awaitsEvents():
+		return fmt.Errorf("partition %s now ends at sequence number %d, before the run does, as after a forced geo failover: run again", p.ID, c.End)
 	}
-	return fmt.Errorf("partition %s is %s on %s: %s", p.ID, trouble.State, p.Owner, trouble.Error)
+	return nil
 }
 
 // judgeRun ends the run if every goal is reached, or if an obstacle has outlasted the retries that

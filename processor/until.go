@@ -9,7 +9,7 @@ import (
 )
 
 // ErrUnfinished is matched by the error of a run that stops before Options.Until: it was
-// cancelled or shut down, or a partition is held, failed or suspended. The error says which.
+// cancelled or shut down, or a partition is held, failed, suspended or cut short. The error says which.
 var ErrUnfinished = errors.New("the run did not reach its end")
 
 // Progress is how far the whole group has got on its way to Options.Until. It counts sequence

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/internal/testkit/simulation"
 	"github.com/ehbaton/baton/partitionclient"
 	"github.com/ehbaton/baton/processor"
@@ -472,5 +473,110 @@ func TestARunCannotEndAtAPlaceThatNoEventPrecedes(t *testing.T) {
 		if _, err := processor.NewWithBroker(m.Broker, m.Store, new(endingAt(place))); !strings.Contains(fmt.Sprint(err), "cannot end") {
 			t.Errorf("Until %v gave the error %v", place, err)
 		}
+	}
+}
+
+func TestAResetOfAFinishedPartitionPutsItBackInTheRun(t *testing.T) {
+	t.Parallel()
+	inWorld(t, 2, func(w *world) {
+		w.send(0, 5)
+		w.send(1, 60)
+		var h handled
+		i := w.create("a", endingAt(processor.Latest())).process(h.taking(time.Second), nil)
+		pass(20 * time.Second)
+		_, err := w.newDesk().Reset(w.Context(), admin.Place{Kind: admin.AtSequence, Sequence: 2}, &admin.ResetOptions{Partitions: []string{"0"}, Live: true})
+		w.must(err)
+		i.finishes(time.Minute)
+		want(w, "handled", h.String(), "0:8 1:60")
+		want(w, "checkpoint", w.checkpoint(0), 4)
+	})
+}
+
+func TestARunAfterAFailoverHandlesEventsWhoseNumbersAreUsedAgain(t *testing.T) {
+	t.Parallel()
+	for _, added := range []int{0, 2, 5, 8} {
+		inWorld(t, 1, func(w *world) {
+			w.hub.GeoReplicate()
+			w.send(0, 10)
+			var h handled
+			w.create("a", endingAt(processor.Latest())).process(h.taking(0), nil).finishes(time.Second)
+			pass(time.Minute)
+			w.hub.FailOver(5)
+			w.send(0, added)
+			w.hub.DelayFirst(time.Second)
+			w.create("b", endingAt(processor.Latest())).process(h.taking(0), nil).finishes(time.Minute)
+			want(w, "handled", h.String(), fmt.Sprint("0:", 10+added))
+		})
+	}
+}
+
+func TestAFailoverThatTakesTheEndAwayFailsTheRun(t *testing.T) {
+	t.Parallel()
+	inWorld(t, 1, func(w *world) {
+		w.hub.GeoReplicate()
+		w.send(0, 5000)
+		i := w.create("a", endingAt(processor.Latest())).consume()
+		pass(time.Second)
+		w.hub.FailOver(2000)
+		_ = i.failsWith(3*time.Minute, "partition 0 now ends")
+		want(w, "checkpoint", w.checkpoint(0), 1999)
+	})
+}
+
+func TestASavedStartDoesNotOverruleAResumeSource(t *testing.T) {
+	t.Parallel()
+	inWorld(t, 2, func(w *world) {
+		w.sendToAll(20)
+		var h handled
+		options := processor.Options{Start: processor.Latest(), Until: new(processor.Latest())}
+		options.ResumeSource = func(context.Context, string, partitionclient.Position) (partitionclient.Position, error) {
+			return partitionclient.BeforeFirst(), nil
+		}
+		w.create("a", options).process(h.taking(time.Second), nil).finishes(time.Minute)
+		want(w, "handled", h.String(), "0:20 1:20")
+	})
+}
+
+func TestARunEndsBesideAnOfficialProcessorThatHasAnUnwrittenPartition(t *testing.T) {
+	t.Parallel()
+	inWorld(t, 2, func(w *world) {
+		w.send(0, 5)
+		w.plant("ownership/1", "ownerid", "official")
+		var h handled
+		i := w.create("a", endingAt(processor.Latest())).process(h.taking(0), nil)
+		for range 12 {
+			pass(10 * time.Second)
+			w.plant("ownership/1", "ownerid", "official")
+		}
+		i.finishes(time.Second)
+		want(w, "handled", h.String(), "0:5")
+	})
+}
+
+func TestARunEndsThroughChangesOfTheHubOnATightBudget(t *testing.T) {
+	t.Parallel()
+	for name, disturb := range map[string]func(*world){
+		"added partitions": func(w *world) { w.hub.AddPartitions(2); w.send(3, 5) },
+		"expiry":           func(w *world) { w.hub.Expire(0, 150) },
+		"a detached link":  func(w *world) { w.hub.Detach(0) },
+		"a lost ownership": func(w *world) { w.plant("ownership/0", "ownerid", "official") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, 2, func(w *world) {
+				w.hub.SendSized(0, 100, 100<<10)
+				options := endingAt(processor.Latest())
+				options.MemoryBudget, options.Balance.ByLoad = 1<<20, true
+				i := w.create("a", options).process(processor.EventHandler(func(_ context.Context, p processor.Partition, e *event) error {
+					want(w, "the event precedes the end", p.ID == "0" && e.SequenceNumber < 100, true)
+					time.Sleep(time.Second)
+					return nil
+				}), nil)
+				pass(10 * time.Second)
+				w.hub.SendSized(0, 100, 100<<10)
+				disturb(w)
+				i.finishes(5 * time.Minute)
+				want(w, "all is saved, or reported as expired", w.checkpoint(0) >= 99 || i.logged("events expired") > 0, true)
+			})
+		})
 	}
 }

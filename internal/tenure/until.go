@@ -19,6 +19,9 @@ type Cutoff struct {
 	Sequence int64
 	// Time, unless zero, also keeps back the first event enqueued at or after it, and all later ones.
 	Time time.Time
+	// Doubted, unless empty, is the offset of a checkpoint whose number may be from before a forced
+	// geo failover. A tenure that starts there cannot tell from the number that it is at the cutoff.
+	Doubted string
 }
 
 // Excludes reports whether an event is at or after the cutoff. Its enqueue time is zero if unknown.
@@ -43,6 +46,8 @@ func (c *cursor) exhausted(cutoff Cutoff) bool {
 	switch last := cutoff.Sequence - 1; {
 	case c.buffered() > 0:
 		return c.within(cutoff, 1) == 0
+	case cutoff.Doubted != "" && c.received == c.fenced && c.received.Offset == cutoff.Doubted:
+		return false
 	case c.received.SequenceNumber >= 0 || last < 0:
 		return c.through() >= last
 	default:
