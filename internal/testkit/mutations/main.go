@@ -23,7 +23,7 @@ const simulationTest = "TestSimulation"
 // errSkipped cannot happen under BATON_REQUIRE_POSTGRES, which fails the test instead.
 var errSkipped = errors.New("its test needs a PostgreSQL server")
 
-var all = slices.Concat(groupMutations, operatorMutations, tenureMutations, handlerMutations, finishMutations, postgresMutations)
+var all = slices.Concat(groupMutations, operatorMutations, tenureMutations, handlerMutations, finishMutations, untilMutations, postgresMutations)
 
 type mutation struct {
 	name string
