@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
@@ -579,4 +581,64 @@ func TestARunEndsThroughChangesOfTheHubOnATightBudget(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestARunEndsWhenItsLastEventIsSkippedOrADeadLetter(t *testing.T) {
+	t.Parallel()
+	for _, skipped := range []bool{true, false} {
+		inWorld(t, 1, func(w *world) {
+			w.send(0, 9)
+			var h handled
+			options := &processor.ProcessOptions{}
+			if !skipped {
+				options.DeadLetter = func(ctx context.Context, _ processor.Partition, e *event, _ error) error {
+					return h.taking(time.Minute)(ctx, processor.Partition{ID: "dead"}, e)
+				}
+			}
+			i := w.create("a", endingAt(processor.AtSequence(5))).process(processor.EventHandler(func(ctx context.Context, p processor.Partition, e *event) error {
+				if e.SequenceNumber == 4 {
+					return processor.Permanent(errSink)
+				}
+				return h.taking(0)(ctx, p, e)
+			}), options)
+			wanted := "0:4 dead:1"
+			if pass(10 * time.Second); skipped {
+				_, err := w.newDesk().Skip(w.Context(), "0", 4, nil)
+				w.must(err)
+				wanted = "0:4"
+			}
+			i.finishes(time.Minute)
+			want(w, "handled", h.String(), wanted)
+			want(w, "checkpoint", w.checkpoint(0), 4)
+		})
+	}
+}
+
+func TestInstancesThatWaitForOnePartitionAreReadyAndAtRest(t *testing.T) {
+	t.Parallel()
+	inWorld(t, 4, func(w *world) {
+		w.sendToAll(3)
+		w.send(0, 300)
+		pass(time.Minute)
+		options := endingAt(processor.AtTime(time.Now()))
+		w.trafficEvery(time.Second)
+		var h handled
+		fleet := []*instance{w.create("a", options).process(h.taking(time.Second), nil), w.create("b", options).process(h.taking(time.Second), nil)}
+		pass(time.Minute)
+		before := len(w.written())
+		for range 200 {
+			pass(time.Second)
+			for _, i := range fleet {
+				reply := httptest.NewRecorder()
+				i.Readiness().ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/", nil))
+				want(w, "readiness: "+reply.Body.String(), reply.Code, http.StatusOK)
+			}
+		}
+		want(w, "partitions were released", slices.ContainsFunc(w.written()[before:], isRelease), false)
+		for _, i := range fleet {
+			i.finishes(time.Minute)
+			want(w, "warnings", fmt.Sprint(i.logs.All()), "[]")
+		}
+		want(w, "handled", h.String(), "0:303 1:3 2:3 3:3")
+	})
 }

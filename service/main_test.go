@@ -25,6 +25,9 @@ func TestMain(m *testing.M) {
 	}
 	options := &service.Options{Credential: testrig.NewCredential("", time.Hour)}
 	options.Processor.Timings = processor.Timings{DrainTimeout: time.Hour, Checkpoint: time.Hour}
+	if os.Getenv(asWorker) == "job" {
+		options.Processor.Until = new(processor.AtSequence(100))
+	}
 	if err := service.Run(context.Background(), processor.EventHandler(obey), options); err != nil {
 		log.Fatal(err)
 	}

@@ -98,3 +98,15 @@ func TestASecondSignalSkipsTheWaitForWorkInHand(t *testing.T) {
 		})
 	}
 }
+
+func TestAJobFailsAtASignal(t *testing.T) {
+	t.Parallel()
+	e := emulator.StartForTest(t, &emulator.Options{Partitions: 1})
+	c := startChild(t, e, asWorker+"=job")
+	c.await("claimed the partition")
+	c.terminate()
+	c.await("the run did not reach its end")
+	if c.Wait() == nil {
+		t.Error("the job exited with 0")
+	}
+}
