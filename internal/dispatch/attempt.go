@@ -135,6 +135,9 @@ func (w *worker[P]) overcome(from source, t task, attempts int, err error) bool 
 	if errors.Is(err, errAbandoned) {
 		return false
 	}
+	if done, ok := errors.AsType[PartlyDone](err); ok {
+		return w.handleRest(from, events, int(done))
+	}
 	w.report(t, err)
 	middle := len(events) / 2
 	for _, half := range [][]int64{events[:middle], events[middle:]} {
@@ -151,7 +154,7 @@ func (w *worker[P]) overcome(from source, t task, attempts int, err error) bool 
 // of the last.
 func (w *worker[P]) repeat(t task, attempts int, err error) error {
 	backoff := w.backoff()
-	for attempt := 1; attempt < attempts && err != nil && !errors.Is(err, errAbandoned) && !w.Permanent(err); attempt++ {
+	for attempt := 1; attempt < attempts && err != nil && !errors.Is(err, errAbandoned) && !w.Permanent(err) && !partlyDone(err); attempt++ {
 		w.report(t, err)
 		if t.logged(false) {
 			w.log.Warn(t.name+" failed; retrying", zap.Int64("sequence", t.events[0]), zap.Int("attempt", attempt), zap.Error(withoutStack(err)))

@@ -112,9 +112,10 @@ func (d *Dispatcher[P]) Start(ctx context.Context, partition P, t *tenure.Tenure
 	sole := d.partitions[id]
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	w := &worker[P]{
-		Config: &d.config, dispatcher: d, tenure: t, handler: d.config.Handle, partition: partition, ctx: ctx, cancel: cancel,
+		Config: &d.config, dispatcher: d, tenure: t, handler: d.config.Handle, partition: partition, cancel: cancel,
 		log: d.config.Log.With(zap.String("partition", id), zap.Int64("epoch", t.Epoch())),
 	}
+	w.ctx = context.WithValue(ctx, pauseKey{}, w)
 	d.workers.Go(func() {
 		defer close(exited)
 		w.run(sole)

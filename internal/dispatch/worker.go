@@ -139,7 +139,12 @@ func (w *worker[P]) serve(from source) {
 
 func (w *worker[P]) handle(events []*broker.Event) error {
 	began, err := w.Metrics.Now(), errGoexit // a call that never returns counts as failed
-	defer func() { w.Metrics.Handled(began, err) }()
+	defer func() {
+		if partlyDone(err) {
+			err = nil // only for the metrics: the result is already returned
+		}
+		w.Metrics.Handled(began, err)
+	}()
 	switch {
 	case w.Tracer != nil:
 		err = w.traced(events)

@@ -1,0 +1,34 @@
+package processor_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/ehbaton/baton/internal/dispatch"
+	"github.com/ehbaton/baton/processor"
+)
+
+func TestAPartlyDoneBatchKeepsItsProgressAndAPauseHoldsUpNoShutdown(t *testing.T) {
+	t.Parallel()
+	for _, concurrency := range []int{1, 2} {
+		inWorld(t, 1, func(w *world) {
+			w.send(0, 6)
+			var handled journal
+			a := w.create("a", processor.Options{}).process(processor.BatchHandler(func(ctx context.Context, _ processor.Partition, events []*event) error {
+				if events[0].SequenceNumber == 3 {
+					return dispatch.Pause(ctx, time.Now().Add(time.Hour), errSink)
+				}
+				if handled.addEvent(events[0]); len(events) > 1 {
+					return dispatch.PartlyDone(1)
+				}
+				return nil
+			}), &processor.ProcessOptions{MaxBatchWait: time.Second, Concurrency: concurrency})
+			pass(lease)
+			want(w, "state", string(a.partition(0).State), "held")
+			w.takes(0, 0, "Shutdown", func() { w.must(a.Shutdown(context.Background())) })
+			want(w, "handled", handled.String(), "0 1 2")
+			want(w, "checkpoint", w.checkpoint(0), 2)
+		})
+	}
+}
