@@ -20,19 +20,23 @@ func (p *process) consumeCommand() *cobra.Command {
 	var start flags.Place
 	var ownerLevel int64
 	var reporting settings.Reporting
+	var post postFlags
 	options := consumer.Options{Getenv: p.getenv, LimitMemory: p.limitMemory}
 	o, t := &options.Processor, &options.Processor.Timings
 	cmd := &cobra.Command{
 		Use:   "consume",
-		Short: "Join the consumer group and write its events as JSON lines",
+		Short: "Join the consumer group and write its events as JSON lines, or post them",
 		Long: `Consume joins the consumer group, takes its share of the partitions and writes
 one JSON object a line to standard output. An event counts as processed once a
 pipe's reader has taken its line, or a file is synced. Logs go to standard error.
 The group's other workers never get these events: to have a look, use peek.
 
+With --post it sends them to an HTTP service instead, as JSON arrays, and only a
+2xx reply finishes them. $BATON_POST_AUTHORIZATION gives the Authorization header.
+
 SIGTERM or SIGINT hands the partitions to the other instances and exits 0. A
 second signal skips the wait.`,
-		Example: "  baton consume --start latest --max-events 10",
+		Example: "  baton consume --start latest --max-events 10\n  baton consume --post http://localhost:8000/events",
 		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("owner-level") {
@@ -48,6 +52,10 @@ second signal skips the wait.`,
 			case options.MaxEvents == 0:
 				group.Force = true // it only checks the settings
 			}
+			var err error
+			if options.Posting, err = p.posting(cmd, post); err != nil {
+				return err
+			}
 			log, err := p.Err.Logger(reporting.LogLevel, reporting.LogFormat)
 			if err != nil {
 				return err
@@ -60,6 +68,7 @@ second signal skips the wait.`,
 	set.StringVar(&o.Name, "name", "", "instance's `name`, which starts its owner id (default: the host's)")
 	flags.AddPlace(cmd, &start, "start", "where to start without a checkpoint: earliest (default), latest, a time, an age such as -1h, or sequence:N")
 	set.Int64Var(&options.MaxEvents, "max-events", 0, "stop after `N` events (default: no limit)")
+	post.add(cmd)
 	addBalance(cmd, &o.Balance)
 	flags.AddForce(cmd, &group.Force)
 	p.getenv.AddGroup(cmd, &group)

@@ -1,5 +1,5 @@
-// Package consumer joins a consumer group and writes its events to standard output. An
-// event counts as processed only once its line is safe there.
+// Package consumer joins a consumer group and writes its events to standard output, or posts
+// them. An event counts as processed only once its line is safe, or the receiver has taken it.
 package consumer
 
 import (
@@ -28,17 +28,21 @@ type Options struct {
 	Start     admin.Place
 	// MaxEvents is math.MaxInt64 for no limit.
 	MaxEvents int64
-	Listen    string
-	Force     flags.Force
-	Getenv    func(string) string
+	// Posting, if set, takes the place of standard output.
+	Posting *Posting
+	Listen  string
+	Force   flags.Force
+	Getenv  func(string) string
 	// LimitMemory is debug.SetMemoryLimit, or nil to leave the collector alone.
 	LimitMemory func(int64) int64
 }
 
 // Run consumes until stop ends, and then hands the partitions to peers unless hurry ends too.
 func Run(stop, hurry context.Context, c *console.Console, e preflight.Endpoints, o Options) error {
-	if err := c.RefuseNull(o.Force); err != nil {
-		return err
+	if o.Posting == nil {
+		if err := c.RefuseNull(o.Force); err != nil {
+			return err
+		}
 	}
 	options, log := o.Processor, o.Processor.Logger
 	options.DisplaceReaders = bool(o.Force)
@@ -49,6 +53,12 @@ func Run(stop, hurry context.Context, c *console.Console, e preflight.Endpoints,
 		return err
 	}
 	defer w.Close()
+	timings, _ := timing.Timings(w.Timings(options.Timings)).Resolve() // NewProcessor reports their faults
+	checks := joining{Endpoints: e, console: c, timings: timings, log: log, force: o.Force, limited: o.MaxEvents != math.MaxInt64, posting: o.Posting != nil}
+	if o.Posting != nil {
+		o.Processor = options
+		return o.post(stop, hurry, w, checks)
+	}
 	// These are the processor's instruments, so that a write is timed as a handler's call.
 	metrics, err := telemetry.New(w.Meters.Meter("github.com/ehbaton/baton"), attribute.String("hub", e.Target.Name), attribute.String("consumer_group", e.Target.ConsumerGroup))
 	if err != nil {
@@ -60,8 +70,7 @@ func Run(stop, hurry context.Context, c *console.Console, e preflight.Endpoints,
 	if err != nil {
 		return err
 	}
-	timings, _ := timing.Timings(w.Timings(options.Timings)).Resolve() // NewProcessor has checked them
-	hub, err := e.Prepare(stop, log, joining{e, c, timings, log, o.Force, o.MaxEvents != math.MaxInt64}.check)
+	hub, err := e.Prepare(stop, log, checks.check)
 	if err != nil || stop.Err() != nil || o.MaxEvents == 0 {
 		return err
 	}

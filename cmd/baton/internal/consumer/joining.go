@@ -29,6 +29,7 @@ type joining struct {
 	log     *zap.Logger
 	force   flags.Force
 	limited bool // by --max-events
+	posting bool // so a terminal shows no event
 }
 
 // check is a [preflight.Check].
@@ -67,7 +68,7 @@ func (j joining) checkJoin(ctx context.Context, b broker.Broker, hub broker.Hub)
 		return j.force.Refuse(errors.New("this consumer group applies each event to a database exactly once, and would never get the events that consume takes"), peekInstead)
 	case member != "" && byHand:
 		return j.force.Refuse(fmt.Errorf("%s is reading this consumer group, and consume from a terminal or with --max-events would take a share of its events for good", member), peekInstead)
-	case len(group.Checkpoints) > 0 && onScreen && !j.Target.Emulated(): // an emulator's events are there to be tried out
+	case len(group.Checkpoints) > 0 && onScreen && !j.posting && !j.Target.Emulated(): // an emulator's events are there to be tried out
 		return j.force.Refuse(errors.New("this consumer group has checkpoints, and its workers would never get the events that consume shows on a terminal"), peekInstead)
 	case len(group.Checkpoints) == 0:
 		if lease := j.OlderLease(ctx); lease != "" {

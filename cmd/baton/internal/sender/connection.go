@@ -34,12 +34,16 @@ func connect(target broker.Target) (c *connection, err error) {
 			return c.tally.watch(socket), nil
 		},
 	}
-	if target.ConnectionString != "" {
-		c.producer, err = azeventhubs.NewProducerClientFromConnectionString(target.ConnectionString, target.Name, options)
-	} else {
-		c.producer, err = azeventhubs.NewProducerClient(target.Namespace, target.Name, target.Credential, options)
-	}
+	c.producer, err = NewProducer(target, options)
 	return c, err
+}
+
+// NewProducer signs in as the target does. It makes no request.
+func NewProducer(target broker.Target, options *azeventhubs.ProducerClientOptions) (*azeventhubs.ProducerClient, error) {
+	if target.ConnectionString != "" {
+		return azeventhubs.NewProducerClientFromConnectionString(target.ConnectionString, target.Name, options)
+	}
+	return azeventhubs.NewProducerClient(target.Namespace, target.Name, target.Credential, options)
 }
 
 // send tries each batch once, side by side, and removes those that the hub takes from the

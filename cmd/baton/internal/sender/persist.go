@@ -33,7 +33,7 @@ func (s *Sender) persist(ctx context.Context, attempt func(context.Context, *con
 	began, retries := time.Now(), 0
 	for {
 		tried := time.Now()
-		err := classify(s.try(ctx, attempt))
+		err := Classify(s.try(ctx, attempt))
 		var wait time.Duration
 		switch busy := errors.Is(err, broker.ErrBusy); {
 		case err == nil, ctx.Err() != nil:
@@ -112,7 +112,8 @@ var failures = []struct {
 	{regexp.MustCompile(`com\.microsoft:server-busy|rpc: failed, status code`), broker.ErrBusy},
 }
 
-func classify(err error) error {
+// Classify marks an error of the SDK with its kind from package broker, if it has one.
+func Classify(err error) error {
 	for _, failure := range failures {
 		if err != nil && failure.text.MatchString(err.Error()) {
 			return fmt.Errorf("%w: %w", failure.kind, err)

@@ -1,0 +1,82 @@
+package poster
+
+import (
+	"crypto/tls"
+	"encoding/base64"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ehbaton/baton/internal/proxy"
+)
+
+// AuthorizationVariable has no flag, since other users can see a process's flags.
+const AuthorizationVariable = "BATON_POST_AUTHORIZATION"
+
+// idleConnections is enough to keep one for each request that may be open at once.
+const idleConnections = 1024
+
+var errBadURL = errors.New("--post must be a URL such as http://localhost:8000/events, with no spaces, and with any of @ / ? # % in a password percent-encoded")
+
+// Config says where to post.
+type Config struct {
+	URL, Authorization string
+	// Timeout covers a request and its reply.
+	Timeout time.Duration
+	// TLS replaces the system's trust if it is not nil.
+	TLS *tls.Config
+	// Getenv reads the variables that name a proxy.
+	Getenv func(string) string
+}
+
+// New checks the settings, and quotes none of them. It makes no request.
+func New(c Config) (*Poster, error) {
+	u, err := parseURL(c.URL)
+	switch {
+	case err != nil:
+		return nil, err
+	case strings.ContainsFunc(c.Authorization, func(r rune) bool { return r < ' ' || r > '~' }):
+		return nil, errors.New(AuthorizationVariable + " must be one line of printable ASCII, such as Bearer TOKEN")
+	case strings.HasPrefix(strings.ToLower(c.Authorization), "authorization:"):
+		return nil, errors.New(AuthorizationVariable + " must be the header's value without its name, such as Bearer TOKEN")
+	case u.User != nil && c.Authorization != "":
+		return nil, errors.New("the URL of --post has a user, and " + AuthorizationVariable + " is set too: give only one")
+	case u.User != nil:
+		password, _ := u.User.Password()
+		c.Authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password))
+		u.User = nil
+	}
+	through, err := proxy.For(u, c.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	transport := &http.Transport{
+		Proxy: http.ProxyURL(through), TLSClientConfig: c.TLS.Clone(), TLSHandshakeTimeout: c.Timeout,
+		MaxIdleConnsPerHost: idleConnections, IdleConnTimeout: 90 * time.Second,
+		DisableCompression: true, MaxResponseHeaderBytes: 64 << 10,
+		// Without pings, every retry would go to an HTTP/2 connection that has died in silence.
+		ForceAttemptHTTP2: true, HTTP2: &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 5 * time.Second},
+	}
+	return &Poster{
+		url: u.String(), origin: u.Scheme + "://" + u.Host, authorization: c.Authorization, timeout: c.Timeout,
+		transport: transport, waits: waits{byPartition: map[string]wait{}},
+	}, nil
+}
+
+func parseURL(text string) (*url.URL, error) {
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || strings.Contains(text, " ") {
+		return nil, errBadURL
+	}
+	if u.Port() == "" && !strings.HasSuffix(u.Host, ":") {
+		return u, nil
+	}
+	// In http://user:12/34@host the user and a part of the password pass for the host, which errors name.
+	if port, err := strconv.ParseUint(u.Port(), 10, 16); err != nil || port == 0 || u.User == nil && strings.Contains(text, "@") {
+		return nil, errBadURL
+	}
+	return u, nil
+}
