@@ -61,6 +61,7 @@ var sections = []section{
 	{name: "postgres-network", measure: (*bench).databaseNetwork, needsCommand: true},
 	{name: "budget", measure: (*bench).budget, needsCommand: true},
 	{name: "consume", measure: (*bench).printing, needsCommand: true},
+	{name: "post", measure: (*bench).posting, needsCommand: true},
 	{name: "scale", measure: (*bench).scale, needsCommand: true},
 	{name: "distance", measure: (*bench).distance, needsCommand: true},
 	{name: "fleet", measure: (*bench).fleets, needsCommand: true},

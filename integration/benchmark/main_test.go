@@ -53,7 +53,8 @@ func TestAQuickRunMeasuresEverySideAndWritesProfiles(t *testing.T) {
 
 // One test has all that needs the command, so that it is built once.
 func TestAQuickRunMeasuresTheCommandBesideTheOfficialProcessor(t *testing.T) {
-	wantRows(t, "-quick -only consume,distance,cold,shutdown -sides baton,greedy",
+	wantRows(t, "-quick -only consume,post,distance,cold,shutdown -sides baton,greedy",
+		`100 B, 4 partitions \| --post \| [1-9]\d* \| [1-9]`,
 		`100 B, 32 partitions \| baton consume \| [1-9]\d* \| [1-9][\d.]* µs`,
 		`100 B, 32 partitions \| Official, greedy \| [1-9]\d* \| [1-9][\d.]* µs`, `\| [\d.]+ \| at most 1 \|`,
 		`4 partitions at 5ms \| Baton \| [\d.]+ s \| 1 \| 0 \| 0 \| 0 \|`,
