@@ -52,8 +52,10 @@ func trySending(ctx context.Context, target broker.Target) error {
 
 func newProducer(target broker.Target, retries azeventhubs.RetryOptions) (*azeventhubs.ProducerClient, error) {
 	return sender.NewProducer(target, &azeventhubs.ProducerClientOptions{
-		RetryOptions:     retries,
-		NewWebSocketConn: func(ctx context.Context, _ azeventhubs.WebSocketConnParams) (net.Conn, error) { return target.Dial(ctx) },
+		RetryOptions: retries,
+		NewWebSocketConn: func(ctx context.Context, _ azeventhubs.WebSocketConnParams) (net.Conn, error) {
+			return target.Dial(ctx)
+		},
 	})
 }
 
