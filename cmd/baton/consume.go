@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ehbaton/baton/admin"
 	"github.com/ehbaton/baton/cmd/baton/internal/consumer"
 	"github.com/ehbaton/baton/cmd/baton/internal/flags"
 	"github.com/ehbaton/baton/internal/preflight"
@@ -17,7 +18,7 @@ import (
 
 func (p *process) consumeCommand() *cobra.Command {
 	var group flags.Group
-	var start flags.Place
+	var start, until flags.Place
 	var ownerLevel int64
 	var reporting settings.Reporting
 	var post postFlags
@@ -35,8 +36,11 @@ With --post it sends them to an HTTP service instead, as JSON arrays, and only a
 2xx reply finishes them. $BATON_POST_AUTHORIZATION gives the Authorization header.
 
 SIGTERM or SIGINT hands the partitions to the other instances and exits 0. A
-second signal skips the wait.`,
-		Example: "  baton consume --start latest --max-events 10\n  baton consume --post http://localhost:8000/events",
+second signal skips the wait.
+
+With --until it exits 0 only once the whole group's checkpoints have reached that
+place. Any earlier end, by a signal too, exits 1 and names the partitions.`,
+		Example: "  baton consume --start latest --max-events 10\n  baton consume --until latest >> events.jsonl\n  baton consume --post http://localhost:8000/events",
 		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("owner-level") {
@@ -45,12 +49,19 @@ second signal skips the wait.`,
 			switch {
 			case cmd.Flags().Changed("prefetch") && o.Prefetch < 1:
 				return fmt.Errorf("--prefetch must be at least 1, but is %d", o.Prefetch)
+			case until.Given && cmd.Flags().Changed("max-events"):
+				return errors.New("--max-events and --until each say where to stop: give only one")
+			case until.Given && until.Kind == admin.Earliest:
+				return errors.New("no event comes before --until earliest: use latest, a time, an age such as -1h, or sequence:N")
 			case !cmd.Flags().Changed("max-events"):
 				options.MaxEvents = math.MaxInt64
 			case options.MaxEvents < 0:
 				return fmt.Errorf("--max-events must not be negative, but is %d", options.MaxEvents)
 			case options.MaxEvents == 0:
 				group.Force = true // it only checks the settings
+			}
+			if until.Given {
+				options.Until = &until.Place
 			}
 			var err error
 			if options.Posting, err = p.posting(cmd, post); err != nil {
@@ -67,6 +78,7 @@ second signal skips the wait.`,
 	set := cmd.Flags()
 	set.StringVar(&o.Name, "name", "", "instance's `name`, which starts its owner id (default: the host's)")
 	flags.AddPlace(cmd, &start, "start", "where to start without a checkpoint: earliest (default), latest, a time, an age such as -1h, or sequence:N")
+	flags.AddPlace(cmd, &until, "until", "exit once the group has got to latest, a time, an age such as -1h, or sequence:N (default: never)")
 	set.Int64Var(&options.MaxEvents, "max-events", 0, "stop after `N` events (default: no limit)")
 	post.add(cmd)
 	addBalance(cmd, &o.Balance)

@@ -17,6 +17,8 @@ const (
 	maxWaiting = 256 << 10
 	// ReaderPatience is how long a process waits for a stream that may never be read.
 	ReaderPatience = time.Second
+	// eraseRow is spelled out, so that a worker needs no terminal library.
+	eraseRow = "\r\x1b[K"
 )
 
 // Stream is standard error. A write never blocks, since whoever logs may hold a
@@ -33,6 +35,9 @@ type Stream struct {
 	// dropped counts all lines that were lost, and reported those that a notice has named.
 	dropped, reported int64
 	notice            func(dropped int64) string
+	// footer stays below the lines. drawn says that the last text queued ends with one.
+	footer string
+	drawn  bool
 }
 
 type note struct {
@@ -62,8 +67,23 @@ func (s *Stream) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
+// SetFooter keeps a line of plain text below all others, until it is set to "". The stream
+// must be a terminal, and the text must fit in one row.
+func (s *Stream) SetFooter(text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// Redrawings must not pile up behind a terminal that is paused.
+	if s.footer = text; len(s.waiting) == 0 || text == "" {
+		s.queue("")
+	}
+}
+
 // queue needs mu.
 func (s *Stream) queue(text string) {
+	if s.drawn {
+		text = eraseRow + text
+	}
+	text, s.drawn = text+s.footer, s.footer != ""
 	s.waiting, s.size = append(s.waiting, note{text, time.Now(), make(chan struct{})}), s.size+len(text)
 	if len(s.waiting) == 1 {
 		go s.pass(s.waiting[0])

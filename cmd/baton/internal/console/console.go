@@ -39,13 +39,14 @@ type Console struct {
 	Unguarded io.Writer
 
 	in   io.Reader
+	errs io.Writer
 	stop context.Context
 }
 
 // New guards the streams. stop ends at a signal, and args may hold keys to hide.
 func New(stop context.Context, in io.Reader, out, errs io.Writer, args []string) *Console {
 	log := logging.New(errs, args)
-	return &Console{Out: output{out, stop}, Err: log, Unguarded: out, in: in, stop: stop}
+	return &Console{Out: output{out, stop}, Err: log, Unguarded: out, in: in, errs: errs, stop: stop}
 }
 
 // Close waits a moment for standard error to take what is left.
@@ -65,14 +66,18 @@ func (c *Console) Note(text string) { c.Notef("%s", terminal.Printable(text)) }
 func (c *Console) Report(err error) { c.Notef("baton: %s", terminal.PrintableLines(err.Error())) }
 
 // ReadsFromTerminal reports whether standard input is a terminal.
-func (c *Console) ReadsFromTerminal() bool {
-	file, ok := c.in.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
+func (c *Console) ReadsFromTerminal() bool { return isTerminal(c.in) }
 
 // WritesToTerminal reports whether standard output is a terminal.
-func (c *Console) WritesToTerminal() bool {
-	file, ok := c.Unguarded.(*os.File)
+func (c *Console) WritesToTerminal() bool { return isTerminal(c.Unguarded) }
+
+// ErrScreen returns the present size of standard error, and whether it is a terminal.
+func (c *Console) ErrScreen() (terminal.Screen, bool) {
+	return terminal.ScreenOf(c.errs), isTerminal(c.errs)
+}
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 

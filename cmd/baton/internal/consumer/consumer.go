@@ -23,9 +23,11 @@ import (
 
 // Options are what consume is asked for.
 type Options struct {
-	// Processor needs a Logger. Run sets its start, its group's spelling and what Force implies.
+	// Processor needs a Logger. Run sets its start, its end, its group's spelling and what Force implies.
 	Processor processor.Options
 	Start     admin.Place
+	// Until is nil for a run with no end.
+	Until *admin.Place
 	// MaxEvents is math.MaxInt64 for no limit.
 	MaxEvents int64
 	// Posting, if set, takes the place of standard output.
@@ -47,6 +49,9 @@ func Run(stop, hurry context.Context, c *console.Console, e preflight.Endpoints,
 	options, log := o.Processor, o.Processor.Logger
 	options.DisplaceReaders = bool(o.Force)
 	options.GroupPath, options.Start = e.Admin.GroupPath, e.Start(stop, o.Start)
+	if o.Until != nil {
+		options.Until = new(e.Start(stop, *o.Until))
+	}
 
 	w, err := worker.Start(e, worker.Config{Log: log, DroppedLines: c.Err.DroppedLines, Listen: o.Listen})
 	if err != nil {
@@ -72,7 +77,7 @@ func Run(stop, hurry context.Context, c *console.Console, e preflight.Endpoints,
 	}
 	hub, err := e.Prepare(stop, log, checks.check)
 	if err != nil || stop.Err() != nil || o.MaxEvents == 0 {
-		return err
+		return o.notBegun(stop, err)
 	}
 
 	defer runtime.KeepAlive(o.tuneCollector(len(hub.Partitions)))
@@ -83,8 +88,9 @@ func Run(stop, hurry context.Context, c *console.Console, e preflight.Endpoints,
 	defer context.AfterFunc(stop, func() { log.Info(worker.Stopping) })()
 
 	log.Info("consuming", zap.String("group", e.Target.Path()), zap.String("owner", instance.OwnerID()))
-	if err := (relay{instance, out, metrics, timings.DrainTimeout}).run(stop, hurry); err != nil {
-		return err
+	defer o.showProgress(c, instance)()
+	if err := (relay{instance, out, metrics, timings.DrainTimeout, o.Until != nil}).run(stop, hurry); err != nil {
+		return nameUnfinished(stop, instance, err)
 	}
 	log.Info("stopped", zap.Int64("events", out.written.Load()))
 	return nil

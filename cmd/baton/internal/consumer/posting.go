@@ -38,11 +38,12 @@ func (o Options) post(stop, hurry context.Context, w *worker.Worker, j joining) 
 	}
 	hub, err := j.Prepare(stop, j.log, j.check)
 	if err != nil || stop.Err() != nil {
-		return err
+		return o.notBegun(stop, err)
 	}
 
 	defer runtime.KeepAlive(o.tuneCollector(len(hub.Partitions)))
 	defer context.AfterFunc(stop, func() { j.log.Info(worker.Stopping) })()
 	j.log.Info("consuming", zap.String("group", j.Target.Path()), zap.String("owner", instance.OwnerID()), zap.String("receiver", o.Posting.Poster.Origin()))
-	return w.Process(stop, hurry, instance, processor.BatchHandler(o.Posting.Poster.Handle), &options)
+	defer o.showProgress(j.console, instance)()
+	return nameUnfinished(stop, instance, w.Process(stop, hurry, instance, processor.BatchHandler(o.Posting.Poster.Handle), &options))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/ehbaton/baton/cmd/baton/internal/stream"
 	"github.com/ehbaton/baton/internal/retry"
 	"github.com/ehbaton/baton/internal/telemetry"
+	"github.com/ehbaton/baton/internal/tenure"
 	"github.com/ehbaton/baton/partitionclient"
 	"github.com/ehbaton/baton/processor"
 )
@@ -30,6 +31,7 @@ type relay struct {
 	out          *printer
 	metrics      *telemetry.Instruments
 	drainTimeout time.Duration
+	hasEnd       bool // by --until
 }
 
 // run returns once the partitions are released. After stop has ended it hands them
@@ -74,15 +76,16 @@ func (r relay) run(stop, hurry context.Context) error {
 	if enough || closed != nil && errors.Is(broken, closed) {
 		closed = nil
 	}
+	finished := r.hasEnd && runErr == nil
 	switch {
 	case errors.Is(broken, stream.ErrReaderGone):
-		if (enough || stop.Err() != nil) && output.Settled() && unsaved == nil {
+		if (enough || finished || stop.Err() != nil) && output.Settled() && unsaved == nil {
 			return runErr // it left after the last checkpoint
 		}
 		return errors.Join(runErr, fmt.Errorf("%w\nNothing more was saved, and the next run repeats the events after the last checkpoint. "+
 			"Lines that the reader took before that count as processed: if it crashed with some unfinished, replay them with `baton reset`. "+
 			"To read only some, use `baton peek`, or --max-events with a reader that reads to the end", broken))
-	case broken == nil && notTaken.Load():
+	case broken == nil && (notTaken.Load() || errors.Is(runErr, processor.ErrUnfinished) && !output.Settled()):
 		broken = errNotTaken
 	}
 	return errors.Join(closed, broken, runErr, unsaved)
@@ -93,7 +96,7 @@ func (r relay) read(client partition) {
 	ctx := client.Context()
 	r.out.stream.Await(ctx, r.write(client))
 	// Closing a client that still delivers would make the processor issue a new one, again and again.
-	for client.delivering() && retry.Sleep(ctx, stopPoll) {
+	for client.stopped() == nil && retry.Sleep(ctx, stopPoll) {
 		continue
 	}
 	// The stop path waits for this. It reports a save that fails, and tries again.
@@ -127,13 +130,21 @@ func (r relay) write(client partition) (position int64) {
 // partition is a client as a printer's source.
 type partition struct{ *partitionclient.Client }
 
-// delivering has to try a receive, since the client's context outlives the start of a
-// handoff. One whose context has ended takes no event.
+// delivering stays true at the run's end, where no next owner would write the events in hand.
 func (p partition) delivering() bool {
+	err := p.stopped()
+	return err == nil || errors.Is(err, tenure.ErrAtCutoff)
+}
+
+// stopped returns why delivery has stopped, if it has. It has to try a receive, since the client's
+// context outlives the start of a handoff. One whose context has ended takes no event.
+func (p partition) stopped() error {
 	ended, end := context.WithCancel(context.Background())
 	end()
-	_, err := p.ReceiveEvents(ended, 1)
-	return !errors.Is(err, partitionclient.ErrDisconnected)
+	if _, err := p.ReceiveEvents(ended, 1); errors.Is(err, partitionclient.ErrDisconnected) {
+		return err
+	}
+	return nil
 }
 
 // whileRead is a store that saves no checkpoint once the output's reader has gone. A

@@ -77,8 +77,10 @@ func statusNotes(s *admin.Status, paste Paster) []string {
 		return append(slices.Clone(s.Notes), "No member is alive. If the names are right, start the workers.")
 	}
 	held, cause := heldAtEvents(s)
-	const ifDown = " If a sink is down, skip nothing: they go on once it is back."
-	relief := "  To keep the load off it until then: " + paste.command("suspend", held)
+	// The store does not say whether an error is permanent, so this has to hold for both kinds.
+	const ifDown = " If a sink is down, skip nothing: they go on once it is back, unless the error is permanent, as 400, 413 and 422 are with --post." +
+		" Then mend the cause, and suspend and resume them to try again."
+	relief := "  To suspend them, which also keeps the load off a sink: " + paste.command("suspend", held)
 	switch {
 	case len(held) < 2:
 	case cause == oneCause:
@@ -96,7 +98,7 @@ func statusNotes(s *admin.Status, paste Paster) []string {
 		switch {
 		case len(held) < 2 || !slices.Contains(held, f.ID) || cause == severalCauses:
 			advice = append(advice, f.advice(s, paste)...)
-		case cause == untoldCauses:
+		case f.skippable():
 			advice = append(advice, "If the event is at fault, preview a skip: "+paste.command("skip", f.ids, "--sequence", strconv.FormatInt(*f.Event, 10)))
 		}
 		lines = append(lines, f.headline(s.Time))
@@ -226,7 +228,7 @@ func (f finding) heldAdvice(command func(verb string, args ...string) string) []
 	switch {
 	case f.Event == nil:
 		return []string{"No event is at fault, so skip nothing. If OnStart fails, mend its cause. If a handler has not returned, restart " + f.Owner + "."}
-	case f.End != nil && *f.Event <= f.End.Sequence-f.End.Retained:
+	case f.expired():
 		return []string{
 			"The event has expired, so it cannot be seen or skipped. " + f.Owner + " still has it, and goes on if the failure is mended.",
 			"To preview giving up every expired event: " + command("reset", "--live", "--to", "earliest"),
@@ -240,5 +242,10 @@ func (f finding) heldAdvice(command func(verb string, args ...string) string) []
 		skipAdvice + command("skip", "--sequence", event, "--execute"),
 	}
 }
+
+// expired and skippable are for a partition that is held at an event.
+func (f finding) expired() bool { return f.End != nil && *f.Event <= f.End.Sequence-f.End.Retained }
+
+func (f finding) skippable() bool { return !f.expired() && !f.EarlierUnfinished }
 
 const skipAdvice = "To skip it, if the event is at fault and not a sink that is down: "

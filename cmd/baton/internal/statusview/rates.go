@@ -133,8 +133,13 @@ func (f flow) outlook(p admin.Partition, now time.Time) outlook {
 	case gain <= f.out.value*records.ClockGrain.Seconds()/rateWindow.Seconds(): // within the error of the store's clock
 		return outlook{kind: notCatchingUp}
 	}
+	return outlook{catchingUp, estimate(backlog / gain)}
+}
+
+// estimate caps a wait, so that a rate near zero cannot overflow it.
+func estimate(seconds float64) time.Duration {
 	const longest = 999 * 24 * time.Hour
-	return outlook{catchingUp, time.Duration(min(backlog/gain, longest.Seconds()) * float64(time.Second))}
+	return time.Duration(min(seconds, longest.Seconds()) * float64(time.Second))
 }
 
 func (o outlook) worse(other outlook) outlook {

@@ -164,14 +164,17 @@ func TestStatusOffersASkipOnlyOfAnEventThatItWouldHelp(t *testing.T) {
 	}
 }
 
-func TestPartitionsHeldByOneErrorAreOfferedASuspensionAndNoSkip(t *testing.T) {
+func TestPartitionsHeldByOneErrorAreOfferedASuspensionAndOnlyThePreviewOfASkip(t *testing.T) {
 	t.Parallel()
-	for second, want := range map[string]string{"down": "baton suspend --partition 0,1\n", "bad order": "baton skip --partition 1 "} {
+	for second, want := range map[string][]string{
+		"down":      {"unless the error is permanent", "baton suspend --partition 0,1\n", "preview a skip: baton skip --partition 1 --sequence 12"},
+		"bad order": {"baton skip --partition 1 --sequence 12 --execute"},
+	} {
 		notes := strings.Join(statusNotes(&admin.Status{Partitions: []admin.Partition{
 			{ID: "0", State: "held", Event: new(int64(7)), Reason: "failed for 7: down"},
 			{ID: "1", State: "held", Event: new(int64(12)), Reason: "failed for 12: " + second},
 		}}, Paster{}), "\n")
-		if contains(t, notes, want); strings.Contains(notes, "baton skip") == strings.Contains(notes, "skip nothing") {
+		if contains(t, notes, want...); strings.Contains(notes, "--execute") == strings.Contains(notes, "skip nothing") {
 			t.Errorf("got %q", notes)
 		}
 	}
