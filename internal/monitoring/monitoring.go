@@ -16,6 +16,8 @@ import (
 	exporter "go.opentelemetry.io/otel/exporters/prometheus"
 	"go.opentelemetry.io/otel/sdk/metric"
 	"go.uber.org/zap"
+
+	"github.com/ehbaton/baton/internal/clean"
 )
 
 // Server answers /healthz, /livez, /readyz and /metrics.
@@ -69,11 +71,11 @@ func checkAddress(address string) error {
 	if _, err := strconv.Atoi(address); err == nil {
 		return fmt.Errorf("BATON_LISTEN (--listen) needs an address: use :%s for every interface, or 127.0.0.1:%[1]s", address)
 	}
-	_, port, err := net.SplitHostPort(address)
+	host, port, err := net.SplitHostPort(address)
 	if err == nil {
 		_, err = net.LookupPort("tcp", port)
 	}
-	if err != nil {
+	if err != nil || host != "" && !clean.IsHost(host) {
 		return errors.New("BATON_LISTEN (--listen) must be HOST:PORT or :PORT, such as :8080")
 	}
 	return nil
