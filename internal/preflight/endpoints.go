@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"net/http"
 	"net/url"
 	"sync"
 	"time"
@@ -41,6 +42,8 @@ type Endpoints struct {
 	credential *signIn
 	access     settings.Access
 	given      settings.Group
+	// siblings is the client of other containers, so that their traffic takes none of the store's connections.
+	siblings *http.Client
 }
 
 // New returns endpoints that lead nowhere yet. It calls credential when a token is first
@@ -63,6 +66,7 @@ func (e Endpoints) WithGroup(g settings.Group) (Endpoints, error) {
 	e, hubErr := e.WithHub(g.Hub)
 	config, err := settings.Database(g.PostgresURL, g.Storage, e.access)
 	if config == nil && err == nil {
+		e.access.HTTP, e.siblings = settings.HTTPClient(e.access.TLS, e.access.Getenv), settings.HTTPClient(e.access.TLS, e.access.Getenv)
 		e.container, err = g.Storage.Client(e.access)
 	}
 	if err = errors.Join(hubErr, err); err != nil {
@@ -88,11 +92,17 @@ func (e Endpoints) Sibling(name string) (*container.Client, error) {
 	if e.OnPostgres() {
 		return nil, errors.New("there is no storage account, since CHECKPOINTSTORE_POSTGRES_URL is set: set the CHECKPOINTSTORE_STORAGE_ variables in its place")
 	}
-	return e.given.Storage.Sibling(name, e.access)
+	access := e.access
+	access.HTTP = e.siblings
+	return e.given.Storage.Sibling(name, access)
 }
 
-// Close does not wait for a database that has stopped answering.
+// Close closes the store's connections. It does not wait for a database that has stopped answering.
 func (e Endpoints) Close() {
+	if e.container != nil {
+		e.access.HTTP.CloseIdleConnections()
+		e.siblings.CloseIdleConnections()
+	}
 	if e.database != nil {
 		var closing sync.WaitGroup
 		closing.Go(e.database.close)

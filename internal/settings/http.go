@@ -36,10 +36,10 @@ func HTTPClient(trust *tls.Config, getenv func(string) string) *http.Client {
 }
 
 // discreet drops the text of a proxy's refusal of plain HTTP, which has no tunnel.
-type discreet struct{ http.RoundTripper }
+type discreet struct{ *http.Transport }
 
 func (d discreet) RoundTrip(r *http.Request) (*http.Response, error) {
-	reply, err := d.RoundTripper.RoundTrip(r)
+	reply, err := d.Transport.RoundTrip(r)
 	if err != nil || reply.StatusCode != http.StatusProxyAuthRequired {
 		return reply, err
 	}

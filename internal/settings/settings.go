@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -24,6 +25,8 @@ type Access struct {
 	TLS *tls.Config
 	// Getenv reads the variables that name a proxy.
 	Getenv func(string) string
+	// HTTP, if set, is the client for Blob Storage, whose connections the caller can then close.
+	HTTP *http.Client
 }
 
 // Hub names an event hub and a consumer group.

@@ -81,7 +81,7 @@ func isContainerName(name string) bool {
 
 func (a account) client(name string, access Access) (*container.Client, error) {
 	options := checkpointstore.BlobClientOptions()
-	options.Transport = HTTPClient(access.TLS, access.Getenv)
+	options.Transport = cmp.Or(access.HTTP, HTTPClient(access.TLS, access.Getenv))
 	if _, err := proxy.For(a.url, access.Getenv); err != nil {
 		return nil, err
 	}
