@@ -2,6 +2,7 @@ package processor_test
 
 import (
 	"context"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -29,6 +30,28 @@ func TestAPartlyDoneBatchKeepsItsProgressAndAPauseHoldsUpNoShutdown(t *testing.T
 			w.takes(0, 0, "Shutdown", func() { w.must(a.Shutdown(context.Background())) })
 			want(w, "handled", handled.String(), "0 1 2")
 			want(w, "checkpoint", w.checkpoint(0), 2)
+		})
+	}
+}
+
+func TestAShutdownLeavesTheRestOfABatchThatNothingHasOvertaken(t *testing.T) {
+	t.Parallel()
+	for _, concurrency := range []int{1, 2} {
+		inWorld(t, 1, func(w *world) {
+			w.send(0, 100)
+			var calls atomic.Int64
+			a := w.create("a", processor.Options{}).process(processor.BatchHandler(func(_ context.Context, _ processor.Partition, events []*event) error {
+				calls.Add(1)
+				if time.Sleep(2 * time.Second); len(events) > 1 {
+					return dispatch.PartlyDone(1)
+				}
+				return nil
+			}), &processor.ProcessOptions{MaxBatchSize: 100, MaxBatchWait: time.Second, Concurrency: concurrency})
+			pass(lease + 500*time.Millisecond)
+			began := calls.Load()
+			w.must(a.Shutdown(context.Background()))
+			want(w, "calls", calls.Load(), began)
+			want(w, "checkpoint", w.checkpoint(0), began-1)
 		})
 	}
 }

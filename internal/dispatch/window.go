@@ -31,6 +31,8 @@ type window[P any] struct {
 	// furthest is the highest sequence number given to the application, and
 	// abandoned is the lowest that will not be finished in this tenure.
 	furthest, abandoned int64
+	// runnerUp is the highest sequence number given outside the batch that has the furthest.
+	runnerUp int64
 	// closed is set when the intake has ended.
 	closed bool
 }
@@ -55,7 +57,7 @@ type chain struct {
 
 // runWindow returns when the intake has ended and every lane has run dry.
 func runWindow[P any](worker *worker[P]) {
-	w := &window[P]{worker: worker, chains: map[string]*chain{}, furthest: -1, abandoned: math.MaxInt64}
+	w := &window[P]{worker: worker, chains: map[string]*chain{}, furthest: -1, runnerUp: -1, abandoned: math.MaxInt64}
 	w.work.L = &w.mu
 	(&intake[P]{window: w}).run()
 	w.mu.Lock()
@@ -82,7 +84,7 @@ func (w *window[P]) pass(sequence int64) {
 	w.worker.tenure.Finish(sequence)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.furthest = sequence
+	w.furthest, w.runnerUp = sequence, sequence
 }
 
 // advance admits what it can.
@@ -141,6 +143,7 @@ func (w *window[P]) offer(s *slot) {
 func (w *window[P]) take(batch []*slot) []*slot {
 	stopped, size := w.stopped(), w.worker.Options.MaxBatchSize
 	var followers readySlots
+	before := w.furthest
 	for len(batch) < size {
 		from := &w.ready
 		if len(followers) > 0 && (len(w.ready) == 0 || followers[0].before(w.ready[0])) {
@@ -156,6 +159,9 @@ func (w *window[P]) take(batch []*slot) []*slot {
 		if s.next != nil && len(batch) < size {
 			followers.push(s.next)
 		}
+	}
+	if len(batch) > 0 {
+		w.runnerUp = max(w.runnerUp, min(before, batch[len(batch)-1].sequence))
 	}
 	return batch
 }
@@ -228,10 +234,17 @@ func (l *lane[P]) finish(count int) {
 	l.finished += count
 }
 
+// overtaken does not count the later events of the lane's own batch, which wait for this one.
+// Otherwise a batch that needs many calls would go on until the drain timeout cut one short.
 func (l *lane[P]) overtaken(sequence int64) bool {
-	l.window.mu.Lock()
-	defer l.window.mu.Unlock()
-	return l.window.overtaken(sequence)
+	w := l.window
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if l.batch[len(l.batch)-1].sequence == w.furthest && sequence > w.runnerUp {
+		// The caller leaves the event, so from now on no other lane may take a later one.
+		w.abandoned = min(w.abandoned, sequence)
+	}
+	return w.overtaken(sequence)
 }
 
 func (s *slot) before(other *slot) bool { return s.sequence < other.sequence }
