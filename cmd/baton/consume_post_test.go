@@ -3,7 +3,9 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -140,4 +142,40 @@ func TestBadSettingsOfPostAreRefusedByNameWithoutTheirSecrets(t *testing.T) {
 	if w.writes() > 0 {
 		t.Error("a refused command wrote to the store")
 	}
+}
+
+func TestAPastedURLAndAuthorizationAreCleaned(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, emulator.Options{Partitions: 1})
+	w.fill("0", 1)
+	url, accepted := w.receiver(refuseBad)
+	w.env["BATON_POST_AUTHORIZATION"] = " \"Bearer hush\"\r\n"
+	w.run("consume", "--post", " '"+url+"'\r\n")
+	until(t, "the event is posted", func() bool { return accepted.String() == "0 " })
+}
+
+func TestAnOutageOfTheReceiverFailsOnlyReadinessAndShowsNoSecret(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, emulator.Options{Partitions: 1})
+	w.fill("0", 1)
+	url, _ := w.receiver(func(h http.Header, _ []event) int {
+		h.Set("Retry-After", "Fri, 31 Dec 9999 23:59:59 GMT")
+		return http.StatusServiceUnavailable
+	})
+	c := w.run("consume", "--post", url, "--listen", "127.0.0.1:0", "--heartbeat", "200ms", "--log-format", "json")
+	status := w.awaitHeld()
+	_, address, _ := strings.Cut(c.log.String(), `"address":"`)
+	address, _, _ = strings.Cut(address, `"`)
+	for path, want := range map[string]int{"/livez": http.StatusOK, "/readyz": http.StatusServiceUnavailable, "/metrics": http.StatusOK} {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+address+path, http.NoBody)
+		must(t, err)
+		reply, err := http.DefaultClient.Do(request)
+		must(t, err)
+		body, err := io.ReadAll(reply.Body)
+		must(t, errors.Join(err, reply.Body.Close()))
+		if wantNoSecret(t, string(body)); reply.StatusCode != want {
+			t.Errorf("%s answered %d: %s", path, reply.StatusCode, body)
+		}
+	}
+	wantNoSecret(t, status, c.log.String(), fmt.Sprint(w.get("ownership/0").Metadata))
 }

@@ -1,6 +1,7 @@
 package poster
 
 import (
+	"cmp"
 	"crypto/tls"
 	"encoding/base64"
 	"errors"
@@ -9,7 +10,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
+	"github.com/ehbaton/baton/internal/clean"
 	"github.com/ehbaton/baton/internal/proxy"
 )
 
@@ -19,7 +22,7 @@ const AuthorizationVariable = "BATON_POST_AUTHORIZATION"
 // idleConnections is enough to keep one for each request that may be open at once.
 const idleConnections = 1024
 
-var errBadURL = errors.New("--post must be a URL such as http://localhost:8000/events, with no spaces, and with any of @ / ? # % in a password percent-encoded")
+var errBadURL = errors.New("--post must be a URL such as http://localhost:8000/events, with no spaces or quotes, and with any of @ / ? # % in a password percent-encoded")
 
 // Config says where to post.
 type Config struct {
@@ -68,15 +71,21 @@ func New(c Config) (*Poster, error) {
 
 func parseURL(text string) (*url.URL, error) {
 	u, err := url.Parse(text)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || strings.Contains(text, " ") {
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || !clean.IsHost(u.Hostname()) || strings.HasSuffix(u.Host, ":") {
 		return nil, errBadURL
 	}
-	if u.Port() == "" && !strings.HasSuffix(u.Host, ":") {
-		return u, nil
-	}
-	// In http://user:12/34@host the user and a part of the password pass for the host, which errors name.
-	if port, err := strconv.ParseUint(u.Port(), 10, 16); err != nil || port == 0 || u.User == nil && strings.Contains(text, "@") {
+	if port, err := strconv.ParseUint(cmp.Or(u.Port(), "80"), 10, 16); err != nil || port == 0 {
 		return nil, errBadURL
+	}
+	switch {
+	case strings.ContainsFunc(text, unicode.IsSpace), strings.ContainsAny(text, "\"`<>“”‘’"):
+		return nil, errBadURL
+	case strings.Contains(text, "#"), strings.Contains(cmp.Or(u.RawPath, u.EscapedPath())+u.RawQuery, "@"):
+		// In http://to/ken@host a part of the secret passes for the host, which errors name. What follows a # is never sent.
+		return nil, errors.New("--post must be a URL with no #, and no @ after its host: write them as %23 and %40, and a / or ? in a user or password as %2F or %3F")
+	case strings.ContainsFunc(u.RawQuery, func(r rune) bool { return r > '~' }):
+		// A query is sent as it is, and a server's 400 for it would count against the events.
+		return nil, errors.New("--post must be a URL whose query is ASCII: percent-encode the other characters")
 	}
 	return u, nil
 }

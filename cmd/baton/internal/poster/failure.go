@@ -8,11 +8,16 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"regexp"
 	"strings"
 	"time"
 
 	"github.com/ehbaton/baton/processor"
 )
+
+// wantsTLS matches the 400 with which Go, nginx and Apache answer plain HTTP on a port for HTTPS.
+// Taken as a refusal of the events, it would send every one to the dead-letter hub.
+var wantsTLS = regexp.MustCompile(`HTTP request to an HTTPS server|plain HTTP request was sent to HTTPS port|plain HTTP to an SSL-enabled server`)
 
 // failure is text that anyone may read.
 type failure string

@@ -23,8 +23,10 @@ import (
 const (
 	// maxRequest bounds a request's body, unless it has a single event.
 	maxRequest = 1_000_000
-	// maxReply is how much of a reply is read, only so that its connection can be used again.
-	maxReply = 4 << 10
+	// maxReply and replyPatience bound the reading of a reply's body, which lets its connection be
+	// used again. The status has come by then, so a body that stalls must not keep the events back.
+	maxReply      = 4 << 10
+	replyPatience = 250 * time.Millisecond
 	// usualFields is room for what an event's JSON has besides its body.
 	usualFields = 160
 )
@@ -95,8 +97,13 @@ func (p *Poster) send(ctx context.Context, from processor.Partition, body []byte
 		return noReply(ctx, err, p.timeout)
 	}
 	defer func() { _ = reply.Body.Close() }()
+	var text []byte
 	if reply.StatusCode >= http.StatusOK { // after a 101 the body is the bare connection, which has no timeout
-		_, _ = io.CopyN(io.Discard, reply.Body, maxReply) // the status alone decides
+		defer time.AfterFunc(replyPatience, cancel).Stop()
+		text, _ = io.ReadAll(io.LimitReader(reply.Body, maxReply)) // the status counts even if the body breaks
+	}
+	if reply.StatusCode == http.StatusBadRequest && reply.TLS == nil && wantsTLS.Match(text) {
+		return failure("the receiver expects TLS: check whether the URL should start with https://")
 	}
 	if err = judge(reply.StatusCode); err != nil && !processor.IsPermanent(err) {
 		return p.waits.note(from, retryAfter(reply.Header, time.Now()), err)

@@ -127,7 +127,8 @@ func TestRetryAfterIsSecondsOrADateByTheReceiversClock(t *testing.T) {
 		want        time.Duration
 	}{
 		{"120", "", 2 * time.Minute}, {in(time.Minute), "", time.Minute}, {in(time.Minute), in(-time.Hour), 61 * time.Minute},
-		{in(-time.Minute), "", 0}, {"", "", 0}, {"-1", "", 0}, {"soon", "", 0}, {"99999999999999999999", "", (1<<32 - 1) * time.Second},
+		{in(-time.Minute), "", 0}, {"", "", 0}, {"-1", "", 0}, {"soon", "", 0}, {"20260131090100Z", "", 0},
+		{"99999999999999999999", "", (1<<32 - 1) * time.Second},
 	} {
 		if got := retryAfter(http.Header{"Retry-After": {c.after}, "Date": {c.date}}, now); got != c.want {
 			t.Errorf("%+v gave %s", c, got)

@@ -2,9 +2,9 @@ package poster
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -58,7 +58,8 @@ func (w *waits) await(ctx context.Context, from processor.Partition) error {
 // with the reply's own, if it has one, since the receiver's clock may differ from ours.
 func retryAfter(header http.Header, now time.Time) time.Duration {
 	text := header.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(text, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+	if strings.Trim(text, "0123456789") == "" {
+		seconds, _ := strconv.ParseUint(text, 10, 32) // zero for no text, and the largest for too many digits
 		return time.Duration(seconds) * time.Second
 	}
 	until, err := http.ParseTime(text)
