@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,15 +21,16 @@ import (
 type pythonReceiver struct {
 	t                    *testing.T
 	script, port, output string
+	authorization        string
 	exited               chan struct{}
 }
 
-func startPythonReceiver(t *testing.T, script string) *pythonReceiver {
+func startPythonReceiver(t *testing.T, script, authorization string) *pythonReceiver {
 	t.Helper()
 	if _, err := exec.LookPath("python3"); err != nil {
 		t.Skip("needs python3")
 	}
-	r := &pythonReceiver{t: t, script: script, port: "0", output: filepath.Join(t.TempDir(), "events")}
+	r := &pythonReceiver{t: t, script: script, authorization: authorization, port: "0", output: filepath.Join(t.TempDir(), "events")}
 	r.start()
 	return r
 }
@@ -39,7 +41,7 @@ func (r *pythonReceiver) start() {
 	testrig.Check(r.t, err)
 	defer func() { _ = output.Close() }()
 	cmd := exec.CommandContext(r.t.Context(), "python3", "-B", r.script, r.port)
-	cmd.Dir, cmd.Stdout, cmd.Env = testrig.Root(r.t), output, append(plainEnvironment(), "PYTHONPATH=examples/receiver", "BATON_POST_AUTHORIZATION=")
+	cmd.Dir, cmd.Stdout, cmd.Env = testrig.Root(r.t), output, append(plainEnvironment(), "PYTHONPATH=examples/receiver", "BATON_POST_AUTHORIZATION="+r.authorization)
 	stderr, err := cmd.StderrPipe()
 	testrig.Check(r.t, err)
 	testrig.Check(r.t, cmd.Start())
@@ -87,7 +89,7 @@ func newPostingSite(t *testing.T, script string, flags ...string) (exampleSite, 
 	program := batonBinary(t)
 	s := newSite(t, emulator.Options{Partitions: 4})
 	s.log = &numberedLog{eventLog: s.log, body: exampleBody}
-	r := startPythonReceiver(t, script)
+	r := startPythonReceiver(t, script, "")
 	return exampleSite{s, program, append([]string{"consume", "--post", r.url(), "--heartbeat=300ms", "--checkpoint-interval=300ms"}, flags...)}, r
 }
 
@@ -109,4 +111,19 @@ func TestARollingDeployOfAPostingFleetRepeatsNothing(t *testing.T) {
 	saved := s.deploy()
 	s.ledger.count(nil, r.record(&s.ledger)).wantEachOnce(t)
 	s.ledger.count(nil, saved).wantNoneLost(t)
+}
+
+func TestTheExampleReceiverChecksTheAuthorizationOfALargeRequest(t *testing.T) {
+	t.Parallel()
+	r := startPythonReceiver(t, "examples/receiver/receiver.py", "Bearer right\n")
+	for authorization, want := range map[string]int{"Bearer right": http.StatusNoContent, "Bearer wrong": http.StatusUnauthorized} {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, r.url(), strings.NewReader("[]"+strings.Repeat(" ", 16<<20)))
+		testrig.Check(t, err)
+		request.Header.Set("Authorization", authorization)
+		reply, err := http.DefaultClient.Do(request)
+		testrig.Check(t, err)
+		if _ = reply.Body.Close(); reply.StatusCode != want {
+			t.Errorf("%s got %d", authorization, reply.StatusCode)
+		}
+	}
 }

@@ -13,7 +13,7 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-AUTHORIZATION = os.environ.get("BATON_POST_AUTHORIZATION", "")
+AUTHORIZATION = os.environ.get("BATON_POST_AUTHORIZATION", "").strip()  # a secret file often ends in a newline
 output = threading.Lock()  # partitions are posted side by side
 
 
@@ -25,7 +25,8 @@ def handle(events):
     """Takes one partition's events, in order, and returns once they are done with for good.
 
     After a failure or a crash they come again, so doing this twice must be harmless.
-    An event's partition and sequence identify it.
+    An event's partition and sequence identify it. A call that outlasts --post-timeout goes on
+    beside its retry and later batches, so never let an older event overwrite a newer one.
     """
     if any("body" not in event for event in events):
         raise BadEvent("an event's body is not text")
@@ -36,10 +37,12 @@ def handle(events):
 
 class Receiver(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"  # keeps connections open
+    timeout = 120  # frees the thread of a dead connection; Baton closes an idle one after 90 s
 
     def do_POST(self):
         given = self.headers.get("Authorization", "")
         if AUTHORIZATION and not hmac.compare_digest(given.encode(), AUTHORIZATION.encode()):
+            self.discard_body()
             return self.send_error(401)
         # Any other exception closes the connection with no reply, and Baton tries again.
         try:
@@ -48,6 +51,12 @@ class Receiver(BaseHTTPRequestHandler):
             print("refused:", why, file=sys.stderr)
             return self.reply(422)
         self.reply(204)
+
+    def discard_body(self):
+        """Without this, the sender of a large request sees a broken connection and not the status."""
+        left = int(self.headers.get("Content-Length", 0))
+        while left > 0 and (piece := self.rfile.read(min(left, 65536))):
+            left -= len(piece)
 
     def reply(self, status, headers=()):
         self.send_response(status)
