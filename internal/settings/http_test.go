@@ -23,7 +23,7 @@ func TestTheHTTPClientGoesThroughTheProxyAndHidesItsRefusal(t *testing.T) {
 		env := map[string]string{scheme + "_proxy": "http://u:hunter2@" + address}
 		client := HTTPClient(nil, func(name string) string { return env[name] })
 		// Even a client that ignored the proxy would resolve no name.
-		client.Transport.(discreet).Transport.DialContext = func(_ context.Context, network, to string) (net.Conn, error) {
+		client.Transport.(discreet).DialContext = func(_ context.Context, network, to string) (net.Conn, error) {
 			if to != address {
 				return nil, fmt.Errorf("%s is not the proxy", to)
 			}
