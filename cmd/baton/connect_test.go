@@ -134,3 +134,13 @@ func TestAStartThatIsRefusedSavesNoPlace(t *testing.T) {
 		t.Errorf("got %v", events)
 	}
 }
+
+func TestAURLUnderTheWrongFlagIsNotShown(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, emulator.Options{Partitions: 1})
+	for _, flag := range []string{"-post=", "--post-timeout="} {
+		if log := w.run("consume", flag+"http://127.0.0.1:1/hunter2").fails("--help").log.String(); strings.Contains(log, "hunter2") {
+			t.Error(log)
+		}
+	}
+}

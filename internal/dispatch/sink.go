@@ -268,7 +268,8 @@ func (s *writer[P]) flush() error {
 // flushed again. So a crash repeats one flush at most, and that begins with the same event. A sink
 // that names its files by their first events can therefore replace the one that is repeated.
 func (s *writer[P]) awaitSaved() bool {
-	for backoff := s.backoff(); s.tenure.AwaitLease(); backoff.Wait(s.tenure.Working()) {
+	// A handoff may be waiting, so the pauses stay short.
+	for backoff := (retry.Backoff{First: s.Timings.Retry() / 10, Max: s.Timings.Retry()}); s.tenure.AwaitLease(); backoff.Wait(s.tenure.Working()) {
 		if s.tenure.SaveMark() == nil {
 			return s.tenure.AwaitLease()
 		}

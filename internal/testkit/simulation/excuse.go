@@ -22,6 +22,8 @@ type claim struct {
 	unsaved []attempt
 	// refused says that the store failed the latest of them, or the read after it.
 	refused bool
+	// slowSave is when a checkpoint was last saved that had taken half the drain timeout.
+	slowSave time.Time
 }
 
 // attempt is a request to write a checkpoint.
@@ -30,7 +32,10 @@ type attempt struct {
 	at       time.Time
 }
 
-func (c *claim) saved(sequence int64) {
+func (c *claim) saved(sequence int64, drainTimeout time.Duration) {
+	if len(c.unsaved) > 0 && time.Since(c.unsaved[0].at) >= drainTimeout/2 {
+		c.slowSave = time.Now()
+	}
 	c.unsaved = slices.DeleteFunc(c.unsaved, func(a attempt) bool { return a.sequence <= sequence })
 }
 
@@ -95,7 +100,8 @@ func (t *Tenure) mayRepeat(sequence int64) bool {
 
 // cutShort reports a drain timeout, or that the tenure was ended from outside.
 // Ordinary work in hand takes under half the drain timeout, so a timeout shows as
-// one call that held the tenure up for the other half, shortly before the end.
+// one call that held the tenure up for the other half, shortly before the end. A sink
+// is not flushed until its last flush is saved, so there a slow store can be that call.
 func (t *Tenure) cutShort() bool {
 	l, c := t.ledger, t.claim()
 	struck := func(who string) bool {
@@ -103,5 +109,6 @@ func (t *Tenure) cutShort() bool {
 		return excused && (c.released.IsZero() || !c.released.Before(since))
 	}
 	timedOut := !t.stalled.IsZero() && t.ended.Sub(t.stalled) <= l.drainTimeout
-	return timedOut || c.stolen || struck(t.machine) || struck(c.owner)
+	flushedLate := t.endedInCall && t.ended.Sub(c.slowSave) <= l.drainTimeout
+	return timedOut || flushedLate || c.stolen || struck(t.machine) || struck(c.owner)
 }

@@ -212,7 +212,7 @@ func (l *Ledger) storedCheckpoint(partition string, call Call) {
 		l.violate(Lost, fmt.Sprintf("%s saved partition %s at %d, past unfinished event %d", call.Machine, partition, sequence, missing))
 	}
 	if c := h.claims[call.number("epoch")]; c != nil {
-		c.saved(sequence)
+		c.saved(sequence, l.drainTimeout)
 	}
 	h.checkpoint, h.furthest, h.started = sequence, max(h.furthest, sequence), true
 }

@@ -28,8 +28,9 @@ type Tenure struct {
 	attempts map[int64]*Attempt
 	overdue  map[int64]time.Time
 	// For one that flushes.
-	sink      *Sink
-	busySince time.Time // zero between its calls
+	sink        *Sink
+	busySince   time.Time // zero between its calls
+	endedInCall bool
 }
 
 // Tenure returns the record of a tenure, and begins it on the first call.
@@ -148,7 +149,7 @@ func (t *Tenure) Ended() {
 	t.ledger.mu.Lock()
 	defer t.ledger.mu.Unlock()
 	t.noteStall(t.heldSince())
-	t.ended = time.Now()
+	t.ended, t.endedInCall = time.Now(), !t.busySince.IsZero()
 }
 
 func (t *Tenure) noteStall(since time.Time) {
