@@ -246,5 +246,7 @@ func (l *loop) judgeRun(open map[string]goal, f facts) {
 	}
 	if len(open) == 0 || lasting {
 		l.config.End(errors.Join(obstacles...))
+	} else if len(obstacles) > 0 {
+		l.warn("the run cannot reach its end, and will fail if that lasts "+l.timings.Stall().String(), zap.Error(errors.Join(obstacles...)))
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/ehbaton/baton/internal/broker"
 	"github.com/ehbaton/baton/internal/place"
 	"github.com/ehbaton/baton/internal/records"
@@ -30,6 +32,7 @@ func savedAt(offset string, sequence int64, enqueued time.Time) records.Checkpoi
 func runWith(g *goal, end func(error)) *loop {
 	i := &Instance{config: Config{End: end}, goals: goals{all: map[string]*goal{"0": g}}}
 	i.timings, i.wake = timing.Timings{Probe: 10 * time.Second}, retry.NewSignal()
+	i.log, i.spacing = zap.NewNop(), &retry.Spacing{}
 	return &loop{Instance: i}
 }
 

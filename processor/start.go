@@ -22,7 +22,7 @@ func Earliest() StartPosition { return StartPosition{} }
 // Latest starts after the events that exist when the consumer group first starts.
 // That place is saved for every partition before any is read, so nothing sent
 // later is skipped. As Options.Start, it reads a partition added later from its
-// first event.
+// first event. As Options.Until, it is each partition's end as that run starts.
 func Latest() StartPosition { return StartPosition{Kind: place.Latest} }
 
 // AtTime starts at the first event enqueued at or after t.

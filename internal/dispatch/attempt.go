@@ -38,6 +38,17 @@ type task struct {
 // logged reports whether to log the task's failure, which is its last if it gets no more attempts.
 func (t task) logged(last bool) bool { return t.speaks == nil || t.speaks(last) }
 
+// advice says what to do about the task's hold.
+func (t task) advice(last bool) string {
+	switch {
+	case len(t.events) == 0:
+		return "no event is at fault, so mend the cause"
+	case last:
+		return "the error is permanent: pass the event with `baton skip` or set it aside (DeadLetter, or --dead-letter-hub), or mend the cause and then suspend and resume"
+	}
+	return "it is tried again, so mend the cause; only if the event itself is at fault, pass it with `baton skip`"
+}
+
 // blame returns the task under the name of the code that err came from.
 func (t task) blame(err error) task {
 	if declined, ok := errors.AsType[declinedError](err); ok {
@@ -237,9 +248,9 @@ func (w *worker[P]) insist(t task, backoff retry.Backoff, err error) bool {
 	if err == nil || errors.Is(err, errAbandoned) {
 		return err == nil
 	}
-	sequence, advice := int64(records.NoEvent), "no event is at fault, so mend the cause"
+	sequence := int64(records.NoEvent)
 	if len(t.events) > 0 {
-		sequence, advice = t.events[0], "mend the cause, or pass the event with `baton skip`, or with DeadLetter and a Permanent error"
+		sequence = t.events[0]
 	}
 	began, stopping, told := time.Now(), false, false
 	for ; err != nil; err = w.try(t) {
@@ -249,7 +260,7 @@ func (w *worker[P]) insist(t task, backoff retry.Backoff, err error) bool {
 		last := w.Permanent(err) && !t.relentless
 		if !told && t.logged(last) {
 			told = true
-			w.log.Error("the partition is held: "+t.blame(err).name+" keeps failing, and nothing is skipped; "+advice, zap.Error(w.failure(t, err)))
+			w.log.Error("the partition is held: "+t.blame(err).name+" keeps failing, and nothing is skipped; "+t.advice(last), zap.Error(w.failure(t, err)))
 		}
 		w.report(t, err)
 		w.tenure.Hold(sequence, w.failure(t, err))

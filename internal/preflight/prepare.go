@@ -35,7 +35,7 @@ func (e Endpoints) Prepare(ctx context.Context, log *zap.Logger, check Check) (b
 		err = check(ctx, b, hub, missing)
 	}
 	if err == nil && missing {
-		log.Info("creating the checkpoint "+e.Kind, zap.String(e.Kind, e.Address))
+		log.Warn("creating the checkpoint "+e.Kind+", so the group starts anew; if it has run before, check the name", zap.String(e.Kind, e.Address))
 		err = e.Create(ctx)
 	}
 	if ctx.Err() != nil {

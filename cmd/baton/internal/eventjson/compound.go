@@ -7,7 +7,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
 	"unicode/utf8"
+
+	"github.com/Azure/go-amqp"
 )
 
 // form is a value's JSON and its entry in "types", which may be empty. A compound's form
@@ -43,6 +46,10 @@ func compoundForm(v reflect.Value) form {
 		if field.IsExported() {
 			fields[strings.ToLower(field.Name)] = value.Interface()
 		}
+	}
+	// A descriptor is sent as a symbol and received as a string. Both must sort alike as keys.
+	if symbol, ok := fields["descriptor"].(amqp.Symbol); ok {
+		fields["descriptor"] = string(symbol)
 	}
 	return mapForm(reflect.ValueOf(fields)).named(typeName(v.Type()))
 }

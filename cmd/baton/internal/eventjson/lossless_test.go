@@ -199,3 +199,10 @@ func TestAValueThatCannotBeSentAsItWasIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestABodyWhoseDescribedKeysReadAlikeReadsBack(t *testing.T) {
+	body := map[any]any{amqpvalue.Describe("d", int64(1)): "long", amqpvalue.Describe("d", int32(1)): "int"}
+	if _, err := Parse(Append(nil, "0", received(t, &amqp.Message{Value: body}))); err != nil {
+		t.Error(err)
+	}
+}

@@ -26,9 +26,21 @@ func (f failure) Error() string { return string(f) }
 
 // Describe is for processor.Options.DescribeError, so that `baton status` shows what holds a partition.
 func Describe(err error) string {
-	f, _ := errors.AsType[failure](err)
-	return string(f)
+	f, ours := errors.AsType[failure](err)
+	switch {
+	case !ours:
+		return ""
+	case processor.IsPermanent(err):
+		return string(f) + BlamesEvent
+	}
+	return string(f) + BlamesReceiver
 }
+
+// One of these ends each description, and tells `baton status` what to advise.
+const (
+	BlamesEvent    = " (the event is refused)"
+	BlamesReceiver = " (it is tried again)"
+)
 
 // judge returns nil for a status that finishes the events, and a permanent error for one that blames them.
 func judge(status int) error {

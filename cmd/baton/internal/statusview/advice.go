@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ehbaton/baton/admin"
+	"github.com/ehbaton/baton/cmd/baton/internal/poster"
 )
 
 // finding is what status says of one partition, or of several in the same plight.
@@ -78,7 +79,7 @@ func statusNotes(s *admin.Status, paste Paster) []string {
 	}
 	held, cause := heldAtEvents(s)
 	// The store does not say whether an error is permanent, so this has to hold for both kinds.
-	const ifDown = " If a sink is down, skip nothing: they go on once it is back, unless the error is permanent, as 400, 413 and 422 are with --post." +
+	const ifDown = " If a sink is down, skip nothing: they go on once it is back, unless the error is permanent." +
 		" Then mend the cause, and suspend and resume them to try again."
 	relief := "  To suspend them, which also keeps the load off a sink: " + paste.command("suspend", held)
 	switch {
@@ -140,12 +141,17 @@ func untold(p admin.Partition) bool {
 	return troubled(p) && strings.HasSuffix(p.Reason, "(see the worker's log)")
 }
 
-// heldAtEvents returns the partitions that are, and compares their errors. An error's
+// posted reports whether the partition's error is one of --post, which says whose fault it is.
+func posted(p admin.Partition) bool {
+	return strings.HasSuffix(p.Reason, poster.BlamesEvent) || strings.HasSuffix(p.Reason, poster.BlamesReceiver)
+}
+
+// heldAtEvents returns the partitions that are, by errors that do not say whose fault it is, and compares their errors. An error's
 // numbers do not count, since it names each partition's own event.
 func heldAtEvents(s *admin.Status) (ids []string, _ causes) {
 	texts, anyUntold := map[string]bool{}, false
 	for _, p := range s.Partitions {
-		if p.State == "held" && p.Event != nil {
+		if p.State == "held" && p.Event != nil && !posted(p) {
 			ids, texts[numbers.ReplaceAllString(p.Reason, "")] = append(ids, p.ID), true
 			anyUntold = anyUntold || untold(p)
 		}
@@ -228,6 +234,8 @@ func (f finding) heldAdvice(command func(verb string, args ...string) string) []
 	switch {
 	case f.Event == nil:
 		return []string{"No event is at fault, so skip nothing. If OnStart fails, mend its cause. If a handler has not returned, restart " + f.Owner + "."}
+	case strings.HasSuffix(f.Reason, poster.BlamesReceiver):
+		return []string{"Mend the receiver, and skip nothing: the partition then goes on. To refuse a bad event, the receiver must answer 422."}
 	case f.expired():
 		return []string{
 			"The event has expired, so it cannot be seen or skipped. " + f.Owner + " still has it, and goes on if the failure is mended.",
@@ -237,10 +245,14 @@ func (f finding) heldAdvice(command func(verb string, args ...string) string) []
 		return []string{"Earlier events are still being handled, and must finish before this one can be skipped. If they never do, restart " + f.Owner + "."}
 	}
 	event := strconv.FormatInt(*f.Event, 10)
-	return []string{
+	advice := []string{
 		"To see the event first: " + command("suspend") + " && " + command("peek", "--from", "sequence:"+event, "--max-events", "1") + "; " + command("resume"),
 		skipAdvice + command("skip", "--sequence", event, "--execute"),
 	}
+	if posted(f.Partition) {
+		advice = append(advice, "Suspending and resuming also posts it again. With --dead-letter-hub, consume sets such events aside.")
+	}
+	return advice
 }
 
 // expired and skippable are for a partition that is held at an event.

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ehbaton/baton/admin"
+	"github.com/ehbaton/baton/cmd/baton/internal/poster"
 	"github.com/ehbaton/baton/cmd/baton/internal/terminal"
 )
 
@@ -196,3 +197,16 @@ func contains(t *testing.T, text string, parts ...string) {
 }
 
 func screen(columns, rows int) terminal.Screen { return terminal.Screen{Columns: columns, Rows: rows} }
+
+func TestOnlyAnEventThatTheReceiverRefusedIsOfferedASkip(t *testing.T) {
+	t.Parallel()
+	for blame, skips := range map[string]int{poster.BlamesEvent: 2, poster.BlamesReceiver: 0} {
+		notes := strings.Join(statusNotes(&admin.Status{Partitions: []admin.Partition{
+			{ID: "0", State: "held", Event: new(int64(7)), Reason: "one status" + blame},
+			{ID: "1", State: "held", Event: new(int64(12)), Reason: "another" + blame},
+		}}, Paster{}), "\n")
+		if strings.Count(notes, "baton skip") != skips || strings.Contains(notes, "skip nothing") != (skips == 0) {
+			t.Errorf("got %q", notes)
+		}
+	}
+}
