@@ -86,7 +86,11 @@ func (w *worker) doubles(r roll) bool {
 // fails notes a failure that may hold the partition until an attempt has had its time.
 func (w *worker) fails(p processor.Partition) {
 	w.failed.Store(p.ID, time.Now())
+	allowed := 2*time.Second + w.style.Late
+	if w.style.Sink { // its next attempt needs a new link
+		allowed += w.scenario.firstDelay + 10*w.scenario.roundTrip
+	}
 	if w.style.DeadLetters || w.style.Sink {
-		w.scenario.watch.AllowUnready(w.Name, 2*time.Second+w.style.Late)
+		w.scenario.watch.AllowUnready(w.Name, allowed)
 	}
 }
