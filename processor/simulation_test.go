@@ -145,7 +145,7 @@ func (s *scenario) run() {
 	quiet := max(stillFor, muteBound(s.partitions)+heartbeat)
 	time.Sleep(healed - quiet)
 	// One that waits gets its share only afterwards. The watch bounds that wait.
-	for limit := time.Now().Add(healedPhase); time.Now().Before(limit) && slices.ContainsFunc(s.workers(&s.serving), (*worker).unready); {
+	for limit := time.Now().Add(healedPhase); time.Now().Before(limit) && slices.ContainsFunc(s.workers(&s.serving), (*worker).waits); {
 		time.Sleep(heartbeat)
 	}
 	byLoad := s.official == nil && !slices.ContainsFunc(s.workers(&s.serving), func(w *worker) bool { return !w.style.ByLoad })

@@ -33,7 +33,8 @@ type worker struct {
 	outages     [len(outages)]atomic.Int32
 	suffered    atomic.Bool // it has had an outage or a freeze
 	diesAtHint  atomic.Bool
-	stall       atomic.Int64 // how long the next handler call takes
+	imposed     atomic.Pointer[time.Time] // the end of the waits that it has logged for its peers
+	stall       atomic.Int64              // how long the next handler call takes
 	firstCutOff atomic.Pointer[time.Time]
 	lastListing atomic.Pointer[checkpointstore.Listing]
 	failed      sync.Map // by partition: when a call last failed
@@ -273,7 +274,11 @@ func (w *worker) Readiness() error {
 	return nil
 }
 
-func (w *worker) unready() bool { return w.Readiness() != nil }
+// waits reports whether the worker may be without its share, or keeping a peer from one.
+func (w *worker) waits() bool {
+	until := w.imposed.Load()
+	return w.Readiness() != nil || until != nil && time.Now().Before(*until)
+}
 
 func (w *worker) Unhealthy(partition string) bool {
 	return slices.ContainsFunc(w.processor.Status().Partitions, func(p processor.PartitionStatus) bool { return p.ID == partition && !p.Healthy })
@@ -319,6 +324,11 @@ func (c traceCore) Write(entry zapcore.Entry, fields []zap.Field) error {
 	}
 	delete(values.Fields, "owner")
 	c.w.scenario.ledger.Note(fmt.Sprintf("  %s logs: %s %v", c.w.Name, entry.Message, values.Fields))
+	if length, timed := values.Fields["for"].(time.Duration); timed && values.Fields["member"] != nil {
+		if until, last := time.Now().Add(length), c.w.imposed.Load(); last == nil || until.After(*last) {
+			c.w.imposed.Store(&until)
+		}
+	}
 	partition, _ := values.Fields["partition"].(string)
 	if !deserved && (!strings.HasPrefix(entry.Message, "still waiting for work in hand") || !c.w.failsLately(partition)) {
 		c.w.scenario.watch.Warned(c.w.Name, partition, entry.Message)

@@ -56,8 +56,6 @@ type attempt[P any] struct {
 	timedOut    atomic.Bool
 	lateSuccess atomic.Bool
 	result      chan error
-	// givenUp says that the event gets no more attempts. It is under the lock, and set on the first.
-	givenUp bool
 }
 
 // runAsync returns when delivery has stopped and the events have their results, or can no longer be saved.
@@ -135,15 +133,11 @@ func (at *attempt[P]) done(err error) {
 	}
 }
 
-// succeedLate finishes an event that was given up. Any other is finished by its next attempt.
+// succeedLate finishes the event at once, since its retry may be waiting for longer than a handoff does.
 func (at *attempt[P]) succeedLate() {
-	a := at.async
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if !at.lateSuccess.Swap(true) && at.givenUp {
-		a.tenure.Lift(at.sequence)
-		a.tenure.Finish(at.sequence)
-	}
+	at.lateSuccess.Store(true)
+	at.async.tenure.Lift(at.sequence)
+	at.async.tenure.Finish(at.sequence)
 }
 
 // crashed takes a panic of the handler, which is the result unless it had given one.
@@ -200,7 +194,7 @@ func (a *async[P]) retry(first *attempt[P], err error) {
 	if a.over {
 		return
 	}
-	t := task{name: "the handler", events: []int64{first.sequence}, overtaken: a.overtaken, speaks: first.speaks, succeeded: first.lateSuccess.Load, call: first.again}
+	t := task{name: "the handler", events: []int64{first.sequence}, overtaken: a.overtaken, speaks: first.speaks, call: first.again}
 	a.retrying.Go(func() {
 		finished := a.settle(t, a.judge(err))
 		a.mu.Lock()
@@ -208,7 +202,7 @@ func (a *async[P]) retry(first *attempt[P], err error) {
 			a.tenure.Lift(first.sequence)
 			finished = true
 		} else if !finished {
-			a.abandoned, first.givenUp = min(a.abandoned, first.sequence), true
+			a.abandoned = min(a.abandoned, first.sequence)
 		}
 		if a.speaker == first.sequence {
 			a.speaker = none
@@ -235,11 +229,12 @@ func (at *attempt[P]) speaks(last bool) bool {
 // again makes a further attempt, and waits for its result.
 func (at *attempt[P]) again() error {
 	a := at.async
-	if at.lateSuccess.Load() {
-		return nil
+	event := a.tenure.Again(at.sequence)
+	if event == nil {
+		return nil // an earlier attempt has succeeded after all
 	}
 	next := &attempt[P]{async: a, sequence: at.sequence, first: at, result: make(chan error, 1)}
-	if err := isolate(func() error { return next.start(a.tenure.Again(at.sequence)) }); err != nil {
+	if err := isolate(func() error { return next.start(event) }); err != nil {
 		next.crashed(err)
 	}
 	select {

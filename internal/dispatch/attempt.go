@@ -28,8 +28,6 @@ type task struct {
 	overtaken func(sequence int64) bool
 	// speaks, if set, decides logged, where many tasks fail for one fault.
 	speaks func(last bool) bool
-	// succeeded, if set, reports whether a call that was given up has succeeded after all.
-	succeeded func() bool
 	// relentless is tried again even after a permanent error.
 	relentless bool
 	stacks     stacks
@@ -200,9 +198,6 @@ func (w *worker[P]) settle(t task, err error) bool {
 func (w *worker[P]) deadLettering(failed task, cause error) task {
 	sequence, calls, declined := failed.events[0], 0, error(nil)
 	return task{name: "DeadLetter", events: failed.events, overtaken: failed.overtaken, speaks: failed.speaks, stacks: failed.stacks, relentless: true, call: func() error {
-		if failed.succeeded != nil && failed.succeeded() {
-			return nil
-		}
 		if (declined != nil || calls >= 2) && !w.Permanent(cause) {
 			if cause = w.try(failed); cause == nil || errors.Is(cause, errAbandoned) {
 				return cause
@@ -211,12 +206,15 @@ func (w *worker[P]) deadLettering(failed task, cause error) task {
 				return errAbandoned
 			}
 		}
+		event := w.tenure.Again(sequence)
+		if event == nil {
+			return nil // an attempt that had timed out has succeeded after all
+		}
 		w.logStack(failed, cause)
 		if declined = w.decline(failed, cause); declined != nil {
 			return declined
 		}
 		calls++
-		event := w.tenure.Again(sequence)
 		err := w.limit(w.ctx, "DeadLetter", sequence, func(ctx context.Context) error { return w.Options.DeadLetter(ctx, w.partition, event, cause) })
 		if wraps(err, cause) {
 			return withoutStack(err)

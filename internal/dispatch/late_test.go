@@ -84,3 +84,13 @@ func TestALateSuccessCountsIfAHandoffComesBeforeTheRetry(t *testing.T) {
 		}
 	})
 }
+
+func TestALateSuccessCountsWithoutWaitingForTheRetry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, calls := startAsync(t)
+		done := <-calls
+		time.Sleep(2 * time.Second)
+		done(nil)
+		r.wantAfter(t, 0, 0, records.Receiving)
+	})
+}

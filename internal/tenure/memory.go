@@ -99,12 +99,15 @@ func (s *eventQueue) discard() {
 	s.events.slots, s.Buffered = s.events.slots[:s.events.head+s.given], 0
 }
 
-// Again returns an event as it arrived. A handler must have been given it, and not marked it.
+// Again returns an event that a handler was given as it arrived, or nil if it is finished.
 func (t *Tenure) Again(sequence int64) *broker.Event {
 	b := t.buffer
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.cursor.events.inHand(sequence).Event()
+	if e := b.cursor.events.inHand(sequence); e != nil && e.size > 0 {
+		return e.Event()
+	}
+	return nil
 }
 
 func (b *buffer) used() int64 {
