@@ -22,7 +22,7 @@ func (d Describer) Blame(what string, err error, events ...int64) error {
 	if shown == "" {
 		shown = kindOf(err) + " (see the worker's log)"
 	}
-	return &tenure.AppError{What: what, Err: err, Shown: shown, Events: events}
+	return &tenure.AppError{What: what, Err: err, Shown: shown, Events: slices.Clone(events)}
 }
 
 // kindOf says what sort of failure err is, with none of its text.
