@@ -4,7 +4,6 @@ package integration
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"sync"
@@ -48,9 +47,7 @@ func buildProgram(t *testing.T, name string, compile func(t *testing.T, program 
 // readmeWorker is the first Go block of the README, which prints each body.
 func readmeWorker(t *testing.T, program string) {
 	sh := docsModule(t)
-	readme, err := os.ReadFile(filepath.Join(testrig.Root(t), "README.md"))
-	testrig.Check(t, err)
-	sh.write("main.go", string(goBlock.FindSubmatch(readme)[1]))
+	sh.write("main.go", goBlock.FindStringSubmatch(readPage(t, "README.md"))[1])
 	sh.run("go", "build", "-buildvcs=false", "-o", program, ".")
 }
 

@@ -2,6 +2,7 @@ package integration
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -17,6 +18,41 @@ var (
 	testFile = regexp.MustCompile(`(?m)^\s*(package \w+_test$|func Test)`)
 	program  = regexp.MustCompile(`(?m)^\s*package main$`)
 )
+
+// readPage takes a path from the repository's root.
+func readPage(t *testing.T, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(testrig.Root(t), name))
+	testrig.Check(t, err)
+	return strings.ReplaceAll(string(text), "\r\n", "\n")
+}
+
+// allPages returns the text of each page of the manual and of the repository's root, by its path.
+func allPages(t *testing.T) map[string]string {
+	t.Helper()
+	pages := map[string]string{}
+	for _, pattern := range []string{"*.md", "docs/*.md"} {
+		names, err := fs.Glob(os.DirFS(testrig.Root(t)), pattern)
+		testrig.Check(t, err)
+		for _, name := range names {
+			pages[name] = readPage(t, name)
+		}
+	}
+	return pages
+}
+
+// blockUnder returns the first block in a language after a heading of a page.
+func blockUnder(t *testing.T, page, heading, language string) string {
+	t.Helper()
+	_, section, _ := strings.Cut(readPage(t, page), "\n## "+heading+"\n")
+	section, _, _ = strings.Cut(section, "\n## ")
+	_, block, found := strings.Cut(section, "\n```"+language+"\n")
+	if !found {
+		t.Fatalf("%s has no %s block under %q", page, language, heading)
+	}
+	block, _, _ = strings.Cut(block, "```")
+	return block
+}
 
 // docsModule is a user's module with the same requirements as Baton, and Baton.
 func docsModule(t *testing.T) shell {
@@ -58,16 +94,9 @@ func (s shell) compile() (string, error) {
 
 func TestEveryGoBlockInTheDocsCompiles(t *testing.T) {
 	t.Parallel()
-	root, sh := testrig.Root(t), docsModule(t)
-	pages, err := filepath.Glob(filepath.Join(root, "docs", "*.md"))
-	testrig.Check(t, err)
-	blocks := 0
-	for _, page := range append(pages, filepath.Join(root, "README.md")) {
-		text, err := os.ReadFile(page)
-		if err != nil {
-			t.Error(err)
-		}
-		blocks += sh.addBlocks(filepath.Base(page), strings.ReplaceAll(string(text), "\r\n", "\n"))
+	sh, blocks := docsModule(t), 0
+	for name, text := range allPages(t) {
+		blocks += sh.addBlocks(filepath.Base(name), text)
 	}
 	if output, err := sh.compile(); err != nil || blocks == 0 {
 		t.Fatalf("compiling %d blocks: %v\n%s", blocks, err, output)
@@ -99,11 +128,9 @@ func TestTheReleasedManualsExamplesStillCompile(t *testing.T) {
 var codeLink = regexp.MustCompile("\\[`(?:(\\w+)\\.)?(\\w+)`\\]\\(\\.\\./([\\w/]+\\.go)\\)")
 
 func TestTheArchitecturesLinksLeadToWhatTheyName(t *testing.T) {
-	root := testrig.Root(t)
-	page, err := os.ReadFile(filepath.Join(root, "docs", "architecture.md"))
-	testrig.Check(t, err)
-	links := codeLink.FindAllStringSubmatch(string(page), -1)
-	if all := strings.Count(string(page), ".go)"); len(links) != all || all == 0 {
+	root, page := testrig.Root(t), readPage(t, "docs/architecture.md")
+	links := codeLink.FindAllStringSubmatch(page, -1)
+	if all := strings.Count(page, ".go)"); len(links) != all || all == 0 {
 		t.Errorf("%d of the %d links to code name a declaration", len(links), all)
 	}
 	for _, link := range links {

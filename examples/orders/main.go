@@ -1,5 +1,5 @@
 // Orders keeps a total for each customer in PostgreSQL, and counts each order exactly once,
-// however many instances run and however they end. docs/postgres.md shows how to try it.
+// however many instances run and however they end. docs/handlers.md shows how to run such a worker.
 package main
 
 import (
