@@ -149,14 +149,19 @@ func (w *worker[P]) overcome(from source, t task, attempts int, err error) bool 
 	}
 	w.report(t, err)
 	middle := len(events) / 2
-	for _, half := range [][]int64{events[:middle], events[middle:]} {
-		part := w.handling(from, half)
-		part.stacks = t.stacks
-		if w.tenure.Delivering().Err() != nil && !part.worthFinishing() || !w.overcome(from, part, 1, w.try(part)) {
-			return false
-		}
+	return w.handlePart(from, events[:middle], 1, t.stacks) && w.handlePart(from, events[middle:], 1, t.stacks)
+}
+
+// handlePart gives part of a batch to the handler in a call of its own, and reports whether those
+// events get finished. Once delivery has stopped, it leaves them to the next owner unless that
+// would repeat later events.
+func (w *worker[P]) handlePart(from source, events []int64, attempts int, logged stacks) bool {
+	part := w.handling(from, events)
+	part.stacks = logged
+	if w.tenure.Delivering().Err() != nil && !part.worthFinishing() {
+		return false
 	}
-	return true
+	return w.overcome(from, part, attempts, w.try(part))
 }
 
 // repeat goes on from a first attempt whose result was err, and returns the result

@@ -29,8 +29,7 @@ func partlyDone(err error) bool {
 func (w *worker[P]) handleRest(from source, events []int64, done int) bool {
 	from.finish(done)
 	for next := range slices.Chunk(events[done:], max(done, (len(events)-done+1)/2)) {
-		part := w.handling(from, next)
-		if w.tenure.Delivering().Err() != nil && !part.worthFinishing() || !w.overcome(from, part, w.Options.MaxAttempts, w.try(part)) {
+		if !w.handlePart(from, next, w.Options.MaxAttempts, stacks{}) {
 			return false
 		}
 	}
