@@ -261,12 +261,14 @@ func (w *worker[P]) insist(t task, backoff retry.Backoff, err error) bool {
 			return false
 		}
 		last := w.Permanent(err) && !t.relentless
+		failure := w.failure(t, err) // built once, since it calls the application's DescribeError
 		if !told && t.logged(last) {
 			told = true
-			w.log.Error("the partition is held: "+t.blame(err).name+" keeps failing, and nothing is skipped; "+t.advice(last), zap.Error(w.failure(t, err)))
+			w.log.Error("the partition is held: "+t.blame(err).name+" keeps failing, and nothing is skipped; "+t.advice(last), zap.Error(failure))
 		}
-		w.report(t, err)
-		w.tenure.Hold(sequence, w.failure(t, err))
+		w.tenure.Report(failure)
+		w.logStack(t.blame(err), err)
+		w.tenure.Hold(sequence, failure)
 		if last {
 			return false
 		}
