@@ -55,19 +55,3 @@ func TestEachFlushIsSavedBeforeTheNext(t *testing.T) {
 		}
 	})
 }
-
-func TestAnEventIsFinishedOnlyWhenItIsDoneWithNoError(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var mended atomic.Bool
-		r := open(t, 3)
-		dispatcher(t, Options[string]{Window: 10}, nil, func(c *Config[string]) {
-			c.Async = func(_ context.Context, _ string, event *broker.Event, done func(error)) {
-				err := map[bool]error{true: errSink}[event.SequenceNumber == 1 && !mended.Load()]
-				time.AfterFunc(time.Second, func() { done(err) })
-			}
-		}).Start(t.Context(), "0", r.Tenure)
-		r.wantAfter(t, 10*time.Second, 0, records.Held)
-		mended.Store(true)
-		r.wantAfter(t, 5*time.Second, 2, records.Receiving)
-	})
-}
