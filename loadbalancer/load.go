@@ -69,7 +69,8 @@ func byLoad(view View) Plan {
 // No instance can do better than the bound: the mean load for each unit of capacity,
 // or the heaviest partition. While the busiest is over 15% above that, it makes the moves or
 // swaps that relieve it most, if they gain 5%. It also gives to an instance that has
-// under half the mean. If it can do neither, the next busiest tries. Each round lowers a peak, so under a steady load moves end.
+// under half the mean. If it can do neither, the next busiest tries. Each round lowers a peak,
+// so under a steady load moves end.
 func Assign(view View, loads Loads) map[string]string {
 	var carriers []*carrier
 	byID := map[string]*carrier{}

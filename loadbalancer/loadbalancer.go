@@ -1,9 +1,3 @@
-// Package loadbalancer decides, from one view of a consumer group, which
-// partitions an instance should claim and which it should give up.
-//
-// [Decide] is a pure function. Every instance runs it on its own view, and instances
-// with the same view reach plans that fit together. They share by count, or by the load
-// that a [Meter] measures.
 package loadbalancer
 
 import "slices"

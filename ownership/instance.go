@@ -1,9 +1,3 @@
-// Package ownership is the protocol by which the instances of a fleet share a hub's
-// partitions: leases, claims, hints, and the plan of who takes and gives what. Instances
-// never talk to each other. They read and write records, each by compare-and-swap.
-//
-// A processor takes part as an [Instance], and an operator's command as a [Visitor].
-// Applications use packages processor and admin, and have no need to call this one.
 package ownership
 
 import (

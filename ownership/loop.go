@@ -59,6 +59,7 @@ func (l *loop) turn() time.Duration {
 	}
 	trouble := errors.Join(err, l.member.heartbeatErr(), view.Trouble)
 	f.view, f.unlisted, f.storeFails, f.took, f.known = view, err != nil, trouble != nil, time.Since(began), hub.Partitions
+	// The instance remembers the checkpoints of each listing, to put them back if the store loses them.
 	l.tenures.Review(l.life, view.Checkpoints)
 	if l.noteTurn(trouble); !l.proven && l.isSetup(trouble) {
 		l.fail(trouble)

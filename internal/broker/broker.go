@@ -1,6 +1,3 @@
-// Package broker is the only code that reads from Event Hubs. It is a small client on
-// go-amqp, behind an interface that tests can also implement in memory. It has never run on
-// Azure, so it sends what the official SDK sends, and a test compares the two.
 package broker
 
 import (

@@ -1,8 +1,3 @@
-// Package dispatch calls an application's handler and hooks for the events of each
-// tenure: in batches, again after a failure, and concurrently within a window.
-//
-// The type parameter P is how the application is told of a partition. It is only
-// passed on, and lets package processor declare the public types.
 package dispatch
 
 import (

@@ -1,6 +1,3 @@
-// Package records gives meaning to what a consumer group keeps in the store:
-// members, ownerships, checkpoints and suspensions. It is the one place that knows the stored
-// format, which every later release must still read.
 package records
 
 import (

@@ -12,7 +12,9 @@ import (
 // First, which outlasts the slowest routine that would meet it again.
 const maxSpacings, quietSpacings = 64, 6
 
-// Spacing thins out reports of a fault that lasts. It is safe for concurrent use.
+// Spacing thins out reports of a fault that lasts. At the default timings, a processor repeats
+// a warning after 10 s, and at doubling intervals up to 11 minutes. For a stall they are three
+// times as long. It is safe for concurrent use.
 type Spacing struct {
 	// First is the pause after a first report, which doubles with each one.
 	First time.Duration

@@ -1,8 +1,3 @@
-// Package tenure reads one partition for one tenure, the stretch between a claim and its
-// release or loss, and judges the partition's condition.
-//
-// An application sees a [Tenure] as a partitionclient.Client, which has only the methods
-// that are meant for it, and documents them.
 package tenure
 
 import (

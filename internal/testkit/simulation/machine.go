@@ -1,6 +1,3 @@
-// Package simulation is a world for production code to run in under virtual time
-// (testing/synctest): a hub, a store, machines that freeze and crash, and a ledger
-// that judges the outcome. It imports nothing that it judges.
 package simulation
 
 import (
