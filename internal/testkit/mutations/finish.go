@@ -6,7 +6,7 @@ import "github.com/ehbaton/baton/internal/testkit/simulation"
 var finishMutations = []mutation{
 	{
 		name: "the checkpoint passes an unfinished event",
-		rule: "The checkpoint is the end of the finished events that it begins with",
+		rule: "The mark is the last event that is finished together with all before it",
 		edits: []edit{{"internal/tenure/ledger.go",
 			"entries[i].finished, entries[i].time = true, nil",
 			"for j := range i + 1 {\nentries[j].finished = true\n}"}},
@@ -28,7 +28,7 @@ var finishMutations = []mutation{
 	},
 	{
 		name: "a mark that goes back is ignored",
-		rule: "A mark that goes back to an unmarked event takes back every unsaved mark that passed one",
+		rule: "It takes back every unsaved mark that passed over one",
 		edits: []edit{{"internal/tenure/finish.go",
 			"c.ledger.skips(event)",
 			"false"}},
@@ -60,7 +60,7 @@ var finishMutations = []mutation{
 	},
 	{
 		name: "a failed acknowledgement finishes its event",
-		rule: "a checkpoint never passes unfinished work",
+		rule: "An event is finished only when its handler has succeeded or DeadLetter has taken it",
 		edits: []edit{{"internal/dispatch/async.go",
 			"\tcase err == nil:\n\t\ta.conclude",
 			"\tcase true:\n\t\ta.conclude"}},

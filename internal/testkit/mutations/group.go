@@ -6,7 +6,7 @@ import "github.com/ehbaton/baton/internal/testkit/simulation"
 var groupMutations = []mutation{
 	{
 		name: "no checkpoint fence",
-		rule: "every write is a compare-and-swap",
+		rule: "Every write is conditional on the version in the value given",
 		edits: []edit{{"internal/records/group.go",
 			"\tc.Version, written, err = g.put(",
 			"\tif stored, err := g.Checkpoint(ctx, c.Partition); err == nil {\nc.ETag = stored.ETag\n}\n\tc.Version, written, err = g.put("}},
@@ -15,7 +15,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "no lease check",
-		rule: "Delivery needs a heartbeat acknowledged within nine tenths of the lease",
+		rule: "only for nine tenths of the lease after it sent a heartbeat",
 		edits: []edit{{"ownership/lease.go",
 			"int64(time.Since(m.born)) < m.deliverUntil.Load()",
 			"m.deliverUntil.Load() != 0"}},
@@ -24,7 +24,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "the lease is timed from a heartbeat's reply",
-		rule: "Delivery needs a heartbeat acknowledged within nine tenths of the lease",
+		rule: "only for nine tenths of the lease after it sent a heartbeat",
 		edits: []edit{{"ownership/member.go",
 			"m.renewed(sent)",
 			"m.renewed(time.Now())"}},
@@ -61,7 +61,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "a listing from before a pause ends it",
-		rule: "After a pause, delivery resumes only once a heartbeat has landed and the ownerships are confirmed",
+		rule: "resumes only once a heartbeat has landed and the ownerships are confirmed",
 		edits: []edit{{"ownership/lease.go",
 			"view.streak != m.currentStreak()",
 			"m.currentStreak() == 0"}},
@@ -69,7 +69,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "Shutdown does not stop the clients at once",
-		rule: "Delivery stops at once, buffered events included",
+		rule: "A shutdown ends every keeper's context at once",
 		edits: []edit{{"ownership/loop.go",
 			"context.WithCancelCause(l.life)",
 			"context.WithCancelCause(context.WithoutCancel(l.life))\ncontext.AfterFunc(l.life, func() {\ntime.Sleep(time.Second)\nk.stop(tenure.ErrShutdown)\n})"}},
@@ -77,7 +77,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "Close does not wait for the stop path",
-		rule: "take one path for each partition",
+		rule: "Close is Shutdown, and then",
 		edits: []edit{{"processor/processor.go",
 			"\terr := p.Shutdown(ctx)\n",
 			"\tvar err error\n\tp.stop(nil)\n"}},
@@ -85,7 +85,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "a release overwrites another owner",
-		rule: "The ownership is then released with its stored ETag, if it still names this instance",
+		rule: "is made only if the record still names this member",
 		edits: []edit{{"ownership/claim.go",
 			"err != nil || stored.Exists() && stored.Owner != c.member.id",
 			"err != nil"}},
@@ -114,7 +114,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "an unsaved checkpoint is not reported",
-		rule: "and reports a failure",
+		rule: "The error reports final checkpoints that could not be saved",
 		edits: []edit{{"processor/processor.go",
 			"return p.unsaved",
 			"return nil"}},
@@ -136,7 +136,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "an ownership is written whatever its version",
-		rule: "every write is a compare-and-swap",
+		rule: "Every write is conditional on the version in the value given",
 		edits: []edit{{"internal/records/group.go",
 			"\to.Version, written, err = g.put(",
 			"\tif stored, err := g.Ownership(ctx, o.Partition); err == nil {\no.ETag = stored.ETag\n}\n\to.Version, written, err = g.put("}},
@@ -144,7 +144,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "a member is deleted whatever its version",
-		rule: "A peer expels it by deleting the record with its ETag",
+		rule: "deletes a member record only with its ETag",
 		edits: []edit{{"internal/records/group.go",
 			"return g.delete(ctx, memberFolder,",
 			"m, _ = g.Member(ctx, m.ID)\nreturn g.delete(ctx, memberFolder,"}},
@@ -168,7 +168,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "delivery lasts for the whole lease",
-		rule: "Delivery needs a heartbeat acknowledged within nine tenths of the lease",
+		rule: "only for nine tenths of the lease after it sent a heartbeat",
 		edits: []edit{{"ownership/lease.go",
 			"m.timings.Lease - m.timings.Lease/10",
 			"m.timings.Lease"}},
@@ -176,7 +176,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "an expelled instance keeps its id",
-		rule: "The owner id ends in a random suffix, new at each joining",
+		rule: "a random suffix that is new at each joining",
 		edits: []edit{{"ownership/instance.go",
 			"s.ownerID = newID(i.config.Name)",
 			""}},
@@ -184,7 +184,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "an ownership that names another is not checked",
-		rule: "After a pause, delivery resumes only once a heartbeat has landed and the ownerships are confirmed",
+		rule: "resumes only once a heartbeat has landed and the ownerships are confirmed",
 		edits: []edit{{"ownership/facts.go",
 			"r.recheck = append(r.recheck, p.ID)",
 			""}},
@@ -200,7 +200,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "an expulsion that lost to a heartbeat counts",
-		rule: "A peer expels it by deleting the record with its ETag",
+		rule: "a late heartbeat and an expulsion cannot both win",
 		edits: []edit{{"ownership/listing.go",
 			"if deleted || err != nil {",
 			"if member.ID != m.id || deleted || err != nil {"}},
@@ -224,7 +224,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "a new group does not look for other readers",
-		rule: "If the hub refuses that, and the store is still empty, the instance fails",
+		rule: "an instance first looks for other readers, and fails if it finds one",
 		edits: []edit{{"ownership/connect.go",
 			"err == nil && !used && !i.config.DisplaceReaders",
 			"used && false"}},
@@ -232,7 +232,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "the look for other readers takes their links",
-		rule: "an instance first attaches with no owner level",
+		rule: "It disturbs no reader: it attaches with no owner level",
 		edits: []edit{{"internal/connect/strangers.go",
 			", Plain: true",
 			""}},
@@ -248,7 +248,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "a listing alone frees a partition",
-		rule: "A listing alone never ends a tenure, frees a partition",
+		rule: "a listing alone never ends a tenure, frees a partition",
 		edits: []edit{{"ownership/roster.go",
 			"case r.gone[id]:",
 			"case true:"}},
@@ -256,7 +256,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "a listing alone ends a tenure",
-		rule: "A listing alone never ends a tenure, frees a partition",
+		rule: "a listing alone never ends a tenure, frees a partition",
 		edits: []edit{{"ownership/loop.go",
 			"t.Recheck()",
 			"t.Lose()"}},
@@ -264,7 +264,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "a vanished ownership is free at once",
-		rule: "An owner recreates a record that has vanished, and gets a lease to do so",
+		rule: "its peers give it a lease to do so",
 		edits: []edit{{"ownership/roster.go",
 			"p.Owner = unknownOwner",
 			""}},
@@ -272,7 +272,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "a vanished ownership is not recreated",
-		rule: "An owner recreates a record that has vanished",
+		rule: "An owner recreates an ownership record that has vanished",
 		edits: []edit{{"ownership/claim.go",
 			"!owned || c.record.Exists()",
 			"true"}},
@@ -280,7 +280,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "a refused look for other readers is ignored",
-		rule: "If the hub refuses that, and the store is still empty, the instance fails",
+		rule: "is reading the partitions although the store showed none",
 		edits: []edit{{"internal/connect/strangers.go",
 			"return ErrStrangers",
 			"return nil"}},
@@ -288,7 +288,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "an epoch ignores the ownership's",
-		rule: "A claim's epoch is above the ownership's and the checkpoint's",
+		rule: "The epoch is above the ownership's and the checkpoint's",
 		edits: []edit{{"ownership/roster.go",
 			"record.Epoch+1, ",
 			""}, {"ownership/listing.go",
@@ -298,7 +298,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "an epoch ignores the checkpoint's",
-		rule: "A claim's epoch is above the ownership's and the checkpoint's",
+		rule: "The epoch is above the ownership's and the checkpoint's",
 		edits: []edit{{"ownership/roster.go",
 			"fenced+1, ",
 			""}},
@@ -314,7 +314,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "a partition is released as soon as delivery stops",
-		rule: "A deploy or a scale-out repeats no event",
+		rule: "releases the ownership only when the tenure has finished its work and saved",
 		edits: []edit{{"ownership/keeper.go",
 			"\tvar refresher sync.WaitGroup\n",
 			"context.AfterFunc(k.ctx, func() { _ = claim.release(context.Background()) })\nvar refresher sync.WaitGroup\n"}},
@@ -330,7 +330,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "Run hides an unsaved checkpoint",
-		rule: "and reports a failure",
+		rule: "with the final checkpoints that could not be saved",
 		edits: []edit{{"ownership/instance.go",
 			"return errors.Join(i.read().unsaved...)",
 			"return errors.Join()"}},
@@ -338,7 +338,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "listed checkpoints are not remembered",
-		rule: "from its own tenures and from listings",
+		rule: "remembers the checkpoints of each listing",
 		edits: []edit{{"ownership/loop.go",
 			"l.tenures.Review(l.life, view.Checkpoints)",
 			""}},
@@ -346,7 +346,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "a probe shows the application's text",
-		rule: "The text of your errors reaches neither the store nor a probe's reply",
+		rule: "leaves out the application's text",
 		edits: []edit{{"processor/health.go",
 			"tenure.PublicLine(partition.LastError)",
 			"partition.LastError.Error()"}},

@@ -6,7 +6,7 @@ import "github.com/ehbaton/baton/internal/testkit/simulation"
 var handlerMutations = []mutation{
 	{
 		name: "no order within a key",
-		rule: "Events come in order within a tenure, or in order per key",
+		rule: "in order for each key in a window",
 		edits: []edit{{"internal/dispatch/window.go",
 			"case c == nil:",
 			"case true:"}},
@@ -23,7 +23,7 @@ var handlerMutations = []mutation{
 	},
 	{
 		name: "a declined error is dead-lettered",
-		rule: "a checkpoint never passes unfinished work",
+		rule: "An event is finished only when its handler has succeeded or DeadLetter has taken it",
 		edits: []edit{{"internal/dispatch/attempt.go",
 			"declined = w.decline(failed, cause); declined != nil",
 			"declined = w.decline(failed, cause); false"}},
@@ -31,7 +31,7 @@ var handlerMutations = []mutation{
 	},
 	{
 		name: "a call is left behind at its timeout",
-		rule: "Events come in order within a tenure, or in order per key",
+		rule: "the worker waits for it even after its timeout",
 		edits: []edit{{"internal/dispatch/call.go",
 			"return w.orTimeout(ctx, call(ctx))",
 			"result := make(chan error, 1); go func() { result <- call(ctx) }(); var err error; select { case err = <-result: case <-ctx.Done(): err = ctx.Err() }; return err"}},
@@ -46,7 +46,7 @@ var handlerMutations = []mutation{
 	},
 	{
 		name: "a first call ignores the lease",
-		rule: "This is checked at each receive and before each handler call",
+		rule: "the lease is checked again before each handler call, retries included",
 		edits: []edit{{"internal/dispatch/worker.go",
 			"len(events) > 0 && w.tenure.AwaitLease()",
 			"len(events) > 0"}},
@@ -54,7 +54,7 @@ var handlerMutations = []mutation{
 	},
 	{
 		name: "a retry ignores the lease",
-		rule: "This is checked at each receive and before each handler call",
+		rule: "the lease is checked again before each handler call, retries included",
 		edits: []edit{{"internal/dispatch/attempt.go",
 			"\tif !w.tenure.AwaitLease() {\n\t\treturn errAbandoned\n\t}\n\treturn w.judge",
 			"\treturn w.judge"}},
@@ -62,7 +62,7 @@ var handlerMutations = []mutation{
 	},
 	{
 		name: "a tenure does not wait for the last one's calls",
-		rule: "a tenure also waits for the calls of the last one in its process",
+		rule: "a tenure waits for the calls of the last one in its process",
 		edits: []edit{{"internal/dispatch/dispatch.go",
 			"d.partitions[id] == nil",
 			"true"}},
@@ -70,7 +70,7 @@ var handlerMutations = []mutation{
 	},
 	{
 		name: "the window's mark passes an unfinished event",
-		rule: "a checkpoint never passes unfinished work",
+		rule: "An event is finished only when its handler has succeeded or DeadLetter has taken it",
 		edits: []edit{{"internal/dispatch/window.go",
 			"tenure.Finish(s.sequence)",
 			"tenure.FinishThrough(s.sequence)"}},
@@ -78,7 +78,7 @@ var handlerMutations = []mutation{
 	},
 	{
 		name: "an abandoned event counts as finished",
-		rule: "a checkpoint never passes unfinished work",
+		rule: "An event is finished only when its handler has succeeded or DeadLetter has taken it",
 		edits: []edit{{"internal/dispatch/attempt.go",
 			"if !w.settle(t, err) {",
 			"if !w.settle(t, err) && false {"}},
@@ -86,7 +86,7 @@ var handlerMutations = []mutation{
 	},
 	{
 		name: "a failed dead letter counts",
-		rule: "a checkpoint never passes unfinished work",
+		rule: "An event is finished only when its handler has succeeded or DeadLetter has taken it",
 		edits: []edit{{"internal/dispatch/attempt.go",
 			"} else if err != nil {",
 			"} else if false {"}},
@@ -94,7 +94,7 @@ var handlerMutations = []mutation{
 	},
 	{
 		name: "a stop leaves overtaken events",
-		rule: "A deploy or a scale-out repeats no event",
+		rule: "overtaken events are still handled",
 		edits: []edit{{"internal/dispatch/window.go",
 			"stopped && !w.overtaken((*from)[0].sequence)",
 			"stopped"}},
@@ -102,7 +102,7 @@ var handlerMutations = []mutation{
 	},
 	{
 		name: "a handler's error is not marked as the application's",
-		rule: "The text of your errors reaches neither the store nor a probe's reply",
+		rule: "its text reaches neither the store nor a probe's reply",
 		edits: []edit{{"internal/dispatch/attempt.go",
 			"w.Describe.Blame(what, err, t.events...)",
 			"fmt.Errorf(\"%s: %w\", what, err)"}},

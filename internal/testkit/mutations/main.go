@@ -1,7 +1,3 @@
-// Command mutations shows that the tests can fail. It breaks one behaviour at a
-// time, in a build overlay that leaves the files alone, and requires the named
-// test to notice. Run it from the root of the module. Arguments select the
-// mutations whose names contain one of them.
 package main
 
 import (
@@ -27,7 +23,8 @@ var all = slices.Concat(groupMutations, operatorMutations, tenureMutations, hand
 
 type mutation struct {
 	name string
-	// rule quotes a few words of the rule of safety in docs/guarantees.md that it breaks, if any.
+	// rule quotes a few words of the rule of safety that it breaks, if any. They are from the
+	// comments of the package that its first edit changes.
 	rule  string
 	edits []edit
 	// test must fail with complaint in its output.

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"go/parser"
+	"go/token"
 	"os"
 	"path"
 	"path/filepath"
@@ -29,18 +31,59 @@ func TestEveryMutationStillApplies(t *testing.T) {
 	}
 }
 
-func TestEveryRuleIsInTheGuaranteesAndTestedWhereItsCodeIs(t *testing.T) {
+func TestEveryRuleIsStatedAndTestedWhereItsCodeIs(t *testing.T) {
 	t.Chdir("../../..")
-	guarantees, _, _ := strings.Cut(read(t, "docs/guarantees.md"), "## How it is checked")
-	guarantees = strings.Join(strings.Fields(guarantees), " ")
+	comments := map[string]string{} // by package
 	for _, m := range all {
-		if !strings.Contains(guarantees, m.rule) {
-			t.Errorf("%s: docs/guarantees.md no longer says %q", m.name, m.rule)
+		if m.rule == "" {
+			continue
 		}
-		if home := path.Dir(m.edits[0].file); m.rule != "" && m.dir() != home {
+		home := path.Dir(m.edits[0].file)
+		if comments[home] == "" {
+			comments[home] = commentsOf(t, home)
+		}
+		if !strings.Contains(comments[home], m.rule) {
+			t.Errorf("%s: the comments of %s no longer say %q", m.name, home, m.rule)
+		}
+		if m.dir() != home {
 			t.Errorf("%s: its test is in %s, and its code in %s", m.name, m.dir(), home)
 		}
 	}
+}
+
+func TestWordsInCodeOrInATestStateNoRule(t *testing.T) {
+	dir := t.TempDir()
+	for name, source := range map[string]string{
+		"a.go":      "package a\n\n// A rule may\n// span lines.\nconst text = `words in code`\n",
+		"a_test.go": "package a\n\n// Words in a test.\n",
+	} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(source), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got := commentsOf(t, dir); got != "A rule may span lines." {
+		t.Errorf("the comments are %q", got)
+	}
+}
+
+// commentsOf returns the comments of a package outside its tests, each on a line of its own.
+func commentsOf(t *testing.T, dir string) string {
+	t.Helper()
+	var comments []string
+	files, _ := filepath.Glob(filepath.Join(dir, "*.go"))
+	for _, name := range files {
+		if strings.HasSuffix(name, "_test.go") {
+			continue
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.ParseComments|parser.SkipObjectResolution)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, comment := range file.Comments {
+			comments = append(comments, strings.Join(strings.Fields(comment.Text()), " "))
+		}
+	}
+	return strings.Join(comments, "\n")
 }
 
 func read(t *testing.T, file string) string {

@@ -6,7 +6,7 @@ import "github.com/ehbaton/baton/internal/testkit/simulation"
 var operatorMutations = []mutation{
 	{
 		name: "suspend does not wait for the owner",
-		rule: "Once `suspend` succeeds, the checkpoint is saved and nothing more is delivered",
+		rule: "their owners have saved their checkpoints and nothing more is delivered",
 		edits: []edit{{"admin/suspend.go",
 			"\tv := g.watch(",
 			"\tif err == nil {\nreturn suspended, nil\n}\nv := g.watch("}},
@@ -15,7 +15,7 @@ var operatorMutations = []mutation{
 	},
 	{
 		name: "a killed command's suspension stands",
-		rule: "Its suspension is void once it is expelled",
+		rule: "its suspension is void once it is expelled",
 		edits: []edit{{"ownership/roster.go",
 			"named(suspension.Holder)",
 			"_ = suspension"}},
@@ -24,7 +24,7 @@ var operatorMutations = []mutation{
 	},
 	{
 		name: "a claim trusts its listing about suspensions",
-		rule: "An owner reads the suspension after its claim has landed",
+		rule: "An owner reads the partition's suspension after its claim has landed",
 		edits: []edit{{"internal/tenure/lifecycle.go",
 			"; suspended {",
 			"; suspended && false {"}},
@@ -32,7 +32,7 @@ var operatorMutations = []mutation{
 	},
 	{
 		name: "an owner keeps a suspended partition",
-		rule: "An owner gives a suspended partition up by the usual",
+		rule: "An owner gives a suspended partition up as in a handoff",
 		edits: []edit{{"ownership/loop.go",
 			"keepers[id].stop(tenure.ErrSuspended)",
 			"_ = id"}},
@@ -48,7 +48,7 @@ var operatorMutations = []mutation{
 	},
 	{
 		name: "a command claims a partition that has an owner",
-		rule: "two commands cannot both own a partition",
+		rule: "Two commands therefore cannot both own a partition",
 		edits: []edit{{"ownership/visitor.go",
 			"(p.Owner == \"\" || p.Owner == v.member.id)",
 			"true"}},
@@ -56,7 +56,7 @@ var operatorMutations = []mutation{
 	},
 	{
 		name: "suspend trusts its listing about owners",
-		rule: "A command reads the ownership after the suspension has",
+		rule: "Whoever claims after this read sees the suspension",
 		edits: []edit{{"admin/suspend.go",
 			"return g.free(ctx, snapshot, partitions)",
 			"return true, nil"}},
@@ -64,7 +64,7 @@ var operatorMutations = []mutation{
 	},
 	{
 		name: "a command leaves an expired member in the group",
-		rule: "and expels an owner that has expired",
+		rule: "so that a frozen one cannot wake as an owner",
 		edits: []edit{{"admin/visit.go",
 			" && len(snapshot.Members) == 0",
 			""}},
@@ -72,7 +72,7 @@ var operatorMutations = []mutation{
 	},
 	{
 		name: "suspend hides unsaved work",
-		rule: "Once `suspend` succeeds, the checkpoint is saved and nothing more is delivered",
+		rule: "their owners have saved their checkpoints and nothing more is delivered",
 		edits: []edit{{"admin/suspend.go",
 			"g.checkSaved(ctx, id)",
 			"nil"}},
@@ -80,7 +80,7 @@ var operatorMutations = []mutation{
 	},
 	{
 		name: "suspend succeeds although it was resumed",
-		rule: "Once `suspend` succeeds, the checkpoint is saved and nothing more is delivered",
+		rule: "their owners have saved their checkpoints and nothing more is delivered",
 		edits: []edit{{"admin/suspend.go",
 			"return errResumed",
 			"return nil"}},
@@ -88,7 +88,7 @@ var operatorMutations = []mutation{
 	},
 	{
 		name: "a command ends a standing suspension",
-		rule: "nothing more is delivered until `resume`",
+		rule: "leaves a standing suspension as it is",
 		edits: []edit{{"admin/live.go",
 			"err == nil && s.Holder == v.member.ID()",
 			"err == nil && s.Exists()"}},
@@ -96,7 +96,7 @@ var operatorMutations = []mutation{
 	},
 	{
 		name: "commands ignore an official processor",
-		rule: "No official processor is in the group; otherwise the commands refuse",
+		rule: "while an official processor is in it",
 		edits: []edit{{"admin/admit.go",
 			"len(incapable) > 0",
 			"false"}},
@@ -104,7 +104,7 @@ var operatorMutations = []mutation{
 	},
 	{
 		name: "skip passes every event up to the one named",
-		rule: "`skip` passes one event and no other",
+		rule: "Skip passes exactly one event",
 		edits: []edit{{"admin/skip.go",
 			"case event.SequenceNumber != sequence:",
 			"case false:"}},
@@ -112,7 +112,7 @@ var operatorMutations = []mutation{
 	},
 	{
 		name: "skip does not check again as the owner",
-		rule: "`skip` passes one event and no other",
+		rule: "makes the final check as the partition's owner",
 		edits: []edit{{"admin/skip.go",
 			"result, err := s.find(ctx, peeker{broker: g.broker, partition: partition,",
 			"s.checkpoint.Position = records.Position{SequenceNumber: sequence - 1}\nresult, err := s.find(ctx, peeker{broker: g.broker, partition: partition,"}},
@@ -120,7 +120,7 @@ var operatorMutations = []mutation{
 	},
 	{
 		name: "skip passes expired events",
-		rule: "`skip` passes one event and no other",
+		rule: "It passes no expired event",
 		edits: []edit{{"admin/skip.go",
 			"expired && !reached",
 			"expired && false"}},
@@ -128,7 +128,7 @@ var operatorMutations = []mutation{
 	},
 	{
 		name: "a command's suspension has no holder",
-		rule: "suspends under that member's name, claims, and writes under a new epoch",
+		rule: "Its own ends with this member",
 		edits: []edit{{"admin/live.go",
 			"s.Holder, s.Reason = v.member.ID(), v.reason",
 			"s.Reason = v.reason"}},
@@ -136,7 +136,7 @@ var operatorMutations = []mutation{
 	},
 	{
 		name: "a command keeps the former owner's epoch",
-		rule: "suspends under that member's name, claims, and writes under a new epoch",
+		rule: "Its epoch is above every earlier owner's",
 		edits: []edit{{"admin/execute.go",
 			"\t\twritten, ok, err := v.records",
 			"change.To.Epoch = stored.Epoch\nwritten, ok, err := v.records"}},
@@ -144,7 +144,7 @@ var operatorMutations = []mutation{
 	},
 	{
 		name: "a command writes over a higher epoch",
-		rule: "Nothing is written over a higher epoch",
+		rule: "Its epoch is above every earlier owner's",
 		edits: []edit{{"admin/execute.go",
 			"case stored.Epoch > change.To.Epoch:",
 			"case false:"}},
@@ -152,7 +152,7 @@ var operatorMutations = []mutation{
 	},
 	{
 		name: "a command writes on a lapsed lease",
-		rule: "joins as a member",
+		rule: "owns every partition of the plan before it writes any checkpoint",
 		edits: []edit{{"admin/execute.go",
 			"case !valid:",
 			"case !valid && false:"}},
@@ -160,7 +160,7 @@ var operatorMutations = []mutation{
 	},
 	{
 		name: "resume ends a running command's suspension",
-		rule: "suspends under that member's name",
+		rule: "refuses a suspension whose holder is alive",
 		edits: []edit{{"admin/suspend.go",
 			"command.Exists() && !life.Expired()",
 			"false"}},

@@ -56,7 +56,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "a receive ignores the lease",
-		rule: "This is checked at each receive and before each handler call",
+		rule: "The gate checks the lease at each receive",
 		edits: []edit{{"internal/tenure/gate.go",
 			"case !g.Lease.Valid():",
 			"case false:"}},
@@ -64,7 +64,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "a handler does not wait for the ownership's check",
-		rule: "After a pause, delivery resumes only once a heartbeat has landed and the ownerships are confirmed",
+		rule: "holds events back until the store has confirmed the ownership",
 		edits: []edit{{"internal/tenure/gate.go",
 			"case g.needsCheck():",
 			"case false:"}},
@@ -72,7 +72,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "an old answer covers a new check",
-		rule: "After a pause, delivery resumes only once a heartbeat has landed and the ownerships are confirmed",
+		rule: "The answer does not cover a check that is asked for meanwhile",
 		edits: []edit{{"internal/tenure/gate.go",
 			"g.answered.Store(asked)",
 			"g.answered.Store(g.asked.Load())"}},
@@ -88,7 +88,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "a dropped link adds to the buffer",
-		rule: "Events come in order within a tenure, or in order per key",
+		rule: "a link that has been dropped must not touch the cursor",
 		edits: []edit{{"internal/tenure/buffer.go",
 			"\t\tif dropped {\n\t\t\tbreak\n\t\t}\n",
 			""}},
@@ -104,7 +104,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "a new owner does not stamp the checkpoint",
-		rule: "A new owner stamps its epoch on the checkpoint",
+		rule: "a new owner stamps its epoch on the checkpoint",
 		edits: []edit{{"internal/tenure/checkpointer.go",
 			"err != nil || checkpoint.Epoch == c.Epoch {",
 			"err != nil || checkpoint.Exists() {"}},
@@ -120,7 +120,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "a save undoes a later position",
-		rule: "A checkpoint never moves back",
+		rule: "A save never undoes a later position",
 		edits: []edit{{"internal/tenure/checkpointer.go",
 			"found.SequenceNumber > c.stored.SequenceNumber || ",
 			""}},
@@ -128,7 +128,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "an erased stamp is renewed with no check of the ownership",
-		rule: "A write that reports a conflict is read back",
+		rule: "the tenure confirms its ownership before it stamps again",
 		edits: []edit{{"internal/tenure/checkpointer.go",
 			"\tif erased {",
 			"\tif false {"}},
@@ -136,7 +136,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "the checkpoint moves to what was delivered",
-		rule: "a new tenure never starts after an event that was only delivered",
+		rule: "A new tenure never starts after an event that was only delivered",
 		edits: []edit{{"internal/tenure/checkpointer.go",
 			"next.Position = p.marked",
 			"next.Position = p.delivered"}},
@@ -176,7 +176,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "the lowest partition is pinned first",
-		rule: "the highest first",
+		rule: "a new group pins its highest partition first",
 		edits: []edit{{"internal/tenure/start.go",
 			"highest = len(hub.Partitions) - 1",
 			"highest = 0"}},
@@ -184,7 +184,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "added partitions are pinned in any order",
-		rule: "added partitions from the lowest up",
+		rule: "added partitions are pinned from the lowest up",
 		edits: []edit{{"internal/tenure/start.go",
 			"range hub.Partitions[highest+1:]",
 			"range slices.Backward(hub.Partitions[highest+1:])"}},
@@ -192,7 +192,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "an added partition starts at its end",
-		rule: "A partition above the highest checkpoint is read from its first event",
+		rule: "was added later, and is read from its first event",
 		edits: []edit{{"internal/tenure/start.go",
 			"s.pin(ctx, hub, id, true)",
 			"s.pin(ctx, hub, id, false)"}},
@@ -208,7 +208,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "a replayed event is delivered",
-		rule: "is reopened one event early",
+		rule: "the replayed event is not delivered",
 		edits: []edit{{"internal/tenure/cursor.go",
 			"event.SequenceNumber <= c.received.SequenceNumber",
 			"false"}},
@@ -216,7 +216,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "the store is not asked after a steal",
-		rule: "After a link is stolen, the store is asked",
+		rule: "after its link was stolen, a tenure also holds events back",
 		edits: []edit{{"internal/tenure/diagnose.go",
 			"l.requireCheck()",
 			""}},
@@ -240,7 +240,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "sequence numbers go back within a tenure",
-		rule: "If events were already delivered, that is a new tenure",
+		rule: "If events were already delivered, that takes a new tenure",
 		edits: []edit{{"internal/tenure/failover.go",
 			"case began < want && c.received != c.start:",
 			"case false:"}},
@@ -256,7 +256,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "a replicated hub's refused offset falls back",
-		rule: "A geo-replicated hub that refuses one of its own form stops the partition",
+		rule: "a geo-replicated hub refuses an offset of its own form",
 		edits: []edit{{"internal/tenure/diagnose.go",
 			"case hub.GeoReplicated || p.cutShort",
 			"case p.cutShort"}},
@@ -272,7 +272,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "a gap is never expiry",
-		rule: "A gap in the numbers is expiry if no older event is left",
+		rule: "events have expired, if no older event is left",
 		edits: []edit{{"internal/tenure/gap.go",
 			"return f.expired(expected, next)",
 			"return nil"}},
@@ -296,7 +296,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "the checkpoint passes events that are retained",
-		rule: "The checkpoint moves past events that have expired, or that precede a start time",
+		rule: "never past an event that could still be delivered",
 		edits: []edit{{"internal/tenure/cursor.go",
 			"end.Empty && end.Last > c.received",
 			"end.Last > c.received"}},
@@ -304,7 +304,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "a tenure goes on in a recreated hub",
-		rule: "Only a later hub replaces an earlier one",
+		rule: "a tenure refuses a checkpoint of an earlier hub",
 		edits: []edit{{"internal/tenure/hub.go",
 			"case hub.Replaces(at.created):",
 			"case false:"}},
@@ -320,7 +320,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "an official processor's checkpoint fits any hub",
-		rule: "An official processor's checkpoint is from an earlier hub if",
+		rule: "if it was written over a second before this hub was created",
 		edits: []edit{{"internal/tenure/hub.go",
 			"case hub.Postdates(checkpoint):",
 			"case false:"}},
@@ -336,7 +336,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "a checkpoint is put back without its commits",
-		rule: "For a handler that commits with the checkpoint, it puts back the group's start",
+		rule: "it puts back the group's start",
 		edits: []edit{{"internal/tenure/known.go",
 			"\tif s.Committer != nil {",
 			"\tif false {"}},
@@ -344,7 +344,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "a newcomer's later start stands",
-		rule: "An instance that knew an earlier position puts that back under a higher epoch",
+		rule: "an instance that knew an earlier position puts that back under a higher epoch",
 		edits: []edit{{"internal/tenure/known.go",
 			"seen && skips(c, known)",
 			"false"}},
@@ -352,7 +352,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "a newcomer's commits are undone",
-		rule: "With such a handler it only logs an error",
+		rule: "With a Committer it only logs an error",
 		edits: []edit{{"internal/tenure/known.go",
 			"found.Use == records.Transactional || s.Committer != nil",
 			"false"}},
@@ -360,7 +360,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "a hold stores the application's text",
-		rule: "The text of your errors reaches neither the store nor a probe's reply",
+		rule: "may hold a secret, so it never reaches the store",
 		edits: []edit{{"internal/tenure/condition.go",
 			"PublicLine(err)",
 			"err.Error()"}},
@@ -368,7 +368,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "unsaved work stores the application's text",
-		rule: "The text of your errors reaches neither the store nor a probe's reply",
+		rule: "may hold a secret, so it never reaches the store",
 		edits: []edit{{"internal/tenure/lifecycle.go",
 			"Public(why)",
 			"why.Error()"}},
@@ -376,7 +376,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "a value that cannot be decoded loses its bytes",
-		rule: "A value that cannot be decoded is delivered as its bytes",
+		rule: "a value that could not be decoded, and holds its AMQP encoding",
 		edits: []edit{{"internal/decode/reader.go",
 			"r.copied[start:r.pos]",
 			"\"\""}},
@@ -384,7 +384,7 @@ var tenureMutations = []mutation{
 	},
 	{
 		name: "values nest beyond the limit",
-		rule: "No event can crash, hang or hold a reader by its encoding",
+		rule: "never fails, panics or takes more than linear time and memory",
 		edits: []edit{{"internal/decode/value.go",
 			"case r.depth == maxDepth:",
 			"case r.depth == 2*maxDepth:"}},

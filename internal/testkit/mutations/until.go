@@ -4,7 +4,7 @@ package main
 var untilMutations = []mutation{
 	{
 		name: "a run to an end delivers events beyond its cutoff",
-		rule: "Events at or after it are received, but never delivered",
+		rule: "events at or after it are received, but never delivered",
 		edits: []edit{{"internal/tenure/until.go",
 			"return c.within(cutoff, most), nil",
 			"return min(c.buffered(), most), nil"}},
@@ -12,7 +12,7 @@ var untilMutations = []mutation{
 	},
 	{
 		name: "a run to an end takes a time to come for the present end",
-		rule: "an instance turns `Until` into a cutoff for each partition",
+		rule: "an instance turns that place into a cutoff for each partition",
 		edits: []edit{{"ownership/goal.go",
 			"g.cutoff.Sequence = math.MaxInt64",
 			""}},
@@ -20,7 +20,7 @@ var untilMutations = []mutation{
 	},
 	{
 		name: "a run to an end leaves out a partition with no cutoff",
-		rule: "an instance turns `Until` into a cutoff for each partition",
+		rule: "an instance turns that place into a cutoff for each partition",
 		edits: []edit{{"ownership/until.go",
 			"case !aimed, unfinished",
 			"case !aimed && false, unfinished"}},
@@ -28,7 +28,7 @@ var untilMutations = []mutation{
 	},
 	{
 		name: "a run to an end stops with events in hand",
-		rule: "A tenure stops only once the events before its cutoff are finished",
+		rule: "stops only once the events before its cutoff are finished",
 		edits: []edit{{"internal/tenure/until.go",
 			"case !c.inHand():",
 			"case true:"}},
@@ -36,7 +36,7 @@ var untilMutations = []mutation{
 	},
 	{
 		name: "a run to an end stops before its last event comes",
-		rule: "A tenure stops only once the events before its cutoff are finished",
+		rule: "stops only once the events before its cutoff are finished",
 		edits: []edit{{"internal/tenure/until.go",
 			"c.through() >= last",
 			"c.through() >= last-1"}},
@@ -68,7 +68,7 @@ var untilMutations = []mutation{
 	},
 	{
 		name: "a run to an end overlooks a reset",
-		rule: "Each listing decides anew whether a partition is finished",
+		rule: "Each listing decides it anew, since a reset moves a checkpoint back",
 		edits: []edit{{"ownership/goal.go",
 			"g.reached = c.Exists()",
 			"g.reached = g.reached || c.Exists()"}},
@@ -92,7 +92,7 @@ var untilMutations = []mutation{
 	},
 	{
 		name: "a run to an end stops at a checkpoint that is in doubt",
-		rule: "finishes nothing until a tenure has judged it",
+		rule: "cannot tell from the number that it is at the cutoff",
 		edits: []edit{{"internal/tenure/until.go",
 			"cutoff.Doubted != \"\"",
 			"false"}},
@@ -100,7 +100,7 @@ var untilMutations = []mutation{
 	},
 	{
 		name: "a run to an end fails at a short hold",
-		rule: "fails the run once it has lasted 30 s at one checkpoint",
+		rule: "fails the run once that has lasted 30 s at one checkpoint",
 		edits: []edit{{"ownership/until.go",
 			">= l.timings.Stall()",
 			">= 0"}},
