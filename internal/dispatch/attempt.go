@@ -149,14 +149,19 @@ func (w *worker[P]) overcome(from source, t task, attempts int, err error) bool 
 	}
 	w.report(t, err)
 	middle := len(events) / 2
-	for _, half := range [][]int64{events[:middle], events[middle:]} {
-		part := w.handling(from, half)
-		part.stacks = t.stacks
-		if w.tenure.Delivering().Err() != nil && !part.worthFinishing() || !w.overcome(from, part, 1, w.try(part)) {
-			return false
-		}
+	return w.handlePart(from, events[:middle], 1, t.stacks) && w.handlePart(from, events[middle:], 1, t.stacks)
+}
+
+// handlePart gives part of a batch to the handler in a call of its own, and reports whether those
+// events get finished. Once delivery has stopped, it leaves them to the next owner unless that
+// would repeat later events.
+func (w *worker[P]) handlePart(from source, events []int64, attempts int, logged stacks) bool {
+	part := w.handling(from, events)
+	part.stacks = logged
+	if w.tenure.Delivering().Err() != nil && !part.worthFinishing() {
+		return false
 	}
-	return true
+	return w.overcome(from, part, attempts, w.try(part))
 }
 
 // repeat goes on from a first attempt whose result was err, and returns the result
@@ -256,12 +261,14 @@ func (w *worker[P]) insist(t task, backoff retry.Backoff, err error) bool {
 			return false
 		}
 		last := w.Permanent(err) && !t.relentless
+		failure := w.failure(t, err) // built once, since it calls the application's DescribeError
 		if !told && t.logged(last) {
 			told = true
-			w.log.Error("the partition is held: "+t.blame(err).name+" keeps failing, and nothing is skipped; "+t.advice(last), zap.Error(w.failure(t, err)))
+			w.log.Error("the partition is held: "+t.blame(err).name+" keeps failing, and nothing is skipped; "+t.advice(last), zap.Error(failure))
 		}
-		w.report(t, err)
-		w.tenure.Hold(sequence, w.failure(t, err))
+		w.tenure.Report(failure)
+		w.logStack(t.blame(err), err)
+		w.tenure.Hold(sequence, failure)
 		if last {
 			return false
 		}
