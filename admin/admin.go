@@ -1,12 +1,3 @@
-// Package admin operates a consumer group from outside, on any checkpoint store:
-// it shows the group, suspends partitions, moves checkpoints and reads events.
-//
-// It does not make a member obey. A call that changes a running group refuses with
-// an [*IncapableError] while an official processor is in it, and
-// one that joins later reads a suspended partition like any other.
-//
-// A call that would probably do harm, or miss the workers that were meant, refuses with
-// a [*RiskError] unless the group was opened with [Options.Force].
 package admin
 
 import (
@@ -35,19 +26,21 @@ type Options struct {
 	// GroupPath is "namespace/hub/group" in the letter case to use in the store.
 	// The default is the spelling that already has state, or else lower case.
 	GroupPath string
-	// Timings should be the fleet's. They say how long to wait for an owner, how soon
-	// the suspensions of a call that dies expire, and when an official processor is gone.
+	// Timings should be those that the workers have. They say how long to wait for an
+	// owner, how soon the suspensions of a call that is killed expire, and when an official
+	// processor counts as gone. The default is the processor's defaults, so pass
+	// postgres.Timings() if the workers use those.
 	Timings processor.Timings
 	// Notify is told, in a sentence for people, what a call waits for and what it
 	// notices on the way. It runs on the caller's goroutine. The default is silence.
 	Notify func(note string)
 	// Force lets every call go on where it would refuse with a [*RiskError]. Open a
-	// group with it for the one call that needs it.
+	// separate group with it for the one call that needs it. The default is to refuse.
 	Force bool
 }
 
-// Group is a consumer group's state in the store, and its hub. It is safe for
-// concurrent use.
+// Group operates one consumer group, through its state in the store and a connection to
+// its hub. It is not a member, and owns no partition. It is safe for concurrent use.
 type Group struct {
 	target  broker.Target
 	dial    broker.Dialer

@@ -13,10 +13,10 @@ import (
 	"github.com/ehbaton/baton/internal/records"
 )
 
-// Export writes the group's checkpoints as JSON, and returns how many the store has.
-// It reads only the store, and the group may be running. It leaves out those that are
-// unreadable, and then fails naming them. A group that the store has no state for is
-// refused with a [*RiskError], and nothing is written.
+// Export writes the group's checkpoints to w as JSON, and returns how many the store has.
+// It reads only the store, and the group may be running. If some checkpoints are unreadable,
+// it writes the others and returns an error that names them. A group that the store has no
+// state for is refused with a [*RiskError], and nothing is written.
 func (g *Group) Export(ctx context.Context, w io.Writer) (int, error) {
 	snapshot, err := g.records.List(ctx)
 	if err != nil {
@@ -47,15 +47,20 @@ func ReadBackup(name string, r io.Reader) (Backup, error) {
 
 // ImportOptions configures [Group.Import].
 type ImportOptions struct {
-	// Live allows a running group, as in [ResetOptions].
+	// Live allows a running group, as in [ResetOptions]. The default is to refuse one with
+	// a [*LiveError].
 	Live bool
-	// Preview checks the call and says what it would do, but writes nothing.
+	// Preview checks the call and says what it would do, but writes nothing. The default
+	// is to write.
 	Preview bool
 }
 
-// Import sets a group's checkpoints, and writes none if any is wrong for the
-// hub. It returns and refuses what [Group.Reset] does, but takes a group that the store
-// has no state for: that is how a stopped group moves to another store.
+// Import sets a group's checkpoints from backups, and writes none if any is wrong for the
+// hub. Its result and its refusals are those of [Group.Reset], except that it accepts a
+// group that the store has no state for. Nil options mean the defaults.
+//
+// To move a group to another store, stop its workers, export from the old store, import
+// into the new one, and start the workers there.
 func (g *Group) Import(ctx context.Context, backups []Backup, options *ImportOptions) (*Result, error) {
 	var entries []backup.Entry
 	for _, b := range backups {

@@ -10,18 +10,20 @@ import (
 )
 
 var (
-	// ErrBusy refuses a partition that another reset or skip is working on. That ends
-	// within seconds, or within a lease if it was killed.
+	// ErrBusy refuses a partition that another reset or skip is working on. Try again: the
+	// other call ends within seconds, or within a lease if its process was killed.
 	ErrBusy = errors.New("another command is working on the partition")
 	// ErrBeingRead is the broker's refusal of [Group.Peek] while the partition has a
 	// reader in the same consumer group. Set PeekOptions.Via, or suspend the partition.
 	ErrBeingRead = errors.New("the event hub allows no second reader while an owner reads in the same consumer group")
-	// ErrUnsaved fails [Group.Suspend] if reading has stopped, but an owner let go with work
-	// that its checkpoint lacks. It lasts until the partition is read again or reset.
+	// ErrUnsaved is returned by [Group.Suspend] when reading has stopped, but an owner
+	// released its partition with work that the checkpoint does not cover. Those events will
+	// repeat. Suspend returns it until the partition is read again or reset.
 	ErrUnsaved = errors.New("the last owner's work was not all saved")
 )
 
-// LiveError refuses a call that needs a stopped group.
+// LiveError refuses a call that needs a stopped group. Members are those still alive.
+// Stop them, or set the call's option Live.
 type LiveError struct{ Members []Member }
 
 func (e *LiveError) Error() string {
@@ -29,7 +31,9 @@ func (e *LiveError) Error() string {
 	return fmt.Sprintf("the consumer group is live: stop %s first; if they have crashed, try again in %s", names, outlive(e.Members))
 }
 
-// IncapableError refuses to change a running group that has members that would not obey.
+// IncapableError refuses to change a running group because Members would not obey. Each is
+// an official processor, or has a ResumeSource and so would ignore a moved checkpoint.
+// Stop or replace them first.
 type IncapableError struct{ Members []Member }
 
 func (e *IncapableError) Error() string {

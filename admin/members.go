@@ -8,7 +8,7 @@ import (
 	"github.com/ehbaton/baton/internal/records"
 )
 
-// The kinds of member, and the state of one that has fallen silent.
+// These are the values of [Member.Kind], and the [Member.State] of a member that has fallen silent.
 const (
 	KindBaton    = "baton"
 	KindOfficial = "official"
@@ -19,9 +19,15 @@ const (
 type Member struct {
 	ID   string `json:"id"`
 	Kind string `json:"kind"`
-	// State is active, waiting, leaving, impaired or expired.
+	// State is one of these:
+	//   - "active": it has its share of the partitions.
+	//   - "waiting": it has less than its share, and claims what others release.
+	//   - "leaving": it wants its partitions taken.
+	//   - "impaired": it takes no share, since it cannot read or is Joining.
+	//   - "expired": it has been silent for too long.
 	State string `json:"state"`
-	// Joining says that it is impaired through no fault: a newcomer waits to learn whether the members before it are alive.
+	// Joining says that it is impaired only because it is new, and is waiting to learn
+	// whether the members before it are alive.
 	Joining bool `json:"joining,omitempty"`
 	// Seen is its last write, by the store's clock.
 	Seen       time.Time `json:"last_seen"`

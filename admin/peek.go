@@ -21,16 +21,18 @@ type PeekOptions struct {
 	// From is the first event to return. The default is the event that holds the
 	// partition, or else the first after the checkpoint.
 	From *Place
-	// MaxEvents defaults to 10.
+	// MaxEvents is the most events to return. The default is 10.
 	MaxEvents int
-	// Via is another consumer group of the same hub to read through. The checkpoint
-	// is still this group's.
+	// Via is another consumer group of the same hub to read through, which lets Peek work
+	// while the partition has an owner. The checkpoint is still this group's. The default is
+	// to read through this group.
 	Via string
 }
 
-// Peek returns a partition's events, and stops at its end. It writes nothing and takes no
-// reader's place, so it fails with [ErrBeingRead] while the consumer group that it reads
-// through has an owner on the partition. With an error it returns the events before that.
+// Peek returns some of a partition's events, and does not wait for new ones. It writes
+// nothing and displaces no reader, so it fails with [ErrBeingRead] while the partition has
+// an owner in the consumer group that it reads through. If it fails part-way, it also returns
+// the events read so far. Nil options mean the defaults.
 func (g *Group) Peek(ctx context.Context, partition string, options *PeekOptions) ([]*azeventhubs.ReceivedEventData, error) {
 	o := orZero(options)
 	if o.MaxEvents < 0 {

@@ -10,12 +10,13 @@ import (
 
 // ResetOptions configures [Group.Reset].
 type ResetOptions struct {
-	// Partitions are the ids to reset. Nil means all.
+	// Partitions are the ids to reset. The default, nil, is all of them.
 	Partitions []string
-	// Live allows a running group. The partitions are suspended for the call, and others
-	// do not pause. Without it, a running group is refused with a [*LiveError].
+	// Live allows a running group. The chosen partitions are suspended during the call, and
+	// the others do not pause. The default is to refuse a running group with a [*LiveError].
 	Live bool
-	// Preview checks the call and says what it would do, but writes nothing.
+	// Preview checks the call and says what it would do, but writes nothing. The default
+	// is to write.
 	Preview bool
 }
 
@@ -30,10 +31,11 @@ type Result struct {
 // Change is one partition's part of a [Result].
 type Change struct {
 	Partition string
-	// To may lack, until it is written, an offset or a sequence number that only
-	// reading an event can find.
+	// From and To are the positions before and after. Until it is written, To may lack
+	// an offset or a sequence number that only reading an event can find.
 	From, To Position
-	Written  bool
+	// Written says that To was stored. It is false in a preview.
+	Written bool
 	// NeedsBaton says that what was written has no offset, so an official processor
 	// would start at the earliest event instead.
 	NeedsBaton bool
@@ -43,19 +45,29 @@ type Change struct {
 type Position struct {
 	// Checkpoint is nil if there is none, or if it is Unreadable.
 	Checkpoint *Checkpoint
+	// Unreadable says that the store has a checkpoint that cannot be parsed.
 	Unreadable bool
-	Lag        int64
+	// Lag counts the retained events after the checkpoint.
+	Lag int64
 	// LagIsBound says that the true lag may be lower.
 	LagIsBound bool
 }
 
-// Reset moves checkpoints so that the event at a place is the first one delivered.
-// It refuses with a [*RiskError] a group that the store has no state for, whose readers
-// are on another store, or that was last read with a ResumeSource. So it does if it could
-// move back a checkpoint that a handler commits with its own writes.
+// Reset moves checkpoints so that the event at a place is the first one delivered. Nil
+// options mean all partitions of a stopped group.
 //
-// With a nil result, no checkpoint was changed. Otherwise the result says which were,
-// even with an error; a preview has one with the refusal that the real call would meet.
+// It refuses with a [*RiskError] in these cases:
+//
+//   - The store has no state for the group, as when a name is mistyped.
+//   - The group is being read by workers on another store, which would not see the change.
+//   - The group was last read with a ResumeSource, which decides the start in place of
+//     the checkpoint.
+//   - It could move back the checkpoint of an exactly-once handler, which would then apply
+//     events a second time.
+//
+// With a nil result, no checkpoint was changed. Otherwise the result says which were, even
+// with an error. A preview can return both a result and the refusal that the real call would meet.
+//
 // Once it has begun to write, the end of ctx does not stop it. A partition that
 // [Group.Suspend] has suspended stays so.
 func (g *Group) Reset(ctx context.Context, to Place, options *ResetOptions) (*Result, error) {

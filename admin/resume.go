@@ -11,9 +11,9 @@ import (
 
 // ResumeOptions configures [Group.Resume].
 type ResumeOptions struct {
-	// Partitions are the ids to resume. Nil means all that are suspended.
+	// Partitions are the ids to resume. The default, nil, is all that are suspended.
 	Partitions []string
-	// Reason, if set, resumes only those that were suspended with it.
+	// Reason resumes only the partitions that were suspended with it. The default is any reason.
 	Reason string
 }
 

@@ -15,10 +15,11 @@ import (
 
 // SkipOptions configures [Group.Skip].
 type SkipOptions struct {
-	// Preview checks the call as far as it can without disturbing a reader, and writes nothing.
+	// Preview checks the call as far as it can without disturbing a reader, and writes
+	// nothing. The default is to skip the event.
 	Preview bool
 	// Keep is given the event before the checkpoint passes it, to save a copy. If it fails,
-	// nothing is skipped. It is not called in a preview.
+	// nothing is skipped. It is not called in a preview. The default is to keep no copy.
 	Keep func(event *azeventhubs.ReceivedEventData) error
 }
 
@@ -29,11 +30,15 @@ type SkipResult struct {
 	Written bool
 }
 
-// Skip passes exactly one event, in a running or a stopped group. It suspends the
-// partition for the call, and refuses with a [*NotNextError] unless the event is the next
-// unprocessed one. While the partition is held at an event, it refuses every other. It
-// passes no expired event: [Group.Reset] does. A partition with no checkpoint is taken to be at its earliest event.
-// It refuses with a [*RiskError] the groups that [Group.Reset] does.
+// Skip moves a partition's checkpoint past exactly one event, in a running or a stopped
+// group. It suspends the partition during the call. Nil options mean the defaults.
+//
+// It refuses with a [*NotNextError] unless the event is the next unprocessed one, so
+// repeating a call never skips a second event. While a failing event holds the partition,
+// only that event can be skipped. A partition with no checkpoint is taken to be at its
+// earliest event. To pass events that have expired, use [Group.Reset]. Like Reset, it refuses
+// with a [*RiskError] a group that the store has no state for, that is read on another store,
+// or that was last read with a ResumeSource.
 //
 // With a nil result, the checkpoint was not changed. Once it has begun to write, the end
 // of ctx does not stop it. A partition that [Group.Suspend] has suspended stays so.

@@ -13,26 +13,27 @@ import (
 	"github.com/ehbaton/baton/internal/records"
 )
 
-// Status is a consumer group at one moment. Its JSON is the output of "status --json".
+// Status is a consumer group at one moment. Its JSON is the output of "baton status --json".
 type Status struct {
-	Group      string      `json:"group"`
-	Time       time.Time   `json:"time"` // by the store's clock
+	Group      string      `json:"group"` // "namespace/hub/group"
+	Time       time.Time   `json:"time"`  // by the store's clock
 	Members    []Member    `json:"members"`
 	Partitions []Partition `json:"partitions"`
-	Notes      []string    `json:"notes"`
+	Notes      []string    `json:"notes"` // sentences for people, about anything unusual
 	// Balance is "load" while every live member asks for that, and otherwise "count".
 	// It is empty if none is alive.
 	Balance string `json:"balance,omitempty"`
 }
 
-// Partition is one partition at that moment.
+// Partition is one partition in a [Status].
 type Partition struct {
 	ID string `json:"id"`
 	// Owner is empty unless a live member owns the partition.
 	Owner      string      `json:"owner"`
 	Epoch      int64       `json:"epoch,omitempty"`
 	Checkpoint *Checkpoint `json:"checkpoint"`
-	// End and Lag are nil if the hub did not say.
+	// Lag counts the retained events after the checkpoint. End and Lag are nil if the
+	// hub did not answer.
 	End *End   `json:"end"`
 	Lag *int64 `json:"lag"`
 	// LagIsBound says that the true lag may be lower.
@@ -77,7 +78,9 @@ type Partition struct {
 	IgnoredBy []string `json:"ignored_by,omitempty"`
 }
 
-// Checkpoint is a stored position.
+// Checkpoint is a stored position. Sequence and Offset name the last processed event, and
+// Sequence is negative if there is none or only its offset is known. If StartTime is set,
+// reading starts at that time. Modified is the last write, by the store's clock.
 type Checkpoint struct {
 	Sequence  int64     `json:"sequence"`
 	Offset    string    `json:"offset,omitempty"`
@@ -93,9 +96,10 @@ type End struct {
 	Retained int64     `json:"retained"`
 }
 
-// Status reads the store and then the partitions' ends, so that no sound
-// checkpoint is past its end. It writes nothing and attaches no receiver. If only
-// the hub fails, the error comes with a status that has what is known.
+// Status reports the group's members and partitions. It writes nothing and attaches no
+// receiver. It reads the checkpoints before the partitions' ends, so that a busy partition's
+// checkpoint never seems to be past its end. If only the hub fails, it returns both the
+// error and a status with what the store knows.
 func (g *Group) Status(ctx context.Context) (*Status, error) {
 	hub, hubErr := g.broker.Hub(ctx)
 	if hubErr != nil {

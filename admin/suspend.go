@@ -14,10 +14,11 @@ import (
 
 // SuspendOptions configures [Group.Suspend].
 type SuspendOptions struct {
-	// Partitions are the ids to suspend. Nil means all that the hub has.
+	// Partitions are the ids to suspend. The default, nil, is all that the hub has.
 	Partitions []string
-	// Reason is shown by [Group.Status], up to 400 bytes of it. A partition that is suspended
-	// already keeps its own. If Partitions names it, another Reason is refused with a [*RiskError].
+	// Reason is shown by [Group.Status], up to 400 bytes of it. The default is none. A
+	// partition that is suspended already keeps its own reason. If Partitions names such a
+	// partition, a different Reason is refused with a [*RiskError].
 	Reason string
 }
 

@@ -17,7 +17,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 )
 
-// BlobOptions configures [NewBlob].
+// BlobOptions configures [NewBlob]. A zero field means its default.
 type BlobOptions struct {
 	// Retry replaces the container client's retry policy for the store's calls.
 	// The default is two retries within about 300 ms: the SDK's own pauses would
@@ -36,9 +36,14 @@ type Blob struct {
 const apiVersion = "2021-12-02"
 
 // BlobClientOptions returns new options for a container client, which make it ask for
-// version 2021-12-02 of the API. Left alone, the SDK asks for its newest, which Azurite
-// may lack and which takes months to reach every region. Set any other option on the
-// result, and append to its PerCallPolicies.
+// version 2021-12-02 of the Blob API. Package service and the baton command do the same.
+//
+// Without them the SDK asks for its newest version, which Azurite and some regions refuse
+// with status 400 InvalidHeaderValue. A processor then fails at start, with an error that
+// matches [ErrAccessDenied] and names this function.
+//
+// You may set any other option on the result. Append to its PerCallPolicies, since
+// replacing them would remove the version.
 func BlobClientOptions() *container.ClientOptions {
 	return &container.ClientOptions{ClientOptions: policy.ClientOptions{PerCallPolicies: []policy.Policy{versionPolicy{}}}}
 }
@@ -139,8 +144,8 @@ func (b *Blob) Get(ctx context.Context, name string) (Record, bool, error) {
 	return newRecord(name, reply.Metadata, reply.ETag, reply.LastModified), true, nil
 }
 
-// Put implements [Store]. Put Blob only creates. An update is Set Metadata,
-// which costs a twelfth as much.
+// Put implements [Store]. It creates a record with Put Blob, and updates one with
+// Set Blob Metadata, which costs a twelfth as much.
 func (b *Blob) Put(ctx context.Context, name string, metadata map[string]string, etag string) (Record, bool, error) {
 	ctx = policy.WithRetryOptions(ctx, b.retry)
 	sent := make(map[string]*string, len(metadata))

@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// Memory is a [Store] for processors that share one process. Its records end
-// with the process.
+// Memory is a [Store] for tests, which several processors in one process may share. Its
+// records end with the process, so a program that restarts has no checkpoints.
 type Memory struct {
 	mu      sync.RWMutex
 	records []Record // in order of name

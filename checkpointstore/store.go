@@ -1,10 +1,3 @@
-// Package checkpointstore keeps small named records and changes them by
-// compare-and-swap. It holds no policy: what the records mean is decided by the
-// processor.
-//
-// [Blob] keeps them in Azure Blob Storage, where the official SDKs keep theirs.
-// [Memory] keeps them in the process, for tests. Package storetest checks any
-// other implementation.
 package checkpointstore
 
 import (
@@ -13,15 +6,18 @@ import (
 	"time"
 )
 
-// Errors that no retry heals. A processor that meets one at start fails fast;
-// later it treats them as an outage.
+// These are the errors that no retry can mend. Test for them with [errors.Is]. A processor
+// that meets one at start fails at once. One that is running treats it as an outage.
 var (
-	ErrNoContainer  = errors.New("the checkpoint container does not exist")
+	// ErrNoContainer says that the container, or the database or its table, is missing.
+	ErrNoContainer = errors.New("the checkpoint container does not exist")
+	// ErrAccessDenied says that the store refused the credentials, a right is missing, or
+	// Blob Storage refused the client's API version. The error's text names the cause.
 	ErrAccessDenied = errors.New("the checkpoint store denied access")
 )
 
-// Record is one stored version of a named set of keys. Put, Get and List report
-// a version alike in every field.
+// Record is one stored version of a named set of keys. Put, Get and List must
+// agree on every field of the same version.
 type Record struct {
 	// Name is case-sensitive, with "/" between its parts. The parts hold
 	// punctuation such as ".", ":" and "$".
@@ -42,13 +38,16 @@ type Record struct {
 type Listing struct {
 	// Records are in order of name, compared byte by byte.
 	Records []Record
-	// Time is the clock behind Modified, read during the call, so it moves on
-	// without writes and is set with no records too. It may be rounded down to a
-	// whole second.
+	// Time is the store's clock, read during the call. It is the clock that sets Modified,
+	// so a record's age does not depend on any instance's clock. It advances without writes,
+	// and is set in an empty listing too. It may be rounded down to a whole second.
 	Time time.Time
 }
 
-// Store is safe for concurrent use, and every method returns soon after its
+// Store keeps records by name, and changes one only if it is still the version that
+// the caller last saw.
+//
+// A store is safe for concurrent use, and every method returns soon after its
 // context ends. Given a context that has already ended, a method changes nothing
 // and fails with an error that matches the context's.
 //
@@ -58,7 +57,7 @@ type Listing struct {
 //
 // A lost race is an ordinary outcome, reported as false with a nil error. A
 // write that reports false or an error may still have landed, since a reply can
-// be lost and the request repeated: callers read back before they conclude.
+// be lost and the request repeated. A caller that needs to know reads the record again.
 //
 // A prefix is case-sensitive and literal: no character in it, such as "%" or "_",
 // is a wildcard. One that matches nothing gives an empty answer and no error.

@@ -15,7 +15,11 @@ import (
 )
 
 // benchmarkBacklog times the reading of a backlog that is spread over all partitions.
-// One iteration reads all of it over a new connection, set-up included.
+// One iteration reads all of it over a new connection, set-up included. The backlog is
+// 262,144 small events or 16,384 large ones, so with large events on 1,024 partitions it
+// mostly measures the setting up of links. The client and the emulator share the machine's cores.
+//
+//	go test ./emulator -run '^$' -bench .
 func benchmarkBacklog(b *testing.B, read func(b *testing.B, e *emulator.Emulator, partitions, each int)) {
 	for _, c := range []struct{ size, events int }{{100, 1 << 18}, {10_000, 1 << 14}} {
 		for _, partitions := range []int{32, 1024} {
@@ -55,6 +59,7 @@ func BenchmarkDeliver(b *testing.B) {
 	})
 }
 
+// BenchmarkReceiveWithSDK reads the same backlogs with the Go SDK, in a goroutine for each partition.
 func BenchmarkReceiveWithSDK(b *testing.B) {
 	benchmarkBacklog(b, func(b *testing.B, e *emulator.Emulator, partitions, each int) {
 		consumer := newConsumer(b, e)
@@ -83,6 +88,7 @@ func BenchmarkReceiveWithSDK(b *testing.B) {
 	})
 }
 
+// BenchmarkSendWithSDK times one producer of the Go SDK, which sends batches of 100 events.
 func BenchmarkSendWithSDK(b *testing.B) {
 	for _, size := range []int{100, 10_000} {
 		b.Run(fmt.Sprintf("bytes=%d", size), func(b *testing.B) {

@@ -1,12 +1,3 @@
-// Package emulator runs event hubs and a Blob Storage account in process,
-// for tests and demos. The unmodified Azure SDKs connect to it over sockets.
-//
-// It is not the service. It keeps everything in memory, has no quotas, and
-// has fixed keys that are no secret, so keep it off untrusted networks. It was
-// written from the SDKs' sources and the service's documentation, and has not
-// been compared with Azure.
-//
-// All methods of an Emulator are safe for concurrent use.
 package emulator
 
 import (
@@ -26,7 +17,7 @@ import (
 )
 
 // Emulator is a running Event Hubs namespace and storage account. It starts with one
-// hub, and [Emulator.AddHub] adds others.
+// hub, and [Emulator.AddHub] adds others. Its methods are safe for concurrent use.
 type Emulator struct {
 	// Hub is the first hub, which Options describes. So e.Append, e.HubName and the
 	// other methods of a hub mean that one.
@@ -42,7 +33,8 @@ type Emulator struct {
 	close       func() error
 }
 
-// Start starts an emulator. Nil options mean the defaults.
+// Start starts an emulator, which clients can use as soon as it returns. Nil options mean
+// the defaults. End it with [Emulator.Close].
 func Start(options *Options) (*Emulator, error) {
 	o, err := resolve(options)
 	if err != nil {

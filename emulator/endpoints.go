@@ -79,8 +79,9 @@ func (e *Emulator) CertificatePEM() []byte {
 	return pem.EncodeToMemory(e.certificate)
 }
 
-// Environment returns the KEY=value pairs that point the baton command at this hub
-// and at the emulator's store.
+// Environment returns the KEY=value pairs that point the baton command, or a program
+// on package service, at this hub and at the emulator's store. Append them to a child
+// process's environment.
 func (h *Hub) Environment() []string {
 	e := h.emulator
 	return []string{

@@ -145,12 +145,9 @@ func (h *Hub) RecreateHub() { h.hub.Recreate() }
 // ForceFailover promotes a region that lags behind a geo-replicated hub. Each
 // partition named in keep loses its events from sequence number keep[partition]
 // on, and uses those numbers again. The others lose nothing. Senders and
-// receivers are detached, the creation time is at least a second later, and new
-// events belong to the next replication segment. An error means no change.
-// The service moves all of a namespace's hubs at once: for that, call it on each.
+// receivers are detached, and the hub reports the new region's creation time, which is
+// at least a second later. If it returns an error, nothing has changed.
 //
-// A receiver that starts at a lost offset gets every event written since the
-// failover. A sequence number does not name its segment, so one that starts at
-// a lost number is refused until the partition reaches that number again, and
-// from then on passes over the new events below it.
+// The service moves all of a namespace's hubs at once: for that, call it on each. The
+// package's section "Geo failover" says what receivers get afterwards.
 func (h *Hub) ForceFailover(keep map[string]int64) error { return h.hub.ForceFailover(keep) }

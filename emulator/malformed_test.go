@@ -89,6 +89,8 @@ func TestAbortedAndOversizedDeliveriesAreNotStored(t *testing.T) {
 }
 
 // FuzzConnection feeds frames to a connection that has a sender, a receiver and $cbs attached.
+//
+//	go test ./emulator -run '^$' -fuzz FuzzConnection -fuzztime 5000x -fuzzminimizetime 5x
 func FuzzConnection(f *testing.F) {
 	event := wire.DataSection([]byte("event"))
 	f.Add(wire.AppendTransfer(nil, 0, wire.Transfer{}, nil, event))

@@ -15,16 +15,18 @@ func (e *Emulator) RefuseConnections(refuse bool) { e.broker.RefuseConnections(r
 // attached until the client hangs up. New connections work. It returns how many there were.
 func (e *Emulator) MuteConnections() int { return e.broker.MuteConnections() }
 
-// FailTokens makes $cbs answer every put-token request with a status, such as 500,
-// and grant nothing. Zero ends that. Tokens that were put earlier last until they expire.
+// FailTokens makes the namespace answer every token that a client presents with a status,
+// such as 500, and grant nothing. In AMQP those are the put-token requests to $cbs. Zero ends
+// that. Tokens that were accepted earlier last until they expire.
 func (e *Emulator) FailTokens(status int) { e.broker.FailTokens(status) }
 
-// TokenCalls returns how many put-token requests there were, failed ones included.
+// TokenCalls returns how often clients have presented a token to $cbs, failures included.
 func (e *Emulator) TokenCalls() int64 { return e.broker.TokenCalls() }
 
 // SetGeoReplicated changes Options.GeoReplicated, for every hub. Attached receivers
-// stay, and events that are already stored get offsets of the new form too. The creation
-// time does not change, so after a failover it stays the new region's.
+// stay, and events that are already stored get offsets of the new form too. Once it is
+// off, offsets are integers again and opaque ones are refused. The creation time does
+// not change, so after a failover it stays the new region's.
 func (e *Emulator) SetGeoReplicated(on bool) { e.broker.SetGeoReplicated(on) }
 
 // ManagementCalls returns how many requests there were for the properties of

@@ -27,13 +27,15 @@ var entityName = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]{0,254}[A-Za-z0-
 // Options configures an emulator. The zero value of a field means its default.
 // Hub, Partitions and ConsumerGroups describe the first hub. The rest hold for all hubs.
 type Options struct {
-	// Host is the address to listen on. Default: 127.0.0.1.
+	// Host is the address to listen on. The emulator's keys are public, so keep it
+	// off untrusted networks. Default: 127.0.0.1.
 	Host string
 	// AMQPPort and BlobPort are the ports to listen on. Default: free ports.
 	AMQPPort, BlobPort int
 	// Hub is the name of the first event hub. Default: "events".
 	Hub string
-	// Partitions is the number of partitions, at most 1,024. Default: 4.
+	// Partitions is the number of partitions, at most 1,024. Their ids are "0", "1"
+	// and so on. Default: 4.
 	Partitions int
 	// ConsumerGroups names the groups that exist besides $Default. Default: none.
 	ConsumerGroups []string
@@ -62,7 +64,8 @@ type Options struct {
 	// BrokerRoundTrip and StoreRoundTrip are the network's round-trip times to
 	// the event hubs and to the storage account. Each byte travels for half of
 	// that in either direction, and a new connection costs one more round trip.
-	// Order and throughput are kept. At most 3 s. Default: none.
+	// Order and throughput are kept, and the methods of Emulator and Hub are not
+	// delayed. Each is at most 3 s. Default: none.
 	BrokerRoundTrip, StoreRoundTrip time.Duration
 	// Bandwidth limits the delivery of events, in bytes a second over all
 	// connections. One throughput unit gives 2,000,000. Receivers that have credit

@@ -36,8 +36,8 @@ type StoreCall struct {
 type StoreFault struct {
 	// Status fails the call with this HTTP status, 400 to 599, without applying it.
 	Status int
-	// Delay waits first. The call then goes on even if its caller has left,
-	// like a write that lands late.
+	// Delay holds the call back for this long. It then goes on even if its caller
+	// has left, like a write that lands late.
 	Delay time.Duration
 	// Hang never applies the call, and waits until its caller leaves.
 	Hang bool
@@ -59,6 +59,10 @@ type StoreStats struct {
 //
 // Calls of f are concurrent and hold no lock, so f may use the emulator, other
 // than to close it, and may block to hold back its one call.
+//
+// The SDK retries status 408, 429, most 5xx statuses and cut connections, so a fault
+// that f returns only once may never reach your code. Go's HTTP client may also repeat
+// a read whose connection was cut, even with the SDK's retries off.
 func (e *Emulator) InterceptStore(f func(StoreCall) StoreFault) {
 	if f == nil {
 		e.store.Intercept(nil)

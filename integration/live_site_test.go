@@ -37,7 +37,7 @@ func (l liveTarget) requireSettings(t *testing.T) {
 	t.Helper()
 	for _, pair := range [][2]string{{liveHubString, liveNamespace}, {liveStorageString, liveStorageEndpoint}} {
 		if l.getenv(pair[0]) == "" && l.getenv(pair[1]) == "" {
-			t.Fatalf("set %s or %s; see docs/live-tests.md", pair[0], pair[1])
+			t.Fatalf("set %s or %s; see `go doc ./integration`", pair[0], pair[1])
 		}
 	}
 }

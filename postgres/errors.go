@@ -86,7 +86,8 @@ var (
 	poolerLacksDatabase = regexp.MustCompile(`no such database|database ".*" does not exist`)
 )
 
-// explain marks the errors that no retry heals. pgx puts no password in any.
+// explain makes the errors that no retry can mend match those of checkpointstore, or adds
+// their remedy. It keeps pgx's text, which never has a password.
 func explain(err error) error {
 	switch codeOf(err) {
 	case protocolViolation:
@@ -111,7 +112,8 @@ func private(what string, err error) error {
 	return &tenure.AppError{What: what, Err: err, Shown: "see the worker's log"}
 }
 
-// unacquired words a pool's failure, which may be that of one of the application's hooks.
+// unacquired describes a failure to get a connection from a pool. It keeps the text private
+// unless pgx made the error, since it may come from one of the application's hooks.
 func unacquired(err error) error {
 	if _, own := errors.AsType[*pgconn.ConnectError](err); own {
 		return err

@@ -16,16 +16,58 @@ import (
 )
 
 // Handler returns a batch handler whose writes in tx take effect exactly once for each
-// event. Returning nil commits them together with the partition's checkpoint. An error
-// rolls them back, and is retried as for a [processor.BatchHandler].
+// event. Returning nil commits them together with the partition's checkpoint, and
+// returning an error rolls them back. Batches, retries, halving and dead letters work
+// as for a [processor.BatchHandler].
 //
-// A handler that commits or rolls back tx itself, be it in SQL, commits nothing and stops
-// the processor with an error. It may use savepoints, through tx.Begin. There is no limit
-// on how long a healthy handler takes: a connection that falls silent is noticed, and a
-// partition's next owner ends a transaction that is still open.
+// [processor.Processor.Process] refuses the handler unless the processor has this very
+// store, no ResumeSource, and a Concurrency of 1.
 //
-// Process refuses the handler unless the processor has this very store, no ResumeSource,
-// and a Concurrency of 1.
+// # Using the transaction
+//
+//   - Do not commit or roll back tx, whether in a defer or as SQL, and do not set
+//     application_name, by which Baton finds the transaction. A handler that does commits
+//     nothing, and the processor stops with an error. The exception is a script with a
+//     ROLLBACK part-way through: the statements after it are outside Baton's transaction,
+//     and can take effect.
+//   - Do not send CLOSE ALL. It would close the cursor with which Baton makes a handler's
+//     COMMIT fail.
+//   - Savepoints through tx.Begin are allowed. Use one around a statement whose failure
+//     you mean to ignore.
+//   - SET TRANSACTION and LOCK are allowed as the first statements, before any call of
+//     tx.Conn.
+//   - SET LOCAL ROLE is allowed, and is undone before the checkpoint is updated. That role
+//     needs USAGE on the schema of baton_records.
+//   - Close rows and batch results before you return. Do not keep tx, tx.Conn() or
+//     tx.LargeObjects() beyond the call.
+//   - If several partitions update the same rows, update them in one order, such as by
+//     key. Otherwise they deadlock, and PostgreSQL takes a second to notice each time.
+//
+// # Time limits
+//
+// A handler may take as long as it needs, unless HandlerTimeout is set. That starts once
+// the transaction has begun. Baton notices a dead connection without a timeout: while a
+// statement has no reply, it asks the server every 2 s whether it is still at work.
+//
+// Deferred constraints and triggers run with the commit, which may take 30 s by default:
+// the longer of the drain timeout and three times the probe interval in [processor.Timings].
+// If they outlast that, the partition starts again and runs them within the handler's time.
+//
+// # Failures that are not the events' fault
+//
+// These do not count towards MaxAttempts, so they never lead to a dead letter, even if
+// one event causes them every time:
+//
+//   - The transaction cannot begin, or its connection is lost, falls silent or has not
+//     kept a prepared statement. Whatever the handler returns, the partition starts again
+//     from its stored checkpoint.
+//   - The commit finds that the checkpoint has moved, or its outcome is unknown. The
+//     partition starts again in the same way, unless it has a new owner.
+//   - The commit meets a serialization failure or a deadlock. The handler is called
+//     again, and after ten of these in a row the partition starts again.
+//
+// A serialization failure or deadlock that the handler itself returns does count as an
+// attempt. So does a connection that pgx closes because a context ended during a slow statement.
 func (s *Store) Handler(handle func(ctx context.Context, tx pgx.Tx, from processor.Partition, events []*azeventhubs.ReceivedEventData) error) processor.Handler {
 	if handle == nil {
 		return nil
@@ -47,7 +89,7 @@ type handler struct {
 	histories sync.Map
 }
 
-// history is what a partition's last transaction means for its next.
+// history is what a partition's next transaction needs to know about its earlier ones.
 type history struct {
 	cleared     int64 // the epoch up to which no transaction is left open
 	slowChecks  bool  // deferred checks may outlast a commit's deadline
@@ -125,9 +167,9 @@ func checkIfSlow(ctx context.Context, t *transaction, past *history) error {
 	return nil
 }
 
-// begin first ends whatever transaction the partition has open, since its locks would
-// block this one. That is one that a former owner began before the fence, or
-// this tenure's on a broken connection.
+// begin first ends any transaction that the partition still has open, since its locks would
+// block the new one. A former owner may have begun one just before the fence, and this
+// tenure may have left one behind on a broken connection.
 func (h *handler) begin(ctx context.Context, owner *tenure.Tenure, past *history, epoch int64) (*transaction, error) {
 	if err := owner.SaveMark(); err != nil {
 		return nil, err

@@ -13,8 +13,8 @@ import (
 	"github.com/ehbaton/baton/internal/retry"
 )
 
-// asLogin undoes a role's default of another role, for one transaction. A session belongs to
-// the role that logged in, and the other role may neither watch nor end it.
+// asLogin returns to the role that logged in, for one transaction. That role may be set up to
+// switch to another on connecting, and the other role may neither watch nor end its sessions.
 var asLogin = sql(`select set_config('role', 'none', true)`)
 
 const labelled = ` from pg_stat_activity where datname = current_database() and application_name collate "C" between $1 and $2`
@@ -26,8 +26,11 @@ func (s *Store) label(record string, epoch int64) string {
 	return fmt.Sprintf("baton %x %019d", partition[:12], epoch)
 }
 
-// evict ends the partition's transactions up to an epoch. A timeout on the server would
-// miss a client that froze in mid-statement, as in COPY, and would hit a slow one.
+// evict ends the partition's open transactions up to an epoch, which it finds by their
+// labels. A tenure does that before it fences the checkpoint and before OnStart, so a frozen
+// owner's locks block its successor for no longer than its lease. A timeout on the server
+// could not do this job: it would miss a client that froze in mid-statement, as in COPY, and
+// would end a handler that is merely slow.
 func (s *Store) evict(ctx context.Context, record string, epoch int64) error {
 	ctx, cancel := context.WithTimeout(records.WithLane(ctx, records.PartitionLane), connectTimeout)
 	defer cancel()

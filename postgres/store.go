@@ -1,8 +1,3 @@
-// Package postgres keeps a consumer group's state in a PostgreSQL table, and applies
-// events to the same database exactly once.
-//
-// [Store.Handler] covers only what the handler writes in its transaction. Whatever else
-// it does, such as a call to another service, can happen again, and so can DeadLetter.
 package postgres
 
 import (
@@ -36,14 +31,15 @@ const (
 // leaves the others a way through.
 var laneWidths = [records.Lanes]int{records.HeartbeatLane: 1, records.GroupLane: 1, records.PartitionLane: 2}
 
-// Options configures [New].
+// Options configures [New]. A zero field means its default.
 type Options struct {
 	// ReadOnly gives a store that needs only the right to SELECT. It creates no table,
 	// and its writes fail. The default is to create the table if it is missing.
 	ReadOnly bool
 }
 
-// Store is a [checkpointstore.Store] in the table baton_records.
+// Store is a [checkpointstore.Store] in the table baton_records. It is safe for concurrent
+// use. Each of its calls gives up after a minute, or sooner if its context ends.
 type Store struct {
 	// handlers is the application's pool. Only handlers' transactions use it. All else goes
 	// through lanes, so that a heartbeat never waits for the application.
@@ -100,8 +96,10 @@ func (s *Store) Close() {
 	closing.Wait()
 }
 
-// Timings returns a 1 s heartbeat and a 5 s lease. A call to a database is quick and has
-// no price, so a dead instance can be noticed sooner than the defaults allow.
+// Timings returns a 1 s heartbeat and a 5 s lease, for the Timings option of a processor
+// or an admin.Group on this store. A call to a database is quick and is not billed, so a
+// dead instance can be noticed sooner than the processor's defaults allow. Package service
+// and "baton consume" use these timings by default when the store is PostgreSQL.
 func Timings() processor.Timings {
 	return processor.Timings{Heartbeat: time.Second, Lease: 5 * time.Second}
 }

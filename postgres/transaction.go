@@ -179,11 +179,15 @@ func (t *transaction) discard(ctx context.Context) {
 	_ = t.conn.Conn().Close(ctx) // it is closed either way
 }
 
-// commit is a tenure.Write. It sends the checkpoint's update in one message with the COMMIT,
-// after the deferred checks. So the row does not stay locked while a client is frozen or a
-// check waits for a lock, which would block the next owner. The client cannot look at the
-// update's result before the COMMIT runs, so an update that finds no row must fail on the
-// server. It does that by casting a text to a number.
+// commit is a tenure.Write. It updates the checkpoint only if that still has the tenure's
+// epoch and the previous position. The epoch stops a former owner. The position stops a
+// tenure whose earlier commits the database has lost, which would otherwise skip their events.
+//
+// The update is sent in one message with the COMMIT, after the deferred checks. That saves
+// a round trip, and the row never stays locked while a client is frozen or a check waits for
+// a lock, which would block the next owner. The client cannot look at the update's result
+// before the COMMIT runs, so an update that finds no row must fail on the server. It does
+// that by casting a text to a number.
 func (t *transaction) commit(ctx context.Context, move records.Move) (string, error) {
 	etag, batch := newETag(), &pgx.Batch{}
 	batch.Queue(checkDeferred)

@@ -11,13 +11,15 @@ import (
 const (
 	// watchInterval is how often the server is asked about a statement that has no reply yet.
 	watchInterval = 2 * time.Second
-	// fewestStrikes is above one, since the reply may be on its way when the server is asked.
+	// fewestStrikes is how many strikes in a row close a connection, unless nextLimit has raised
+	// that. One is not enough, since the reply may be on its way when the server is asked.
 	fewestStrikes = 2
 )
 
 // watch notices that a transaction's connection has fallen silent. No timeout could tell
-// that from a slow statement or a slow handler, so it asks the server: a strike is when the
-// client waits for the server, and the server waits for the client or has no such transaction.
+// that from a slow statement or a slow handler, so it asks the server on another connection.
+// It counts a strike each time that the client is waiting for the server, while the server
+// is waiting for the client or has no such transaction.
 type watch struct {
 	// steps rises as each wait for the server begins and ends, so it is odd during one.
 	steps atomic.Uint64

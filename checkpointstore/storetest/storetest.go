@@ -1,11 +1,16 @@
-// Package storetest checks that a [checkpointstore.Store] keeps its contract.
+// Package storetest checks that your own implementation of [checkpointstore.Store]
+// keeps the contract that a processor relies on. Call [Run] from a test:
 //
 //	func TestMyStore(t *testing.T) {
 //		storetest.Run(t, func(t *testing.T) checkpointstore.Store { return newEmptyStore(t) })
 //	}
 //
+// It checks conditional writes, ETags, names and metadata, listings, the store's clock,
+// ended contexts and racing writers. Run it with the race detector.
+//
 // It cannot break the store's network, so it does not show how a store behaves
-// when a call hangs or a reply is lost.
+// when a call hangs or a reply is lost. Nor does it check that a store's errors match
+// [checkpointstore.ErrNoContainer] and [checkpointstore.ErrAccessDenied].
 package storetest
 
 import (
@@ -16,8 +21,9 @@ import (
 	"github.com/ehbaton/baton/checkpointstore"
 )
 
-// Run checks each rule of the contract in a subtest, one after another. Each
-// calls newStore once, for a store that is empty and that nothing else writes to.
+// Run checks each rule of the contract in a subtest, one after another. Each subtest
+// calls newStore once, which must return a store that is empty and that nothing else
+// writes to. Use t.Cleanup there to remove the store afterwards.
 func Run(t *testing.T, newStore func(t *testing.T) checkpointstore.Store) {
 	t.Helper()
 	for _, rule := range rules {

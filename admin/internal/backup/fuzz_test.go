@@ -11,6 +11,9 @@ import (
 	"github.com/ehbaton/baton/internal/records"
 )
 
+// To search beyond the seeds:
+//
+//	go test ./admin/internal/backup -run '^$' -fuzz Fuzz -fuzztime 30s
 func FuzzWhatImportAcceptsSurvivesAnExportAndARefusalNamesItsFile(f *testing.F) {
 	export, err := os.ReadFile("testdata/version1.json")
 	if err != nil {

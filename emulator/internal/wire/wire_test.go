@@ -82,6 +82,9 @@ func TestParsingAllocatesNothing(t *testing.T) {
 	}
 }
 
+// FuzzMessage reads arbitrary bytes as an encoded message.
+//
+//	go test ./emulator/internal/wire -run '^$' -fuzz FuzzMessage -fuzztime 100000x -fuzzminimizetime 5x
 func FuzzMessage(f *testing.F) {
 	for _, input := range malformedMessages() {
 		f.Add(input)
@@ -113,6 +116,9 @@ func FuzzMessage(f *testing.F) {
 	})
 }
 
+// FuzzFrame reads arbitrary bytes as a frame.
+//
+//	go test ./emulator/internal/wire -run '^$' -fuzz FuzzFrame -fuzztime 100000x -fuzzminimizetime 5x
 func FuzzFrame(f *testing.F) {
 	source := Terminus{Raw: Composite(TypeSource, String("hub"), nil, nil, nil, nil, nil, nil, Map(Symbol("k"), Described(1, String("v"))))}
 	for _, body := range []Encoded{
