@@ -7,23 +7,32 @@ import (
 	"github.com/ehbaton/baton/internal/tenure"
 )
 
-// ResumeSource lets an application keep positions with its own data. It is shown
-// the checkpoint at the start of each tenure, and delivery starts after the
-// position that it returns. Where it has none, it returns the checkpoint or
-// [BeforeFirst]. The zero Position counts as BeforeFirst, with a warning, unless it
-// is the checkpoint: to start after event 0, give its offset too.
+// ResumeSource lets a program keep positions in its own database, in the same transactions as
+// its data. Set it in the processor's options. For PostgreSQL, package
+// [github.com/ehbaton/baton/postgres] does all this for you.
 //
-// After an answer below the checkpoint, the tenure's marks move the checkpoint back.
+// It is shown the checkpoint at the start of each tenure, and delivery starts after the
+// position that it returns. Where it has none, it returns the checkpoint or [BeforeFirst]. An
+// error is reported and the call is repeated. Its context ends after a lease, 15 s by default.
 //
-// Its context ends after a lease, and has the tenure's epoch for [EpochFromContext].
-// An error is reported and the call repeated.
+// To apply each event once:
+//
+//   - Store the offset as well as the sequence number, since only the offset shows a forced geo
+//     failover.
+//   - Store the epoch of [EpochFromContext] before you read the position, and refuse writes
+//     with a lower one. A former owner could otherwise write after the position was read.
+//   - Go on marking events. A handoff waits for the marks, and lag is measured by them. After
+//     an answer below the checkpoint, they move the checkpoint back.
+//
+// The zero Position counts as BeforeFirst, with a warning, unless it is the checkpoint. To
+// start after event 0, give its offset too.
 type ResumeSource func(ctx context.Context, partitionID string, checkpoint Position) (Position, error)
 
 // BeforeFirst returns the place before a partition's first event.
 func BeforeFirst() Position { return Position(records.Beginning) }
 
-// EpochFromContext returns the tenure's epoch to a [ResumeSource], which can fence
-// its data with it before it reads the position. It is zero for a context of no tenure.
+// EpochFromContext returns the epoch of the tenure that a [ResumeSource] is called for. It
+// returns zero for a context that has no tenure.
 func EpochFromContext(ctx context.Context) int64 {
 	if t := tenure.From(ctx); t != nil {
 		return t.Epoch()

@@ -2,9 +2,10 @@ package partitionclient
 
 import "github.com/ehbaton/baton/internal/decode"
 
-// Undecoded stands in an event for a value that could not be decoded. Its field Encoding
-// is a string that holds the value's AMQP bytes, and package json writes them in base64.
-// It can be compared, and can be a map's key. The rest of the event is as it was sent.
+// Undecoded takes the place of a value in an event that could not be decoded. The rest of the
+// event is as it was sent. It can be compared, and can be a map's key. It has one field:
+//
+//	Encoding string // the value's AMQP bytes, which package json writes in base64
 //
 // These become an Undecoded:
 //   - a value that the Azure SDK has no type for, such as a decimal, a char or an array of lists;

@@ -25,23 +25,46 @@ const (
 // stamps are the annotations that a hub puts on each event that it stores.
 var stamps = []string{"x-opt-sequence-number", "x-opt-sequence-number-epoch", "x-opt-offset", "x-opt-enqueued-time", "x-opt-partition-key"}
 
-// DeadLetterTo returns a function for [ProcessOptions.DeadLetter] that copies an
-// event to the producer's hub, with its body, key, properties and annotations. Close
-// the producer after Process has returned.
+// DeadLetterTo returns a function for [ProcessOptions.DeadLetter] that copies an event to the
+// producer's hub. Make the producer as for any hub, and close it after Process has returned.
 //
-// The copy gains properties whose names are "baton-dead-letter-" and then namespace,
-// hub, consumer-group, partition, sequence-number, offset, enqueued-time, cause (1 KB
-// at most) and count. They replace those of an earlier time, and the count rises.
-// A copy that would be too large goes without the cause, or else without all of them,
-// and a warning has what was left out.
+// # The copy
 //
-// The Azure SDK cannot send a [partitionclient.Undecoded], a null data section or a
-// partition key that is no string of 1 to 128 characters. The copy goes without the property, annotation, id or
-// body that has one, and has that part's AMQP encoding in a property such as
+// The copy has the body, properties and annotations that the event arrived with, except that an
+// AMQP symbol becomes a string. The event's default [ProcessOptions.Key] becomes the copy's
+// partition key, unless it is binary or over 128 characters. If the worker crashes before its
+// checkpoint, the event is copied again.
+//
+// The copy gains properties that say where it came from and why. Their names are
+// "baton-dead-letter-" and then namespace, hub, consumer-group, partition, sequence-number,
+// offset, enqueued-time, cause (the error's text, 1 KB at most) and count. If a copy is read
+// and fails in its turn, they are replaced and the count rises. A copy that would be too large
+// goes without the cause, or else without all of them, and a warning in the log has what was
+// left out.
+//
+// The Azure SDK cannot send a [partitionclient.Undecoded], a null data section, or a partition
+// key that is not a string of 1 to 128 characters. The copy goes without the property,
+// annotation, id or body that has one. That part's AMQP encoding goes in a property such as
 // "baton-unsent-properties.price".
 //
-// It fails, so that the partition holds, if the event alone is too large or would change
-// on the way, or if the producer's hub is the one that p reads.
+// # When no copy can be made
+//
+// The function fails, and so the partition is held, in these cases:
+//
+//   - The event alone is too large. The SDK counts all but the body twice, so 600 KB of
+//     properties do not fit a limit of 1 MB.
+//   - The event has a value that the SDK would change in sending it.
+//   - The producer's hub is the one that p reads, where the event would come round for ever.
+//
+// In the first two, keep the event with `baton peek` and pass it with `baton skip`.
+//
+// # Replaying
+//
+// Once the cause is mended, run the same worker on the dead-letter hub, with the same store and
+// no DeadLetter. That hub has checkpoints of its own, so the next replay starts after these
+// events. They are handled after later events with the same keys. Do not send the copies back
+// to the first hub: each of its consumer groups would get them again, with the error's text.
+// `baton send` refuses to.
 func (p *Processor) DeadLetterTo(producer *azeventhubs.ProducerClient) func(ctx context.Context, partition Partition, event *azeventhubs.ReceivedEventData, cause error) error {
 	return (&deadLetterHub{processor: p, producer: producer}).send
 }

@@ -7,6 +7,8 @@ import (
 	"log"
 	"log/slog"
 	"strconv"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
@@ -33,8 +35,9 @@ func check(err error) {
 	}
 }
 
-// A minimal worker passes one function. In a service, the store is a
-// checkpointstore.Blob and the context comes from signal.NotifyContext.
+// A minimal worker passes one function. These examples run on the emulator, and keep their
+// checkpoints in memory. A real worker has a store that outlives it and a context that ends
+// at a signal, as in the example of New.
 func Example() {
 	hub, closeHub := exampleHub("hello", "goodbye")
 	defer closeHub()
@@ -57,47 +60,82 @@ func Example() {
 	// partition 0: goodbye
 }
 
-// A batching sink writes each batch before it returns, so the checkpoint never
-// passes what the sink has. Passing the epoch lets the sink refuse a former owner.
-func Example_batchingSink() {
-	hub, closeHub := exampleHub("a", "b", "c", "d", "e", "f")
+// A batch handler writes each batch before it returns, so the checkpoint never passes what the
+// table has. Rows are keyed by their events, so a batch that comes again after a crash adds nothing.
+func ExampleBatchHandler() {
+	hub, closeHub := exampleHub("a", "b", "c", "d", "e")
+	defer closeHub()
+	p, err := processor.New(hub, checkpointstore.NewMemory(), &processor.Options{Until: new(processor.Latest())})
+	check(err)
+	defer func() { check(p.Close(context.Background())) }()
+
+	type key struct {
+		partition string
+		sequence  int64
+	}
+	var table sync.Map // stands for a database; partitions write to it at the same time
+	check(p.Process(context.Background(), processor.BatchHandler(func(_ context.Context, from processor.Partition, events []*azeventhubs.ReceivedEventData) error {
+		for _, event := range events {
+			table.Store(key{from.ID, event.SequenceNumber}, event.Body)
+		}
+		fmt.Println("stored", len(events), "rows")
+		return nil
+	}), &processor.ProcessOptions{MaxBatchSize: 3, MaxBatchWait: time.Minute}))
+	// Output:
+	// stored 3 rows
+	// stored 2 rows
+}
+
+// OnStart and OnStop set up and free what a partition needs. OnStop is told why the tenure ended.
+// It does not run after a crash, and comes after the last checkpoint, so it is no place to save data.
+func ExampleProcessOptions_hooks() {
+	hub, closeHub := exampleHub("hello")
 	defer closeHub()
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
-
-	var table struct {
-		epoch int64
-		rows  int
-	}
-	insert := func(epoch int64, events []*azeventhubs.ReceivedEventData) error {
-		if epoch < table.epoch {
-			return errors.New("a later owner has written")
-		}
-		table.epoch, table.rows = epoch, table.rows+len(events)
-		fmt.Println("inserted", len(events), "rows")
-		if table.rows == 6 {
-			stop()
-		}
-		return nil
-	}
-
 	p, err := processor.New(hub, checkpointstore.NewMemory(), nil)
 	check(err)
 	defer func() { check(p.Close(context.Background())) }()
 
-	check(p.Process(ctx, processor.BatchHandler(func(_ context.Context, partition processor.Partition, events []*azeventhubs.ReceivedEventData) error {
-		return insert(partition.Epoch, events)
+	check(p.Process(ctx, processor.EventHandler(func(_ context.Context, _ processor.Partition, event *azeventhubs.ReceivedEventData) error {
+		fmt.Printf("%s\n", event.Body)
+		stop() // as a signal would
+		return nil
 	}), &processor.ProcessOptions{
-		MaxBatchSize: 3,
-		MaxBatchWait: time.Minute,
+		OnStart: func(_ context.Context, partition processor.Partition) error {
+			fmt.Println("partition", partition.ID, "starts")
+			return nil
+		},
 		OnStop: func(_ context.Context, partition processor.Partition, reason error) {
 			fmt.Println("partition", partition.ID, "ends; shutdown:", errors.Is(reason, partitionclient.ErrShutdown))
 		},
 	}))
 	// Output:
-	// inserted 3 rows
-	// inserted 3 rows
+	// partition 0 starts
+	// hello
 	// partition 0 ends; shutdown: true
+}
+
+// A job, or a test of a handler, runs to the end of the hub and then looks at the result. Append the
+// events before Process. A handler that keeps failing fails the run after 30 s, with its error.
+func ExampleOptions_until() {
+	hub, closeHub := exampleHub("hello", "world")
+	defer closeHub()
+	p, err := processor.New(hub, checkpointstore.NewMemory(), &processor.Options{Until: new(processor.Latest())})
+	check(err)
+	defer func() { check(p.Close(context.Background())) }()
+
+	// An outage is waited for without limit, so a job needs a deadline.
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	var seen atomic.Int64
+	check(p.Process(ctx, processor.EventHandler(func(_ context.Context, _ processor.Partition, event *azeventhubs.ReceivedEventData) error {
+		seen.Add(int64(len(event.Body)))
+		return nil
+	}), nil))
+	fmt.Println("this run saw", seen.Load(), "bytes")
+	// Output:
+	// this run saw 10 bytes
 }
 
 // A producer that reports each send by callback gets an AsyncHandler. The checkpoint waits
@@ -125,44 +163,6 @@ func ExampleAsyncHandler() {
 	// sending a
 	// sending b
 	// sending c
-}
-
-// lineSink gathers bodies, and prints them as one line.
-type lineSink struct {
-	bodies  []string
-	flushed func()
-}
-
-func (s *lineSink) Write(_ context.Context, event *azeventhubs.ReceivedEventData) error {
-	s.bodies = append(s.bodies, string(event.Body))
-	return nil
-}
-
-func (s *lineSink) Flush(context.Context) error {
-	fmt.Println(s.bodies)
-	s.bodies = nil
-	s.flushed()
-	return nil
-}
-
-func (s *lineSink) Close() error { return nil }
-
-// A sink buffers, and is told when to flush. The checkpoint never passes what it has not flushed.
-func ExampleSinkHandler() {
-	hub, closeHub := exampleHub("a", "b", "c")
-	defer closeHub()
-	ctx, stop := context.WithCancel(context.Background())
-	defer stop()
-
-	p, err := processor.New(hub, checkpointstore.NewMemory(), nil)
-	check(err)
-	defer func() { check(p.Close(context.Background())) }()
-
-	check(p.Process(ctx, processor.SinkHandler(func(context.Context, processor.Partition) (processor.Sink, error) {
-		return &lineSink{flushed: stop}, nil
-	}), &processor.ProcessOptions{FlushBytes: 3, FlushInterval: time.Minute}))
-	// Output:
-	// [a b c]
 }
 
 // A worker gives up only the events that can never be handled, and keeps them in
@@ -231,30 +231,4 @@ func Example_testOnTheEmulator() {
 	// Output:
 	// before the fault
 	// after it
-}
-
-// Partition clients give full control over goroutines and checkpoints.
-func ExampleProcessor_NextPartitionClient() {
-	hub, closeHub := exampleHub("hello")
-	defer closeHub()
-	ctx := context.Background()
-	p, err := processor.New(hub, checkpointstore.NewMemory(), nil)
-	check(err)
-	done := make(chan error)
-	go func() { done <- p.Run(ctx) }()
-
-	// A worker does this in a loop, with a goroutine for each client.
-	client, err := p.NextPartitionClient(ctx)
-	check(err)
-	events, err := client.ReceiveEvents(ctx, 100)
-	check(err)
-	fmt.Printf("%s\n", events[0].Body)
-	client.MarkProcessed(events[len(events)-1])
-
-	check(errors.Join(p.Drain(ctx), p.Close(ctx), <-done))
-	_, err = client.ReceiveEvents(ctx, 100)
-	fmt.Println(err)
-	// Output:
-	// hello
-	// delivery has stopped: the processor was shut down
 }

@@ -12,22 +12,57 @@ import (
 
 // Partition tells a handler where its events are from.
 type Partition struct {
+	// ID is the partition's id, such as "0".
 	ID string
-	// Epoch rises with each tenure of the partition. A sink that refuses a lower
-	// epoch than it has seen is safe from a former owner.
+	// Epoch rises with each tenure of the partition. A destination that keeps the highest epoch
+	// of each partition, and refuses writes with a lower one, is safe from a former owner. The
+	// epochs of different partitions are unrelated.
 	Epoch int64
 }
 
-// Handler is one of these, or the handler of a postgres.Store:
+// Handler is your code that takes the events. Choose its kind by when an event is finished:
 //
-//   - [EventHandler] or [BatchHandler], if the events are done with when a call returns;
-//   - [AsyncHandler], if a callback says so later;
-//   - [SinkHandler], if they are buffered and flushed.
+//   - [EventHandler] or [BatchHandler], if it is finished when the call returns.
+//   - [AsyncHandler], if a callback says so later.
+//   - [SinkHandler], if events are buffered and flushed, as for files or bulk loads.
+//   - The Handler of a [github.com/ehbaton/baton/postgres.Store], if it is finished when a
+//     transaction commits.
 //
-// Success says that the events are done with for good. An error, a panic or
-// runtime.Goexit is a failure, and is retried. The context ends when the partition
-// is lost or the drain timeout passes, not when a handoff begins. Different
-// partitions are handled at the same time, but never two tenures of one.
+// Report success only once the events are finished for good, since the checkpoint may pass them
+// from then on. An event is the Azure SDK's ReceivedEventData. A value in it that could not be
+// decoded is a [partitionclient.Undecoded].
+//
+// Different partitions are handled at the same time, so a handler must be safe for concurrent
+// use. Two tenures of one partition never overlap in a process. If a call outlives its tenure,
+// the next tenure waits for it and for OnStop, and the partition is held meanwhile.
+//
+// A call's context ends when the partition is lost or the drain timeout passes, not when a
+// handoff begins. A call that hangs is reported after 30 s and fails readiness. It fails
+// liveness only under [ProcessOptions.HandlerTimeout].
+//
+// # Failures
+//
+// A failure is an error, a panic or runtime.Goexit (as in t.Fatal), in the handler or in
+// [ProcessOptions.Key]. So is an error that panics when it is read, such as a nil
+// *os.PathError. A panic's stack is logged once for each event. Other partitions go on, and the
+// one that failed takes these steps:
+//
+//  1. The call is retried with backoff, for [ProcessOptions.MaxAttempts] in all. A [Permanent]
+//     error skips the retries. Each attempt gets the events as they arrived, whatever an
+//     earlier call did to them.
+//  2. A batch is then halved until the event at fault is alone, and that event gets attempts of
+//     its own. Each part that succeeds is finished at once. One bad event in 2,000 costs 22
+//     more calls.
+//  3. The event goes to [ProcessOptions.DeadLetter], if that is set and the error is permanent
+//     or DeadLetterIf chooses it.
+//  4. Otherwise nothing is skipped. The partition is held at the event, names it, and reports
+//     itself unhealthy. Unless the error is permanent, the event is still tried with up to
+//     MaxRetryDelay between attempts, so the partition goes on by itself after an outage.
+//
+// A handoff leaves a failing event to the next owner. The exception is an event that later ones
+// have passed, as under Concurrency, since the next owner would repeat those too. Its attempts
+// go on during the handoff. If it is held, it gets at least one more attempt, and is left once
+// the hold is half the drain timeout old.
 type Handler interface {
 	configure(*dispatch.Config[Partition])
 }
@@ -42,10 +77,17 @@ func (h EventHandler) configure(c *dispatch.Config[Partition]) {
 	}
 }
 
-// BatchHandler handles one or more events of one partition, in order. After an
-// error it gets the whole batch again. Once the attempts are used up it gets each
-// half, and so on, until the event at fault is alone. A batch must fit in the partition's
-// share of [Options.MemoryBudget]; for larger ones use a [SinkHandler].
+// BatchHandler handles one or more events of one partition, in order.
+// [ProcessOptions.MaxBatchSize] and MaxBatchWait shape the batches. The handler may keep or
+// reorder the slice.
+//
+// After an error it gets the whole batch again, so it must be safe to repeat the part that had
+// succeeded. Once the attempts are used up it gets each half, and so on, until the event at
+// fault is alone.
+//
+// A batch must fit in the partition's share of [Options.MemoryBudget]. One that has filled the
+// share does not wait for MaxBatchWait, and the first that is cut short draws a warning. For
+// larger batches use a [SinkHandler].
 type BatchHandler func(ctx context.Context, partition Partition, events []*azeventhubs.ReceivedEventData) error
 
 func (h BatchHandler) configure(c *dispatch.Config[Partition]) {
@@ -54,19 +96,30 @@ func (h BatchHandler) configure(c *dispatch.Config[Partition]) {
 	}
 }
 
-// AsyncHandler starts the work on an event, and calls done when that has ended: with nil if
-// the event is done with for good. It may call done at any time, from any goroutine, and
-// only the first call counts. The checkpoint stays before the first event that is not done,
-// and a handoff or a shutdown waits for them all.
+// AsyncHandler starts the work on an event, and calls done when that has ended: with nil if the
+// event is finished for good, and otherwise with the error. It may call done at any time, from
+// any goroutine, and only the first call counts.
 //
-// A partition's events come one call at a time, in order, until [ProcessOptions.Window] is
-// full. One that fails comes again, after later ones.
+// The checkpoint stays before the first event that is not done, and a handoff or a shutdown
+// waits for them all. So keep whatever calls done running until [Processor.Process] has
+// returned. A crash, or a handoff while an event keeps failing, also repeats the finished
+// events after that one.
+//
+// A partition's events come one call at a time, in order, up to [ProcessOptions.Window] events
+// ahead of the first unfinished one and within the memory budget. If your producer waits for a
+// full batch, make the window larger than that batch, or both will wait for ever.
+//
+// An event that fails comes again, after later ones. Each has its own attempts, so several
+// calls of DeadLetter may run at once. An event that is not done for 30 s is reported by its
+// sequence number, together with any limit that keeps further events back. Set
+// [ProcessOptions.HandlerTimeout] to have it retried.
 type AsyncHandler func(ctx context.Context, from Partition, event *azeventhubs.ReceivedEventData, done func(error))
 
 func (h AsyncHandler) configure(c *dispatch.Config[Partition]) { c.Async = h }
 
-// SinkHandler opens a partition's [Sink]: when a tenure starts, and after each failure of the last.
-// An error is retried, and holds the partition. The sink may keep the context.
+// SinkHandler opens a partition's [Sink]. It is called when a tenure starts, and again whenever
+// the sink has failed. An error is retried, and holds the partition. The sink may keep the
+// context.
 type SinkHandler func(ctx context.Context, from Partition) (Sink, error)
 
 func (h SinkHandler) configure(c *dispatch.Config[Partition]) {
@@ -74,16 +127,30 @@ func (h SinkHandler) configure(c *dispatch.Config[Partition]) {
 }
 
 // Sink takes one partition's events in order, and makes them durable in bulk. Its methods are
-// called one at a time. It is flushed by [ProcessOptions.FlushInterval] and FlushBytes, and before a
-// handoff or a shutdown, and the checkpoint is saved straight after. So a crash repeats one
-// flush at most, and the repeat begins with the same event.
+// called one at a time.
 //
-// After a failure the sink is closed, another is opened, and the events since the last flush
-// are read again from the hub. Once the attempts are used up, it is flushed after ever fewer
-// events, until the one at fault is alone.
+// Flush is called as [ProcessOptions.FlushInterval] and FlushBytes say, and before a handoff or
+// a shutdown, where it must fit in the drain timeout. The checkpoint is saved straight after.
+// Until then the events count as lag. They do not count against the memory budget, so a file
+// may be larger than that, but you must allow for one sink's buffer in each partition.
+//
+// # Repeats
+//
+// A crash repeats one flush at most, and the repeat begins with the same event, though it may
+// end with another. So name each file by its first event and let a repeat replace it. Nothing
+// is then stored twice, unless an operator's reset goes back. Store [Partition.Epoch] with the
+// file and refuse a lower one, or a former owner that was frozen could put back its own
+// version.
+//
+// # Failures
+//
+// After a failed Write or Flush the sink is closed, another is opened, and the events since the
+// last flush are read again from the hub. Once the attempts are used up, ever fewer events are
+// flushed at a time, until the one at fault is alone and is held or dead-lettered as [Handler]
+// describes. An outage can therefore leave a few small files.
 type Sink interface {
-	// Write may only buffer. A [Permanent] error blames this event alone, and the
-	// sink goes on, so it must have kept nothing of the event.
+	// Write takes the next event, and need only buffer it. A [Permanent] error blames this
+	// event alone, and the sink goes on, so it must have kept nothing of the event.
 	Write(ctx context.Context, event *azeventhubs.ReceivedEventData) error
 	// Flush returns nil once all that was written is durable. More is written afterwards.
 	Flush(ctx context.Context) error
@@ -91,12 +158,14 @@ type Sink interface {
 	Close() error
 }
 
-// ErrStop is for a handler to return. It leaves the handler's events unprocessed
-// and shuts the processor down. [Processor.Process] returns nil for ErrStop itself, and
-// otherwise the error that wraps it.
+// ErrStop lets a handler shut the processor down. The events of the call that returns it stay
+// unfinished. [Processor.Process] returns nil if the handler returned ErrStop itself. If the
+// handler returned an error that wraps it, Process returns that error.
 var ErrStop = dispatch.ErrStop
 
-// Permanent marks an error that no retry can mend. It returns nil for nil.
+// Permanent marks an error that no retry can mend, such as a malformed body. The event goes to
+// [ProcessOptions.DeadLetter] without further attempts. With no DeadLetter it holds its
+// partition and is not tried again in that tenure. Permanent returns nil for nil.
 func Permanent(err error) error {
 	if err == nil {
 		return nil

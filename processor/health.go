@@ -10,14 +10,31 @@ import (
 	"github.com/ehbaton/baton/ownership"
 )
 
-// Liveness answers 200 unless restarting the process could help: it answers 503
-// if Run has failed, its loop or its logger is stuck, or a call ignores
-// [ProcessOptions.HandlerTimeout]. An outage of the store or the event hub does not fail it.
+// Liveness returns the handler of a liveness probe. It answers 200 unless restarting the
+// process could help, and 503 with the reason in these cases:
+//
+//   - Run or Process has failed.
+//   - The processor's loop has been stuck for two leases and 30 s.
+//   - The logger has been blocked for a lease.
+//   - A call has outlasted [ProcessOptions.HandlerTimeout] by the drain timeout.
+//
+// An outage of the store or the hub does not fail it, since a restart would not mend that.
 func (p *Processor) Liveness() http.Handler { return p.probe(p.live) }
 
-// Readiness answers 200 while the instance has a valid lease, can do its part in
-// the group and has only healthy partitions, as it does on a standby with none. Otherwise it answers 503 with
-// the reasons, one to a line. It shows the application's errors as [Options.DescribeError] does.
+// Readiness returns the handler of a readiness probe. It answers 200 while the instance does
+// its part in the group, and 503 in these cases, with the reasons one to a line:
+//
+//   - Liveness fails.
+//   - The lease is not valid.
+//   - One of the instance's partitions is unhealthy. See [PartitionState].
+//   - The instance is leaving, or is impaired. See [Status].
+//   - For 5 s it has been unable to list the group's records or to expel a dead member.
+//
+// It passes on a standby, which owns no partition, and while some partition has no owner. It
+// shows the errors of your code as [Options.DescribeError] does.
+//
+// A held partition also holds up a rolling update that waits for readiness, if the new version
+// fails on the same event.
 func (p *Processor) Readiness() http.Handler { return p.probe(p.ready) }
 
 func (p *Processor) probe(check func(ownership.Status) error) http.Handler {

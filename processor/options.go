@@ -26,8 +26,12 @@ import (
 
 // Hub names the event hub and consumer group to read.
 type Hub struct {
-	// ConnectionString is an Event Hubs connection string. One with no key signs in
-	// with Credential. Without one, set Namespace and Credential.
+	// ConnectionString is an Event Hubs connection string. One with no key signs in with
+	// Credential. Without one, set Namespace and Credential.
+	//
+	// With TransportType=AmqpWebSockets in it, the hub is reached on port 443, through the
+	// proxy that HTTPS_PROXY and NO_PROXY choose. Plain AMQP needs port 5671 and cannot use a
+	// proxy.
 	ConnectionString string
 	// Namespace is a host name such as "example.servicebus.windows.net".
 	Namespace string
@@ -38,27 +42,32 @@ type Hub struct {
 	Name string
 	// ConsumerGroup defaults to the connection string's ConsumerGroup, or else "$Default".
 	ConsumerGroup string
-	// ClientOptions sets TLS, WebSockets, a custom endpoint or the links' names. Its RetryOptions
-	// are not used: the processor does its own retrying.
+	// ClientOptions sets TLS, WebSockets, the links' names, or a CustomEndpoint, which is HOST
+	// or HOST:PORT. Its RetryOptions are not used, since the processor does its own retrying.
+	// Nil means the defaults.
 	ClientOptions *azeventhubs.ConsumerClientOptions
 }
 
 // Options configures a [Processor]. A zero field means its default.
 type Options struct {
-	// Name starts the owner id, which ends in a random suffix, so instances may
-	// share a name. The default is the host name.
+	// Name starts the owner id, which ends in a random suffix, so instances may share a
+	// name. It has up to 128 letters, digits, periods, hyphens and underscores. The default
+	// is the host name.
 	Name string
-	// Logger receives the processor's logs. Without one, warnings and errors go to
-	// slog.Default; zap.NewNop silences them. A logger that blocks fails liveness.
+	// Logger receives the processor's log. By default, warnings and errors go to slog.Default,
+	// and zap.NewNop silences them. A logger that blocks for a lease fails liveness.
 	Logger *zap.Logger
-	// Slog takes the place of Logger, and receives every level that it enables.
+	// Slog takes the place of Logger, and receives every level that it enables. Set at most one
+	// of the two.
 	Slog *slog.Logger
 	// DescribeError returns what others may read of an error from a handler, a hook or the
-	// ResumeSource: it is stored for `baton status`, up to 400 bytes, and served by
-	// Readiness. The default gives only the error's type, since its text may hold a secret
-	// or an event's content. The log and Status always have the whole error.
+	// ResumeSource. Its first line, up to 400 bytes, is stored for `baton status` and served by
+	// Readiness. The default gives only the error's type, since its text may hold a secret or
+	// an event's content. To show it all, set this to error.Error. The log, Status, spans and
+	// DeadLetter always get the error itself.
 	DescribeError func(err error) string
-	// MeterProvider receives its metrics. The default is none.
+	// MeterProvider receives the metrics that the package's documentation lists. The default is
+	// none.
 	MeterProvider metric.MeterProvider
 	// TracerProvider receives a span for each handler call of [Processor.Process],
 	// linked to the traces that sent its events. The default is none.
@@ -67,98 +76,153 @@ type Options struct {
 	// Start is where a partition with no checkpoint is read from. The default is
 	// [Earliest].
 	Start StartPosition
-	// PartitionStarts overrides Start by partition id.
+	// PartitionStarts overrides Start for the partitions that it names, such as "0". The
+	// default is Start for all.
 	PartitionStarts map[string]StartPosition
-	// Until, if set, ends the run at a place: [Latest] for each partition's end as the run
-	// starts, [AtTime] or [AtSequence]. Nothing at or after it is delivered. Run and Process
-	// return nil once the whole group's checkpoints have got there, and [ErrUnfinished] if
-	// they are stopped sooner, or a partition stays held, failed or suspended for 30 s.
-	// The default is to run until stopped.
+	// Until makes the run a job that ends by itself. Nothing at or after that place is
+	// delivered, and sinks and partial batches are flushed as they reach it. Run and Process
+	// return nil once the whole group's checkpoints are there, and an error that matches
+	// [ErrUnfinished] if the run stops short. The default is to run until stopped. In each
+	// partition:
+	//
+	//   - new(Latest()) ends after the events that exist as this instance starts.
+	//   - new(AtTime(t)) ends before the first event enqueued at or after t. A quiet partition
+	//     waits until 10 to 15 s after t, in case the hub's clock is behind.
+	//   - new(AtSequence(n)) ends before event n, and waits until all before it are sent.
+	//
+	// The next run goes on from the checkpoints. The first reads all that the hub retains,
+	// unless Start is set. With a Start of Latest it handles nothing and only saves where the
+	// second run begins, so leave Start alone in a test.
+	//
+	// Several instances share the work, and take over from one that crashes. Under Latest each
+	// has its own end, and the group goes on to the last of them. Beside a worker that has no
+	// Until, the run waits for that worker's checkpoints. With a ResumeSource a checkpoint
+	// counts only once it has moved, so a quiet partition that such a worker owns keeps the run
+	// waiting.
+	//
+	// A reset during the run puts its partition back in the run. Events that expire unread are
+	// reported, and do not keep it from ending. A Kafka commit marker at a partition's end adds
+	// about 20 s, or more after a handoff, since only the hub's silence shows that it is not an
+	// event.
 	Until *StartPosition
-	// ResumeSource, if set, chooses where each tenure starts.
+	// ResumeSource chooses where each tenure starts, for a program that keeps positions in its
+	// own database. The default is to start after the checkpoint.
 	ResumeSource partitionclient.ResumeSource
-	// FailOnExpiredEvents stops a partition whose unread events have expired. The
-	// default is to report them and go on from the oldest event.
+	// FailOnExpiredEvents stops a partition whose unread events have expired, with
+	// [partitionclient.ErrEventsExpired]. The default is to report how many were missed and go
+	// on from the oldest event.
 	FailOnExpiredEvents bool
-	// RestartRecreatedHub reads a partition from its earliest event if its
-	// checkpoint is from an earlier hub of the same name. The default is to stop
-	// the partition.
+	// RestartRecreatedHub reads a partition from its earliest event if its checkpoint is from
+	// an earlier hub of the same name, or lies beyond the end. The default is to stop the
+	// partition with [partitionclient.ErrHubRecreated].
 	RestartRecreatedHub bool
-	// DisplaceReaders lets a group that the store has no trace of start although another
-	// processor is reading the consumer group. The default is to fail at start, since
-	// that is how a mistyped container looks, and the other would lose every partition.
+	// DisplaceReaders lets the processor start when another is reading the consumer group
+	// although the store has no trace of the group. The default is to fail, since that is how a
+	// mistyped container looks: going on would take every partition from the other processor
+	// and repeat its events.
 	DisplaceReaders bool
 
-	// Prefetch is how many events each link stays ahead of the application, as far as
-	// MemoryBudget allows, from 1 to 5000. At most twice as many are asked for or wait
-	// in a partition's memory. The default is 300.
+	// Prefetch is how many events each partition reads ahead of the application, as far as
+	// MemoryBudget allows. It falls by up to a quarter while the handler has over 512 KiB of
+	// events. At most twice as many are asked for or wait in memory. It is from 1 to 5000, and
+	// the default is 300.
 	Prefetch int
-	// MemoryBudget is how many bytes of events the processor keeps, on their way, in
-	// its buffers and with the handler, in equal shares for its partitions. Each
-	// partition may have an event, however large. Allow the process three times as
-	// much. It is at least 1 MiB, and the default is 96 MiB.
+	// MemoryBudget is how many bytes of events the processor has on their way, in its buffers
+	// and with the handler. Its partitions get equal shares. It does not bound the process,
+	// which should be allowed 100 MB plus four times as much: see Memory in the package's
+	// documentation. It is at least 1 MiB, and the default is 96 MiB.
 	MemoryBudget int64
-	// OwnerLevel pins the owner level of every link, which gives up fencing at
-	// the broker. The default is each tenure's epoch, or 0 while an official
-	// processor needs that to join.
+	// OwnerLevel fixes the owner level with which every partition is read. The hub disconnects
+	// a reader when one with a higher level comes, so a fixed level gives up that protection
+	// from former owners. It must not be negative. The default is each tenure's epoch, or 0
+	// while an official processor needs that to join.
 	OwnerLevel *int64
-	// GroupPath is "namespace/hub/group" in the letter case to use in the store.
-	// The default is the spelling that already has state, or else lower case.
+	// GroupPath is "namespace/hub/group" in the letter case to use in the store. Set it where
+	// two spellings have state, or for a new group that official Go processors may join. The
+	// default is the spelling that already has state, or else lower case.
 	GroupPath string
 
 	// Balance says how partitions are shared. The default is by count.
 	Balance Balance
 
-	// Timings tunes the protocol.
+	// Timings tunes the protocol. Each of its fields gives its default.
 	Timings Timings
 }
 
-// Balance says how a fleet shares partitions. The zero value shares them by count.
+// Balance says how the instances share partitions. The zero value gives each as many as the
+// next. If a few keys carry most of the traffic, one instance can then have several times the
+// work of another, and ByLoad evens that out.
+//
+// A partition's load is the events that arrive in a second, whoever reads them and whatever the
+// backlog. Loads are measured either way, so look at LOAD in `baton status` first: if the
+// members' loads are close, ByLoad gains nothing.
+//
+// The busiest instance hands over or swaps partitions while its load is more than 15% above
+// both the mean and the heaviest partition. Every move is a handoff, so nothing repeats, and
+// under a steady load the moves come to an end. A change in load counts once it has lasted
+// 70 s, and partitions move within about two minutes. One burst of up to 20 s moves nothing,
+// however large. Above 200 partitions these times stretch with [Timings.Probe].
+//
+// Sharing by load has limits:
+//
+//   - It does not see a backlog, a slow handler or a slow machine. Weight can tell it of costly
+//     events, and Capacity of a slow machine.
+//   - It cannot split a partition. If one is too much for an instance, use
+//     [ProcessOptions.Concurrency] or spread its keys.
+//   - Partitions with under about one event a second are in effect shared by count.
 type Balance struct {
-	// ByLoad evens out the rate at which events arrive, and not the number of
-	// partitions. It takes effect only while every member sets it and no official
-	// processor is present; until then the fleet shares by count, and warns of that.
+	// ByLoad evens out the load, and not the number of partitions. It takes effect only while
+	// every member sets it and no official processor is present. Until then the group shares by
+	// count and warns of that, so a rolling deploy can turn it on or off. The default is off.
 	ByLoad bool
-	// Capacity is how much load this instance can carry, compared with its peers, from
-	// 0.001 to 1000. The default is 1.
+	// Capacity is how much load this instance can carry, compared with its peers: at 2 it gets
+	// twice as much. It needs ByLoad. It is from 0.001 to 1000, and the default is 1.
 	Capacity float64
-	// Weight, if set, is what an event costs, where 1 is an ordinary one. A partition's
-	// load is its rate times the mean weight of its recent events. It is called for each
-	// event delivered, so it must be quick, and the same on every instance. A panic, or a
-	// result that is negative or not finite, leaves the event out of the mean.
+	// Weight returns what an event costs, such as its size in kilobytes. A partition's load is
+	// then its rate times the mean weight of its recent events. Weight is called for each event
+	// delivered, so it must be quick, and it must be the same on every instance. A panic, or a
+	// result that is negative or not finite, leaves the event out of the mean. The default is 1
+	// for every event.
 	Weight func(event *azeventhubs.ReceivedEventData) float64
 }
 
-// Timings are the intervals of the protocol. A zero field means its default. The
-// instances of a fleet may differ, as they do during a deploy.
+// Timings are the intervals of the protocol. A zero field means its default, and any other is
+// from 1 ms to 24 hours. The instances of a group may differ, as they do during a deploy.
 type Timings struct {
-	// Heartbeat is how often the lease is renewed, and the group listed unless it is
-	// at rest. It is at most half the Lease. The default is 5 s.
+	// Heartbeat is how often the lease is renewed. The group's records are listed as often
+	// while they change, and every twelfth time while they do not. A longer Heartbeat and Lease
+	// mean fewer requests to the store, but slower joins and slower recovery from a crash. It
+	// is at most half the Lease. The default is 5 s.
 	Heartbeat time.Duration
-	// Lease is how long an instance may be silent before its partitions are
-	// taken. A store call gets a third of it. The default is 15 s.
+	// Lease is how long an instance may be silent before its partitions are taken. A call to
+	// the store times out after a third of it. The default is 15 s.
 	Lease time.Duration
-	// HandoffPoll is how often the group is listed while partitions move. It
-	// stretches in proportion above 400 partitions. The default is 250 ms, or
-	// Heartbeat if that is shorter.
+	// HandoffPoll is how often the group's records are listed while partitions move. It slows
+	// after a lease in which none has moved, and in proportion above 400 partitions. It is at
+	// most Heartbeat. The default is 250 ms, or Heartbeat if that is shorter.
 	HandoffPoll time.Duration
-	// OwnershipRefresh is how often ownerships are rewritten for official
-	// processors to see. It is at most half of ForeignExpiry. The default is 20 s.
+	// OwnershipRefresh is how often an instance rewrites the ownership record of each of its
+	// partitions. That publishes the partition's load, and shows official processors that it is
+	// still owned. It is at most half of ForeignExpiry. The default is 20 s.
 	OwnershipRefresh time.Duration
-	// ForeignExpiry is the age at which an official processor's ownership is
-	// void. The default is 120 s.
+	// ForeignExpiry is how long an official processor may leave an ownership record unrenewed
+	// before its partition is taken. The default is 120 s.
 	ForeignExpiry time.Duration
-	// Checkpoint is how often a mark that has moved is saved. The default is 5 s.
+	// Checkpoint is how often a partition's progress is saved, if it has made any. A crash
+	// repeats about this much work. The default is 5 s.
 	Checkpoint time.Duration
-	// DrainTimeout is how long a handoff or shutdown waits for work in hand. The
-	// default is 15 s.
+	// DrainTimeout is how long a handoff or a shutdown waits for work in hand. The handler's
+	// context then ends, and the next owner gets the unfinished events again. The default is
+	// 15 s.
 	DrainTimeout time.Duration
 	// PartitionRefresh is how often the hub is asked for added partitions. The
 	// default is 30 s.
 	PartitionRefresh time.Duration
-	// Probe is how often each partition's end is read, for lag and to notice a
-	// mute link. It stretches to 50 ms for each of the hub's partitions. The
-	// default is 10 s.
+	// Probe is how often the hub is asked where each partition ends. That gives the lag and the
+	// load, and shows a link that has fallen silent. It stretches to 50 ms for each of the
+	// hub's partitions, since the service limits such requests. A partition that does not move
+	// is reported after three times Probe, or DrainTimeout if that is longer. The default is
+	// 10 s.
 	Probe time.Duration
 }
 

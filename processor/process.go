@@ -12,14 +12,21 @@ import (
 	"github.com/ehbaton/baton/internal/tenure"
 )
 
-// Process runs the processor and gives every event to handler. It takes the place
-// of Run and NextPartitionClient, and checkpoints what the handler has finished.
-// Nil options mean the defaults.
+// Process runs the processor, gives every event to handler, and checkpoints what the handler
+// has finished. It takes the place of [Processor.Run] and [Processor.NextPartitionClient]. Nil
+// options mean the defaults.
 //
-// When ctx ends it calls Drain, during which the handler still gets events, and
-// then Shutdown. To stop without a drain, call Shutdown yourself. It returns Run's
-// error, a handler's error that wraps [ErrStop], and Shutdown's error. With
-// Options.Until it also ends by itself, and returns nil only if the group got there.
+// When ctx ends, Process hands its partitions to its peers with [Processor.Drain], and then
+// calls [Processor.Shutdown]. The handler still gets events meanwhile, so keep whatever it
+// writes to open until Process has returned. The handler's context has the values of ctx, but
+// does not end with it. To stop without a drain, call Shutdown yourself.
+//
+// Process returns nil after a clean stop. It fails on wrong options, at the start as Run does,
+// with a handler's error that wraps [ErrStop], or if a final checkpoint could not be saved. No
+// other failure of a handler ends it: see [Handler].
+//
+// With [Options.Until], Process also ends by itself. It then returns nil only if the group got
+// there. See [ErrUnfinished].
 func (p *Processor) Process(ctx context.Context, handler Handler, options *ProcessOptions) error {
 	options = cmp.Or(options, &ProcessOptions{})
 	resolved, err := options.resolve(handler)

@@ -14,7 +14,8 @@ import (
 	"github.com/ehbaton/baton/internal/tenure"
 )
 
-// ProcessOptions configures [Processor.Process]. A zero field means its default.
+// ProcessOptions configures [Processor.Process]. A zero field means its default. Process
+// refuses a negative value, and an option that does not apply to its kind of handler.
 type ProcessOptions struct {
 	// MaxBatchSize is the most events in one call of a [BatchHandler]. The
 	// default is 100.
@@ -23,64 +24,77 @@ type ProcessOptions struct {
 	// default is no wait: a batch is what is ready.
 	MaxBatchWait time.Duration
 
-	// HandlerTimeout ends the context of each call of the handler or of DeadLetter
-	// after this long. An error is then a failure that matches
-	// context.DeadlineExceeded, and nil is still a success. The call is always waited
-	// for, so order is kept. One that goes on for the drain timeout more fails
-	// liveness until it returns. For an [AsyncHandler] it runs until done is
-	// called, and the event is retried without waiting any longer. For a [Sink] it covers each
-	// Write and each Flush. It does not cover the hooks. The default is none.
-	HandlerTimeout time.Duration
-	// MaxAttempts is how often a batch is tried before it is halved, and an event
-	// on its own before it goes to DeadLetter. The default is 5.
-	MaxAttempts int
-	// RetryDelay is the pause after a first failure, which doubles up to
-	// MaxRetryDelay. The defaults are 100 ms and 10 s.
-	RetryDelay, MaxRetryDelay time.Duration
-	// DeadLetter takes an event that failed with a [Permanent] error, or with another
-	// that DeadLetterIf chooses. Once it returns nil, the event counts as processed.
-	// While it fails the partition holds, and it is tried again. So is the handler,
-	// unless its error was permanent.
+	// HandlerTimeout ends the context of each call of the handler or of DeadLetter after this
+	// long. It covers each Write and Flush of a [Sink], but not its opening, OnStart or OnStop.
+	// The default is none.
 	//
-	// With none, nothing is skipped: the partition holds at the event and reports
-	// itself unhealthy. Unless the error is permanent the event is still tried
-	// every MaxRetryDelay, so a partition heals when its sink does.
+	// An error after the timeout is a failure that matches context.DeadlineExceeded, and nil is
+	// still a success. The call is always waited for, so that neither a retry nor a later event
+	// of its key runs beside it. If it goes on for the drain timeout more, liveness fails until
+	// it returns.
+	//
+	// For an [AsyncHandler] the time runs until done is called. The event is then retried
+	// without waiting any longer, though a late success still counts.
+	HandlerTimeout time.Duration
+	// MaxAttempts is how often a batch is tried before it is halved, and how often an event on
+	// its own is tried before it goes to DeadLetter or holds its partition. The default is 5.
+	MaxAttempts int
+	// RetryDelay is the pause after a first failure, which doubles up to MaxRetryDelay. The
+	// defaults are 100 ms and 10 s. If you set only one, the other gives way where they would
+	// cross.
+	RetryDelay, MaxRetryDelay time.Duration
+	// DeadLetter sets aside an event that failed with a [Permanent] error, or with another that
+	// DeadLetterIf chooses. It gets the event as it arrived, and once it returns nil the event
+	// is finished. A crash can give it the same event again. [Processor.DeadLetterTo] makes one
+	// that copies events to another hub.
+	//
+	// While DeadLetter fails, the partition is held and it is retried. From its second failure
+	// on, the handler is tried first each time, unless the handler's error was permanent.
+	//
+	// The default is none, so nothing is skipped and a failing event holds its partition.
 	DeadLetter func(ctx context.Context, partition Partition, event *azeventhubs.ReceivedEventData, cause error) error
-	// DeadLetterIf chooses the failures that go to DeadLetter, once the event has used
-	// up its attempts. One that it declines, or panics on, holds the partition as if there
-	// were no DeadLetter, and it is asked again about each later failure. The default is
-	// [IsPermanent], so that an outage of the sink gives up no good event.
+	// DeadLetterIf chooses the failures that go to DeadLetter, once the event has used up its
+	// attempts. One that it declines, or panics on, holds the partition as if there were no
+	// DeadLetter, and it is asked again about each later failure. It needs a DeadLetter. The
+	// default is [IsPermanent], so that an outage, a panic or a timeout gives up no good event.
 	DeadLetterIf func(cause error) bool
 
-	// Concurrency is how many handler calls may run at once in one partition.
-	// Events with the same key stay in order, and the checkpoint stays below the
-	// lowest unfinished event. The default is 1.
+	// Concurrency is how many calls of an [EventHandler] or a [BatchHandler] may run at once in
+	// one partition. Events with the same Key stay in order, and the checkpoint stays before
+	// the first unfinished event. The default is 1.
 	Concurrency int
-	// Key returns an event's key. The default is its partition key, or else its
-	// Kafka key, or else its IoT Hub device. Events that have none stay in order. If
-	// it panics, the event has failed, and is retried and dead-lettered like any other.
+	// Key returns an event's key, for Concurrency. If it panics, the event has failed, and is
+	// retried and dead-lettered like any other. The default is the partition key, or else the
+	// Kafka key, or else the IoT Hub device.
+	//
+	// Events with an empty key stay in order too, so Concurrency does nothing for them. If the
+	// first 50 events have no key, nor any in the next 10 s, one warning says so.
 	Key func(event *azeventhubs.ReceivedEventData) string
-	// Window bounds how far concurrent work runs ahead of the lowest unfinished
-	// event. A handoff finishes the window. The default is Concurrency times 8
-	// events, or times 2 batches, and less while one key has more events waiting
-	// than it would finish in half the drain timeout. For an [AsyncHandler] it is 1,000.
+	// Window is how many events concurrent work may run ahead of the first unfinished one. It
+	// is at least Concurrency and MaxBatchSize. A handoff finishes all the events in the
+	// window, so one that you set must fit in the drain timeout.
+	//
+	// The default is Concurrency times 8 events, or Concurrency times 2 batches. It narrows
+	// while one key has more events waiting than it would finish in half the drain timeout. For
+	// an [AsyncHandler] the default is 1,000.
 	Window int
 
-	// FlushInterval is how long after its first unflushed event a [Sink] is flushed, and
-	// FlushBytes after how many bytes of bodies. With neither, they are 5 s and 8 MiB. With
-	// only the interval there is no limit of size, and with only the size the interval is
-	// 10 minutes. The flush at a handoff must fit in the drain timeout.
+	// FlushInterval is how long after its first unflushed event a [Sink] is flushed, even if no
+	// other event comes. The default is 5 s, or 10 minutes if FlushBytes is set.
 	FlushInterval time.Duration
-	FlushBytes    int64
+	// FlushBytes is after how many bytes of bodies a [Sink] is flushed. The default is 8 MiB,
+	// or no limit if FlushInterval is set.
+	FlushBytes int64
 
-	// OnStart runs before a tenure's first event, and after every call for the
-	// partition's previous tenure has returned. An error is retried, and holds the
-	// partition.
+	// OnStart runs before a tenure's first event, and after every call for the partition's
+	// previous tenure in this process has returned. An error is retried, and holds the
+	// partition. The default is none.
 	OnStart func(ctx context.Context, partition Partition) error
 	// OnStop frees what OnStart took. It runs once a tenure whose OnStart succeeded has made
 	// its last handler call and saved its last checkpoint, so it is too late to flush: use a
-	// [SinkHandler] for that. The release waits for it, within the drain timeout. The reason
-	// matches partitionclient.ErrDisconnected.
+	// [SinkHandler] for that. The partition's release waits for it, within the drain timeout.
+	// The reason matches [partitionclient.ErrDisconnected], whose documentation lists the
+	// reasons. The default is none.
 	OnStop func(ctx context.Context, partition Partition, reason error)
 }
 

@@ -1,18 +1,3 @@
-// Package processor shares an event hub's partitions among the instances of a
-// worker service, and keeps their progress in a checkpoint store.
-//
-// It does not promise exactly-once delivery. After a crash, the next owner starts
-// at the last checkpoint. A handler that is already running cannot be stopped, so
-// fence your sink with the epoch. Delivery pauses while the store is unreachable.
-// Package postgres has a handler whose writes take effect exactly once.
-//
-// It does promise that a deploy or a scale-out repeats no event and loses none,
-// provided that work in hand finishes within the drain timeout; that a former
-// owner cannot move a checkpoint back; and that a partition that stops says so in
-// the logs and in [Processor.Status].
-//
-// Most programs pass one function to [Processor.Process]. For full control, call
-// [Processor.Run] and read the clients from [Processor.NextPartitionClient].
 package processor
 
 import (
@@ -43,7 +28,8 @@ import (
 
 var errRunTwice = errors.New("the processor is already running: call Run or Process once")
 
-// Processor is one instance of a fleet. It is safe for concurrent use, and runs once.
+// Processor is one instance among those that share a consumer group. It is safe for concurrent
+// use. It runs once: to run again, make another.
 type Processor struct {
 	options  Options
 	timings  timing.Timings
@@ -79,8 +65,12 @@ type Processor struct {
 // source is what a processor reads.
 type source struct{ namespace, hub, group string }
 
-// New checks its arguments and returns a processor. It makes no request. Nil
-// options mean the defaults.
+// New checks its arguments and returns a processor. It makes no request, so a wrong name or
+// credential shows only in [Processor.Process] or [Processor.Run]. Nil options mean the
+// defaults.
+//
+// Give every instance of a consumer group the same store. A store's container must exist. Call
+// [Processor.Close] when the processor has done its work.
 func New(hub Hub, store checkpointstore.Store, options *Options) (*Processor, error) {
 	target, err := broker.Target(hub).Resolve()
 	if err != nil {
@@ -142,16 +132,25 @@ func newProcessor(target broker.Target, b broker.Broker, store checkpointstore.S
 // only if the instance is expelled from the group and joins anew.
 func (p *Processor) OwnerID() string { return p.instance.OwnerID() }
 
-// Run takes part in the consumer group until ctx ends or [Processor.Shutdown] is
-// called, and returns nil once the partitions are released. The end of ctx takes
-// Shutdown's path, with the full drain timeout.
+// Run takes part in the consumer group, for a program that reads the clients of
+// [Processor.NextPartitionClient] itself. It goes on until ctx ends or [Processor.Shutdown] is
+// called, and returns nil once the partitions are released. The end of ctx is a Shutdown with
+// the full drain timeout. In a deploy, call [Processor.Drain] before either.
 //
-// It fails only at start, on what no retry heals: a wrong hub, consumer group,
-// container, credentials or storage rights, or another fleet that reads the group and keeps
-// its checkpoints elsewhere. It outlives every later fault, and reports those in the logs
-// and in [Processor.Status].
+// Run fails only at the start, on what no retry would mend:
 //
-// With Options.Until it also ends by itself, and returns nil only if the group got there.
+//   - The hub, the consumer group or the container does not exist.
+//   - The credential is refused, or lacks a right to the store. One that fails gets 15 s to
+//     come up with its first token, and one that hangs gets 30 s.
+//   - Another processor is reading the group, but the store has no trace of it. See
+//     [Options.DisplaceReaders].
+//
+// It outlives every later fault, and reports those in the log and in [Processor.Status]. An
+// address that cannot be reached, or whose certificate is not trusted, looks like an outage
+// even at the start: it is tried for ever, with warnings.
+//
+// With [Options.Until], Run also ends by itself. It then returns nil only if the group got
+// there. See [ErrUnfinished].
 func (p *Processor) Run(ctx context.Context) error {
 	if run, err := p.begin(); !run {
 		return p.result(ctx, err)
@@ -191,9 +190,12 @@ func (p *Processor) failure() error {
 	return p.runErr
 }
 
-// NextPartitionClient waits for the client of a partition that this instance has
-// claimed. Call it in a loop, and read each client in a goroutine of its own. Once
-// the processor stops it returns Run's error, or else [partitionclient.ErrShutdown].
+// NextPartitionClient waits for the client of a partition that this instance has claimed. Call
+// it in a loop while [Processor.Run] runs, and read each client in a goroutine of its own, as
+// the example of package [partitionclient] does.
+//
+// It returns ctx's error if that ends first. Once the processor stops it returns Run's error,
+// or else [partitionclient.ErrShutdown].
 func (p *Processor) NextPartitionClient(ctx context.Context) (*partitionclient.Client, error) {
 	next, err := p.next(ctx)
 	return (*partitionclient.Client)(next), err
@@ -228,14 +230,13 @@ func (p *Processor) next(ctx context.Context) (*tenure.Tenure, error) {
 // The instance claims nothing afterwards.
 func (p *Processor) Drain(ctx context.Context) error { return p.instance.Drain(ctx) }
 
-// Shutdown stops delivery at once on every client issued, waits for work in hand,
-// saves the checkpoints and releases this instance's partitions.
+// Shutdown stops delivery at once in every partition, waits for work in hand, saves the
+// checkpoints and releases this instance's partitions.
 //
-// A partition's work is done when its last delivered event is marked or its
-// client is closed. The wait ends early with the drain timeout or with ctx; the
-// saves and releases still happen then, under short deadlines of their own. A
-// failed release is only logged. The error reports final checkpoints that could
-// not be saved.
+// A partition's work is done when every delivered event is finished or its client is closed.
+// The wait ends early with the drain timeout or with ctx. The saves and releases still happen
+// then, under short deadlines of their own. The error reports final checkpoints that could not
+// be saved. A failed release is only logged.
 //
 // It is safe to call twice, concurrently, before Run, and while a client is open.
 func (p *Processor) Shutdown(ctx context.Context) error {
@@ -245,8 +246,10 @@ func (p *Processor) Shutdown(ctx context.Context) error {
 	return p.unsaved
 }
 
-// Close is Shutdown, and then discards the queued clients and waits for the
-// connection to close. No goroutine of the processor is left.
+// Close calls [Processor.Shutdown] and returns its error. It also discards the clients that
+// nobody took, waits for the connection to the hub to close, and unregisters the gauges. No
+// goroutine of the processor is left, unless it is in a call of your code that has not
+// returned.
 func (p *Processor) Close(ctx context.Context) error {
 	err := p.Shutdown(ctx)
 	p.queue.clear()

@@ -12,17 +12,36 @@ import (
 	"github.com/ehbaton/baton/partitionclient"
 )
 
-// StartPosition says where to read a partition that has no checkpoint, or, as
-// Options.Until, where a run ends. The zero value is [Earliest].
+// StartPosition is a place in a partition. As [Options.Start] it says where to read a partition
+// that has no checkpoint, and as [Options.Until] where a run ends. Make one with [Earliest],
+// [Latest], [AtTime] or [AtSequence]. The zero value is Earliest.
+//
+// A checkpoint always wins over Options.Start. To move a group that has checkpoints, use `baton
+// reset`. Some checkpoints cannot simply be resumed from:
+//
+//   - If it is older than the oldest event, reading starts at the oldest, and the missed events
+//     are reported. [Options.FailOnExpiredEvents] stops the partition instead.
+//   - If it is from an earlier hub of the same name, or lies beyond the end, the partition
+//     stops. [Options.RestartRecreatedHub] reads from the earliest event instead.
+//   - If its offset and its sequence number name different events, reading starts at the
+//     earlier, with a warning.
+//   - If it is unreadable, or a forced geo failover has given its number to another event, the
+//     partition stops.
+//   - If the store loses it while the processor runs, the processor puts back the position that
+//     it knew, with a warning.
+//
+// A partition that stops is [PartitionFailed] and has a [partitionclient.CheckpointError]. It
+// stays so until `baton reset` gives it a new position.
 type StartPosition place.Place
 
 // Earliest starts at the oldest retained event.
 func Earliest() StartPosition { return StartPosition{} }
 
-// Latest starts after the events that exist when the consumer group first starts.
-// That place is saved for every partition before any is read, so nothing sent
-// later is skipped. As Options.Start, it reads a partition added later from its
-// first event. As Options.Until, it is each partition's end as that run starts.
+// Latest starts after the events that exist when the consumer group first starts. That place is
+// saved for every partition before any is read, so a crash or a restart skips nothing that was
+// sent later. As Options.Start, it reads a partition that is added later from its first event.
+//
+// As Options.Until, it is each partition's end as that run starts.
 func Latest() StartPosition { return StartPosition{Kind: place.Latest} }
 
 // AtTime starts at the first event enqueued at or after t.

@@ -9,14 +9,17 @@ import (
 	"github.com/ehbaton/baton/partitionclient"
 )
 
-// Status is a processor at one moment.
+// Status is what a processor is doing at one moment.
 type Status struct {
+	// OwnerID is the id under which the instance owns partitions.
 	OwnerID string
-	Lease   LeaseState
+	// Lease says whether the instance may deliver events.
+	Lease LeaseState
 	// Leaving is set from the call of Drain or Shutdown on.
 	Leaving bool
-	// Impaired is set while a fault keeps the instance from taking a share: the event hub is
-	// unreachable, or the instance could read none of its partitions.
+	// Impaired is set while a fault keeps the instance from taking its share of partitions: it
+	// cannot reach the hub, or it could read none of its partitions. Readiness, the metric
+	// baton.impaired and `baton status` show it too.
 	Impaired bool
 	// LastError is the current trouble with the store or the event hub, or Run's error.
 	LastError error
@@ -29,7 +32,8 @@ type Status struct {
 	Suspended []string
 	// ByLoad is set while the group shares partitions by load.
 	ByLoad bool
-	// Progress is nil unless Options.Until is set, and until the group has first been listed.
+	// Progress is nil without Options.Until, and before the group's records have first been
+	// read.
 	Progress *Progress
 }
 
@@ -46,13 +50,17 @@ const (
 
 // PartitionStatus is one partition that an instance owns.
 type PartitionStatus struct {
-	ID    string
+	// ID is the partition's id, such as "0".
+	ID string
+	// State says what the partition is doing.
 	State PartitionState
 	// Healthy is false while something keeps the partition from progressing or
 	// from saving its progress.
 	Healthy bool
-	Epoch   int64
-	// Delivered is the last event given to the application, or else the start.
+	// Epoch is that of the current tenure. See [Partition].
+	Epoch int64
+	// Delivered is the last event given to the application, or else the position that the
+	// tenure started after.
 	Delivered partitionclient.Position
 	// Checkpoint is the last position known to be stored.
 	Checkpoint partitionclient.Position
@@ -60,39 +68,57 @@ type PartitionStatus struct {
 	Lag int64
 	// LagTime is the age of the oldest of them that is known.
 	LagTime time.Duration
-	// Load is the rate at which events have lately arrived, a second, times their
-	// weight if [Balance] gives one.
+	// Load is how many events have lately arrived in a second, times their weight if [Balance]
+	// gives one.
 	Load float64
 	// LastError is the latest failure in this tenure. It stays after recovery.
 	LastError error
 }
 
-// PartitionState says what a partition is doing.
+// PartitionState says what a partition is doing. Its value is the word that the metric
+// baton.partition.state and `baton status` show. Every state is unhealthy but starting,
+// receiving and stopping, and starting and stopping are too while their steps fail.
+//
+// The owner stores an unhealthy state for `baton status` to read: held and failed at once, and
+// the others once they have lasted 5 s. It adds the first line of the error, up to 400 bytes.
+// Of an error from your code it stores only what [Options.DescribeError] allows.
 type PartitionState string
 
 // The states of a partition.
 const (
-	// PartitionStarting is being claimed, its start is being found, or its first link
-	// is attaching.
+	// PartitionStarting ("starting") is being claimed, its start is being found, or its first
+	// link to the hub is attaching. If it is unhealthy, read LastError.
 	PartitionStarting = PartitionState(records.Starting)
-	// PartitionReceiving delivers events as they come.
+	// PartitionReceiving ("receiving") delivers events as they come. All is well.
 	PartitionReceiving = PartitionState(records.Receiving)
-	// PartitionUnsaved cannot save its checkpoint.
+	// PartitionUnsaved ("unsaved") cannot save its checkpoint, so a crash would repeat more
+	// than usual. Check the store.
 	PartitionUnsaved = PartitionState(records.Unsaved)
-	// PartitionRecovering has lost its link and is reattaching.
+	// PartitionRecovering ("recovering") is reopening its link to the hub. If that lasts,
+	// LastError has the cause, such as another reader on the consumer group.
 	PartitionRecovering = PartitionState(records.Recovering)
-	// PartitionPaused waits for the lease.
+	// PartitionPaused ("paused") delivers nothing, because the instance's lease has run out.
+	// Check the store.
 	PartitionPaused = PartitionState(records.Paused)
-	// PartitionUnread waits for the application to take its client or its events,
-	// or for a handler that does not return.
+	// PartitionUnread ("unread") has waited 30 s for the application to take its client, to
+	// receive events that wait, or to finish one that it was given. Look for a stuck handler,
+	// or for a done or an Ack that is never called. A restart repeats what came after that
+	// event.
 	PartitionUnread = PartitionState(records.Unread)
-	// PartitionStalled has events waiting and does not move, for no other listed reason.
+	// PartitionStalled ("stalled") has had events waiting for 30 s and has not moved, for no
+	// reason that another state names. Read LastError. An application that closes each client
+	// at the same event shows here.
 	PartitionStalled = PartitionState(records.Stalled)
-	// PartitionHeld cannot get past an event that its handler fails.
+	// PartitionHeld ("held") cannot go on because the handler keeps failing on one event,
+	// OnStart or the opening of a sink fails, or the last tenure's handler has not returned.
+	// Mend the cause. If the event is at fault, you can also set a DeadLetter or pass it with
+	// `baton skip`.
 	PartitionHeld = PartitionState(records.Held)
-	// PartitionStopping finishes its work in hand before a release or a new tenure.
+	// PartitionStopping ("stopping") finishes its work in hand before a release or a new
+	// tenure.
 	PartitionStopping = PartitionState(records.Stopping)
-	// PartitionFailed has a [partitionclient.CheckpointError].
+	// PartitionFailed ("failed") has a checkpoint that cannot be resumed from: see
+	// [partitionclient.CheckpointError]. Give it a new position with `baton reset --live`.
 	PartitionFailed = PartitionState(records.Failed)
 )
 

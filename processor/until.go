@@ -8,16 +8,26 @@ import (
 	"github.com/ehbaton/baton/internal/place"
 )
 
-// ErrUnfinished is matched by the error of a run that stops before Options.Until: it was
-// cancelled or shut down, or a partition is held, failed, suspended or cut short. The error says which.
+// ErrUnfinished matches the error of a run that stops before [Options.Until]. The error says
+// which of these happened:
+//
+//   - The context ended, or the processor was stopped.
+//   - A partition has been held, failed, suspended or cut short by a geo failover for 30 s. The
+//     error names it. The other partitions are finished first, unless they wait for events to
+//     be sent.
+//   - A program that reads partition clients did not mark a partition's last events.
+//
+// An outage, or a call that hangs, is waited for without limit, so give a job's context a
+// deadline.
 var ErrUnfinished = errors.New("the run did not reach its end")
 
-// Progress is how far the whole group has got on its way to Options.Until. It counts sequence
-// numbers, so gaps count as events. A peer's work shows as it is saved.
+// Progress is how far the whole group has got on its way to [Options.Until]. It counts sequence
+// numbers, so a number with no event counts too. A peer's work shows once it is saved.
 type Progress struct {
 	// Done counts the events finished since this run began. Its rate gives the time left.
 	Done int64
-	// Left counts those still to finish. For a time it is an estimate, which leaves out events that are yet to be sent.
+	// Left counts the events still to finish. If the run ends at a time, it is an estimate that
+	// leaves out events which are yet to be sent.
 	Left int64
 	// Unfinished lists the partitions that are not known to be at the end, in numeric order.
 	Unfinished []string

@@ -40,9 +40,13 @@ type Service struct {
 	release     func()
 }
 
-// Open reads the variables, listens at BATON_LISTEN if that is set, and tries the hub and the store.
-// It fails within seconds if one is wrong or silent, and creates a missing container or table. It
-// joins no group. Nil options mean the defaults. Unless it fails, call [Service.Close].
+// Open reads the variables, listens at BATON_LISTEN if that is set, and tries the hub and the
+// store. It fails within seconds if one is wrong or silent, and creates a missing container or
+// table. It reads no events yet. Nil options mean the defaults. Unless it fails, call
+// [Service.Close].
+//
+// The variables must name a hub even in a program that reads several, since Open tries that
+// one.
 func Open(ctx context.Context, options *Options) (*Service, error) {
 	s, err := start(options, true)
 	if err != nil {
@@ -122,8 +126,8 @@ func (s *Service) checkAlone(ctx context.Context, b broker.Broker, hub broker.Hu
 	return nil // the processor reports any other error
 }
 
-// Close stops serving, closes the store, gives the signals back and waits a moment for the
-// log to be written. Call it once the processors have stopped. It is safe to call again.
+// Close stops serving, closes the store, stops catching signals, and waits a moment for the log
+// to be written. Call it once the processors have stopped. It is safe to call again.
 func (s *Service) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -24,8 +24,9 @@ func (s *Service) Store() checkpointstore.Store {
 	return s.endpoints.Store
 }
 
-// Postgres returns the store, whose Handler applies events exactly once, and the pool that
-// its transactions come from. Both stay the service's to close. It fails on Blob Storage.
+// Postgres returns the store, whose [postgres.Store.Handler] applies events exactly once, and
+// the pool that its transactions come from. Do not close them: [Service.Close] does. It fails
+// if the checkpoints are in Blob Storage.
 func (s *Service) Postgres() (*postgres.Store, *pgxpool.Pool, error) {
 	if s.table == nil {
 		return nil, nil, errors.New("this program keeps its checkpoints in PostgreSQL: set CHECKPOINTSTORE_POSTGRES_URL, and unset every CHECKPOINTSTORE_STORAGE_ variable")
@@ -33,10 +34,17 @@ func (s *Service) Postgres() (*postgres.Store, *pgxpool.Pool, error) {
 	return s.table, s.pool, nil
 }
 
-// Container returns the client of a container in the checkpoints' storage account, which signs in
-// as the store does. It makes no request, and so does not create the container. It fails on PostgreSQL.
+// Container returns the client of a container in the checkpoints' storage account, which signs
+// in as the store does. It makes no request, and so does not create the container. It fails if
+// the checkpoints are in PostgreSQL.
 func (s *Service) Container(name string) (*container.Client, error) { return s.endpoints.Sibling(name) }
 
-// Monitoring answers /livez, /healthz, /readyz and /metrics, for a server of the program's own.
-// A probe passes while it does for every processor. Readiness fails while there is none.
+// Monitoring returns the handler of the probes and the metrics, for a server of the program's
+// own. It works whether or not BATON_LISTEN is set, and answers GET at these paths:
+//
+//   - /livez and /healthz pass while [processor.Processor.Liveness] does for every processor.
+//   - /readyz passes while [processor.Processor.Readiness] does for every processor. It fails
+//     while there is none.
+//   - /metrics has the metrics of package [processor], the Go runtime and the process, for
+//     Prometheus.
 func (s *Service) Monitoring() http.Handler { return s.worker.Server }

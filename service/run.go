@@ -1,16 +1,3 @@
-// Package service makes a whole worker of a handler. [Run] reads the environment variables of the
-// baton command, picks the checkpoint store and the credential, logs to standard error, serves
-// probes and Prometheus metrics, and hands its partitions to its peers at SIGTERM or SIGINT.
-//
-// The hub is EVENTHUB_CONNECTION_STRING or EVENTHUB_NAMESPACE, with EVENTHUB_NAME and optionally
-// EVENTHUB_CONSUMER_GROUP and EVENTHUB_TRANSPORT. The store is CHECKPOINTSTORE_POSTGRES_URL, or
-// CHECKPOINTSTORE_STORAGE_CONNECTION_STRING or CHECKPOINTSTORE_STORAGE_ENDPOINT with
-// CHECKPOINTSTORE_STORAGE_CONTAINER_NAME. Settings with no key sign in with an Azure identity.
-// BATON_LISTEN, such as ":8080", is the address of /livez, /healthz, /readyz and /metrics.
-// BATON_LOG_LEVEL and BATON_LOG_FORMAT shape the log. `baton emulator` prints settings to try.
-//
-// [Open] gives the parts to a program that needs its store before it has a handler, has several
-// processors, or has an HTTP server of its own.
 package service
 
 import (
@@ -25,9 +12,13 @@ import (
 	"github.com/ehbaton/baton/processor"
 )
 
-// Run is [Open], [Service.Run] and [Service.Close]. It returns nil after a clean stop, even
-// one that comes during the start. With Until in the processor's options it returns nil only at
-// that place, and a stop before it matches [processor.ErrUnfinished]. Nil options mean the defaults.
+// Run is a whole worker. It gives the events of the hub that the variables name to handler,
+// until ctx ends or SIGTERM or SIGINT arrives. It does the work of [Open], [Service.Run] and
+// [Service.Close]. Nil options mean the defaults.
+//
+// It returns nil after a clean stop, even one that comes during the start. With
+// [processor.Options.Until] it returns nil only at that place, and the error of an earlier stop
+// matches [processor.ErrUnfinished].
 func Run(ctx context.Context, handler processor.Handler, options *Options) error {
 	if handler == nil {
 		return errors.New("the handler is nil: pass one such as a processor.EventHandler")
@@ -65,8 +56,11 @@ func (s *Service) Run(ctx context.Context, handler processor.Handler) error {
 	return err
 }
 
-// NewProcessor returns a processor on the service's store, which the probes cover. It has the
-// service's log and metrics unless the options have others. Nil options mean [Options.Processor].
+// NewProcessor returns a processor on the service's store, and includes it in the probes. Run
+// it with [Service.Process]. It has the service's log and metrics unless the options have
+// others.
+//
+// Nil options mean [Options.Processor]. Any others replace those, and are not merged with them.
 func (s *Service) NewProcessor(hub processor.Hub, options *processor.Options) (*processor.Processor, error) {
 	if options == nil {
 		options = &s.options.Processor
@@ -74,12 +68,14 @@ func (s *Service) NewProcessor(hub processor.Hub, options *processor.Options) (*
 	return s.worker.NewProcessor(hub, s.Store(), *options)
 }
 
-// Process gives p's events to handler until ctx ends or SIGTERM or SIGINT arrives. It then hands the
-// partitions to peers, waits for work in hand, and closes p. A second signal skips the waits, and
-// a third kills the process. Nil options mean [Options.Process].
+// Process gives p's events to handler until ctx ends or SIGTERM or SIGINT arrives. It then
+// hands the partitions to peers, waits for work in hand, and closes p. A second signal skips
+// the waits, and a third kills the process. Nil options mean [Options.Process].
 //
 // Several calls may run at once, each with its own processor. The service takes those signals
-// from the first call until [Service.Close], so one signal stops them all.
+// from the first call until [Service.Close], so one signal stops them all. A call that fails
+// does not stop the others, but its processor stays in the probes, so readiness fails from then
+// on.
 func (s *Service) Process(ctx context.Context, p *processor.Processor, handler processor.Handler, options *processor.ProcessOptions) error {
 	if options == nil {
 		options = &s.options.Process
