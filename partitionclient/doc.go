@@ -45,11 +45,12 @@
 //
 // Each refuses an event that another client delivered. A handoff or a shutdown waits, within
 // the drain timeout, until every event that was received is finished or the client is closed.
-// That is why a deploy repeats nothing.
+// That is why a deploy repeats nothing. To mark an event is to finish it with any of these
+// calls, and the mark is the position up to which all are finished.
 //
 // # The end of delivery
 //
 // When a tenure ends, [Client.ReceiveEvents] fails with an error that matches
-// [ErrDisconnected]. Its documentation gives the reasons, and says what becomes of the events
+// [ErrDisconnected], whose documentation gives the reasons, and says what becomes of the events
 // that you still have.
 package partitionclient

@@ -62,9 +62,11 @@ var stamps = []string{"x-opt-sequence-number", "x-opt-sequence-number-epoch", "x
 //
 // Once the cause is mended, run the same worker on the dead-letter hub, with the same store and
 // no DeadLetter. That hub has checkpoints of its own, so the next replay starts after these
-// events. They are handled after later events with the same keys. Do not send the copies back
-// to the first hub: each of its consumer groups would get them again, with the error's text.
-// `baton send` refuses to.
+// events. A replay does not restore order: later events with the same keys have been handled by
+// then. To read the copies first, use `baton peek` on that hub.
+//
+// Do not send the copies back to the first hub: each of its consumer groups would get them
+// again, with the error's text. `baton send` refuses to.
 func (p *Processor) DeadLetterTo(producer *azeventhubs.ProducerClient) func(ctx context.Context, partition Partition, event *azeventhubs.ReceivedEventData, cause error) error {
 	return (&deadLetterHub{processor: p, producer: producer}).send
 }

@@ -38,9 +38,12 @@
 // # Words
 //
 //   - A checkpoint is the stored position of a partition: all events up to it are finished.
-//   - A lease is the record by which an instance shows its peers that it is alive.
-//   - A tenure is one instance's turn at reading one partition. Each has a higher epoch than
-//     the last.
+//   - A member is an instance that has joined the consumer group. Its lease is the record by
+//     which it shows its peers that it is alive. As a length of time, a lease means
+//     [Timings.Lease].
+//   - A tenure is one instance's turn at reading one partition. Its epoch is a number that is
+//     higher than that of the last tenure.
+//   - A link is the stream over which the hub sends one partition's events.
 //   - A handoff moves a partition in good order. The owner stops delivery, waits for the work
 //     in hand (the events that it has delivered), saves the checkpoint, and releases the
 //     partition to a waiting peer. [Timings.DrainTimeout] bounds the wait.

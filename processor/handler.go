@@ -53,8 +53,8 @@ type Partition struct {
 //  2. A batch is then halved until the event at fault is alone, and that event gets attempts of
 //     its own. Each part that succeeds is finished at once. One bad event in 2,000 costs 22
 //     more calls.
-//  3. The event goes to [ProcessOptions.DeadLetter], if that is set and the error is permanent
-//     or DeadLetterIf chooses it.
+//  3. The event goes to [ProcessOptions.DeadLetter], if that is set and the error is permanent.
+//     DeadLetterIf can choose other errors instead.
 //  4. Otherwise nothing is skipped. The partition is held at the event, names it, and reports
 //     itself unhealthy. Unless the error is permanent, the event is still tried with up to
 //     MaxRetryDelay between attempts, so the partition goes on by itself after an outage.

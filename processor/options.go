@@ -27,7 +27,7 @@ import (
 // Hub names the event hub and consumer group to read.
 type Hub struct {
 	// ConnectionString is an Event Hubs connection string. One with no key signs in with
-	// Credential. Without one, set Namespace and Credential.
+	// Credential. With no connection string, set Namespace and Credential.
 	//
 	// With TransportType=AmqpWebSockets in it, the hub is reached on port 443, through the
 	// proxy that HTTPS_PROXY and NO_PROXY choose. Plain AMQP needs port 5671 and cannot use a
@@ -189,10 +189,10 @@ type Balance struct {
 // Timings are the intervals of the protocol. A zero field means its default, and any other is
 // from 1 ms to 24 hours. The instances of a group may differ, as they do during a deploy.
 type Timings struct {
-	// Heartbeat is how often the lease is renewed. The group's records are listed as often
-	// while they change, and every twelfth time while they do not. A longer Heartbeat and Lease
-	// mean fewer requests to the store, but slower joins and slower recovery from a crash. It
-	// is at most half the Lease. The default is 5 s.
+	// Heartbeat is how often the lease is renewed. The group's records are listed as often, or
+	// every twelfth time once the group is at rest. A longer Heartbeat and Lease mean fewer
+	// requests to the store, but slower joins and slower recovery from a crash. It is at most
+	// half the Lease. The default is 5 s.
 	Heartbeat time.Duration
 	// Lease is how long an instance may be silent before its partitions are taken. A call to
 	// the store times out after a third of it. The default is 15 s.

@@ -21,9 +21,10 @@ import (
 // writes to open until Process has returned. The handler's context has the values of ctx, but
 // does not end with it. To stop without a drain, call Shutdown yourself.
 //
-// Process returns nil after a clean stop. It fails on wrong options, at the start as Run does,
-// with a handler's error that wraps [ErrStop], or if a final checkpoint could not be saved. No
-// other failure of a handler ends it: see [Handler].
+// Process returns nil after a clean stop. It fails at the start if the options are wrong, or
+// for the reasons that Run gives. Later it fails if the handler returns an error that wraps
+// [ErrStop], or if a final checkpoint could not be saved. An ordinary failure of the handler
+// does not end it, but is retried as [Handler] describes.
 //
 // With [Options.Until], Process also ends by itself. It then returns nil only if the group got
 // there. See [ErrUnfinished].

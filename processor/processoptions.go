@@ -40,8 +40,8 @@ type ProcessOptions struct {
 	// its own is tried before it goes to DeadLetter or holds its partition. The default is 5.
 	MaxAttempts int
 	// RetryDelay is the pause after a first failure, which doubles up to MaxRetryDelay. The
-	// defaults are 100 ms and 10 s. If you set only one, the other gives way where they would
-	// cross.
+	// defaults are 100 ms and 10 s. RetryDelay must not exceed MaxRetryDelay. If you set only
+	// one, the default of the other is adjusted to keep that so.
 	RetryDelay, MaxRetryDelay time.Duration
 	// DeadLetter sets aside an event that failed with a [Permanent] error, or with another that
 	// DeadLetterIf chooses. It gets the event as it arrived, and once it returns nil the event

@@ -69,8 +69,8 @@ type source struct{ namespace, hub, group string }
 // credential shows only in [Processor.Process] or [Processor.Run]. Nil options mean the
 // defaults.
 //
-// Give every instance of a consumer group the same store. A store's container must exist. Call
-// [Processor.Close] when the processor has done its work.
+// Every instance of a consumer group must keep its checkpoints in the same container or table.
+// A container must already exist. Call [Processor.Close] when the processor has done its work.
 func New(hub Hub, store checkpointstore.Store, options *Options) (*Processor, error) {
 	target, err := broker.Target(hub).Resolve()
 	if err != nil {

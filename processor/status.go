@@ -76,8 +76,8 @@ type PartitionStatus struct {
 }
 
 // PartitionState says what a partition is doing. Its value is the word that the metric
-// baton.partition.state and `baton status` show. Every state is unhealthy but starting,
-// receiving and stopping, and starting and stopping are too while their steps fail.
+// baton.partition.state and `baton status` show. Receiving is healthy. So are starting and
+// stopping, unless one of their steps fails. All the others are unhealthy.
 //
 // The owner stores an unhealthy state for `baton status` to read: held and failed at once, and
 // the others once they have lasted 5 s. It adds the first line of the error, up to 400 bytes.

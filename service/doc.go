@@ -7,8 +7,9 @@
 //	}
 //
 // [Run] finds the hub and the checkpoint store in environment variables, signs in, logs to
-// standard error, serves probes and Prometheus metrics, and hands its partitions to its peers
-// when it is told to stop. [processor.Handler] says which kind of handler suits a job.
+// standard error, serves probes and Prometheus metrics at BATON_LISTEN, and hands its
+// partitions to its peers when it is told to stop. [processor.Handler] says which kind of
+// handler suits a job.
 //
 // # What is not guaranteed
 //
