@@ -41,7 +41,7 @@ const (
 	checkInterval = 2 * time.Second
 )
 
-// muteBound is how long docs/guarantees.md lets an event wait behind a mute link.
+// muteBound is how long package internal/tenure lets an event wait behind a mute link.
 func muteBound(partitions int) time.Duration {
 	return max(10*time.Second, time.Duration(partitions)*50*time.Millisecond) + 5*time.Second
 }
@@ -106,7 +106,7 @@ func newScenario(t *testing.T, seed uint64, in setting) *scenario {
 	}
 }
 
-// bounds are those that docs/guarantees.md states.
+// bounds are those that the documentation of package simulation states.
 func (s *scenario) bounds() simulation.Bounds {
 	// The longest honest wait is a lease to expel the dead, another for a partition
 	// that is owed to a member which cannot claim it, the listings between and an attach.

@@ -165,6 +165,6 @@ func TestTheCountersThatAlertsWatchStartAtZero(t *testing.T) {
 				series[m.Name] = len(sum.DataPoints)
 			}
 		}
-		want(w, "series", fmt.Sprint(series), "map[baton.events.dead_lettered:1 baton.events.missed:1 baton.tenure.ends:6]")
+		want(w, "series", fmt.Sprint(series), "map[baton.events.dead_lettered:1 baton.events.missed:1 baton.tenure.ends:7]")
 	})
 }

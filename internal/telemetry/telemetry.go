@@ -47,7 +47,7 @@ func New(meter metric.Meter, base ...attribute.KeyValue) (*Instruments, error) {
 	i := &Instruments{
 		base:        base,
 		unshown:     heldCounts{held: map[string]int64{}, shown: map[string]bool{}},
-		tenureEnds:  counter("baton.tenure.ends", "{tenure}", "Tenures that ended, by reason: handoff, suspended, shutdown, lost, closed or failed."),
+		tenureEnds:  counter("baton.tenure.ends", "{tenure}", "Tenures that ended, by reason."),
 		recoveries:  counter("baton.link.recoveries", "{link}", "Links that were reopened, by reason."),
 		missed:      counter("baton.events.missed", "{event}", "Events that expired before they were read."),
 		deadLetters: counter("baton.events.dead_lettered", "{event}", "Events given to the dead-letter function."),
@@ -63,7 +63,7 @@ func New(meter metric.Meter, base ...attribute.KeyValue) (*Instruments, error) {
 		return nil, err
 	}
 	// A series that first appears with a count has not increased, and no alert fires.
-	for _, reason := range []string{"handoff", "suspended", "shutdown", "lost", "closed", "failed"} {
+	for _, reason := range []string{"handoff", "suspended", "finished", "shutdown", "lost", "closed", "failed"} {
 		i.add(i.tenureEnds, 0, "reason", reason)
 	}
 	return i, nil

@@ -77,7 +77,7 @@ var groupMutations = []mutation{
 	},
 	{
 		name: "Close does not wait for the stop path",
-		rule: "Close is Shutdown, and then",
+		rule: "Close calls [Processor.Shutdown]",
 		edits: []edit{{"processor/processor.go",
 			"\terr := p.Shutdown(ctx)\n",
 			"\tvar err error\n\tp.stop(nil)\n"}},

@@ -96,7 +96,7 @@ var operatorMutations = []mutation{
 	},
 	{
 		name: "commands ignore an official processor",
-		rule: "while an official processor is in it",
+		rule: "refused while one is in the group",
 		edits: []edit{{"admin/admit.go",
 			"len(incapable) > 0",
 			"false"}},
@@ -104,7 +104,7 @@ var operatorMutations = []mutation{
 	},
 	{
 		name: "skip passes every event up to the one named",
-		rule: "Skip passes exactly one event",
+		rule: "past exactly one event",
 		edits: []edit{{"admin/skip.go",
 			"case event.SequenceNumber != sequence:",
 			"case false:"}},
@@ -120,7 +120,7 @@ var operatorMutations = []mutation{
 	},
 	{
 		name: "skip passes expired events",
-		rule: "It passes no expired event",
+		rule: "To pass events that have expired, use",
 		edits: []edit{{"admin/skip.go",
 			"expired && !reached",
 			"expired && false"}},
