@@ -194,7 +194,10 @@ func lagOf(checkpoint records.Checkpoint, hub broker.Hub, end broker.Partition) 
 
 func (g *Group) notes(snapshot records.Snapshot) []string {
 	if isBlank(snapshot) {
-		return []string{"The store has no state for this group. If it has run before, check the store's and the group's names."}
+		// The hub's management requests name no consumer group. Only a receiver could tell whether this
+		// one exists, and it would count as a reader of its partition.
+		return []string{"The store has no state for this group. The group's name may be wrong, since the hub is not asked whether it has such a group. " +
+			"If the group has run before, check the store's name too."}
 	}
 	// KEDA lower-cases the group, and keeps the namespace and the hub as it was given them.
 	storedHub, storedGroup := splitGroup(g.Path())

@@ -54,6 +54,18 @@ func TestStatusReadsWhatAnySDKLeavesAndWritesNothing(t *testing.T) {
 	}
 }
 
+func TestStatusSaysThatAGroupWithNoStateMayBeMisnamed(t *testing.T) {
+	t.Parallel()
+	const warning = "The group's name may be wrong"
+	w := newWorld(t, emulator.Options{Partitions: 1})
+	w.put("checkpoint/0", "offset", "-1", "sequencenumber", "-1")
+	contains(t, w.run("status", "--consumer-group", "absent").succeeds().out.String(), warning)
+	contains(t, strings.Join(w.status("--consumer-group", "absent").Notes, "\n"), warning)
+	if output := w.run("status").succeeds().out.String(); strings.Contains(output, warning) {
+		t.Errorf("a group with a checkpoint has the warning:\n%s", output)
+	}
+}
+
 func TestStatusSaysWhereKEDACannotSeeTheGroup(t *testing.T) {
 	t.Parallel()
 	for path, want := range map[string]string{
