@@ -75,23 +75,29 @@ func Run(stop, hurry context.Context, c *console.Console, e preflight.Endpoints,
 	if err != nil {
 		return err
 	}
-	hub, err := e.Prepare(stop, log, checks.check)
+	return o.join(stop, checks, instance, func() error {
+		watching, stopWatching := context.WithCancel(context.Background())
+		defer stopWatching()
+		spacing := &retry.Spacing{First: blockedAfter}
+		out.watch(watching, func() { spacing.Warn(log, "", "standard output is not being read; no partition moves until it is") })
+		if err := (relay{instance, out, metrics, timings.DrainTimeout, o.Until != nil}).run(stop, hurry); err != nil {
+			return err
+		}
+		log.Info("stopped", zap.Int64("events", out.written.Load()))
+		return nil
+	})
+}
+
+// join checks that the instance may join its group, and then calls consume with the collector
+// tuned and the progress shown. details go in the log line that announces the start.
+func (o Options) join(stop context.Context, j joining, instance *processor.Processor, consume func() error, details ...zap.Field) error {
+	hub, err := j.Prepare(stop, j.log, j.check)
 	if err != nil || stop.Err() != nil || o.MaxEvents == 0 {
 		return o.notBegun(stop, err)
 	}
-
 	defer runtime.KeepAlive(o.tuneCollector(len(hub.Partitions)))
-	watching, stopWatching := context.WithCancel(context.Background())
-	defer stopWatching()
-	spacing := &retry.Spacing{First: blockedAfter}
-	out.watch(watching, func() { spacing.Warn(log, "", "standard output is not being read; no partition moves until it is") })
-	defer context.AfterFunc(stop, func() { log.Info(worker.Stopping) })()
-
-	log.Info("consuming", zap.String("group", e.Target.Path()), zap.String("owner", instance.OwnerID()))
-	defer o.showProgress(c, instance)()
-	if err := (relay{instance, out, metrics, timings.DrainTimeout, o.Until != nil}).run(stop, hurry); err != nil {
-		return nameUnfinished(stop, instance, err)
-	}
-	log.Info("stopped", zap.Int64("events", out.written.Load()))
-	return nil
+	defer context.AfterFunc(stop, func() { j.log.Info(worker.Stopping) })()
+	j.log.Info("consuming", append([]zap.Field{zap.String("group", j.Target.Path()), zap.String("owner", instance.OwnerID())}, details...)...)
+	defer o.showProgress(j.console, instance)()
+	return nameUnfinished(stop, instance, consume())
 }

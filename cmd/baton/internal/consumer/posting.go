@@ -2,7 +2,6 @@ package consumer
 
 import (
 	"context"
-	"runtime"
 
 	"go.uber.org/zap"
 
@@ -36,14 +35,7 @@ func (o Options) post(stop, hurry context.Context, w *worker.Worker, j joining) 
 		defer closeProducer(hurry, producer)
 		options.DeadLetter = instance.DeadLetterTo(producer)
 	}
-	hub, err := j.Prepare(stop, j.log, j.check)
-	if err != nil || stop.Err() != nil {
-		return o.notBegun(stop, err)
-	}
-
-	defer runtime.KeepAlive(o.tuneCollector(len(hub.Partitions)))
-	defer context.AfterFunc(stop, func() { j.log.Info(worker.Stopping) })()
-	j.log.Info("consuming", zap.String("group", j.Target.Path()), zap.String("owner", instance.OwnerID()), zap.String("receiver", o.Posting.Poster.Origin()))
-	defer o.showProgress(j.console, instance)()
-	return nameUnfinished(stop, instance, w.Process(stop, hurry, instance, processor.BatchHandler(o.Posting.Poster.Handle), &options))
+	return o.join(stop, j, instance, func() error {
+		return w.Process(stop, hurry, instance, processor.BatchHandler(o.Posting.Poster.Handle), &options)
+	}, zap.String("receiver", o.Posting.Poster.Origin()))
 }
