@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"math"
@@ -17,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/ehbaton/baton/emulator"
+	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
 func eachOnce(t *testing.T, events []event, want int) {
@@ -46,30 +46,12 @@ func TestMaxEventsWritesAndCheckpointsExactlyThatMany(t *testing.T) {
 	eachOnce(t, all, 300)
 }
 
-// fullDisk takes some lines and a few bytes of the next, and fails once. It would
-// take more after that.
-type fullDisk struct {
-	buffer // has only the whole lines
-	room   int
-}
-
-func (d *fullDisk) Write(p []byte) (taken int, _ error) {
-	for line := range bytes.Lines(p) {
-		if d.room--; d.room == -1 {
-			return taken + 5, errors.New("no space left")
-		}
-		n, _ := d.buffer.Write(line)
-		taken += n
-	}
-	return taken, nil
-}
-
 func TestAFailedWriteStopsBeforeItsEvent(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, emulator.Options{Partitions: 2})
 	w.fill("0", 20)
 	w.fill("1", 20)
-	disk := &fullDisk{room: 7}
+	disk := &testrig.FullDisk{Room: 7}
 	w.start(func(p *process) { p.stdout = disk }, "consume").fails("no space left")
 	eachOnce(t, append(parseEvents(t, disk.String()), w.consume(33)...), 40)
 }

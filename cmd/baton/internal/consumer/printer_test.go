@@ -1,8 +1,6 @@
 package consumer
 
 import (
-	"bytes"
-	"errors"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -11,6 +9,8 @@ import (
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/messaging/azeventhubs/v2"
+
+	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
 // steady is a partition that goes on delivering.
@@ -24,29 +24,11 @@ type writerFunc func([]byte) (int, error)
 
 func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
-// fullDisk takes some lines and a few bytes of the next, and fails once. It would
-// take more after that.
-type fullDisk struct {
-	strings.Builder // has only the whole lines
-	room            int
-}
-
-func (d *fullDisk) Write(p []byte) (taken int, _ error) {
-	for line := range bytes.Lines(p) {
-		if d.room--; d.room == -1 {
-			return taken + 5, errors.New("no space left")
-		}
-		n, _ := d.Builder.Write(line)
-		taken += n
-	}
-	return taken, nil
-}
-
 // Other partitions' events can reach the printer before the processor has stopped.
 func TestAPrinterWritesNothingAfterItsLimitOrAFailure(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ limit, room int }{{limit: 2, room: 9}, {limit: 9, room: 2}} {
-		disk := &fullDisk{room: c.room}
+		disk := &testrig.FullDisk{Room: c.room}
 		out := newPrinter(disk, int64(c.limit), false)
 		events := slices.Repeat([]*azeventhubs.ReceivedEventData{{}}, 3)
 		for _, want := range []int{2, 0} {
