@@ -11,7 +11,6 @@ import (
 	"log"
 	"os"
 	"os/signal"
-	"regexp"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -123,9 +122,7 @@ Start with "baton demo", which needs no Azure account.`,
 	root.SetOut(p.Out)
 	root.SetErr(p.Err)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		// A URL under the wrong flag is quoted, and any part of it may be a secret.
-		message := regexp.MustCompile(`(?i)(https?://)[^\s"]+`).ReplaceAllString(err.Error(), "${1}…")
-		return fmt.Errorf("%s\nSee \"%s --help\"", message, cmd.CommandPath())
+		return fmt.Errorf("%w\nSee \"%s --help\"", err, cmd.CommandPath())
 	})
 	root.AddCommand(
 		p.consumeCommand(), p.sendCommand(), p.statusCommand(), p.peekCommand(),

@@ -46,7 +46,7 @@ type note struct {
 	passed chan struct{}
 }
 
-// New guards out. args are the command line's, which may hold keys to hide.
+// New guards out. args are the command line's, which may hold keys and URLs to hide.
 func New(out io.Writer, args []string) *Stream {
 	return &Stream{out: out, Redact: redactor(args), notice: func(dropped int64) string {
 		return "baton: dropped " + english.Plural(int(dropped), "line", "") + " that standard error did not take\n"

@@ -22,7 +22,7 @@ const AuthorizationVariable = "BATON_POST_AUTHORIZATION"
 // idleConnections is enough to keep one for each request that may be open at once.
 const idleConnections = 1024
 
-var errBadURL = errors.New("--post must be a URL such as http://localhost:8000/events, with no spaces or quotes, and with any of @ / ? # % in a password percent-encoded")
+var errBadURL = errors.New("--post must be a URL of the form http://HOST:PORT/PATH, with no spaces or quotes, and with any of @ / ? # % in a password percent-encoded")
 
 // Config says where to post.
 type Config struct {
