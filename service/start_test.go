@@ -57,6 +57,8 @@ func TestAWrongVariableIsNamedAndNoSecretShown(t *testing.T) {
 		name, _, _ := strings.Cut(change, "=")
 		if err == nil || !strings.Contains(err.Error(), name) || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), secret) {
 			t.Errorf("%s: got %v; want the variable's name and %q", change, err, cause)
+		} else if strings.Contains(err.Error(), "--") || strings.Contains(err.Error(), "flag") {
+			t.Errorf("%s: the error names a flag, and a worker has none: %v", change, err)
 		}
 	}
 }

@@ -135,10 +135,24 @@ func TestAStartThatIsRefusedSavesNoPlace(t *testing.T) {
 	}
 }
 
+func TestAnErrorAboutASettingNamesItsVariableAndItsFlag(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, emulator.Options{Partitions: 1})
+	for args, want := range map[string]string{
+		"status --hub=":            "set EVENTHUB_NAME (--hub), or",
+		"status --container=":      "set CHECKPOINTSTORE_STORAGE_CONTAINER_NAME (--container)",
+		"consume --log-level loud": "BATON_LOG_LEVEL (--log-level) is not",
+		"consume --listen 8080":    "BATON_LISTEN (--listen) needs",
+		"EVENTHUB_NAME=orders":     `"EVENTHUB_NAME=orders"`,
+	} {
+		w.run(strings.Fields(args)...).fails(want)
+	}
+}
+
 func TestAURLUnderTheWrongFlagIsNotShown(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, emulator.Options{Partitions: 1})
-	for _, flag := range []string{"-post=", "--post-timeout="} {
+	for _, flag := range []string{"-post=", "--post-timeout=", "--start="} {
 		if log := w.run("consume", flag+"http://127.0.0.1:1/hunter2").fails("--help").log.String(); strings.Contains(log, "hunter2") {
 			t.Error(log)
 		}

@@ -121,7 +121,7 @@ func TestAFailureAtTheProxyNeverShowsItsPassword(t *testing.T) {
 
 func TestPlainAMQPThatFailsBesideAProxySuggestsWebSockets(t *testing.T) {
 	t.Parallel()
-	const hint = "HTTPS_PROXY is set, but plain AMQP cannot use a proxy: try --transport websockets"
+	const hint = "HTTPS_PROXY is set, but plain AMQP cannot use a proxy: set EVENTHUB_TRANSPORT (--transport) to websockets"
 	w := newProxiedWorld(t)
 	if log := w.run("status", "--hub", "missing").fails().log.String(); strings.Contains(log, hint) {
 		t.Errorf("a hub that answered drew the hint: %s", log)

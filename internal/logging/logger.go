@@ -13,7 +13,7 @@ import (
 func (s *Stream) Logger(levelName, format string) (*zap.Logger, error) {
 	level, err := zapcore.ParseLevel(strings.ToLower(levelName))
 	if err != nil || level > zapcore.ErrorLevel {
-		return nil, errors.New("BATON_LOG_LEVEL (--log-level) is not a level: use debug, info, warn or error")
+		return nil, errors.New("BATON_LOG_LEVEL is not a level: use debug, info, warn or error")
 	}
 	config := zap.NewProductionEncoderConfig()
 	config.EncodeTime, config.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
@@ -24,7 +24,7 @@ func (s *Stream) Logger(levelName, format string) (*zap.Logger, error) {
 	case "json":
 		encoder = zapcore.NewJSONEncoder(config)
 	default:
-		return nil, errors.New("BATON_LOG_FORMAT (--log-format) is not a format: use text or json")
+		return nil, errors.New("BATON_LOG_FORMAT is not a format: use text or json")
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -54,7 +54,7 @@ func (s *Server) Listen(address string, log *zap.Logger) (err error) {
 		return err
 	}
 	if s.listener, err = net.Listen("tcp", address); err != nil {
-		return fmt.Errorf("BATON_LISTEN (--listen): %w; each process needs a port of its own, and port 0 picks a free one", err)
+		return fmt.Errorf("BATON_LISTEN: %w; each process needs a port of its own, and port 0 picks a free one", err)
 	}
 	s.server.Handler, s.server.ReadHeaderTimeout = s.Handler, 10*time.Second
 	log.Info("serving health and metrics", zap.Stringer("address", s.listener.Addr()))
@@ -69,14 +69,14 @@ func (s *Server) Listen(address string, log *zap.Logger) (err error) {
 // checkAddress keeps a misplaced secret from package net, whose errors quote it.
 func checkAddress(address string) error {
 	if _, err := strconv.Atoi(address); err == nil {
-		return fmt.Errorf("BATON_LISTEN (--listen) needs an address: use :%s for every interface, or 127.0.0.1:%[1]s", address)
+		return fmt.Errorf("BATON_LISTEN needs an address: use :%s for every interface, or 127.0.0.1:%[1]s", address)
 	}
 	host, port, err := net.SplitHostPort(address)
 	if err == nil {
 		_, err = net.LookupPort("tcp", port)
 	}
 	if err != nil || host != "" && !clean.IsHost(host) {
-		return errors.New("BATON_LISTEN (--listen) must be HOST:PORT or :PORT, such as :8080")
+		return errors.New("BATON_LISTEN must be HOST:PORT or :PORT, such as :8080")
 	}
 	return nil
 }

@@ -47,12 +47,12 @@ func (e Endpoints) advise(err error) error {
 	case errors.Is(err, context.Canceled):
 		return err
 	case errors.Is(err, broker.ErrNotFound):
-		return fmt.Errorf("%w\nCheck EVENTHUB_NAME (--hub), or the connection string's EntityPath", err)
+		return fmt.Errorf("%w\nCheck EVENTHUB_NAME, or the connection string's EntityPath", err)
 	}
 	answered := broker.IsSetup(err) || broker.LacksToken(err) || errors.Is(err, broker.ErrBusy)
 	if !answered && e.Target.ClientOptions.NewWebSocketConn == nil {
 		if name, value := proxy.Variable(e.Target.WebSocketURL(), e.access.Getenv); value != "" {
-			err = fmt.Errorf("%w; %s is set, but plain AMQP cannot use a proxy: try --transport websockets, or EVENTHUB_TRANSPORT=websockets", err, name)
+			err = fmt.Errorf("%w; %s is set, but plain AMQP cannot use a proxy: set EVENTHUB_TRANSPORT to websockets", err, name)
 		}
 	}
 	if e.given.Hub.ConnectionString != "" && e.Target.ConnectionString == "" {

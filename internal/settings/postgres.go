@@ -26,7 +26,7 @@ var azureDomains = []struct{ servers, scope string }{
 	{".postgres.database.chinacloudapi.cn", "https://ossrdbms-aad.database.chinacloudapi.cn/.default"},
 }
 
-var errBadPostgresURL = errors.New("CHECKPOINTSTORE_POSTGRES_URL (--postgres-url) must be a URL of the form USER:PASSWORD@HOST:5432/DATABASE?sslmode=require " +
+var errBadPostgresURL = errors.New("CHECKPOINTSTORE_POSTGRES_URL must be a URL of the form USER:PASSWORD@HOST:5432/DATABASE?sslmode=require " +
 	"after postgres://, with any of @ / ? # % in the user or the password percent-encoded")
 
 // Database checks the settings of a PostgreSQL store, and returns nil if there are none.
@@ -36,8 +36,8 @@ func Database(address string, s Storage, access Access) (*pgxpool.Config, error)
 		return nil, nil
 	}
 	if s != (Storage{}) {
-		return nil, errors.New("both PostgreSQL and Blob Storage are given as the checkpoint store: unset CHECKPOINTSTORE_POSTGRES_URL (--postgres-url), " +
-			"or every CHECKPOINTSTORE_STORAGE_ variable and its flag")
+		return nil, errors.New("both PostgreSQL and Blob Storage are given as the checkpoint store: unset CHECKPOINTSTORE_POSTGRES_URL, " +
+			"or else CHECKPOINTSTORE_STORAGE_CONNECTION_STRING, CHECKPOINTSTORE_STORAGE_ENDPOINT and CHECKPOINTSTORE_STORAGE_CONTAINER_NAME")
 	}
 	scheme, rest, _ := strings.Cut(address, "://")
 	if scheme = strings.ToLower(scheme); scheme != "postgres" && scheme != "postgresql" || rest == "" || splitsPassword(rest) {
@@ -51,7 +51,7 @@ func Database(address string, s Storage, access Access) (*pgxpool.Config, error)
 		return nil, errBadPostgresURL // pgx's own error quotes the URL
 	}
 	if strings.Contains(config.ConnConfig.User, ":") { // errors name the user
-		return nil, errors.New("the user in CHECKPOINTSTORE_POSTGRES_URL (--postgres-url) has a colon: do not percent-encode the one before the password")
+		return nil, errors.New("the user in CHECKPOINTSTORE_POSTGRES_URL has a colon: do not percent-encode the one before the password")
 	}
 	if scope := azureScope(config.ConnConfig); scope != "" && config.ConnConfig.Password == "" {
 		if err := verifyHosts(config.ConnConfig); err != nil {
@@ -97,7 +97,7 @@ func azureScope(c *pgx.ConnConfig) string {
 func verifyHosts(c *pgx.ConnConfig) error {
 	secure := slices.DeleteFunc(routes(c), func(r *pgconn.FallbackConfig) bool { return r.TLSConfig == nil })
 	if len(secure) == 0 {
-		return errors.New("CHECKPOINTSTORE_POSTGRES_URL (--postgres-url) has no password, and an Azure identity's token is not sent with sslmode=disable: use sslmode=verify-full")
+		return errors.New("CHECKPOINTSTORE_POSTGRES_URL has no password, and an Azure identity's token is not sent with sslmode=disable: use sslmode=verify-full")
 	}
 	for _, r := range secure {
 		r.TLSConfig.InsecureSkipVerify, r.TLSConfig.ServerName = false, r.Host

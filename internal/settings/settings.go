@@ -1,5 +1,6 @@
 // Package settings reads the variables of a worker and of the command, and turns them into
 // clients. It makes no request. Its errors name the variable, and never quote what could be a secret.
+// They name no flag, since a worker has none: the command adds its flags when it reports an error.
 package settings
 
 import (
@@ -39,14 +40,14 @@ type Hub struct {
 // Target checks the settings. It makes no request.
 func (h Hub) Target(access Access) (broker.Target, error) {
 	if h.ConnectionString == "" && h.Namespace == "" {
-		return broker.Target{}, errors.New("no event hub is given: set EVENTHUB_CONNECTION_STRING (--connection-string) or EVENTHUB_NAMESPACE (--namespace); `baton emulator` prints settings for a local one")
+		return broker.Target{}, errors.New("no event hub is given: set EVENTHUB_CONNECTION_STRING or EVENTHUB_NAMESPACE; `baton emulator` prints settings for a local one")
 	}
 	if pairs, ok := clean.Pairs(h.ConnectionString); ok && h.Name == "" && pairs["entitypath"] == "" &&
 		(len(pairs) == 0 || pairs["endpoint"] != "") {
-		return broker.Target{}, errors.New("the event hub's name is missing: set EVENTHUB_NAME (--hub), or use a connection string with an EntityPath")
+		return broker.Target{}, errors.New("the event hub's name is missing: set EVENTHUB_NAME, or use a connection string with an EntityPath")
 	}
 	if !slices.Contains([]string{"", "amqp", "amqptcp", "websockets", "websocket", "amqpwebsockets"}, strings.ToLower(h.Transport)) {
-		return broker.Target{}, errors.New("EVENTHUB_TRANSPORT (--transport) must be amqp or websockets")
+		return broker.Target{}, errors.New("EVENTHUB_TRANSPORT must be amqp or websockets")
 	}
 	target, err := h.resolve(access)
 	if err != nil {
@@ -69,15 +70,15 @@ func (h Hub) blame(access Access, err error) string {
 		name  string
 		value *string
 	}{
-		{"EVENTHUB_TRANSPORT (--transport)", &h.Transport},
-		{"EVENTHUB_CONSUMER_GROUP (--consumer-group)", &h.ConsumerGroup},
-		{"EVENTHUB_NAME (--hub)", &h.Name},
-		{"EVENTHUB_NAMESPACE (--namespace)", &h.Namespace},
+		{"EVENTHUB_TRANSPORT", &h.Transport},
+		{"EVENTHUB_CONSUMER_GROUP", &h.ConsumerGroup},
+		{"EVENTHUB_NAME", &h.Name},
+		{"EVENTHUB_NAMESPACE", &h.Namespace},
 	} {
 		*suspect.value = ""
 		if _, without := h.resolve(access); without == nil || without.Error() != err.Error() {
 			return suspect.name
 		}
 	}
-	return "EVENTHUB_CONNECTION_STRING (--connection-string)"
+	return "EVENTHUB_CONNECTION_STRING"
 }

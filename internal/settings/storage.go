@@ -48,11 +48,11 @@ func (s Storage) Client(access Access) (*container.Client, error) {
 	name := strings.ToLower(cmp.Or(strings.Trim(s.Container, "/"), a.container))
 	switch {
 	case name == "":
-		return nil, errors.New("the checkpoint container's name is missing: set CHECKPOINTSTORE_STORAGE_CONTAINER_NAME (--container)")
+		return nil, errors.New("the checkpoint container's name is missing: set CHECKPOINTSTORE_STORAGE_CONTAINER_NAME")
 	case !isContainerName(name):
-		return nil, errors.New("CHECKPOINTSTORE_STORAGE_CONTAINER_NAME (--container): the checkpoint container's name must be 3 to 63 letters and digits, with single hyphens between them")
+		return nil, errors.New("CHECKPOINTSTORE_STORAGE_CONTAINER_NAME: the checkpoint container's name must be 3 to 63 letters and digits, with single hyphens between them")
 	case a.container != "" && !strings.EqualFold(a.container, name):
-		return nil, fmt.Errorf("CHECKPOINTSTORE_STORAGE_CONTAINER_NAME (--container): the storage endpoint's path names a container, and it is not %q: set only one", name)
+		return nil, fmt.Errorf("CHECKPOINTSTORE_STORAGE_CONTAINER_NAME: the storage endpoint's path names a container, and it is not %q: set only one", name)
 	}
 	return a.client(name, access)
 }
@@ -92,7 +92,7 @@ func (a account) client(name string, access Access) (*container.Client, error) {
 	case a.url.RawQuery != "":
 		return container.NewClientWithNoCredential(address, options)
 	case a.url.Scheme != "https":
-		return nil, errors.New("CHECKPOINTSTORE_STORAGE_ENDPOINT (--storage-endpoint): signing in to a storage endpoint needs https: for an emulator, set CHECKPOINTSTORE_STORAGE_CONNECTION_STRING")
+		return nil, errors.New("CHECKPOINTSTORE_STORAGE_ENDPOINT: signing in to a storage endpoint needs https: for an emulator, set CHECKPOINTSTORE_STORAGE_CONNECTION_STRING")
 	}
 	return container.NewClient(address, access.Credential, options)
 }
@@ -100,24 +100,24 @@ func (a account) client(name string, access Access) (*container.Client, error) {
 func (s Storage) account() (account, error) {
 	switch {
 	case s.ConnectionString == "" && s.Endpoint == "":
-		return account{}, errors.New("no checkpoint store is given: set CHECKPOINTSTORE_STORAGE_CONNECTION_STRING (--storage-connection-string), CHECKPOINTSTORE_STORAGE_ENDPOINT (--storage-endpoint) or CHECKPOINTSTORE_POSTGRES_URL (--postgres-url)")
+		return account{}, errors.New("no checkpoint store is given: set CHECKPOINTSTORE_STORAGE_CONNECTION_STRING, CHECKPOINTSTORE_STORAGE_ENDPOINT or CHECKPOINTSTORE_POSTGRES_URL")
 	case s.ConnectionString == "":
 		a, err := readEndpoint(s.Endpoint)
 		if err != nil {
-			return account{}, fmt.Errorf("CHECKPOINTSTORE_STORAGE_ENDPOINT (--storage-endpoint): %w", err)
+			return account{}, fmt.Errorf("CHECKPOINTSTORE_STORAGE_ENDPOINT: %w", err)
 		}
 		return a, nil
 	}
 	a, err := readConnectionString(s.ConnectionString)
 	if err != nil {
-		return account{}, fmt.Errorf("CHECKPOINTSTORE_STORAGE_CONNECTION_STRING (--storage-connection-string): %w", err)
+		return account{}, fmt.Errorf("CHECKPOINTSTORE_STORAGE_CONNECTION_STRING: %w", err)
 	}
 	if s.Endpoint == "" {
 		return a, nil
 	}
 	other, err := readEndpoint(s.Endpoint)
 	if err != nil || !strings.EqualFold(other.url.Host, a.url.Host) {
-		return account{}, fmt.Errorf("CHECKPOINTSTORE_STORAGE_ENDPOINT (--storage-endpoint): the storage connection string is for %s, but another endpoint is given too: set only one", a.url.Host)
+		return account{}, fmt.Errorf("CHECKPOINTSTORE_STORAGE_ENDPOINT: the storage connection string is for %s, but another endpoint is given too: set only one", a.url.Host)
 	}
 	a.container = cmp.Or(a.container, other.container)
 	return a, nil
@@ -127,7 +127,7 @@ func readConnectionString(text string) (account, error) {
 	pairs, ok := clean.Pairs(text)
 	switch {
 	case strings.HasPrefix(strings.ToLower(text), "http"):
-		return account{}, errors.New("the storage connection string is a URL: give it as CHECKPOINTSTORE_STORAGE_ENDPOINT (--storage-endpoint)")
+		return account{}, errors.New("the storage connection string is a URL: give it as CHECKPOINTSTORE_STORAGE_ENDPOINT")
 	case !ok:
 		return account{}, errors.New("the storage connection string is not of the form AccountName=NAME;AccountKey=KEY")
 	case pairs["endpoint"] != "" || pairs["sharedaccesskeyname"] != "":

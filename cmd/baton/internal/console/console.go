@@ -63,7 +63,9 @@ func (c *Console) Notef(format string, args ...any) {
 func (c *Console) Note(text string) { c.Notef("%s", terminal.Printable(text)) }
 
 // Report writes an error to standard error.
-func (c *Console) Report(err error) { c.Notef("baton: %s", terminal.PrintableLines(err.Error())) }
+func (c *Console) Report(err error) {
+	c.Notef("baton: %s", terminal.PrintableLines(flags.NameBesideVariables(err.Error())))
+}
 
 // ReadsFromTerminal reports whether standard input is a terminal.
 func (c *Console) ReadsFromTerminal() bool { return isTerminal(c.in) }

@@ -5,6 +5,7 @@ package flags
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -31,6 +32,23 @@ func (env Environment) AddVariables(cmd *cobra.Command, variables []settings.Var
 		Suggest(cmd, v.Flag, v.Choices...)
 	}
 	settings.Environment(env).Read(variables...)
+}
+
+// variableName takes a following = too, so that an assignment matches no variable and is left as it was typed.
+var variableName = regexp.MustCompile(`\b[A-Z]+_[A-Z_]+=?`)
+
+// NameBesideVariables adds its flag to each variable that a message names. Errors about
+// settings name only variables, because a Go worker gets them too and has no flags.
+func NameBesideVariables(message string) string {
+	variables := append(new(settings.Group).Variables(), new(settings.Reporting).Variables()...)
+	return variableName.ReplaceAllStringFunc(message, func(name string) string {
+		for _, v := range variables {
+			if v.Name == name {
+				return name + " (--" + v.Flag + ")"
+			}
+		}
+		return name
+	})
 }
 
 // Group names a consumer group and its checkpoint store.
