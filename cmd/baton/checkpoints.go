@@ -27,11 +27,10 @@ func (p *process) checkpointsCommand() *cobra.Command {
 func (p *process) exportCommand() *cobra.Command {
 	var f flags.Group
 	cmd := &cobra.Command{
-		Use:   "export",
-		Short: "Write the group's checkpoints to standard output",
-		Long: `Export writes the group's checkpoints to standard output as JSON. It reads only
-the checkpoint store, and the group may be running.`,
-		Example: "  baton checkpoints export > checkpoints.json",
+		Use:     "export",
+		Short:   "Write the group's checkpoints to standard output",
+		Long:    helpText("export"),
+		Example: examples("baton checkpoints export > checkpoints.json"),
 		Args:    noArguments,
 		RunE:    func(*cobra.Command, []string) error { return p.withGroup(f, p.export) },
 	}
@@ -62,13 +61,11 @@ func (p *process) importCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import [FILE...]",
 		Short: "Set a group's checkpoints from files",
-		Long: `Import sets a group's checkpoints from files, or from standard input. It
-reads an export, and the lease blobs of EventProcessorHost, of Azure Functions
-before extension 5, of azure-event-hubs-go v3 and of older Dapr.
-
-It shows a preview unless given --execute, and writes nothing if any of its input
-is bad. It refuses a group that is being read, unless given --live.`,
-		Example: "  baton checkpoints import checkpoints.json --container new --execute\n  baton checkpoints import leases/*",
+		Long:  helpText("import"),
+		Example: examples(
+			"baton checkpoints import checkpoints.json --container new --execute",
+			"baton checkpoints import leases/*",
+		),
 		RunE: func(_ *cobra.Command, names []string) error {
 			return p.withGroup(f.Group, func(e preflight.Endpoints) error { return p.importFiles(e, f, names) })
 		},

@@ -26,22 +26,15 @@ func (p *process) consumeCommand() *cobra.Command {
 	o, t := &options.Processor, &options.Processor.Timings
 	cmd := &cobra.Command{
 		Use:   "consume",
-		Short: "Join the consumer group and write its events as JSON lines, or post them",
-		Long: `Consume joins the consumer group, takes its share of the partitions and writes
-one JSON object a line to standard output. An event counts as processed once a
-pipe's reader has taken its line, or a file is synced. Logs go to standard error.
-The group's other workers never get these events: to have a look, use peek.
-
-With --post it sends them to an HTTP service instead, as JSON arrays, and only a
-2xx reply finishes them. $BATON_POST_AUTHORIZATION gives the Authorization header.
-
-SIGTERM or SIGINT hands the partitions to the other instances and exits 0. A
-second signal skips the wait.
-
-With --until it exits 0 only once the whole group's checkpoints have reached that
-place. Any earlier end, by a signal too, exits 1 and names the partitions.`,
-		Example: "  baton consume --start latest --max-events 10\n  baton consume --until latest >> events.jsonl\n  baton consume --post http://localhost:8000/events",
-		Args:    noArguments,
+		Short: "Write the consumer group's events as JSON lines, or post them",
+		Long:  helpText("consume"),
+		Example: examples(
+			"baton consume >> events.jsonl",
+			"baton consume --start latest --max-events 10",
+			"baton consume --until latest >> events.jsonl",
+			"baton consume --post http://localhost:8000/events",
+		),
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("owner-level") {
 				o.OwnerLevel = &ownerLevel
@@ -76,10 +69,10 @@ place. Any earlier end, by a signal too, exits 1 and names the partitions.`,
 		},
 	}
 	set := cmd.Flags()
-	set.StringVar(&o.Name, "name", "", "instance's `name`, which starts its owner id (default: the host's)")
-	flags.AddPlace(cmd, &start, "start", "where to start without a checkpoint: earliest (default), latest, a time, an age such as -1h, or sequence:N")
-	flags.AddPlace(cmd, &until, "until", "exit once the group has got to latest, a time, an age such as -1h, or sequence:N (default: never)")
-	set.Int64Var(&options.MaxEvents, "max-events", 0, "stop after `N` events (default: no limit)")
+	set.StringVar(&o.Name, "name", "", "instance's `name`, which starts its owner id (default: the host name)")
+	flags.AddPlace(cmd, &start, "start", "where to start a partition that has no checkpoint (default earliest)")
+	flags.AddPlace(cmd, &until, "until", "exit once the group has reached this place, such as latest (default: never)")
+	set.Int64Var(&options.MaxEvents, "max-events", 0, "write and checkpoint `N` events, and exit (default: no limit)")
 	post.add(cmd)
 	addBalance(cmd, &o.Balance)
 	flags.AddForce(cmd, &group.Force)
@@ -87,14 +80,14 @@ place. Any earlier end, by a signal too, exits 1 and names the partitions.`,
 	p.getenv.AddVariables(cmd, reporting.Variables())
 	set.IntVar(&o.Prefetch, "prefetch", 0, "fetch `N` events ahead in each partition (default 300)")
 	flags.AddSize(cmd, &o.MemoryBudget, "memory-budget", "how much memory the events of all partitions may take (default 96MiB)")
-	set.Int64Var(&ownerLevel, "owner-level", 0, "attach every link at owner level `N` (default: the tenure's epoch)")
+	set.Int64Var(&ownerLevel, "owner-level", 0, "attach every link at owner level `N` (default: one that rises with each new owner)")
 	set.BoolVar(&o.RestartRecreatedHub, "restart-recreated-hub", false, "read a recreated hub from its earliest event, instead of stopping the partition")
 	set.BoolVar(&o.FailOnExpiredEvents, "fail-on-expired", false, "stop a partition whose unread events have expired, instead of going on")
 	flags.AddDuration(cmd, &t.Heartbeat, "heartbeat", "how often to renew the lease (default 5s; 1s on PostgreSQL)")
 	flags.AddDuration(cmd, &t.Lease, "lease", "silence after which peers take over (default 15s; 5s on PostgreSQL)")
-	flags.AddDuration(cmd, &t.HandoffPoll, "handoff-poll", "how often to list the group while partitions move (default 250ms)")
+	flags.AddDuration(cmd, &t.HandoffPoll, "handoff-poll", "how often to read the store while partitions move (default 250ms)")
 	flags.AddDuration(cmd, &t.Checkpoint, "checkpoint-interval", "how often to save progress (default 5s)")
-	flags.AddDuration(cmd, &t.DrainTimeout, "drain-timeout", "how long to wait for work in hand (default 15s)")
+	flags.AddDuration(cmd, &t.DrainTimeout, "drain-timeout", "how long a handoff or a stop waits for work in hand (default 15s)")
 	flags.AddDuration(cmd, &t.PartitionRefresh, "partition-refresh", "how often to check for added partitions (default 30s)")
 	flags.AddDuration(cmd, &t.Probe, "probe-interval", "how often to read each partition's end (default 10s)")
 	flags.AddDuration(cmd, &t.OwnershipRefresh, "ownership-refresh", "how often to rewrite ownerships for official processors (default 20s)")

@@ -16,12 +16,9 @@ func (p *process) demoCommand() *cobra.Command {
 	var duration time.Duration
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Watch a fleet scale out, deploy, skip a bad event and crash, with no Azure account",
-		Long: `Demo starts the emulator, traffic and three workers. It adds a worker, retires
-one, finds and skips a bad event, and crashes a worker, and shows who reads each
-partition meanwhile. It ends with the events, losses and repeats that it counted,
-and fails if a promise was broken.`,
-		Args: noArguments,
+		Short: "Watch a fleet scale out, deploy and crash, with no Azure account",
+		Long:  helpText("demo"),
+		Args:  noArguments,
 		RunE: func(*cobra.Command, []string) error {
 			return demo.Run(p.stop, cmp.Or(duration, defaultDemoDuration), p.Out)
 		},

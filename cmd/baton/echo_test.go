@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ehbaton/baton/cmd/baton/internal/console"
 	"github.com/ehbaton/baton/emulator"
 )
 
@@ -34,7 +33,7 @@ func TestNoArgumentIsEchoedWithItsSecret(t *testing.T) {
 				walk(sub)
 			}
 		}
-		walk((&process{Console: &console.Console{}, getenv: func(string) string { return "" }}).rootCommand())
+		walk(commandTree())
 		for _, args := range lines {
 			c := w.start(func(p *process) { p.stop = ended() }, args...)
 			<-c.done

@@ -26,14 +26,16 @@ func (p *process) emulatorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "emulator",
 		Short: "Run an event hub and a checkpoint store in memory",
-		Long: `Emulator runs an event hub and a Blob Storage account in memory until it gets a
-signal. It prints the environment that points the other commands at it, as lines
-that a shell can source. Its keys are no secret: keep it off untrusted networks.
-
---add-hub serves more hubs, such as one for dead letters, with the same connection
-string. The environment names the first hub; give a command --hub for another.`,
-		Example: "  baton emulator > baton.env &\n  . ./baton.env    # once the file is written\n\n" +
-			"  baton emulator --hub orders --add-hub orders-dead:1 --add-hub invoices:8:billing,audit",
+		Long:  helpText("emulator"),
+		Example: examples(
+			"baton emulator > baton.env &",
+			". ./baton.env    # once the file is written",
+			"seq 100 | baton send --partition 0",
+			"baton consume --max-events 10",
+			"baton status",
+			"",
+			"baton emulator --hub orders --add-hub dead:1 --add-hub bills:8:audit,tax",
+		),
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !cmd.Flags().Changed("store-latency") {

@@ -108,12 +108,9 @@ func (p *process) operate(g flags.Group, do func(*admin.Group) error) error {
 
 func (p *process) rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:   "baton",
-		Short: "Read an Azure event hub across a fleet of workers",
-		Long: `Baton reads an Azure event hub across a fleet of workers, and inspects and
-repairs the fleet's checkpoints.
-
-Start with "baton demo", which needs no Azure account.`,
+		Use:           "baton",
+		Short:         "Read an Azure event hub across a fleet of workers",
+		Long:          helpText("baton"),
 		Version:       describeVersion(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -139,19 +136,8 @@ Start with "baton demo", which needs no Azure account.`,
 			cmd.Args, cmd.RunE = cobra.ArbitraryArgs, needSubcommand
 		}
 	}
+	root.AddCommand(helpTopics()...) // last, since the loop above would make commands of them
 	return root
-}
-
-// showHelp fails on an unknown topic, where cobra would write it to standard output,
-// secrets and all, and exit 0.
-func showHelp(help *cobra.Command, topic []string) error {
-	cmd, _, err := help.Root().Find(topic)
-	if err != nil {
-		return err
-	}
-	cmd.InitDefaultHelpFlag()
-	cmd.InitDefaultVersionFlag()
-	return cmd.Help()
 }
 
 // needSubcommand fails on a mistyped subcommand, where cobra would print the help and exit 0.

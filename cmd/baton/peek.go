@@ -19,15 +19,13 @@ func (p *process) peekCommand() *cobra.Command {
 	var options admin.PeekOptions
 	cmd := &cobra.Command{
 		Use:   "peek --partition P",
-		Short: "Write a partition's next events as JSON lines, without consuming them",
-		Long: `Peek writes a partition's events as consume does, and stops at its end. It starts
-at the event that holds the partition, or else after the checkpoint. It changes
-nothing and disturbs no reader.
-
-The event hub refuses it while an owner reads the partition in the same consumer
-group. Then read through another with --via, or suspend the partition first.`,
-		Example: "  baton peek --partition 3 --via debug\n  baton peek --partition 3 --from -15m --max-events 100",
-		Args:    noArguments,
+		Short: "Write a partition's next events, without consuming them",
+		Long:  helpText("peek"),
+		Example: examples(
+			"baton peek --partition 3 --via debug",
+			"baton peek --partition 3 --from -15m --max-events 100",
+		),
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("max-events") && options.MaxEvents < 1 {
 				return fmt.Errorf("--max-events must be at least 1, but is %d", options.MaxEvents)

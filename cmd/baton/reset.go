@@ -18,13 +18,13 @@ func (p *process) resetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "reset --to earliest|latest|TIME|-AGE|sequence:N",
 		Short: "Move a group's checkpoints, to replay or to skip events",
-		Long: `Reset moves a group's checkpoints, so that the event that --to names is the first
-one delivered. It shows a preview unless given --execute.
-
-It refuses a group that is being read, unless given --live. Then it suspends the
-partitions, resets them and resumes them, and the others do not pause.`,
-		Example: "  baton reset --to 2026-01-31T09:00:00Z\n  baton reset --to sequence:1200 --partition 3 --execute\n  baton reset --to -1h --live --execute",
-		Args:    noArguments,
+		Long:  helpText("reset"),
+		Example: examples(
+			"baton reset --to 2026-01-31T09:00:00Z",
+			"baton reset --to sequence:1200 --partition 3 --execute",
+			"baton reset --to -1h --live --execute",
+		),
+		Args: noArguments,
 		RunE: func(*cobra.Command, []string) error {
 			if !to.Given {
 				return errors.New("--to is missing: give earliest, latest, a time, an age such as -1h, or sequence:N")

@@ -25,17 +25,13 @@ func (p *process) sendCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "send [FILE]",
 		Short: "Send lines of text or JSON as events",
-		Long: `Send sends each line of FILE, or of standard input, as one event. It skips empty
-lines. With --key or --partition the events stay in order; with neither, the hub
-spreads the batches over its partitions.
-
-With --format json, each line is a whole event as consume and peek write it, or
-as short as {"body":"text"}. Events with the same key stay in order.
-
-It waits while the hub is busy. If an acknowledgement is lost it sends the batch
-again, and says which lines may be there twice.`,
-		Example: "  seq 100 | baton send --partition 0\n  baton send --key customer-7 orders.jsonl\n  baton send --format json saved-events.jsonl",
-		Args:    cobra.MaximumNArgs(1),
+		Long:  helpText("send"),
+		Example: examples(
+			"seq 100 | baton send --partition 0",
+			"baton send --key customer-7 orders.jsonl",
+			"baton send --format json saved-events.jsonl",
+		),
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o := sender.Options{Force: bool(forced), Notify: p.Note}
 			switch strings.ToLower(format) {

@@ -23,15 +23,10 @@ type skipFlags struct {
 func (p *process) skipCommand() *cobra.Command {
 	var f skipFlags
 	cmd := &cobra.Command{
-		Use:   "skip --partition P --sequence N",
-		Short: "Pass one event that holds a partition",
-		Long: `Skip passes exactly one event, in a running or a stopped group, even one that
-cannot be decoded. It refuses unless that is the partition's next unprocessed
-event, and only checks unless given --execute.
-
-The event goes to standard output as a JSON line. That copy is written
-first: if it cannot be, nothing is skipped.`,
-		Example: "  baton skip --partition 3 --sequence 1200 --execute >> skipped.json",
+		Use:     "skip --partition P --sequence N",
+		Short:   "Pass one event that holds a partition",
+		Long:    helpText("skip"),
+		Example: examples("baton skip --partition 3 --sequence 1200 --execute >> skipped.json"),
 		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !cmd.Flags().Changed("sequence") {

@@ -37,13 +37,12 @@ func (p *process) statusCommand() *cobra.Command {
 	var f statusFlags
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show the group's members, and each partition's owner, lag and trouble",
-		Long: `Status shows a consumer group's members, and each partition's owner, checkpoint,
-end and lag. For a partition that is held, stalled, unowned or suspended it says
-why, since when and what would mend it. The fleet may run Baton or any official
-SDK. It writes nothing and attaches no receiver.
-
-On a terminal, --watch is a live view with rates and the time to catch up.`,
+		Short: "Show the members, and each partition's owner, lag and trouble",
+		Long:  helpText("status"),
+		Example: examples(
+			"baton status --watch",
+			"baton status --json | jq '[.partitions[].lag] | add'",
+		),
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			f.paste = statusview.NewPaster(cmd.Flags())

@@ -16,12 +16,10 @@ func (p *process) suspendCommand() *cobra.Command {
 	var f flags.Group
 	var options admin.SuspendOptions
 	cmd := &cobra.Command{
-		Use:   "suspend",
-		Short: "Stop the reading of partitions until they are resumed",
-		Long: `Suspend takes partitions out of the group until "baton resume", through deploys
-and restarts. Once it returns, their checkpoints are saved and nothing more is
-delivered. Other partitions do not pause.`,
-		Example: `  baton suspend --partition 3 --reason "the sink is down"`,
+		Use:     "suspend",
+		Short:   "Stop the reading of partitions until they are resumed",
+		Long:    helpText("suspend"),
+		Example: examples(`baton suspend --partition 3 --reason "the sink is down"`),
 		Args:    noArguments,
 		RunE: func(*cobra.Command, []string) error {
 			return p.operate(f, func(group *admin.Group) error {
@@ -51,13 +49,12 @@ func (p *process) resumeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "resume",
 		Short: "Let suspended partitions be read again",
-		Long: `Resume ends the suspension of partitions. The workers take them within a few
-seconds, and go on from the checkpoints.
-
-With neither --partition nor --reason it ends them all, and refuses if their
-reasons differ, since some may be someone else's.`,
-		Example: "  baton resume --partition 3\n  baton resume --reason \"the sink is down\"",
-		Args:    noArguments,
+		Long:  helpText("resume"),
+		Example: examples(
+			"baton resume --partition 3",
+			`baton resume --reason "the sink is down"`,
+		),
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("reason") && options.Reason == "" {
 				return errors.New("--reason is empty: give the text that `baton status` shows, or use --partition")

@@ -1,5 +1,5 @@
 // Package eventjson writes an event as one line of JSON, whatever it holds, and reads
-// such a line back. docs/events.md gives the format.
+// such a line back. `baton help events` gives the whole format, from cmd/baton/help/events.txt.
 //
 // A value has its natural JSON form. Where that form does not tell its AMQP type, the
 // field "types" does, in a tree of the line's own shape.

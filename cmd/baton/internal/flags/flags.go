@@ -63,7 +63,7 @@ type Group struct {
 // AddGroup adds the flags that name a group.
 func (env Environment) AddGroup(cmd *cobra.Command, g *Group) {
 	env.AddVariables(cmd, g.Variables())
-	cmd.Flags().StringVar(&g.Path, "group-path", "", "`namespace/hub/group` in the letter case to use in the store")
+	cmd.Flags().StringVar(&g.Path, "group-path", "", "`path` of the group in the store, as namespace/hub/group in the exact letter case")
 }
 
 // AddRunningGroup is AddGroup for a command that may have to wait for partitions' owners to stop.
@@ -71,7 +71,7 @@ func (env Environment) AddRunningGroup(cmd *cobra.Command, g *Group) {
 	AddForce(cmd, &g.Force)
 	env.AddGroup(cmd, g)
 	AddForeignExpiry(cmd, &g.Timings.ForeignExpiry)
-	AddDuration(cmd, &g.Timings.DrainTimeout, "drain-timeout", "how long an owner may wait for work in hand, if the fleet allows more than 15s")
+	AddDuration(cmd, &g.Timings.DrainTimeout, "drain-timeout", "the workers' drain timeout, if it is over 15s")
 }
 
 // AddForeignExpiry adds --foreign-expiry.
