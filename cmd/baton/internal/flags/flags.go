@@ -5,6 +5,7 @@ package flags
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -33,6 +34,23 @@ func (env Environment) AddVariables(cmd *cobra.Command, variables []settings.Var
 	settings.Environment(env).Read(variables...)
 }
 
+// variableName takes a following = too, so that an assignment matches no variable and is left as it was typed.
+var variableName = regexp.MustCompile(`\b[A-Z]+_[A-Z_]+=?`)
+
+// NameBesideVariables adds its flag to each variable that a message names. Errors about
+// settings name only variables, because a Go worker gets them too and has no flags.
+func NameBesideVariables(message string) string {
+	variables := append(new(settings.Group).Variables(), new(settings.Reporting).Variables()...)
+	return variableName.ReplaceAllStringFunc(message, func(name string) string {
+		for _, v := range variables {
+			if v.Name == name {
+				return name + " (--" + v.Flag + ")"
+			}
+		}
+		return name
+	})
+}
+
 // Group names a consumer group and its checkpoint store.
 type Group struct {
 	settings.Group
@@ -45,7 +63,7 @@ type Group struct {
 // AddGroup adds the flags that name a group.
 func (env Environment) AddGroup(cmd *cobra.Command, g *Group) {
 	env.AddVariables(cmd, g.Variables())
-	cmd.Flags().StringVar(&g.Path, "group-path", "", "`namespace/hub/group` in the letter case to use in the store")
+	cmd.Flags().StringVar(&g.Path, "group-path", "", "`path` of the group in the store, as namespace/hub/group in the exact letter case")
 }
 
 // AddRunningGroup is AddGroup for a command that may have to wait for partitions' owners to stop.
@@ -53,7 +71,7 @@ func (env Environment) AddRunningGroup(cmd *cobra.Command, g *Group) {
 	AddForce(cmd, &g.Force)
 	env.AddGroup(cmd, g)
 	AddForeignExpiry(cmd, &g.Timings.ForeignExpiry)
-	AddDuration(cmd, &g.Timings.DrainTimeout, "drain-timeout", "how long an owner may wait for work in hand, if the fleet allows more than 15s")
+	AddDuration(cmd, &g.Timings.DrainTimeout, "drain-timeout", "the workers' drain timeout, if it is over 15s")
 }
 
 // AddForeignExpiry adds --foreign-expiry.
