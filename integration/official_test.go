@@ -55,6 +55,14 @@ func (s *site) startOfficialJavaScript(name string) func() {
 
 func (s *site) startOfficialGo(name string) func() {
 	s.t.Helper()
+	return s.startOfficialLoop(name, func(ctx context.Context, client *azeventhubs.ProcessorPartitionClient) {
+		s.readOfficially(ctx, name, client)
+	})
+}
+
+// startOfficialLoop runs the official Go processor, and gives each of its clients to read.
+func (s *site) startOfficialLoop(name string, read func(context.Context, *azeventhubs.ProcessorPartitionClient)) (stop func()) {
+	s.t.Helper()
 	store, err := checkpoints.NewBlobStore(s.container, nil)
 	testrig.Check(s.t, err)
 	p, err := azeventhubs.NewProcessor(s.sdkClient(name), unhurriedClaims{store}, &azeventhubs.ProcessorOptions{
@@ -73,11 +81,11 @@ func (s *site) startOfficialGo(name string) func() {
 	})
 	readers.Go(func() {
 		for client := p.NextPartitionClient(reading); client != nil; client = p.NextPartitionClient(reading) {
-			readers.Go(func() { s.readOfficially(reading, name, client) })
+			readers.Go(func() { read(reading, client) })
 		}
 	})
 	// Readers stop first, because Run closes their clients and that races with a receive.
-	stop := func() {
+	stop = func() {
 		stopReading()
 		readers.Wait()
 		stopRunning()

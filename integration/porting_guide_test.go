@@ -1,0 +1,96 @@
+//go:build unix
+
+package integration
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ehbaton/baton/emulator"
+	"github.com/ehbaton/baton/internal/testkit/testrig"
+)
+
+// guideBlock returns the first block in a language under a heading of docs/migrating.md.
+func guideBlock(t *testing.T, language, heading string) string {
+	t.Helper()
+	_, section, _ := strings.Cut(migrationGuide(t), "# "+heading+"\n")
+	section, _, _ = strings.Cut(section, "\n## ")
+	_, block, found := strings.Cut(section, "```"+language+"\n")
+	if !found {
+		t.Fatalf("the guide has no %s block under %q", language, heading)
+	}
+	block, _, _ = strings.Cut(block, "```")
+	return block
+}
+
+func migrationGuide(t *testing.T) string {
+	t.Helper()
+	page, err := os.ReadFile(filepath.Join(testrig.Root(t), "docs", "migrating.md"))
+	testrig.Check(t, err)
+	return strings.ReplaceAll(string(page), "\r\n", "\n")
+}
+
+func TestTheGuidesDiffsLeadFromEachTestedLoopToItsTestedPort(t *testing.T) {
+	source, err := os.ReadFile("porting_loops_test.go")
+	testrig.Check(t, err)
+	loops := map[string]string{
+		"A checkpoint after each receive":                "EachReceive",
+		"A deferred Close with acknowledgements pending": "Callbacks",
+		"A commit after Close":                           "Commits",
+		"A last event that yields no work":               "FanOut",
+	}
+	if diffs := strings.Count(migrationGuide(t), "```diff"); diffs != len(loops) {
+		t.Errorf("the guide has %d diffs, and %d are checked", diffs, len(loops))
+	}
+	for heading, loop := range loops {
+		for function, otherSide := range map[string]byte{"official" + loop: '+', "ported" + loop: '-'} {
+			var rest []string
+			for line := range strings.Lines(string(regexp.MustCompile(`(?ms)^func ` + function + `\(.*?^}`).Find(source))) {
+				rest = append(rest, strings.TrimSpace(line))
+			}
+			for line := range strings.Lines(guideBlock(t, "diff", heading)) {
+				code := strings.TrimSpace(line[1:])
+				if line[0] == otherSide || code == "..." {
+					continue
+				}
+				at := slices.Index(rest, code)
+				if at < 0 {
+					t.Errorf("under %q the guide has %q, which %s lacks at that place", heading, code, function)
+				}
+				rest = rest[at+1:]
+			}
+		}
+	}
+}
+
+func TestTheGuidesProgramTakesOverFromTheOfficialProcessorAndHandsOverWithoutARepeat(t *testing.T) {
+	t.Parallel()
+	program := buildProgram(t, "ported", func(t *testing.T, program string) {
+		sh := docsModule(t)
+		sh.write("main.go", guideBlock(t, "go", "Port the program"))
+		sh.run("go", "build", "-buildvcs=false", "-o", program, ".")
+	})
+	s := newSite(t, emulator.Options{Hub: "orders"})
+	s.log = &numberedLog{eventLog: s.log, body: func(partition string, sequence int64) string {
+		return fmt.Sprintf(`{"partition": %q, "sequence": %d}`, partition, sequence)
+	}}
+	stopOfficial := s.startOfficialGo("official")
+	s.awaitLinks()
+	s.startTraffic()
+	s.settle("official")
+	stopOfficial()
+
+	first := s.startChild("first", exec.Command(program))
+	s.awaitOwners(1)
+	s.catchUp()
+	s.startChild("second", exec.Command(program))
+	s.awaitOwners(2)
+	first.terminate()
+	s.finish(nil).wantEachOnce(t)
+}
