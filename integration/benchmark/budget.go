@@ -29,6 +29,8 @@ const (
 	blocked pace = "Blocked"
 )
 
+var paces = []pace{fast, slow, blocked}
+
 // budget measures what the memory budget saves with large events.
 func (b *bench) budget(ctx context.Context) ([]table, error) {
 	peaks := table{
@@ -54,7 +56,7 @@ func (b *bench) budget(ctx context.Context) ([]table, error) {
 		if err != nil {
 			return nil, err
 		}
-		targets.judge(l.name+": peak memory of baton consume", ours, megabytes, atMost(512).inEveryRun())
+		targets.judgeEveryRun(l.name+": peak memory of baton consume", ours, len(paces)*b.runs, megabytes, atMost(512))
 	}
 	return []table{peaks, targets.table}, nil
 }
@@ -71,16 +73,14 @@ func (b *bench) peaksOn(ctx context.Context, name string, bodies [][]byte, figur
 			return nil, err
 		}
 	}
-	for _, reader := range []pace{fast, slow, blocked} {
+	for _, reader := range paces {
 		contenders := []*contender{{name: "baton consume", spec: spec{Side: baton}}}
 		if reader == blocked { // with garbage as well, the official loop takes twice the backlog
 			contenders = append(contenders, &contender{name: greedy.String(), spec: spec{Side: greedy, Count: 1, Checkpoint: timerCheckpoint}})
 		}
-		if err := b.interleave(fmt.Sprint("budget ", name, ", ", reader), contenders, func(s spec) (trial, error) {
+		b.interleave(ctx, fmt.Sprint("budget ", name, ", ", reader), b.runs, contenders, func(s spec) (trial, error) {
 			return b.tryPeak(ctx, r, s, reader, budgetPartitions*len(bodies))
-		}); err != nil {
-			return nil, err
-		}
+		})
 		for _, c := range contenders {
 			figures.add(name, string(reader), c.name, c.sample(trial.peak).format(megabytes))
 		}

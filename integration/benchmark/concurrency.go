@@ -35,9 +35,7 @@ func (b *bench) concurrency(ctx context.Context) ([]table, error) {
 		Side: greedy, Partitions: partitions, PerEvent: true, Work: work, Count: batchSize, Checkpoint: timerCheckpoint,
 		WarmUp: 10 * partitions, Timed: b.inOrderEvents,
 	}}
-	if err := b.compareOn(ctx, r, "concurrency", ours, theirs); err != nil {
-		return nil, err
-	}
+	b.compareOn(ctx, r, "concurrency", ours, theirs)
 
 	figures := table{
 		title: "A handler that waits for I/O",

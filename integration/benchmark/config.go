@@ -19,10 +19,10 @@ type config struct {
 	sizes
 	chosen             map[string]bool // sections and fleet scenarios
 	sides              []side          // of the fleet scenarios
-	runs, fleetRuns    int
-	parallel           int
+	runs, postgresRuns int
+	parallel           int // fleets of Baton's at once, and official ones beside them
 	quick              bool
-	profiles           string // a directory
+	profiles, charts   string // directories
 	officialCheckpoint time.Duration
 }
 
@@ -85,10 +85,11 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 	only := flags.String("only", "", "comma-separated `names` of sections ("+strings.Join(sectionNames(), ", ")+
 		") or fleet scenarios ("+strings.Join(scenarioNames(), ", ")+"); default: all")
 	sides := flags.String("sides", "baton,greedy,balanced", "comma-separated `sides` of the fleet scenarios")
-	longer := flags.Int("longer", 1, "multiply the timed events of throughput, checkpoints, concurrency, finishing, latency and consume by this, at most 4")
-	flags.IntVar(&c.runs, "runs", 0, "repeats of each measurement (default 5; 3 for postgres-network, scale, distance and fleet; 1 with -quick)")
-	flags.IntVar(&c.parallel, "parallel", 16, "fleet scenarios that run at once")
+	longer := flags.Int("longer", 1, "multiply the timed events of throughput, checkpoints, concurrency, finishing, latency, postgres, consume and post by this, at most 4")
+	flags.IntVar(&c.runs, "runs", 0, "repeats of each measurement (default 3; 7 for postgres; 1 with -quick)")
+	flags.IntVar(&c.parallel, "parallel", 8, "how many of Baton's fleets run at once; as many official fleets run beside them")
 	flags.BoolVar(&c.quick, "quick", false, "tiny sizes, to see that it works; the figures mean nothing")
+	flags.StringVar(&c.charts, "charts", "", "write "+fleetsFile+" and "+throughputFile+" to this `directory`")
 	flags.StringVar(&c.profiles, "cpuprofile", "", "write CPU profiles of the consumers' timed part to this `directory`")
 	flags.DurationVar(&c.officialCheckpoint, "official-checkpoint", timerCheckpoint, "how often the official processors of a fleet checkpoint; 0 is after every event")
 	if err := flags.Parse(args); err != nil {
@@ -108,7 +109,8 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 	if c.quick {
 		c.sizes, c.runs = quickSizes, cmp.Or(c.runs, 1)
 	}
-	c.runs, c.fleetRuns = cmp.Or(c.runs, 5), cmp.Or(c.runs, 3)
+	// The postgres section is so near its target that the median of three runs can fall on either side.
+	c.runs, c.postgresRuns = cmp.Or(c.runs, 3), cmp.Or(c.runs, 7)
 	for _, events := range []*int{&c.smallEvents, &c.largeEvents, &c.checkpointEvents, &c.concurrentEvents, &c.inOrderEvents, &c.lateEvents, &c.latencyEvents, &c.printedEvents} {
 		*events *= *longer
 	}
@@ -122,6 +124,9 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 	var err error
 	if c.chosen, err = choose(*only); err == nil && c.profiles != "" {
 		err = os.MkdirAll(c.profiles, 0o755)
+	}
+	if err == nil && c.charts != "" {
+		err = prepareCharts(c.charts)
 	}
 	return c, err
 }

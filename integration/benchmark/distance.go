@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 )
@@ -27,31 +26,29 @@ func (b *bench) distance(ctx context.Context) ([]table, error) {
 		header: append([]string{"Hub", "Side"}, headings(metrics)...),
 	}
 	targets := newVerdicts()
-	var errs []error
 	for _, at := range b.distantSites {
 		at.traffic = distantTraffic
 		label := fmt.Sprintf("%d partitions at %s", at.partitions, at.brokerRoundTrip)
 		start := scenario{name: label, site: at, run: (*fleet).distantStart}
 		ours, theirs := &matchup{scenario: start, side: baton}, &matchup{scenario: start, side: greedy}
-		if err := b.play(ctx, []*matchup{ours, theirs}); err != nil || ctx.Err() != nil {
-			errs = append(errs, err)
-			continue
-		}
+		b.play(ctx, ours, theirs)
 		for _, m := range []*matchup{ours, theirs} {
 			figures.add(append([]string{label, m.side.String()}, cells(metrics, m.runs)...)...)
 		}
 		// The runs overlap and end in any order, so they form no pairs.
-		official := flowing.in(theirs.runs).median()
-		shares := sampleOf(flowing.in(ours.runs), func(took float64) float64 { return took / official })
+		var shares sample
+		if official := flowing.in(theirs.runs); len(official) > 0 {
+			shares = sampleOf(flowing.in(ours.runs), func(took float64) float64 { return took / official.median() })
+		}
 		share := 0.15
 		if at.partitions <= b.fleetPartitions {
 			share = 0.2 // with few partitions, the handshakes count for more
 		}
-		targets.judge(label+": Baton's time over the official median", shares, ratio, atMost(share).inEveryRun())
-		targets.judge(label+": Baton's connections", connected.in(ours.runs), count, atMost(2).inEveryRun())
-		targets.judge(label+": Baton's warnings", warned.in(ours.runs), count, exactly(0).inEveryRun())
+		targets.judgeEveryRun(label+": Baton's time over the official median", shares, b.runs, ratio, atMost(share))
+		targets.judgeEveryRun(label+": Baton's connections", connected.in(ours.runs), b.runs, count, atMost(2))
+		targets.judgeEveryRun(label+": Baton's warnings", warned.in(ours.runs), b.runs, count, exactly(0))
 	}
-	return []table{figures, targets.table}, errors.Join(errs...)
+	return []table{figures, targets.table}, nil
 }
 
 // distantStart is a cold start in which nothing goes wrong, so any warning is false.

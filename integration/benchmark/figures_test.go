@@ -72,10 +72,10 @@ func TestAVerdictFollowsFromTheSample(t *testing.T) {
 	}
 }
 
-func TestAFailedRunMeetsNoTarget(t *testing.T) {
-	b := &bench{config: config{fleetRuns: 2}}
+func TestAFailedRunMeetsNoTargetAndTheOthersKeepTheirFigures(t *testing.T) {
+	b := &bench{config: config{runs: 2}}
 	tables := b.fleetTables([]*matchup{{scenario: scenarios[0], side: baton, runs: []figures{{flowing: 0.1}}}})
-	if got := tables[2].markdown(); !strings.Contains(got, "1 of 2 runs failed") || strings.Contains(got, "yes") {
+	if got := tables[2].markdown(); !strings.Contains(got, "0.10 s; 1 of 2 runs failed") || strings.Contains(got, "yes") {
 		t.Errorf("got %s", got)
 	}
 }

@@ -28,9 +28,7 @@ func (b *bench) finishing(ctx context.Context) ([]table, error) {
 			return err
 		}
 		defer r.stop()
-		if err := b.compareOn(ctx, r, "finishing "+l.String(), contenders...); err != nil {
-			return err
-		}
+		b.compareOn(ctx, r, "finishing "+l.String(), contenders...)
 		for _, c := range contenders {
 			figures.add(l.String(), c.name, c.sample(trial.rate).format(whole), c.sample(trial.cpuPerEvent).format(microseconds))
 		}

@@ -35,40 +35,48 @@ func (b *bench) fleets(ctx context.Context) ([]table, error) {
 	if len(matchups) == 0 {
 		return nil, errors.New("none of -sides takes part in the chosen scenarios")
 	}
-	err := b.play(ctx, matchups)
-	return b.fleetTables(matchups), err
+	b.play(ctx, matchups...)
+	return b.fleetTables(matchups), b.writeChart(fleetsFile, fleetsChart(matchups))
 }
 
-// play runs the matchups concurrently. One that fails does not stop the others.
-func (b *bench) play(ctx context.Context, matchups []*matchup) error {
-	slowestFirst := slices.Clone(matchups)
-	slices.SortStableFunc(slowestFirst, func(x, y *matchup) int {
-		return slices.Index(allSides, y.side) - slices.Index(allSides, x.side)
-	})
-	var mu sync.Mutex // guards errs and the matchups' runs
-	var errs []error
+// play runs Baton's matchups and the official ones from two queues, side by side, so that both meet
+// the same machine. In one queue, the official fleets, which wait for minutes, would take every place
+// at first, and too many of Baton's would then run at once and lengthen each other's pauses.
+func (b *bench) play(ctx context.Context, matchups ...*matchup) {
+	queues := map[side][]*matchup{}
+	for _, m := range matchups {
+		queues[m.side] = append(queues[m.side], m)
+	}
+	var playing sync.WaitGroup
+	playing.Go(func() { b.playQueue(ctx, queues[baton]) })
+	// The balanced fleets are the slowest, so they go first and do not run on alone at the end.
+	playing.Go(func() { b.playQueue(ctx, slices.Concat(queues[balanced], queues[greedy])) })
+	playing.Wait()
+}
+
+// playQueue starts the runs in order, up to b.parallel at once. One that fails does not stop the others.
+func (b *bench) playQueue(ctx context.Context, queue []*matchup) {
+	var mu sync.Mutex // guards the matchups' runs
 	var running errgroup.Group
 	running.SetLimit(b.parallel)
-	for _, m := range slowestFirst {
-		for run := 1; run <= b.fleetRuns && sleep(ctx, stagger); run++ {
+	for _, m := range queue {
+		for run := 1; run <= b.runs && sleep(ctx, stagger); run++ {
 			running.Go(func() error {
 				began, label := time.Now(), fmt.Sprintf("%s, %s, run %d", m.name, string(m.side), run)
 				measured, err := b.playOnce(ctx, m)
-				mu.Lock()
-				defer mu.Unlock()
 				if err != nil {
-					b.progress.Printf("fleet: %s failed", label)
-					errs = append(errs, fmt.Errorf("%s: %w", label, err))
+					b.fail(label, err)
 					return nil
 				}
 				b.progress.Printf("fleet: %s took %s", label, time.Since(began).Round(time.Second))
+				mu.Lock()
+				defer mu.Unlock()
 				m.runs = append(m.runs, measured)
 				return nil
 			})
 		}
 	}
-	_ = running.Wait() // the errors are in errs
-	return errors.Join(errs...)
+	_ = running.Wait() // no run returns an error
 }
 
 func (b *bench) playOnce(ctx context.Context, m *matchup) (figures, error) {
@@ -85,7 +93,7 @@ func (b *bench) fleetTables(matchups []*matchup) []table {
 	events := table{
 		title: "Fleets",
 		setUp: fmt.Sprintf("Each side has its default timings. %d partitions get an event every %s, unless the scenario has traffic of its own. Baton's processes are `baton consume`. "+
-			"The official ones receive one event a call, and checkpoint every %s and on exit. Up to %d fleets ran at once.",
+			"The official ones receive one event a call, and checkpoint every %s and on exit. Up to %d of Baton's fleets ran at once, beside as many official ones.",
 			b.fleetPartitions, trafficInterval, b.officialCheckpoint, b.parallel),
 		header: append([]string{"Scenario", "Side"}, headings(common)...),
 	}
@@ -108,12 +116,7 @@ func (b *bench) fleetTables(matchups []*matchup) []table {
 			continue
 		}
 		for _, p := range m.promises(b.fleetPartitions) {
-			measure, values := m.title+": "+p.metric.name, p.metric.in(m.runs)
-			if failed := b.fleetRuns - len(m.runs); failed > 0 {
-				targets.add(measure, fmt.Sprintf("%d of %d runs failed", failed, b.fleetRuns), p.target.inEveryRun().format(p.metric.unit), notMet)
-				continue
-			}
-			targets.judge(measure, values, p.metric.unit, p.target.inEveryRun())
+			targets.judgeEveryRun(m.title+": "+p.metric.name, p.metric.in(m.runs), b.runs, p.metric.unit, p.target)
 		}
 	}
 	return []table{events, requests, targets.table, loadTable(matchups), crowdTable(matchups)}

@@ -27,9 +27,7 @@ func (b *bench) latency(ctx context.Context) ([]table, error) {
 	}
 	base, ours := reader("Bare loop", bare), reader("Baton, event handler", baton)
 	all := []*contender{base, ours, reader(greedy.String(), greedy)}
-	if err := b.interleave("latency", all, func(s spec) (trial, error) { return tryLive(ctx, s) }); err != nil {
-		return nil, err
-	}
+	b.interleave(ctx, "latency", b.runs, all, func(s spec) (trial, error) { return tryLive(ctx, s) })
 
 	p50 := func(t trial) float64 { return t.end.P50 }
 	p99 := func(t trial) float64 { return t.end.P99 }

@@ -17,10 +17,10 @@ import (
 func (c config) preamble() string {
 	text := fmt.Sprintf("%s, %d cores, %.0f GiB; %s/%s, %s. Load average at the start: %s.\n"+
 		"Broker and store are the emulator, on loopback, with %s added to each store call, unless a table gives round trips.\n"+
-		"A figure is the median (min to max) of %d runs, or of %d for scale, distance and fleets.\n",
+		"A figure is the median (min to max) of %d runs, or of %d for the rate into PostgreSQL.\n",
 		cmp.Or(procField("/proc/cpuinfo", "model name"), "Unknown processor"), runtime.NumCPU(),
 		procBytes("/proc/meminfo", "MemTotal")/(1<<30), runtime.GOOS, runtime.GOARCH, runtime.Version(),
-		loadAverage(), storeLatency, c.runs, c.fleetRuns)
+		loadAverage(), storeLatency, c.runs, c.postgresRuns)
 	if c.quick {
 		text += "\n**Taken with -quick: the sizes are too small for the figures to mean anything.**\n"
 	}

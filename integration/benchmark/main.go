@@ -1,8 +1,5 @@
 //go:build linux
 
-// Command benchmark measures Baton beside the official azeventhubs.Processor and
-// bare PartitionClient loops, on the emulator, and prints Markdown tables.
-// docs/performance.md describes the method. It needs Linux.
 package main
 
 import (
@@ -38,6 +35,7 @@ func main() {
 type bench struct {
 	config
 	progress *log.Logger
+	failures failures // of the section that is running
 	// The built command, and the official loop that prints its lines. They are empty
 	// if no chosen section needs the command.
 	baton, yardstick string
@@ -67,7 +65,7 @@ var sections = []section{
 	{name: "fleet", measure: (*bench).fleets, needsCommand: true},
 }
 
-// run fails if something could not be measured. A missed target is a result.
+// run measures all that it can, and then fails if anything could not be measured. A missed target is a result.
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	c, err := parseFlags(args, stderr)
 	if err != nil {
@@ -96,9 +94,13 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		began := time.Now()
 		tables, err := s.measure(b, ctx)
 		if err != nil {
+			b.fail("the section", err)
+		}
+		failed := b.failures.take()
+		for _, err := range failed {
 			errs = append(errs, fmt.Errorf("%s: %w", s.name, err))
 		}
-		for _, t := range tables {
+		for _, t := range append(tables, failureTable(s.name, failed)) {
 			if _, err := io.WriteString(stdout, t.markdown()); err != nil {
 				return err
 			}

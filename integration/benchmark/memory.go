@@ -30,11 +30,8 @@ func (b *bench) memory(ctx context.Context) ([]table, error) {
 		if err != nil {
 			return nil, err
 		}
-		err = b.compareOn(ctx, r, fmt.Sprint("memory ", each*partitions), ours, theirs)
+		b.compareOn(ctx, r, fmt.Sprint("memory ", each*partitions), ours, theirs)
 		r.stop()
-		if err != nil {
-			return nil, err
-		}
 		for _, c := range []*contender{ours, theirs} {
 			figures.add(fmt.Sprint(each*partitions), c.name, c.sample(trial.peak).format(megabytes))
 		}

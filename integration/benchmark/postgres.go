@@ -39,9 +39,7 @@ func (b *bench) transactions(ctx context.Context) ([]table, error) {
 	if r.database, err = testrig.StartPostgres(); err != nil {
 		return nil, err
 	}
-	if err := b.compareOn(ctx, r, "postgres "+l.String(), ours, plain); err != nil {
-		return nil, err
-	}
+	b.interleave(ctx, "postgres "+l.String(), b.postgresRuns, []*contender{ours, plain}, func(s spec) (trial, error) { return r.try(ctx, s) })
 	for _, c := range []*contender{ours, plain} {
 		figures.add(l.String(), c.name, c.sample(trial.rate).format(whole))
 	}

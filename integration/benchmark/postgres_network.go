@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/url"
 	"time"
@@ -38,7 +37,6 @@ func (b *bench) databaseNetwork(ctx context.Context) ([]table, error) {
 	few := far
 	few.partitions = 4 // so few that the silence meets an idle pool, where many keep it busy
 	targets := newVerdicts()
-	var errs []error
 	for _, c := range []struct {
 		at      site
 		name    string
@@ -47,16 +45,13 @@ func (b *bench) databaseNetwork(ctx context.Context) ([]table, error) {
 		hub := fmt.Sprintf("%d partitions at %s", c.at.partitions, c.at.storeRoundTrip)
 		label := hub + ", " + c.name
 		m := &matchup{scenario: scenario{name: label, site: c.at, run: startThenSilence(c.at.storeRoundTrip, c.command)}, side: baton}
-		if err := b.play(ctx, []*matchup{m}); err != nil || ctx.Err() != nil {
-			errs = append(errs, err)
-			continue
-		}
+		b.play(ctx, m)
 		figures.add(append([]string{hub, c.name}, cells(metrics, m.runs)...)...)
 		for _, p := range []promise{within(flowing, 30), none(lapsed), within(resumed, 20), none(lost)} {
-			targets.judge(label+": "+p.metric.name, p.metric.in(m.runs), p.metric.unit, p.target.inEveryRun())
+			targets.judgeEveryRun(label+": "+p.metric.name, p.metric.in(m.runs), b.runs, p.metric.unit, p.target)
 		}
 	}
-	return []table{figures, targets.table}, errors.Join(errs...)
+	return []table{figures, targets.table}, nil
 }
 
 func startThenSilence(roundTrip time.Duration, command bool) func(*fleet) (figures, error) {

@@ -34,10 +34,8 @@ func (b *bench) posting(ctx context.Context) ([]table, error) {
 		if err != nil {
 			return nil, err
 		}
-		err = b.interleave("post "+l.String(), []*contender{piped, posted}, func(s spec) (trial, error) { return b.tryOutput(ctx, r, s) })
-		if r.stop(); err != nil {
-			return nil, err
-		}
+		b.interleave(ctx, "post "+l.String(), b.runs, []*contender{piped, posted}, func(s spec) (trial, error) { return b.tryOutput(ctx, r, s) })
+		r.stop()
 		for _, c := range []*contender{piped, posted} {
 			figures.add(l.String(), c.name, c.sample(trial.rate).format(whole), c.sample(trial.peak).format(megabytes))
 		}

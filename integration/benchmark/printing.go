@@ -44,7 +44,7 @@ func (b *bench) printing(ctx context.Context) ([]table, error) {
 	return []table{figures, targets.table}, nil
 }
 
-// printBacklog fails unless every run of every contender writes the same lines.
+// printBacklog counts a run as failed unless it writes the same lines as the first.
 func (b *bench) printBacklog(ctx context.Context, l backlog, contenders ...*contender) error {
 	r, err := startBacklog(site{partitions: l.partitions}, l.each(), func(int) []byte { return textBody })
 	if err != nil {
@@ -52,9 +52,9 @@ func (b *bench) printBacklog(ctx context.Context, l backlog, contenders ...*cont
 	}
 	defer r.stop()
 	var first digest
-	return b.interleave("consume "+l.String(), contenders, func(s spec) (trial, error) {
+	b.interleave(ctx, "consume "+l.String(), b.runs, contenders, func(s spec) (trial, error) {
 		t, written, err := b.tryPrinter(ctx, r, s)
-		if first == (digest{}) {
+		if err == nil && first == (digest{}) {
 			first = written
 		}
 		if err == nil && written != first {
@@ -62,6 +62,7 @@ func (b *bench) printBacklog(ctx context.Context, l backlog, contenders ...*cont
 		}
 		return t, err
 	})
+	return nil
 }
 
 // tryPrinter runs a process until it has written the backlog, and stops it with SIGTERM.

@@ -37,9 +37,10 @@ func (s sample) minus(base sample) sample {
 	return s.combine(base, func(a, b float64) float64 { return a - b })
 }
 
+// combine stops at the end of the shorter sample, which has lost a run to a failure.
 func (s sample) combine(other sample, f func(a, b float64) float64) sample {
-	combined := make(sample, len(s))
-	for i := range s {
+	combined := make(sample, min(len(s), len(other)))
+	for i := range combined {
 		combined[i] = f(s[i], other[i])
 	}
 	return combined

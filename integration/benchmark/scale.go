@@ -28,12 +28,13 @@ var (
 
 func (b *bench) scale(ctx context.Context) ([]table, error) {
 	runs := make([][]figures, len(b.scalePartitions))
-	for run := range b.fleetRuns {
-		b.progress.Printf("scale: run %d of %d", run+1, b.fleetRuns)
+	for run := 0; run < b.runs && ctx.Err() == nil; run++ {
+		b.progress.Printf("scale: run %d of %d", run+1, b.runs)
 		for i, partitions := range b.scalePartitions {
 			measured, err := b.balance(ctx, partitions)
 			if err != nil {
-				return nil, fmt.Errorf("%d partitions: %w", partitions, err)
+				b.fail(fmt.Sprintf("%d partitions, run %d", partitions, run+1), err)
+				continue
 			}
 			runs[i] = append(runs[i], measured)
 		}

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -65,4 +66,13 @@ func (v *verdicts) judge(measure string, s sample, u unit, t target) {
 		met = "yes"
 	}
 	v.add(measure, s.format(u), t.format(u), met)
+}
+
+// judgeEveryRun expects a value from each of so many runs. A run that failed has none, and so misses the target.
+func (v *verdicts) judgeEveryRun(measure string, s sample, runs int, u unit, t target) {
+	if t = t.inEveryRun(); len(s) < runs {
+		v.add(measure, fmt.Sprintf("%s; %d of %d runs failed", s.format(u), runs-len(s), runs), t.format(u), notMet)
+		return
+	}
+	v.judge(measure, s, u, t)
 }

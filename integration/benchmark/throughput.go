@@ -54,6 +54,7 @@ func (b *bench) throughput(ctx context.Context) ([]table, error) {
 	targets, limits := newVerdicts(), newVerdicts()
 	limits.title = "The emulator's limit"
 	limits.setUp = "The ceiling is the rate of a client that only counts frames, on the same backlog."
+	var results []backlogResult
 
 	for _, l := range append(b.backlogs(4), b.backlogs(32)...) {
 		base := l.reader("Bare loop", spec{Side: bare, Count: batchSize})
@@ -61,12 +62,13 @@ func (b *bench) throughput(ctx context.Context) ([]table, error) {
 			l.reader("Baton, batch handler", spec{Side: baton}),
 			l.reader("Baton, event handler", spec{Side: baton, PerEvent: true}),
 		}
-		all := []*contender{base, ours[0], ours[1],
-			l.reader(greedy.String(), spec{Side: greedy, Count: batchSize, Checkpoint: timerCheckpoint})}
+		theirs := l.reader(greedy.String(), spec{Side: greedy, Count: batchSize, Checkpoint: timerCheckpoint})
+		all := []*contender{ours[0], ours[1], theirs, base}
 		ceiling, err := b.readBacklog(ctx, l, all)
 		if err != nil {
 			return nil, err
 		}
+		results = append(results, backlogResult{l, all})
 
 		fastest := base.sample(trial.rate)
 		for _, c := range all {
@@ -86,7 +88,13 @@ func (b *bench) throughput(ctx context.Context) ([]table, error) {
 		figures.add(l.String(), "Emulator's ceiling", ceiling.format(whole), "-", "-")
 		limits.judge(l.String()+": ceiling over the fastest consumer's rate", ceiling.over(fastest), decimal, atLeast(2))
 	}
-	return []table{figures, targets.table, limits.table}, nil
+	return []table{figures, targets.table, limits.table}, b.writeChart(throughputFile, throughputChart(results))
+}
+
+// backlogResult is a backlog with the consumers that have read it.
+type backlogResult struct {
+	backlog
+	contenders []*contender
 }
 
 // readBacklog runs the contenders, and returns the emulator's ceiling.
@@ -96,14 +104,15 @@ func (b *bench) readBacklog(ctx context.Context, l backlog, contenders []*conten
 		return nil, err
 	}
 	defer r.stop()
-	if err := b.compareOn(ctx, r, "throughput "+l.String(), contenders...); err != nil {
-		return nil, err
-	}
-	ceiling := make(sample, b.runs)
-	for run := range ceiling {
-		if ceiling[run], err = r.ceiling(l.partitions, l.each()); err != nil {
-			return nil, fmt.Errorf("counting frames: %w", err)
+	b.compareOn(ctx, r, "throughput "+l.String(), contenders...)
+	var ceiling sample
+	for run := 0; run < b.runs && ctx.Err() == nil; run++ {
+		rate, err := r.ceiling(l.partitions, l.each())
+		if err != nil {
+			b.fail(fmt.Sprintf("%s, counting frames, run %d", l, run+1), err)
+			continue
 		}
+		ceiling = append(ceiling, rate)
 	}
 	return ceiling, nil
 }

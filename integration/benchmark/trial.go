@@ -42,25 +42,29 @@ type contender struct {
 
 func (c *contender) sample(value func(trial) float64) sample { return sampleOf(c.trials, value) }
 
-// interleave runs every contender once in each repeat. The order rotates, so
-// that none is always first.
-func (b *bench) interleave(label string, contenders []*contender, try func(spec) (trial, error)) error {
-	for run := range b.runs {
-		b.progress.Printf("%s: run %d of %d", label, run+1, b.runs)
+// interleave runs every contender once in each round. The order rotates, so that none is always first.
+// A round in which one fails is left out for all of them, because ratios pair the runs of a round.
+func (b *bench) interleave(ctx context.Context, label string, runs int, contenders []*contender, try func(spec) (trial, error)) {
+rounds:
+	for run := 0; run < runs && ctx.Err() == nil; run++ {
+		b.progress.Printf("%s: run %d of %d", label, run+1, runs)
+		round := map[*contender]trial{}
 		for i := range contenders {
 			c := contenders[(run+i)%len(contenders)]
 			s := c.spec
 			if b.profiles != "" {
 				s.Profile = filepath.Join(b.profiles, fileName(fmt.Sprint(label, " ", c.name, " ", run+1))+".pprof")
 			}
-			t, err := try(s)
-			if err != nil {
-				return fmt.Errorf("%s, %s: %w", label, c.name, err)
+			var err error
+			if round[c], err = try(s); err != nil {
+				b.fail(fmt.Sprintf("%s, %s, run %d", label, c.name, run+1), err)
+				continue rounds
 			}
+		}
+		for c, t := range round {
 			c.trials = append(c.trials, t)
 		}
 	}
-	return nil
 }
 
 var notInFileNames = regexp.MustCompile(`[^a-z0-9]+`)
@@ -68,8 +72,8 @@ var notInFileNames = regexp.MustCompile(`[^a-z0-9]+`)
 func fileName(text string) string { return notInFileNames.ReplaceAllString(strings.ToLower(text), "-") }
 
 // compareOn interleaves the contenders on one backlog.
-func (b *bench) compareOn(ctx context.Context, r *rig, label string, contenders ...*contender) error {
-	return b.interleave(label, contenders, func(s spec) (trial, error) { return r.try(ctx, s) })
+func (b *bench) compareOn(ctx context.Context, r *rig, label string, contenders ...*contender) {
+	b.interleave(ctx, label, b.runs, contenders, func(s spec) (trial, error) { return r.try(ctx, s) })
 }
 
 // try runs a timed consumer to its end, with an empty store.
