@@ -1,0 +1,235 @@
+# For `promtool test rules`. Samples are 30 s apart, so 0x39 lasts 20 minutes.
+# "_" is a time without a sample, and "stale" is a target that has gone.
+rule_files: [../alerts.yml]
+evaluation_interval: 30s
+
+tests:
+  - name: events expire under a running process, in one group of one hub
+    interval: 30s
+    input_series:
+      - {series: 'baton_events_missed_total{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: 0x39 7x80}
+      - {series: 'baton_events_missed_total{instance="a", hub="orders", consumer_group="billing", partition="1"}', values: 0x120}
+      - {series: 'baton_events_missed_total{instance="a", hub="orders", consumer_group="audit", partition="0"}', values: 0x120}
+      - {series: 'baton_events_missed_total{instance="a", hub="clicks", consumer_group="billing", partition="0"}', values: 0x120}
+      - {series: 'process_start_time_seconds{instance="a"}', values: 0x120}
+    alert_rule_test:
+      - {alertname: BatonEventsMissed, eval_time: 19m}
+      - alertname: BatonEventsMissed
+        eval_time: 20m
+        exp_alerts: &missed
+          - exp_labels: {severity: critical, hub: orders, consumer_group: billing, partition: "0"}
+            exp_annotations:
+              summary: "orders/billing: events of partition 0 expired unread."
+              description: Find the sequence numbers in the log, under "events expired". Recover those events from their source, and find out why the group was behind.
+      - {alertname: BatonEventsMissed, eval_time: 34m, exp_alerts: *missed}
+      - {alertname: BatonEventsMissed, eval_time: 36m}
+
+  - name: events expire while the fleet is down, and a new pod is first seen above zero
+    interval: 30s
+    input_series:
+      - {series: 'baton_events_missed_total{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: 0x9 stale}
+      - {series: 'baton_events_missed_total{instance="b", hub="orders", consumer_group="billing", partition="0"}', values: _x40 7x80}
+      - {series: 'process_start_time_seconds{instance="b"}', values: _x40 1190x80}
+    alert_rule_test:
+      - {alertname: BatonEventsMissed, eval_time: 19m}
+      - {alertname: BatonEventsMissed, eval_time: 20m, exp_alerts: *missed}
+      - {alertname: BatonEventsMissed, eval_time: 36m}
+
+  - name: an old process claims a partition, and its counter is first seen above zero
+    interval: 30s
+    input_series:
+      - {series: 'baton_events_missed_total{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: _x40 7x80}
+      - {series: 'process_start_time_seconds{instance="a"}', values: 0x120}
+    alert_rule_test:
+      - {alertname: BatonEventsMissed, eval_time: 20m, exp_alerts: *missed}
+      - {alertname: BatonEventsMissed, eval_time: 36m}
+
+  - name: the pod that counted the loss is gone after one scrape
+    interval: 30s
+    input_series:
+      - {series: 'baton_events_missed_total{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: _x40 7 stale}
+    alert_rule_test:
+      - {alertname: BatonEventsMissed, eval_time: 34m, exp_alerts: *missed}
+      - {alertname: BatonEventsMissed, eval_time: 36m}
+
+  - name: an instance comes back with the same count
+    interval: 30s
+    input_series:
+      - {series: 'baton_events_missed_total{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: 7x49 stale _x9 7x60}
+      - &restarted {series: 'process_start_time_seconds{instance="a"}', values: 0x49 stale _x9 1790x60}
+    alert_rule_test: &afterRestart
+      - {alertname: BatonEventsMissed, eval_time: 29m}
+      - {alertname: BatonEventsMissed, eval_time: 30m, exp_alerts: *missed}
+      - {alertname: BatonEventsMissed, eval_time: 44m, exp_alerts: *missed}
+      - {alertname: BatonEventsMissed, eval_time: 46m}
+
+  - name: an instance comes back with a lower count
+    interval: 30s
+    input_series:
+      - {series: 'baton_events_missed_total{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: 7x49 stale _x9 3x60}
+      - *restarted
+    alert_rule_test: *afterRestart
+
+  - name: an old loss is not reported again after a clean restart, failed scrapes or a new peer
+    interval: 30s
+    input_series:
+      - {series: 'baton_events_missed_total{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: 7x49 stale _x9 0x60}
+      - *restarted
+      - {series: 'baton_events_missed_total{instance="b", hub="orders", consumer_group="billing", partition="1"}', values: 7x49 stale _x9 7x60}
+      - {series: 'process_start_time_seconds{instance="b"}', values: 0x49 stale _x9 0x60}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS[40m])', eval_time: 60m}
+
+  - name: a partition stays behind under a new owner, and another group catches up in time
+    interval: 30s
+    input_series:
+      - {series: 'baton_partition_lag_time_seconds{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: 3600x5 stale}
+      - {series: 'baton_partition_lag_time_seconds{instance="b", hub="orders", consumer_group="billing", partition="0"}', values: _x7 3600x12 5x20}
+      - {series: 'baton_partition_lag_time_seconds{instance="c", hub="orders", consumer_group="audit", partition="0"}', values: 3600x4 1700x35}
+    alert_rule_test:
+      - {alertname: BatonPartitionBehind, eval_time: 4m}
+      - alertname: BatonPartitionBehind
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, hub: orders, consumer_group: billing, partition: "0"}
+            exp_annotations:
+              summary: "orders/billing: partition 0 is 1h 0m 0s behind."
+              description: Run `baton status`. Mend or resume the partition, add capacity, or lengthen the hub's retention before the events expire.
+      - {alertname: BatonPartitionBehind, eval_time: 12m}
+
+  - name: a partition stays unhealthy under a new owner, and another hub's recovers in time
+    interval: 30s
+    input_series:
+      - {series: 'baton_partition_healthy{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: 0x2 stale}
+      - {series: 'baton_partition_healthy{instance="b", hub="orders", consumer_group="billing", partition="0"}', values: _x3 1 0x15 1x20}
+      - {series: 'baton_partition_healthy{instance="c", hub="clicks", consumer_group="billing", partition="0"}', values: 0x2 1x37}
+    alert_rule_test:
+      - {alertname: BatonPartitionUnhealthy, eval_time: 2m}
+      - alertname: BatonPartitionUnhealthy
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, hub: orders, consumer_group: billing, partition: "0"}
+            exp_annotations:
+              summary: "orders/billing: partition 0 is unhealthy."
+              description: Run `baton status`, which gives the cause and the command for it. The owner's log has the whole error.
+      - {alertname: BatonPartitionUnhealthy, eval_time: 12m}
+
+  - name: two members that see the same unowned partitions raise one alert
+    interval: 30s
+    input_series:
+      - {series: 'baton_partitions_unowned{instance="a", hub="orders", consumer_group="billing"}', values: 2x5 0x5}
+      - {series: 'baton_partitions_unowned{instance="b", hub="orders", consumer_group="billing"}', values: 2x5 0x5}
+      - {series: 'baton_partitions_unowned{instance="c", hub="orders", consumer_group="audit"}', values: 3 0x10}
+    alert_rule_test:
+      - {alertname: BatonPartitionsUnowned, eval_time: 30s}
+      - alertname: BatonPartitionsUnowned
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, hub: orders, consumer_group: billing}
+            exp_annotations:
+              summary: "orders/billing: no live member owns 2 of the partitions."
+              description: Run `baton status`, and read the logs of the members that it shows as impaired or joining.
+      - {alertname: BatonPartitionsUnowned, eval_time: 3m}
+
+  - name: one fleet is gone for an hour while another runs
+    interval: 30s
+    input_series:
+      - {series: 'baton_lease_held{instance="a", hub="orders", consumer_group="billing"}', values: 1x9 stale}
+      - {series: 'baton_lease_held{instance="b", hub="orders", consumer_group="billing"}', values: _x130 1x10}
+      - {series: 'baton_lease_held{instance="c", hub="orders", consumer_group="audit"}', values: 1x140}
+    alert_rule_test:
+      - {alertname: BatonFleetAbsent, eval_time: 6m}
+      - alertname: BatonFleetAbsent
+        eval_time: 7m
+        exp_alerts: &absent
+          - exp_labels: {severity: critical, hub: orders, consumer_group: billing}
+            exp_annotations:
+              summary: "orders/billing: no instance reports."
+              description: Check that the workers run and that Prometheus can scrape them. If the fleet was retired, silence this for a day.
+      - {alertname: BatonFleetAbsent, eval_time: 64m, exp_alerts: *absent}
+      - {alertname: BatonFleetAbsent, eval_time: 65m}
+
+  - name: one instance is cut off from the store, and loses its partitions
+    interval: 30s
+    input_series:
+      - {series: 'baton_lease_held{instance="a", hub="orders", consumer_group="billing"}', values: 1x3 0x3 1x30}
+      - {series: 'baton_lease_held{instance="b", hub="orders", consumer_group="billing"}', values: 1x38}
+      - {series: 'baton_tenure_ends_total{instance="a", hub="orders", consumer_group="billing", reason="lost"}', values: 0x7 2x30}
+      - {series: 'baton_tenure_ends_total{instance="b", hub="orders", consumer_group="billing", reason="lost"}', values: 0x38}
+      - {series: 'baton_tenure_ends_total{instance="b", hub="orders", consumer_group="billing", reason="handoff"}', values: 0x7 2x30}
+    alert_rule_test:
+      - {alertname: BatonLeaseNotHeld, eval_time: 2m30s}
+      - alertname: BatonLeaseNotHeld
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, hub: orders, consumer_group: billing, instance: a}
+            exp_annotations:
+              summary: "orders/billing: a has no valid lease, and delivers nothing."
+              description: Check the checkpoint store, and this instance's network and rights. Its log has the store's error.
+      - {alertname: BatonLeaseNotHeld, eval_time: 4m}
+      - {alertname: BatonOwnershipLost, eval_time: 3m}
+      - alertname: BatonOwnershipLost
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: warning, hub: orders, consumer_group: billing, instance: a}
+            exp_annotations:
+              summary: "orders/billing: a lost a partition without a handoff, so events may have been repeated."
+              description: Find out whether the instance froze, was starved of CPU or was cut off from the checkpoint store.
+      - {alertname: BatonOwnershipLost, eval_time: 15m}
+
+  - name: a suspension outlasts a deploy, and another group's is lifted in time
+    interval: 30s
+    input_series:
+      - {series: 'baton_partitions_suspended{instance="a", hub="orders", consumer_group="billing"}', values: 1x59 stale}
+      - {series: 'baton_partitions_suspended{instance="b", hub="orders", consumer_group="billing"}', values: _x61 0 1x67 0x10}
+      - {series: 'baton_partitions_suspended{instance="c", hub="orders", consumer_group="audit"}', values: 1x99 0x40}
+    alert_rule_test:
+      - {alertname: BatonPartitionsSuspended, eval_time: 59m}
+      - alertname: BatonPartitionsSuspended
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {severity: warning, hub: orders, consumer_group: billing}
+            exp_annotations:
+              summary: "orders/billing: partitions have been suspended for an hour."
+              description: Run `baton status` for the reason, and `baton resume` if it has passed. Events expire while they wait.
+      - {alertname: BatonPartitionsSuspended, eval_time: 68m}
+
+  - name: a deploy stops one group sharing by load, and another never did
+    interval: 30s
+    input_series:
+      - {series: 'baton_balance_by_load{instance="a", hub="orders", consumer_group="billing"}', values: 1x9 stale}
+      - {series: 'baton_balance_by_load{instance="b", hub="orders", consumer_group="billing"}', values: _x10 0x39 1x10}
+      - {series: 'baton_balance_by_load{instance="c", hub="orders", consumer_group="audit"}', values: 0x60}
+    alert_rule_test:
+      - {alertname: BatonNotSharingByLoad, eval_time: 19m}
+      - alertname: BatonNotSharingByLoad
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, hub: orders, consumer_group: billing}
+            exp_annotations:
+              summary: "orders/billing: partitions are no longer shared by load."
+              description: Run `baton status`, which names the member that does not ask for it. If the change was meant, silence this for a day.
+      - {alertname: BatonNotSharingByLoad, eval_time: 25m}
+
+  - name: nothing fires in a rolling deploy from pod a to pod b
+    interval: 30s
+    input_series:
+      - {series: 'process_start_time_seconds{instance="a"}', values: 0x41 stale}
+      - {series: 'process_start_time_seconds{instance="b"}', values: _x40 1190x60}
+      - {series: 'baton_lease_held{instance="a", hub="orders", consumer_group="billing"}', values: 1x40 0 stale}
+      - {series: 'baton_lease_held{instance="b", hub="orders", consumer_group="billing"}', values: _x40 0 1x59}
+      - {series: 'baton_balance_by_load{instance="a", hub="orders", consumer_group="billing"}', values: 1x40 0 stale}
+      - {series: 'baton_balance_by_load{instance="b", hub="orders", consumer_group="billing"}', values: _x40 0 0 1x58}
+      - {series: 'baton_partitions_unowned{instance="a", hub="orders", consumer_group="billing"}', values: 0x41 stale}
+      - {series: 'baton_partitions_unowned{instance="b", hub="orders", consumer_group="billing"}', values: _x40 0x60}
+      - {series: 'baton_tenure_ends_total{instance="a", hub="orders", consumer_group="billing", reason="handoff"}', values: 0x40 1 stale}
+      - {series: 'baton_tenure_ends_total{instance="a", hub="orders", consumer_group="billing", reason="lost"}', values: 0x41 stale}
+      - {series: 'baton_tenure_ends_total{instance="b", hub="orders", consumer_group="billing", reason="lost"}', values: _x40 0x60}
+      - {series: 'baton_partition_healthy{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: 1x40 stale}
+      - {series: 'baton_partition_healthy{instance="b", hub="orders", consumer_group="billing", partition="0"}', values: _x42 1x58}
+      - {series: 'baton_partition_lag_time_seconds{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: 1x40 stale}
+      - {series: 'baton_partition_lag_time_seconds{instance="b", hub="orders", consumer_group="billing", partition="0"}', values: _x42 40 1x57}
+      - {series: 'baton_events_missed_total{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: 0x41 stale}
+      - {series: 'baton_events_missed_total{instance="b", hub="orders", consumer_group="billing", partition="0"}', values: _x42 0x58}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[50m])', eval_time: 50m}
