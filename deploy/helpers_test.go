@@ -70,7 +70,7 @@ func startWorker(t *testing.T, env []string, args ...string) *worker {
 	w := &worker{cmd: exec.CommandContext(t.Context(), batonBinary(t), args...)}
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	testrig.Check(t, err)
-	defer func() { _ = log.Close() }() // the process has its own copy
+	defer func() { _ = log.Close() }()                           // the process has its own copy
 	w.cmd.Env, w.cmd.Stdout, w.cmd.Stderr = env, io.Discard, log // a pipe, since consume refuses the null device
 	testrig.Check(t, w.cmd.Start())
 	t.Cleanup(func() {
