@@ -21,6 +21,7 @@ NODE_PACKAGES := $(NODE_DIR)/node_modules/.package-lock.json
 test: $(NODE_PACKAGES)
 	go build -trimpath -buildvcs=false -o /dev/null ./cmd/baton
 	go build -race ./...
+	go -C integration/testdata/sdkv1 mod download
 	$(MAKE) -j2 test-in-real-time test-in-virtual-time
 	@command -v initdb >/dev/null || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || echo "SKIPPED: the tests that need a PostgreSQL server (package postgresql)"
 	@command -v pgbouncer >/dev/null || test -x /usr/sbin/pgbouncer || echo "SKIPPED: the tests that need PgBouncer (package pgbouncer)"
