@@ -59,9 +59,9 @@ func (ty typist) enter(commands string) string {
 	return strings.TrimSpace(strings.TrimSuffix(printed, "\x00"))
 }
 
-func (ty typist) follow(heading string) string {
+func (ty typist) follow(heading string) {
 	ty.t.Helper()
-	return ty.enter(blockUnder(ty.t, tutorial, heading, "sh"))
+	ty.enter(blockUnder(ty.t, tutorial, heading, "sh"))
 }
 
 // await repeats a command until it prints what is wanted.
@@ -80,9 +80,7 @@ func TestTheTutorialDoesWhatItSays(t *testing.T) {
 	var env []string
 	// A subtest, so that the toolchain is free again while the workers wait for a lease.
 	if !t.Run("prepare the toolchain", func(sub *testing.T) {
-		sh := offlineShell(sub)
-		env = sh.with("GOMODCACHE="+sh.run("go", "env", "GOMODCACHE"), "GOPATH="+t.TempDir(), "GOBIN=", "TMPDIR="+t.TempDir(),
-			"GOFLAGS=-trimpath -buildvcs=false").env
+		env = offlineShell(sub).with("TMPDIR="+t.TempDir(), "GOFLAGS=-trimpath -buildvcs=false").env
 	}) {
 		t.FailNow()
 	}
@@ -105,12 +103,12 @@ func TestTheTutorialDoesWhatItSays(t *testing.T) {
 	ty.await(`baton status | grep -cE 'active +4 |^Total lag: 0'`, "2")
 	ty.await("sort -u *.out | wc -l", "1200")
 
-	_, skip, _ := strings.Cut(readPage(t, tutorial), "```sh\nbaton skip")
+	_, skip, _ := strings.Cut(readPage(t, tutorial), "```sh\nbaton peek")
 	skip, _, _ = strings.Cut(skip, "```")
 	ty.follow("A bad event")
 	ty.await("baton status | grep -c 'Partition 0 is held at event 300'", "1")
-	if skipped := ty.enter("baton skip" + skip); !strings.Contains(skipped, `"body":"oops"`) {
-		t.Errorf("skip printed %q", skipped)
+	if printed := ty.enter("baton peek" + skip); strings.Count(printed, `"body":"oops"`) != 2 {
+		t.Errorf("peek and skip printed %q", printed)
 	}
 	ty.await("tail -1 c.out", "0 301")
 	ty.follow("Clean up")

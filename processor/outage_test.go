@@ -87,7 +87,7 @@ func TestAFailureThatTurnsIntoADeclinedOneIsNoLongerOfferedToDeadLetter(t *testi
 func TestAPermanentErrorThatIsNotChosenHoldsWithoutARetry(t *testing.T) {
 	t.Parallel()
 	for text, predicate := range map[string]func(error) bool{
-		"DeadLetterIf declined the error: the sink failed":                                    func(error) bool { return false },
+		"not a dead letter: the sink failed":                                                  func(error) bool { return false },
 		`DeadLetterIf failed for sequence number 0: asked about "the sink failed": panic: no`: func(error) bool { panic("no") },
 		"runtime.Goexit": func(error) bool { return mishaps["Goexit"]() == nil },
 	} {

@@ -242,7 +242,7 @@ func (w *worker[P]) decline(failed task, cause error) error {
 	if chosen {
 		return nil
 	}
-	return declinedError{fmt.Errorf("DeadLetterIf declined the error: %w", cause), failed.name}
+	return declinedError{fmt.Errorf("not a dead letter: %w", cause), failed.name}
 }
 
 // insist goes on from an attempt whose result was err. It keeps the partition held
