@@ -173,7 +173,7 @@ func TestNoPartitionIsReadUntilLatestIsSavedForAll(t *testing.T) {
 		beforeTenure(t, func(r *rig) {
 			r.hub.AddPartitions(2)
 			r.hub.Send(2, "old")
-			r.overwrite(records.Checkpoint{Position: afterEvent(3)})
+			r.overwrite(records.Checkpoint{Position: afterEvent(3), Epoch: 1})
 			r.befall(failing, unavailable)
 			r.startLatest()
 			r.receive()
@@ -208,6 +208,32 @@ func TestLatestSurvivesACrashAndAnAddedPartitionLosesNothing(t *testing.T) {
 			r.receive(first)
 		}
 	})
+}
+
+func TestOnlyBatonsOwnCheckpointsShowThatAPartitionWasAdded(t *testing.T) {
+	for name, c := range map[string]struct {
+		lower records.Checkpoint
+		first int64
+	}{
+		"an official processor's": {records.Checkpoint{Position: afterEvent(3)}, 1},
+		"a tenure's":              {records.Checkpoint{Position: afterEvent(3), Epoch: 1}, 0},
+		"a saved start":           {records.Checkpoint{Position: afterEvent(3), Pinned: 4}, 0},
+		"an empty partition's":    {records.Checkpoint{Position: records.Beginning, FromZero: true}, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			beforeTenure(t, func(r *rig) {
+				r.hub.AddPartitions(1)
+				r.hub.Send(1, "old")
+				r.overwrite(c.lower)
+				r.startLatest()
+				r.handOver()
+				r.hub.Send(1, "new")
+				r.config.Partition = "1"
+				r.startLatest()
+				r.receive(c.first)
+			})
+		})
+	}
 }
 
 func TestReadingStartsAtTheEarlierOfAnOffsetAndANumber(t *testing.T) {

@@ -102,19 +102,23 @@ func (s *Source) firstCheckpoint(ctx context.Context, partition string) (records
 // first started: any above it were added later, and have only new events. So a
 // new group pins its highest partition first, and added partitions are pinned from
 // the lowest up. Whichever instance stops midway, the rule stays true.
+//
+// An official processor saves nothing for a quiet partition, so a group that has only
+// its checkpoints counts as new. Otherwise such a partition's whole history would be read.
 func (s *Source) pinAll(ctx context.Context) error {
 	snapshot, err := s.group.List(ctx)
 	if err != nil {
 		return err
 	}
 	hub, _ := s.Broker.Known()
-	highest := -1
+	highest, started := -1, false
 	for i, id := range hub.Partitions {
-		if s.known.note(snapshot.Checkpoints[id]); snapshot.Checkpoints[id].Exists() {
-			highest = i
+		c := snapshot.Checkpoints[id]
+		if s.known.note(c); c.Exists() {
+			highest, started = i, started || c.Epoch != 0 || c.Pinned != 0 || c.FromZero
 		}
 	}
-	if highest < 0 {
+	if !started {
 		highest = len(hub.Partitions) - 1
 		if err := s.pin(ctx, hub, hub.Partitions[highest], false); err != nil {
 			return err
