@@ -3,6 +3,8 @@
 package integration
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net"
@@ -70,6 +72,20 @@ func (s exampleSite) recordBodies(lines string) {
 	}
 }
 
+func (s exampleSite) recordArchive(dir string) {
+	files, err := filepath.Glob(filepath.Join(dir, "archive", "*", "*.jsonl"))
+	testrig.Check(s.t, err)
+	for _, file := range files {
+		lines, err := os.ReadFile(file)
+		testrig.Check(s.t, err)
+		for line := range bytes.Lines(lines) {
+			var record struct{ Body []byte }
+			testrig.Check(s.t, json.Unmarshal(line, &record))
+			s.recordBodies(string(record.Body))
+		}
+	}
+}
+
 // The programs are the manual's, word for word, so they run at the default timings.
 func TestEachRecipeKeepsItsPromiseThroughAJoinADeployAndACrash(t *testing.T) {
 	t.Parallel()
@@ -78,17 +94,19 @@ func TestEachRecipeKeepsItsPromiseThroughAJoinADeployAndACrash(t *testing.T) {
 	inserter := buildRecipe(t, "inserter", "Write to PostgreSQL exactly once")
 	emulatorSlots.Hold(t) // one for all four, which mostly wait for checkpoints and a lease
 
-	t.Run("the archive has each event once", func(t *testing.T) {
+	t.Run("the archive has each event once, after a replay too", func(t *testing.T) {
 		t.Parallel()
 		s, dir := recipeSite(t), t.TempDir()
-		ends := s.runRecipe("env", "ARCHIVE_DIR="+dir, archiver)
-		files, err := filepath.Glob(filepath.Join(dir, "*.log"))
-		testrig.Check(t, err)
-		for _, file := range files {
-			lines, err := os.ReadFile(file)
-			testrig.Check(t, err)
-			s.recordBodies(string(lines))
-		}
+		command := []string{"sh", "-c", `cd "$0" && exec "$1"`, dir, archiver}
+		s.runRecipe(command...)
+
+		// A replay from the middle of a file, and then some new events.
+		shell{t, dir, s.environment()}.run(batonBinary(t), "reset", "--to", "sequence:2", "--execute")
+		s.send(3)
+		replaying := s.startChild("replaying", exec.Command(command[0], command[1:]...))
+		ends := s.awaitSaved()
+		replaying.terminate()
+		s.recordArchive(dir)
 		s.ledger.count(nil, ends).wantEachOnce(t)
 	})
 

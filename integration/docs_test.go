@@ -44,7 +44,7 @@ func allPages(t *testing.T) map[string]string {
 // blockUnder returns the first block in a language after a heading of a page.
 func blockUnder(t *testing.T, page, heading, language string) string {
 	t.Helper()
-	_, section, _ := strings.Cut(readPage(t, page), "\n## "+heading+"\n")
+	_, section, _ := strings.Cut(readPage(t, page), "# "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	_, block, found := strings.Cut(section, "\n```"+language+"\n")
 	if !found {

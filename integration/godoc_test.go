@@ -41,8 +41,8 @@ func TestEveryPublicPackageHasACommentAndAnExample(t *testing.T) {
 			continue
 		}
 		pkg, examples := readDoc(t, filepath.Join(testrig.Root(t), path))
-		if pkg.Name == "main" {
-			continue
+		if pkg.Name == "main" || len(pkg.Types)+len(pkg.Funcs) == 0 {
+			continue // nothing to call
 		}
 		if opening := "Package " + pkg.Name + " "; !strings.HasPrefix(pkg.Doc, opening) {
 			t.Errorf("%s needs a package comment that starts with %q", path, opening)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,25 +15,7 @@ import (
 	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
-// guideBlock returns the first block in a language under a heading of docs/migrating.md.
-func guideBlock(t *testing.T, language, heading string) string {
-	t.Helper()
-	_, section, _ := strings.Cut(migrationGuide(t), "# "+heading+"\n")
-	section, _, _ = strings.Cut(section, "\n## ")
-	_, block, found := strings.Cut(section, "```"+language+"\n")
-	if !found {
-		t.Fatalf("the guide has no %s block under %q", language, heading)
-	}
-	block, _, _ = strings.Cut(block, "```")
-	return block
-}
-
-func migrationGuide(t *testing.T) string {
-	t.Helper()
-	page, err := os.ReadFile(filepath.Join(testrig.Root(t), "docs", "migrating.md"))
-	testrig.Check(t, err)
-	return strings.ReplaceAll(string(page), "\r\n", "\n")
-}
+const migrationGuide = "docs/migrating.md"
 
 func TestTheGuidesDiffsLeadFromEachTestedLoopToItsTestedPort(t *testing.T) {
 	source, err := os.ReadFile("porting_loops_test.go")
@@ -45,7 +26,7 @@ func TestTheGuidesDiffsLeadFromEachTestedLoopToItsTestedPort(t *testing.T) {
 		"A commit after Close":                           "Commits",
 		"A last event that yields no work":               "FanOut",
 	}
-	if diffs := strings.Count(migrationGuide(t), "```diff"); diffs != len(loops) {
+	if diffs := strings.Count(readPage(t, migrationGuide), "```diff"); diffs != len(loops) {
 		t.Errorf("the guide has %d diffs, and %d are checked", diffs, len(loops))
 	}
 	for heading, loop := range loops {
@@ -54,7 +35,7 @@ func TestTheGuidesDiffsLeadFromEachTestedLoopToItsTestedPort(t *testing.T) {
 			for line := range strings.Lines(string(regexp.MustCompile(`(?ms)^func ` + function + `\(.*?^}`).Find(source))) {
 				rest = append(rest, strings.TrimSpace(line))
 			}
-			for line := range strings.Lines(guideBlock(t, "diff", heading)) {
+			for line := range strings.Lines(blockUnder(t, migrationGuide, heading, "diff")) {
 				code := strings.TrimSpace(line[1:])
 				if line[0] == otherSide || code == "..." {
 					continue
@@ -73,7 +54,7 @@ func TestTheGuidesProgramTakesOverFromTheOfficialProcessorAndHandsOverWithoutARe
 	t.Parallel()
 	program := buildProgram(t, "ported", func(t *testing.T, program string) {
 		sh := docsModule(t)
-		sh.write("main.go", guideBlock(t, "go", "Port the program"))
+		sh.write("main.go", blockUnder(t, migrationGuide, "Port the program", "go"))
 		sh.run("go", "build", "-buildvcs=false", "-o", program, ".")
 	})
 	s := newSite(t, emulator.Options{Hub: "orders"})

@@ -119,7 +119,7 @@ func TestHandingAGroupThatBatonStartedToTheOfficialGoProcessor(t *testing.T) {
 	t.Run("is exact after the guide's export and import", func(t *testing.T) {
 		t.Parallel()
 		g := newStoppedGroup(t)
-		commands := guideBlock(t, "sh", "Rollback")
+		commands := blockUnder(t, migrationGuide, "Rollback", "sh")
 		commands = strings.ReplaceAll(commands, "shop.servicebus.windows.net", g.emulator.Namespace())
 		shell{t, t.TempDir(), g.environment()}.with("BATON="+baton).run("sh", "-ec", `baton() { "$BATON" "$@"; }`+"\n"+commands)
 
