@@ -29,19 +29,19 @@ var rollBySize = fmt.Sprint("-roll-bytes=", blobEvents*exampleBodySize)
 // uploads sees the archiver's uploads, refused ones included.
 type uploads struct {
 	mu     sync.Mutex
-	epochs map[string][]string // by blob
+	counts map[string]int // by blob
 	fault  func(blob string) emulator.StoreFault
 }
 
 func (s exampleSite) watchUploads() *uploads {
-	u := &uploads{epochs: map[string][]string{}}
+	u := &uploads{counts: map[string]int{}}
 	s.emulator.InterceptStore(func(call emulator.StoreCall) (fault emulator.StoreFault) {
 		if call.Container != "archive" || call.Operation != emulator.StorePut {
 			return fault
 		}
 		u.mu.Lock()
 		defer u.mu.Unlock()
-		if u.epochs[call.Blob] = append(u.epochs[call.Blob], call.Metadata["epoch"]); u.fault != nil {
+		if u.counts[call.Blob]++; u.fault != nil {
 			fault = u.fault(call.Blob)
 		}
 		return fault
@@ -55,7 +55,7 @@ func (u *uploads) failUntil(fault func(attempts int) (_ emulator.StoreFault, las
 	defer u.mu.Unlock()
 	blobs := make(chan string, 1)
 	u.fault = func(blob string) emulator.StoreFault {
-		f, last := fault(len(u.epochs[blob]))
+		f, last := fault(u.counts[blob])
 		if last {
 			u.fault = nil
 			blobs <- blob
@@ -156,11 +156,10 @@ func TestTheArchiverStoresEachEventOnceThroughFailedFlushesAndACrash(t *testing.
 
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if epochs := u.epochs[unanswered]; len(epochs) < 2 {
-		t.Errorf("%s, whose reply was lost, was not uploaded again", unanswered)
-	}
-	if epochs := u.epochs[orphan]; epochs[0] == epochs[len(epochs)-1] {
-		t.Errorf("the successor did not replace %s: its epochs are %q", orphan, epochs)
+	for _, blob := range []string{unanswered, orphan} {
+		if n := u.counts[blob]; n != 1 {
+			t.Errorf("%s was uploaded %d times; want once, and its events passed over when they came again", blob, n)
+		}
 	}
 }
 
@@ -174,8 +173,8 @@ func TestARollingDeployOfTheArchiverRepeatsNothing(t *testing.T) {
 	defer u.mu.Unlock()
 	short := 0
 	for blob, events := range blobs {
-		if epochs := u.epochs[blob]; len(epochs) != 1 {
-			t.Errorf("%s was uploaded under the epochs %q; want once", blob, epochs)
+		if n := u.counts[blob]; n != 1 {
+			t.Errorf("%s was uploaded %d times; want once", blob, n)
 		}
 		if events < blobEvents {
 			short++

@@ -3,8 +3,8 @@ package processor_test
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,69 +14,94 @@ import (
 	"github.com/ehbaton/baton/processor"
 )
 
-// A sink makes a file of each flush. A flush that is repeated after a crash begins with the same
-// event, so it replaces its file and nothing is stored twice.
+// A sink makes a file of each flush. It never replaces a file, and passes over the events that a
+// file already has, so a crash or a replay stores nothing twice. A former owner that was frozen
+// can repeat events when it wakes, but cannot lose any.
 func ExampleSinkHandler() {
 	hub, closeHub := exampleHub("a", "b", "c")
 	defer closeHub()
-	p, err := processor.New(hub, checkpointstore.NewMemory(), &processor.Options{Until: new(processor.Latest())})
-	check(err)
-	defer func() { check(p.Close(context.Background())) }()
+	files := &bucket{files: map[fileName]string{}}
+	open := func(_ context.Context, from processor.Partition) (processor.Sink, error) {
+		return &fileSink{to: files, stored: files.list(from.ID), name: fileName{partition: from.ID}}, nil
+	}
 
-	files := &bucket{files: map[string]storedFile{}}
-	check(p.Process(context.Background(), processor.SinkHandler(func(_ context.Context, from processor.Partition) (processor.Sink, error) {
-		return &fileSink{to: files, from: from}, nil
-	}), &processor.ProcessOptions{FlushBytes: 5 << 20, FlushInterval: time.Minute}))
+	// The second run has no checkpoints either, so it is a replay. Its files would end at other events.
+	for _, flushBytes := range []int64{5 << 20, 1} {
+		p, err := processor.New(hub, checkpointstore.NewMemory(), &processor.Options{Until: new(processor.Latest())})
+		check(err)
+		check(p.Process(context.Background(), processor.SinkHandler(open), &processor.ProcessOptions{FlushBytes: flushBytes, FlushInterval: time.Minute}))
+		check(p.Close(context.Background()))
+	}
 
-	for _, file := range files.files {
-		fmt.Printf("%q\n", file.content)
+	for name, content := range files.files {
+		fmt.Printf("%d to %d: %q\n", name.first, name.last, content)
 	}
 	// Output:
-	// "a\nb\nc\n"
+	// 0 to 2: "a\nb\nc\n"
+}
+
+// fileName says which events a file has.
+type fileName struct {
+	partition   string
+	first, last int64 // sequence numbers
+	latest      int64 // the latest enqueue time, in Unix milliseconds
 }
 
 // fileSink gathers one partition's bodies as lines.
 type fileSink struct {
-	to    *bucket
-	from  processor.Partition
-	name  string
-	lines bytes.Buffer
+	to     *bucket
+	stored []fileName // the partition's files when the sink was opened
+	name   fileName
+	lines  bytes.Buffer
 }
 
 func (s *fileSink) Write(_ context.Context, event *azeventhubs.ReceivedEventData) error {
-	if s.lines.Len() == 0 {
-		// The time keeps a recreated hub, whose numbers start again, from replacing old files.
-		s.name = fmt.Sprintf("%s/%019d-%d", s.from.ID, event.SequenceNumber, event.EnqueuedTime.UnixMilli())
+	// The time matters because a recreated hub gives the same numbers to later events.
+	sequence, enqueued := event.SequenceNumber, event.EnqueuedTime.UnixMilli()
+	if slices.ContainsFunc(s.stored, func(f fileName) bool { return f.first <= sequence && sequence <= f.last && enqueued <= f.latest }) {
+		return nil
 	}
+	if s.lines.Len() == 0 {
+		s.name.first = sequence
+	}
+	s.name.last, s.name.latest = sequence, max(s.name.latest, enqueued)
 	_, err := fmt.Fprintf(&s.lines, "%s\n", event.Body)
 	return err
 }
 
 func (s *fileSink) Flush(context.Context) error {
+	if s.lines.Len() == 0 {
+		return nil // every event was passed over
+	}
 	defer s.lines.Reset() // after a failure, a new sink gets the events again
-	return s.to.put(s.name, storedFile{epoch: s.from.Epoch, content: s.lines.String()})
+	return s.to.create(s.name, s.lines.String())
 }
 
 func (s *fileSink) Close() error { return nil }
 
-// bucket stands for durable storage that has conditional writes.
+// bucket stands for durable storage, in which a file appears whole or not at all.
 type bucket struct {
 	mu    sync.Mutex
-	files map[string]storedFile
+	files map[fileName]string
 }
 
-type storedFile struct {
-	epoch   int64
-	content string
-}
-
-// put refuses a former owner, which could otherwise replace a file with a shorter one.
-func (b *bucket) put(name string, file storedFile) error {
+func (b *bucket) list(partition string) (names []fileName) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if file.epoch < b.files[name].epoch {
-		return errors.New("a later owner has written the file")
+	for name := range b.files {
+		if name.partition == partition {
+			names = append(names, name)
+		}
 	}
-	b.files[name] = file
+	return names
+}
+
+func (b *bucket) create(name fileName, content string) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if _, exists := b.files[name]; exists {
+		return fmt.Errorf("the file %v exists", name)
+	}
+	b.files[name] = content
 	return nil
 }

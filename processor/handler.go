@@ -137,10 +137,16 @@ func (h SinkHandler) configure(c *dispatch.Config[Partition]) {
 // # Repeats
 //
 // A crash repeats one flush at most, and the repeat begins with the same event, though it may
-// end with another. So name each file by its first event and let a repeat replace it. Nothing
-// is then stored twice, unless an operator's reset goes back. Store [Partition.Epoch] with the
-// file and refuse a lower one, or a former owner that was frozen could put back its own
-// version.
+// end with another. An operator's reset can repeat any number, from any event. So never replace
+// a file, and pass over the events that a file already has. A replay that replaced a file with
+// a shorter one would lose the rest of it if the operator then called the replay off. Refusing a
+// lower [Partition.Epoch] does not prevent that, since the replay has the higher one.
+//
+// Record each file's range of sequence numbers and its latest enqueue time, and read those when
+// a sink starts. The time keeps you from passing over the events of a recreated hub, whose
+// numbers start again. A former owner that was frozen can then repeat events, but not lose
+// them. To stop those repeats too, name each file by its first event, and fail the flush if
+// that name exists. The program in examples/archiver does so.
 //
 // # Failures
 //
@@ -152,7 +158,8 @@ type Sink interface {
 	// Write takes the next event, and need only buffer it. A [Permanent] error blames this
 	// event alone, and the sink goes on, so it must have kept nothing of the event.
 	Write(ctx context.Context, event *azeventhubs.ReceivedEventData) error
-	// Flush returns nil once all that was written is durable. More is written afterwards.
+	// Flush returns nil once all that was written is durable. More is written afterwards. It
+	// is also called when Write has passed over every event, and then has nothing to do.
 	Flush(ctx context.Context) error
 	// Close discards what was not flushed.
 	Close() error

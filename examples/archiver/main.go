@@ -1,6 +1,6 @@
 // Archiver keeps a hub's events in Blob Storage, as gzip-compressed JSON lines. Each event is in
 // exactly one blob, however many instances run and however they end. A replay with `baton reset`
-// ends its blobs at other events, so give it an empty -container.
+// adds only the events that the archive lacks.
 //
 // To try it, set the variables that `baton emulator` prints, and run it.
 package main

@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -28,7 +27,7 @@ func check(t *testing.T, err error) {
 
 func setUp(t *testing.T) (*emulator.Emulator, *container.Client) {
 	t.Helper()
-	e := emulator.StartForTest(t, &emulator.Options{Partitions: 1})
+	e := emulator.StartForTest(t, &emulator.Options{Partitions: 1, BlobPageSize: 2})
 	archive, err := container.NewClientFromConnectionString(e.StorageConnectionString(), "archive", nil)
 	check(t, err)
 	_, err = archive.Create(t.Context(), nil)
@@ -56,9 +55,13 @@ func start(t *testing.T, e *emulator.Emulator, rollBytes int64, rollInterval tim
 // read returns each blob's records, in the order of the names.
 func read(t *testing.T, archive *container.Client) (blobs [][]record) {
 	t.Helper()
-	page, err := archive.NewListBlobsFlatPager(nil).NextPage(t.Context())
-	check(t, err)
-	for _, item := range page.Segment.BlobItems {
+	var items []*container.BlobItem
+	for pages := archive.NewListBlobsFlatPager(nil); pages.More(); {
+		page, err := pages.NextPage(t.Context())
+		check(t, err)
+		items = append(items, page.Segment.BlobItems...)
+	}
+	for _, item := range items {
 		content, err := archive.NewBlobClient(*item.Name).DownloadStream(t.Context(), nil)
 		check(t, err)
 		unzipped, err := gzip.NewReader(content.Body)
@@ -138,45 +141,49 @@ func TestARecreatedHubOverwritesNothing(t *testing.T) {
 	wantBodies(t, await(t, archive, 2), []string{"old"}, []string{"new"})
 }
 
-func TestOnlyTheSameOrALaterOwnerReplacesABlob(t *testing.T) {
-	e, archive := setUp(t)
-	flush := func(epoch int64, bodies ...string) error {
-		s := newSink(archive, "hub", processor.Partition{ID: "0", Epoch: epoch})
-		for i, body := range bodies {
-			event := azeventhubs.ReceivedEventData{SequenceNumber: int64(i), EnqueuedTime: new(time.Unix(0, 0))}
-			event.Body = []byte(body)
-			if err := s.Write(t.Context(), &event); err != nil {
-				return err
-			}
-		}
-		return s.Flush(t.Context())
+// written returns a new sink that has been given some events, numbered from first and enqueued an hour apart.
+func written(t *testing.T, archive *container.Client, first int64, bodies ...string) *sink {
+	t.Helper()
+	s := newSink(archive, "hub", processor.Partition{ID: "0"})
+	for i, body := range bodies {
+		sequence := first + int64(i)
+		event := azeventhubs.ReceivedEventData{SequenceNumber: sequence, EnqueuedTime: new(time.Unix(sequence*3600, 0))}
+		event.Body = []byte(body)
+		check(t, s.Write(t.Context(), &event))
 	}
-	// overtake has the next upload wait while the next owner flushes.
-	overtake := func(epoch int64, bodies ...string) {
-		var done atomic.Bool
-		e.InterceptStore(func(call emulator.StoreCall) emulator.StoreFault {
-			if call.Operation == emulator.StorePut && !done.Swap(true) {
-				if err := flush(epoch, bodies...); err != nil {
-					t.Error(err)
-				}
+	return s
+}
+
+func TestOfTwoOwnersOnlyTheFirstToUploadStoresAnEvent(t *testing.T) {
+	for name, c := range map[string]struct {
+		winner, loser []string
+		want          [][]string
+	}{
+		"the longer blob is first":  {[]string{"a", "b"}, []string{"a"}, [][]string{{"a", "b"}, {"c"}}},
+		"the shorter blob is first": {[]string{"a"}, []string{"a", "b"}, [][]string{{"a"}, {"b", "c"}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, archive := setUp(t)
+			loser := written(t, archive, 0, c.loser...)
+			check(t, written(t, archive, 0, c.winner...).Flush(t.Context()))
+			if loser.Flush(t.Context()) == nil {
+				t.Error("the second flush succeeded")
 			}
-			return emulator.StoreFault{}
+			check(t, written(t, archive, 0, "a", "b", "c").Flush(t.Context()))
+			wantBodies(t, read(t, archive), c.want...)
 		})
 	}
-	wantRefused := func(epoch int64, kept ...string) {
-		t.Helper()
-		if flush(epoch, "a") == nil {
-			t.Errorf("the flush of epoch %d succeeded", epoch)
-		}
-		wantBodies(t, read(t, archive), kept)
+}
+
+func TestASinkListsOnlyTheDaysOfItsEvents(t *testing.T) {
+	e, archive := setUp(t)
+	check(t, written(t, archive, 22, "a", "b", "c").Flush(t.Context())) // "c" is at midnight
+	check(t, written(t, archive, 23, "b", "c", "d").Flush(t.Context()))
+	wantBodies(t, read(t, archive), []string{"a", "b"}, []string{"c"}, []string{"d"})
+
+	before := e.StoreStats().Calls[emulator.StoreList]
+	written(t, archive, 48, "e", "f")
+	if pages := e.StoreStats().Calls[emulator.StoreList] - before; pages != 1 {
+		t.Errorf("the sink listed %d pages; want one, though the archive fills two", pages)
 	}
-
-	overtake(2, "a", "b")
-	wantRefused(1, "a", "b") // it saw no blob
-	wantRefused(1, "a", "b") // it sees the later epoch
-	overtake(3, "a", "b", "c")
-	wantRefused(2, "a", "b", "c") // it saw its own blob
-
-	check(t, flush(3, "a"))
-	wantBodies(t, read(t, archive), []string{"a"})
 }

@@ -265,8 +265,7 @@ func (s *writer[P]) flush() error {
 }
 
 // awaitSaved waits until the last flush's checkpoint is stored, and reports whether the sink may be
-// flushed again. So a crash repeats one flush at most, and that begins with the same event. A sink
-// that names its files by their first events can therefore replace the one that is repeated.
+// flushed again. So a crash repeats one flush at most, and that begins with the same event.
 func (s *writer[P]) awaitSaved() bool {
 	// A handoff may be waiting, so the pauses stay short.
 	for backoff := (retry.Backoff{First: s.Timings.Retry() / 10, Max: s.Timings.Retry()}); s.tenure.AwaitLease(); backoff.Wait(s.tenure.Working()) {
