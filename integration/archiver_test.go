@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path"
 	"regexp"
 	"runtime"
 	"strconv"
@@ -215,7 +216,11 @@ func TestTheArchiverWritesAFileOfTwiceTheMemoryBudget(t *testing.T) {
 	})
 	peak := kibibytes << 10
 	t.Logf("%d bytes of lines, stored as %v, at a peak memory of %d bytes", size, stored, peak)
-	if len(stored) != 1 || lines != events || intact != events || size < fileSize {
+	days := map[string]bool{} // a blob also ends at midnight
+	for blob := range stored {
+		days[path.Dir(blob)] = true
+	}
+	if len(stored) != len(days) || lines != events || intact != events || size < fileSize {
 		t.Errorf("%d blobs have %d events, %d of them intact; want one blob of %d events and over %d bytes", len(stored), lines, intact, events, fileSize)
 	}
 	if peak > fileSize/2 {
