@@ -3,6 +3,9 @@
 #
 # A fleet is known by its hub and consumer group, and not by its pods, which come and go. If two
 # fleets in one Prometheus share both names, add a label that tells them apart to each "by".
+#
+# Many rules look back a minute or two, so that a failed scrape or a change of owner does not
+# start their wait again. Keep "for" longer than that, or a pod's last sample could fire them.
 groups:
   - name: baton
     rules:
@@ -29,27 +32,32 @@ groups:
           description: Find the sequence numbers in the log, under "events expired". Recover those events from their source, and find out why the group was behind.
 
       # Retention can be as short as an hour. Raise the threshold to half of your hub's.
+      # The lag stays at its last value while the hub is down, so this does not report an outage.
       - alert: BatonPartitionBehind
         expr: max by (hub, consumer_group, partition) (max_over_time(baton_partition_lag_time_seconds[1m])) > 30 * 60
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.hub }}/{{ $labels.consumer_group }}: partition {{ $labels.partition }} is {{ $value | humanizeDuration }} behind."
-          description: Run `baton status`. Mend or resume the partition, add capacity, or lengthen the hub's retention before the events expire.
+          description: Run `baton status`. Mend or resume the partition, add capacity, or lengthen the hub's retention before the events expire. The figure is only an upper bound for a suspended partition, and while the hub is down it stays at its last value.
 
-      # This fires after about two minutes of trouble. Looking back a minute keeps a change of
-      # owner from starting the wait again, here and in the other rules that look back briefly.
+      # This goes by the share of healthy samples, under any owner, so that a partition which fails
+      # briefly and often but keeps up does not fire it. It takes about five minutes of trouble.
       - alert: BatonPartitionUnhealthy
-        expr: min by (hub, consumer_group, partition) (min_over_time(baton_partition_healthy[1m])) == 0
-        for: 3m
+        expr: |
+          sum by (hub, consumer_group, partition) (sum_over_time(baton_partition_healthy[3m]))
+          /
+          sum by (hub, consumer_group, partition) (count_over_time(baton_partition_healthy[3m]))
+          < 0.25
+        for: 2m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.hub }}/{{ $labels.consumer_group }}: partition {{ $labels.partition }} is unhealthy."
           description: Run `baton status`, which gives the cause and the command for it. The owner's log has the whole error.
 
       - alert: BatonPartitionsUnowned
-        expr: max by (hub, consumer_group) (baton_partitions_unowned) > 0
-        for: 1m
+        expr: max by (hub, consumer_group) (last_over_time(baton_partitions_unowned[1m])) > 0
+        for: 90s
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.hub }}/{{ $labels.consumer_group }}: no live member owns {{ $value }} of the partitions."
@@ -68,13 +76,57 @@ groups:
           summary: "{{ $labels.hub }}/{{ $labels.consumer_group }}: no instance reports."
           description: Check that the workers run and that Prometheus can scrape them. If the fleet was retired, silence this for a day.
 
+      - alert: BatonFleetHasNoLease
+        expr: max by (hub, consumer_group) (last_over_time(baton_lease_held[2m])) == 0
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.hub }}/{{ $labels.consumer_group }}: no instance has a valid lease, so nothing is read."
+          description: Check the checkpoint store and the hub, since an instance that cannot reach the hub as it starts takes no lease either. The logs have the error.
+
+      # Kubernetes waits up to 5 minutes between restarts, so a shorter window would lose the loop.
+      # This sees only processes that live to be scraped, and that keep their instance label.
+      - alert: BatonInstanceRestarting
+        expr: |
+          group by (hub, consumer_group, instance) (
+            last_over_time(baton_lease_held[30m])
+            and on (job, instance)
+            changes(process_start_time_seconds[30m]) >= 3
+          )
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.hub }}/{{ $labels.consumer_group }}: {{ $labels.instance }} keeps restarting."
+          description: Read the end of the previous process's log, and check whether it was killed for its memory or by the liveness probe.
+
       - alert: BatonLeaseNotHeld
-        expr: min by (hub, consumer_group, instance) (baton_lease_held) == 0
-        for: 1m
+        expr: min by (hub, consumer_group, instance) (last_over_time(baton_lease_held[2m])) == 0
+        for: 3m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.hub }}/{{ $labels.consumer_group }}: {{ $labels.instance }} has no valid lease, and delivers nothing."
-          description: Check the checkpoint store, and this instance's network and rights. Its log has the store's error.
+          description: Check that this instance can reach the checkpoint store and the hub, and has rights to both. Its log has the error.
+
+      - alert: BatonInstanceImpaired
+        expr: max by (hub, consumer_group, instance) (max_over_time(baton_impaired[1m])) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.hub }}/{{ $labels.consumer_group }}: {{ $labels.instance }} is impaired, and cannot take its share of the partitions."
+          description: It cannot reach the hub, or could read none of its partitions. Run `baton status`, and read its log for the cause.
+
+      # The second half finds a count that was above zero at its first scrape, as when a new
+      # pod gives up the event that held its partition. increase() sees no rise in that.
+      - alert: BatonEventsDeadLettered
+        expr: |
+          group by (hub, consumer_group) (
+            increase(baton_events_dead_lettered_total[15m]) > 0
+            or
+            (baton_events_dead_lettered_total > 0 unless last_over_time(baton_events_dead_lettered_total[1h] offset 15m))
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.hub }}/{{ $labels.consumer_group }}: events were dead-lettered in the past 15 minutes."
+          description: Find out why the handler refused them, and send them again once that is mended. If the handler refuses every event, run `baton suspend`.
 
       - alert: BatonOwnershipLost
         expr: sum by (hub, consumer_group, instance) (increase(baton_tenure_ends_total{reason="lost"}[10m])) > 0

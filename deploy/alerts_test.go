@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"net/http"
 	"os/exec"
 	"slices"
 	"testing"
@@ -78,7 +79,7 @@ func TestEventsThatExpireWhileTheFleetIsDownRaiseTheAlert(t *testing.T) {
 	testrig.Check(t, e.ExpireEvents("0", 8))
 	second := startConsume(t, e)
 	// Like another scraper, the test takes the collection that shows the counter at zero.
-	second.awaitPage(t, "/metrics", `baton_events_missed_total{consumer_group="$Default",hub="events",partition="0"} 7`)
+	second.awaitPage(t, "/metrics", http.StatusOK, `baton_events_missed_total{consumer_group="$Default",hub="events",partition="0"} 7`)
 	const alert = `ALERTS{alertname="BatonEventsMissed", alertstate="firing", hub="events", consumer_group="$Default", partition="0"}`
 	wantNoData(t, prometheus, alert)
 

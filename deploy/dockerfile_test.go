@@ -3,7 +3,11 @@ package deploy
 import (
 	"os"
 	"os/exec"
+	"path"
+	"path/filepath"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -47,4 +51,35 @@ func TestTheImageRunsAStaticBatonAsANumberedUser(t *testing.T) {
 	findLine(t, "../Dockerfile", `COPY --from=build `+binary+` `+binary)
 	findLine(t, "../Dockerfile", `ENTRYPOINT \["`+binary+`"\]`)
 	findLine(t, "../Dockerfile", `USER [1-9]\d*:\d+`)
+}
+
+func TestTheImageHasCertificatesWhereGoLooksForThem(t *testing.T) {
+	t.Parallel()
+	root, err := exec.Command("go", "env", "GOROOT").Output()
+	testrig.Check(t, err)
+	searched := string(readFile(t, filepath.Join(strings.TrimSpace(string(root)), "src/crypto/x509/root_linux.go")))
+	copied := findLine(t, "../Dockerfile", `FROM scratch\n(?:.*\n)*COPY --from=build (\S+\.crt) (\S+)/`)
+	for _, file := range []string{copied[0], path.Join(copied[1], path.Base(copied[0]))} {
+		if !strings.Contains(searched, strconv.Quote(file)) {
+			t.Errorf("Go does not look for certificates in %s", file)
+		}
+	}
+}
+
+// Without a tracked file, the build fails or its version says "+dirty".
+func TestDockerIgnoresOnlyWhatGitIgnores(t *testing.T) {
+	t.Parallel()
+	var ignored []string
+	for _, pattern := range strings.Fields(string(readFile(t, "../.gitignore"))) {
+		// Docker's patterns start at the root, and git's match at any depth unless they have a slash.
+		if pattern = strings.TrimSuffix(pattern, "/"); !strings.Contains(pattern, "/") {
+			pattern = "**/" + pattern
+		}
+		ignored = append(ignored, strings.TrimPrefix(pattern, "/"))
+	}
+	for line := range strings.Lines(string(readFile(t, "../.dockerignore"))) {
+		if pattern := strings.TrimSpace(line); pattern != "" && pattern[0] != '#' && !slices.Contains(ignored, pattern) {
+			t.Errorf(".dockerignore has %s, and .gitignore does not", pattern)
+		}
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -91,9 +92,16 @@ func startWorker(t *testing.T, env []string, args ...string) *worker {
 	return w
 }
 
-func startConsume(t *testing.T, e *emulator.Emulator) *worker {
+func startConsume(t *testing.T, e *emulator.Emulator, flags ...string) *worker {
 	t.Helper()
-	return startWorker(t, append(e.Environment(), "BATON_LISTEN=127.0.0.1:0", "BATON_LOG_FORMAT=json"), "consume")
+	return startWorker(t, append(e.Environment(), "BATON_LISTEN=127.0.0.1:0", "BATON_LOG_FORMAT=json"), append([]string{"consume"}, flags...)...)
+}
+
+// startReceiver returns the URL of a server that answers every post with a status.
+func startReceiver(t *testing.T, status int) string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }))
+	t.Cleanup(server.Close)
+	return server.URL
 }
 
 // stop sends SIGTERM, and wants the exit status 0.
@@ -104,8 +112,8 @@ func (w *worker) stop(t *testing.T) {
 	testrig.Check(t, w.cmd.Wait())
 }
 
-// awaitPage waits until the worker answers a path with 200 and a body that contains want.
-func (w *worker) awaitPage(t *testing.T, path, want string) {
+// awaitPage waits until the worker answers a path with a status and a body that contains want.
+func (w *worker) awaitPage(t *testing.T, path string, status int, want string) {
 	t.Helper()
 	testrig.Await(t, func() error {
 		resp, err := http.Get("http://" + w.address + path)
@@ -114,8 +122,8 @@ func (w *worker) awaitPage(t *testing.T, path, want string) {
 		}
 		defer func() { _ = resp.Body.Close() }()
 		body, err := io.ReadAll(resp.Body)
-		if err == nil && (resp.StatusCode != http.StatusOK || !bytes.Contains(body, []byte(want))) {
-			err = fmt.Errorf("want %q from %s, but it answers %s:\n%s", want, path, resp.Status, body)
+		if err == nil && (resp.StatusCode != status || !bytes.Contains(body, []byte(want))) {
+			err = fmt.Errorf("want %d and %q from %s, but it answers %s:\n%s", status, want, path, resp.Status, body)
 		}
 		return err
 	})

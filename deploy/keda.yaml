@@ -1,4 +1,7 @@
 # Scales the Deployment of kubernetes.yaml by its lag. The cluster must have KEDA.
+#
+# The lag of a held or suspended partition counts too. It scales the fleet up to no use, as far
+# as maxReplicaCount, until the partition is mended or resumed.
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata:
@@ -32,3 +35,5 @@ spec:
     #     serverAddress: http://prometheus:9090
     #     query: sum(max by (partition) (baton_partition_lag{hub="orders", consumer_group="billing"}))
     #     threshold: "5000"
+    #     # Otherwise KEDA takes missing metrics for no lag, and scales the fleet down.
+    #     ignoreNullValues: "false"

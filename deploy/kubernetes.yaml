@@ -16,6 +16,11 @@ spec:
   strategy:
     # The new pod joins first, so the old one always has a peer to hand its partitions to.
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  # A new pod is ready at once, before it has had a chance to fail. A rolling update goes on only
+  # when the pod has stayed ready this long, so it stops at a version that fails on its events,
+  # and also at an event that both versions fail on. A standby, or a pod whose partitions are
+  # quiet, proves nothing: it stays ready, and the update goes on.
+  minReadySeconds: 60
   selector:
     matchLabels: {app: orders}
   template:
@@ -63,10 +68,12 @@ spec:
           livenessProbe:
             httpGet: {path: /livez, port: monitoring}
             timeoutSeconds: 5
-          # This fails without a valid lease, or with an unhealthy partition. So a rolling update
-          # stops at a version that cannot work, and also at an event that both versions fail on.
+          # This fails without a valid lease, or with an unhealthy partition. A stalled partition
+          # takes 30 s to count as unhealthy, and the probe must notice within minReadySeconds.
           readinessProbe:
             httpGet: {path: /readyz, port: monitoring}
+            periodSeconds: 5
+            failureThreshold: 2
             timeoutSeconds: 5
           resources:
             # Allow 100 MB and four times the memory budget, which is 96 MiB by default: an event

@@ -1,7 +1,9 @@
 package deploy
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
@@ -23,8 +25,12 @@ import (
 type deployment struct {
 	Metadata struct{ Name string }
 	Spec     struct {
+		MinReadySeconds int `yaml:"minReadySeconds"`
+		Selector        struct {
+			Labels map[string]string `yaml:"matchLabels"`
+		}
 		Template struct {
-			Metadata struct{ Annotations map[string]string }
+			Metadata struct{ Labels, Annotations map[string]string }
 			Spec     struct {
 				GraceSeconds int `yaml:"terminationGracePeriodSeconds"`
 				Containers   [1]container
@@ -34,8 +40,13 @@ type deployment struct {
 }
 
 type container struct {
-	Args  []string
-	Env   []struct{ Name, Value string }
+	Args []string
+	Env  []struct {
+		Name, Value string
+		From        struct {
+			Secret secretKey `yaml:"secretKeyRef"`
+		} `yaml:"valueFrom"`
+	}
 	Ports [1]struct {
 		Name   string
 		Number int `yaml:"containerPort"`
@@ -45,17 +56,68 @@ type container struct {
 	Resources struct{ Limits struct{ Memory string } }
 }
 
+type secretKey struct{ Name, Key string }
+
 type probe struct {
-	Get struct{ Path, Port string } `yaml:"httpGet"`
+	Get           struct{ Path, Port string } `yaml:"httpGet"`
+	PeriodSeconds int                         `yaml:"periodSeconds"`
+	Failures      int                         `yaml:"failureThreshold"`
 }
 
 // variables has an empty value for each that comes from a secret.
-func (c container) variables() map[string]string {
+func (d deployment) variables() map[string]string {
 	all := map[string]string{}
-	for _, variable := range c.Env {
+	for _, variable := range d.Spec.Template.Spec.Containers[0].Env {
 		all[variable.Name] = variable.Value
 	}
 	return all
+}
+
+// startEmulator starts the hub and the container that the manifest names. It returns the pod's
+// variables, with those from a secret filled in as the manifest's own kubectl command would.
+func (d deployment) startEmulator(t *testing.T) (*emulator.Emulator, map[string]string) {
+	t.Helper()
+	variables := d.variables()
+	e := emulator.StartForTest(t, &emulator.Options{
+		Hub: variables["EVENTHUB_NAME"], Partitions: 1, ConsumerGroups: []string{variables["EVENTHUB_CONSUMER_GROUP"]},
+		Container: variables["CHECKPOINTSTORE_STORAGE_CONTAINER_NAME"],
+	})
+	created := findLine(t, "kubernetes.yaml", `# +kubectl create secret generic (\S+) --from-file=(\S+) --from-file=(\S+)`)
+	secrets := map[secretKey]string{{created[0], created[1]}: e.ConnectionString(), {created[0], created[2]}: e.StorageConnectionString()}
+	for _, variable := range d.Spec.Template.Spec.Containers[0].Env {
+		if key := variable.From.Secret; key != (secretKey{}) {
+			if variables[variable.Name] = secrets[key]; secrets[key] == "" {
+				t.Fatalf("%s comes from %+v, which the kubectl command does not create", variable.Name, key)
+			}
+		}
+	}
+	return e, variables
+}
+
+// startPod runs the manifest's container. Only the addresses differ from a pod's.
+func (d deployment) startPod(t *testing.T, variables map[string]string, postURL string) *worker {
+	t.Helper()
+	variables = maps.Clone(variables)
+	for name, value := range map[string]string{"BATON_LISTEN": "127.0.0.1:0", "POST_URL": postURL} {
+		if variables[name] == "" {
+			t.Fatalf("the manifest does not set %s", name)
+		}
+		variables[name] = value
+	}
+	var env []string
+	args, help := slices.Clone(d.Spec.Template.Spec.Containers[0].Args), consumeHelp(t)
+	for name, value := range variables {
+		if i := slices.Index(args, "$("+name+")"); i >= 0 {
+			args[i] = value
+		} else if !strings.Contains(help, "($"+name+")") {
+			t.Errorf("baton consume does not read %s", name)
+		}
+		env = append(env, name+"="+value)
+	}
+	if !slices.Contains(args, postURL) {
+		t.Fatalf("the arguments %q do not use POST_URL", args)
+	}
+	return startWorker(t, env, args...)
 }
 
 func consumeHelp(t *testing.T) string {
@@ -67,50 +129,57 @@ func consumeHelp(t *testing.T) string {
 
 func TestTheManifestsContainerPostsEventsAndServesItsProbesAndMetrics(t *testing.T) {
 	t.Parallel()
-	pod := readYAML[deployment](t, "kubernetes.yaml").Spec.Template
-	c, annotations := pod.Spec.Containers[0], pod.Metadata.Annotations
-	variables, port := c.variables(), c.Ports[0]
+	d := readYAML[deployment](t, "kubernetes.yaml")
+	e, variables := d.startEmulator(t)
+	c, annotations := d.Spec.Template.Spec.Containers[0], d.Spec.Template.Metadata.Annotations
+	port := c.Ports[0]
 	if number := strconv.Itoa(port.Number); variables["BATON_LISTEN"] != ":"+number || annotations["prometheus.io/port"] != number ||
 		c.Liveness.Get.Port != port.Name || c.Readiness.Get.Port != port.Name {
 		t.Errorf("BATON_LISTEN, the scrape annotation and the probes must all use the port %v", port)
 	}
 
-	hub, group := variables["EVENTHUB_NAME"], variables["EVENTHUB_CONSUMER_GROUP"]
-	e := emulator.StartForTest(t, &emulator.Options{Hub: hub, ConsumerGroups: []string{group}, Container: variables["CHECKPOINTSTORE_STORAGE_CONTAINER_NAME"]})
 	testrig.Check(t, e.Append("0", []byte("event")))
 	var posted atomic.Bool
 	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { posted.Store(true) }))
 	t.Cleanup(receiver.Close)
-	// Only the secrets and the addresses differ from a pod's.
-	for name, value := range map[string]string{
-		"EVENTHUB_CONNECTION_STRING": e.ConnectionString(), "CHECKPOINTSTORE_STORAGE_CONNECTION_STRING": e.StorageConnectionString(),
-		"BATON_LISTEN": "127.0.0.1:0", "POST_URL": receiver.URL,
-	} {
-		if _, ok := variables[name]; !ok {
-			t.Fatalf("the manifest does not set %s", name)
-		}
-		variables[name] = value
-	}
-	var env []string
-	help := consumeHelp(t)
-	for name, value := range variables {
-		if i := slices.Index(c.Args, "$("+name+")"); i >= 0 {
-			c.Args[i] = value
-		} else if !strings.Contains(help, "($"+name+")") {
-			t.Errorf("baton consume does not read %s", name)
-		}
-		env = append(env, name+"="+value)
-	}
-	if !slices.Contains(c.Args, receiver.URL) {
-		t.Fatalf("the arguments %q do not use POST_URL", c.Args)
-	}
-
-	w := startWorker(t, env, c.Args...)
+	w := d.startPod(t, variables, receiver.URL)
 	testrig.Until(t, "the event was posted", posted.Load)
-	w.awaitPage(t, c.Liveness.Get.Path, "ok")
-	w.awaitPage(t, c.Readiness.Get.Path, "ok")
-	w.awaitPage(t, annotations["prometheus.io/path"], fmt.Sprintf("baton_lease_held{consumer_group=%q,hub=%q} 1", group, hub))
+	w.awaitPage(t, c.Liveness.Get.Path, http.StatusOK, "ok")
+	w.awaitPage(t, c.Readiness.Get.Path, http.StatusOK, "ok")
+	w.awaitPage(t, annotations["prometheus.io/path"], http.StatusOK,
+		fmt.Sprintf("baton_lease_held{consumer_group=%q,hub=%q} 1", variables["EVENTHUB_CONSUMER_GROUP"], e.HubName()))
 	w.stop(t)
+}
+
+func TestAPodThatFailsOnItsEventsTurnsUnreadyButIsNotRestarted(t *testing.T) {
+	t.Parallel()
+	d := readYAML[deployment](t, "kubernetes.yaml")
+	e, variables := d.startEmulator(t)
+	w, c := d.startPod(t, variables, startReceiver(t, http.StatusUnprocessableEntity)), d.Spec.Template.Spec.Containers[0]
+	w.awaitPage(t, c.Readiness.Get.Path, http.StatusOK, "ok") // which is why the manifest needs minReadySeconds
+	testrig.Check(t, e.Append("0", []byte("event")))
+	w.awaitPage(t, c.Readiness.Get.Path, http.StatusServiceUnavailable, "partition 0")
+	w.awaitPage(t, c.Liveness.Get.Path, http.StatusOK, "ok")
+}
+
+func TestARollingUpdateWaitsLongEnoughToSeeAPodFail(t *testing.T) {
+	t.Parallel()
+	spec, d := readYAML[deployment](t, "kubernetes.yaml").Spec, timing.Default
+	ready := spec.Template.Spec.Containers[0].Readiness
+	probing := time.Duration(cmp.Or(ready.PeriodSeconds, 10)*cmp.Or(ready.Failures, 3)) * time.Second // the defaults of Kubernetes
+	// The pod is handed a partition, the partition stalls, and the probe notices.
+	need := d.DrainTimeout + d.Stall() + probing
+	if wait := time.Duration(spec.MinReadySeconds) * time.Second; wait <= need {
+		t.Errorf("minReadySeconds is %s, and a failure can take %s to show", wait, need)
+	}
+}
+
+func TestTheDeploymentSelectsItsOwnPods(t *testing.T) {
+	t.Parallel()
+	spec := readYAML[deployment](t, "kubernetes.yaml").Spec
+	if selected, labels := spec.Selector.Labels, spec.Template.Metadata.Labels; len(selected) == 0 || !maps.Equal(selected, labels) {
+		t.Errorf("the selector is %v, and the pods have the labels %v", selected, labels)
+	}
 }
 
 func TestTheManifestAllowsForTheDefaultTimingsAndMemoryBudget(t *testing.T) {
@@ -132,27 +201,5 @@ func TestTheManifestAllowsForTheDefaultTimingsAndMemoryBudget(t *testing.T) {
 	testrig.Check(t, err)
 	if need := 100*humanize.MByte + 4*budget; limit < need {
 		t.Errorf("the memory limit is %d bytes, and the default budget needs %d", limit, need)
-	}
-}
-
-func TestKEDAWatchesTheManifestsGroup(t *testing.T) {
-	t.Parallel()
-	type scaledObject struct {
-		Spec struct {
-			Target   struct{ Name string } `yaml:"scaleTargetRef"`
-			Triggers [1]struct{ Metadata map[string]string }
-		}
-	}
-	d, keda := readYAML[deployment](t, "kubernetes.yaml"), readYAML[scaledObject](t, "keda.yaml").Spec
-	variables, trigger := d.Spec.Template.Spec.Containers[0].variables(), keda.Triggers[0].Metadata
-	got := []string{keda.Target.Name, trigger["consumerGroup"], trigger["blobContainer"]}
-	want := []string{d.Metadata.Name, variables["EVENTHUB_CONSUMER_GROUP"], variables["CHECKPOINTSTORE_STORAGE_CONTAINER_NAME"]}
-	if !slices.Equal(got, want) {
-		t.Errorf("KEDA's deployment, group and container are %q, want %q", got, want)
-	}
-	for key, name := range trigger {
-		if _, ok := variables[name]; !ok && strings.HasSuffix(key, "FromEnv") {
-			t.Errorf("%s names %s, which the manifest does not set", key, name)
-		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -52,18 +53,55 @@ func keepSending(t *testing.T, e *emulator.Emulator, partitions ...string) {
 	})
 }
 
-// checkDashboard fills in the variables as Grafana does, each from its own query.
-func checkDashboard(t *testing.T, prometheus *testrig.Prometheus) {
-	var dashboard struct {
-		Templating struct {
-			List []struct{ Name, Type, Query string }
-		}
-		Panels []struct {
-			Title   string
-			Targets []struct{ Expr, LegendFormat string }
-		}
+func TestTheLagPanelsAndKEDAShowTheLagOfTheirOwnGroup(t *testing.T) {
+	t.Parallel()
+	prometheus := testrig.OwnPrometheus(t, rulesFile)
+	variables := readYAML[deployment](t, "kubernetes.yaml").variables()
+	hub, group := variables["EVENTHUB_NAME"], variables["EVENTHUB_CONSUMER_GROUP"]
+	e := emulator.StartForTest(t, &emulator.Options{Hub: hub, Partitions: 1, ConsumerGroups: []string{group, "stuck"}})
+	testrig.Check(t, e.Append("0", slices.Repeat([][]byte{[]byte("event")}, 7)...))
+	prometheus.Scrape(
+		startConsume(t, e, "--consumer-group", group).address,
+		startConsume(t, e, "--consumer-group", "stuck", "--post", startReceiver(t, http.StatusUnprocessableEntity)).address,
+	)
+	queries := map[string]string{}
+	for _, panel := range readDashboard(t).Panels {
+		queries[panel.Title] = panel.Targets[0].Expr
 	}
-	testrig.Check(t, json.Unmarshal(readFile(t, "dashboard.json"), &dashboard))
+	// The stuck group comes first, so that its lag is there to leak into the other's.
+	awaitData(t, prometheus, forGroup(queries["Lag in events"], hub, "stuck")+" == 7")
+	awaitData(t, prometheus, forGroup(queries["Lag in time"], hub, "stuck")+" > 0 < 600 != 7")
+	awaitData(t, prometheus, forGroup(queries["Lag in events"], hub, group)+" == 0")
+	awaitData(t, prometheus, forGroup(queries["Lag in time"], hub, group)+" == 0")
+	keda := prometheusTrigger(t).Metadata["query"]
+	awaitData(t, prometheus, strings.ReplaceAll(keda, group, "stuck")+" == 7")
+	awaitData(t, prometheus, keda+" == 0")
+}
+
+type dashboard struct {
+	Templating struct {
+		List []struct{ Name, Type, Query string }
+	}
+	Panels []struct {
+		Title   string
+		Targets []struct{ Expr, LegendFormat string }
+	}
+}
+
+func readDashboard(t *testing.T) (d dashboard) {
+	t.Helper()
+	testrig.Check(t, json.Unmarshal(readFile(t, "dashboard.json"), &d))
+	return d
+}
+
+func forGroup(query, hub, group string) string {
+	return strings.NewReplacer("$hub", hub, "$group", group).Replace(query)
+}
+
+// checkDashboard fills in the variables as Grafana does, each from its own query. Every panel
+// must have data for the fleet, and none for another hub or group.
+func checkDashboard(t *testing.T, prometheus *testrig.Prometheus) {
+	dashboard := readDashboard(t)
 	values := []string{"$__rate_interval", "10s"}
 	fill := func(query string) string { return strings.NewReplacer(values...).Replace(query) }
 	for _, variable := range dashboard.Templating.List {
@@ -89,6 +127,8 @@ func checkDashboard(t *testing.T, prometheus *testrig.Prometheus) {
 				labels = append(labels, match[1])
 			}
 			awaitData(t, prometheus, fill(target.Expr), labels...)
+			wantNoData(t, prometheus, fill(forGroup(target.Expr, "another", "$group")))
+			wantNoData(t, prometheus, fill(forGroup(target.Expr, "$hub", "another")))
 		}
 	}
 }
