@@ -1,6 +1,7 @@
 package connect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,12 +31,15 @@ var ErrStrangers = errors.New("another reader has this consumer group")
 // A member that has started meanwhile wrote to the store before it attached. So after a
 // refusal, ours is asked whether the store shows such a member by now.
 func Strangers(ctx context.Context, b broker.Broker, partitions []string, ours func() (bool, error)) error {
-	err := tryAttach(ctx, b, partitions)
-	for attempt := 1; attempt < attempts && err != nil && ctx.Err() == nil && !answered(err); attempt++ {
-		err = tryAttach(ctx, b, partitions)
+	accepted, err := tryAttach(ctx, b, partitions)
+	for attempt := 1; attempt < attempts && err != nil && ctx.Err() == nil && !decisive(err) && !errors.Is(err, errSilent); attempt++ {
+		accepted, err = tryAttach(ctx, b, partitions)
 	}
 	if err == nil || ctx.Err() != nil || broker.IsSetup(err) {
 		return err
+	}
+	if accepted > 0 && !decisive(err) {
+		return nil // a fleet would have had that partition too, and a faulty one must not stop the rest
 	}
 	if known, storeErr := ours(); known || storeErr != nil {
 		return storeErr
@@ -48,25 +52,34 @@ func Strangers(ctx context.Context, b broker.Broker, partitions []string, ours f
 
 var errSilent = errors.New("the event hub did not answer in time")
 
-func answered(err error) bool {
-	return broker.IsSetup(err) || errors.Is(err, broker.ErrStolen) || errors.Is(err, errSilent)
-}
+// decisive reports whether one partition's answer makes the others' needless.
+func decisive(err error) bool { return broker.IsSetup(err) || errors.Is(err, broker.ErrStolen) }
 
-// tryAttach returns nil once the hub has accepted a link to each of a few partitions, evenly spread.
-func tryAttach(ctx context.Context, b broker.Broker, partitions []string) error {
+// tryAttach counts the links that the hub accepts to a few partitions, evenly spread. If it
+// does not accept all, the error is a decisive one, or else any.
+func tryAttach(ctx context.Context, b broker.Broker, partitions []string) (accepted int, err error) {
 	checks, ctx := errgroup.WithContext(ctx)
-	count := min(len(partitions), sample)
-	for i := range count {
-		id := partitions[i*len(partitions)/count]
+	results := make([]error, min(len(partitions), sample))
+	for i := range results {
+		id := partitions[i*len(partitions)/len(results)]
 		checks.Go(func() error {
 			_, err := broker.Read(ctx, b, broker.Link{Partition: id, Sequence: -1, Plain: true}, 0, 0, patience)
 			if errors.Is(err, broker.ErrNoEvent) {
-				return errSilent
+				results[i] = errSilent
 			} else if err != nil {
-				return fmt.Errorf("partition %s: %w", id, err)
+				results[i] = fmt.Errorf("partition %s: %w", id, err)
+			}
+			if decisive(results[i]) {
+				return results[i]
 			}
 			return nil
 		})
 	}
-	return checks.Wait()
+	err = checks.Wait()
+	for _, result := range results {
+		if err = cmp.Or(err, result); result == nil {
+			accepted++
+		}
+	}
+	return accepted, err
 }
