@@ -15,6 +15,8 @@ type Backlog struct {
 	Events int64
 	// Since is no later than the oldest of them was enqueued. It is zero if unknown.
 	Since time.Time
+	// Missed is when events were last found to have expired unread, or zero.
+	Missed time.Time
 }
 
 // watchSuspended reports the lag and the expired events of suspended partitions, which have
@@ -51,7 +53,7 @@ func (i *Instance) measureSuspended(ctx context.Context, hub broker.Hub, partiti
 		return Backlog{Events: end.After(-1)}, err
 	}
 	through := checkpoint.Unused.Past(checkpoint.SequenceNumber)
-	found := Backlog{Events: end.After(through), Since: checkpoint.Enqueued.Of(checkpoint.SequenceNumber)}
+	found := Backlog{Events: end.After(through), Since: checkpoint.Enqueued.Of(checkpoint.SequenceNumber), Missed: checkpoint.Missed}
 	if found.Events == 0 {
 		found.Since = asked
 	}
@@ -65,7 +67,7 @@ func (i *Instance) measureSuspended(ctx context.Context, hub broker.Hub, partiti
 		i.log.Error("events expired while their partition was suspended; more will until `baton resume`",
 			zap.String("partition", partition), zap.Int64("missed", oldest-from), zap.Int64("from", from))
 	}
-	checkpoint.Reported = oldest
+	checkpoint.Reported, checkpoint.Missed, found.Missed = oldest, asked, asked
 	_, _, _ = i.group.PutCheckpoint(ctx, checkpoint) // if it fails, these are only counted again
 	return found, nil
 }

@@ -129,6 +129,9 @@
 //     One instance reports it for a suspended partition too.
 //   - baton.partition.lag_time is the age of the oldest of those events, in seconds. For a
 //     suspended partition it is an upper bound.
+//   - baton.partition.last_missed is the Unix time at which events were last found to have
+//     expired unread, or 0. It is kept in the checkpoint, so it outlives the process that found
+//     them. One instance reports it for a suspended partition too.
 //   - baton.partition.load is the events that arrive in a second, times their weight. See
 //     [Balance].
 //

@@ -36,6 +36,32 @@ func TestTheCountOfExpiredEventsIsSeenToIncreaseAfterARestart(t *testing.T) {
 	}
 }
 
+func TestTheTimeOfALossOutlivesAProcessWhoseMetricsWereNeverCollected(t *testing.T) {
+	t.Parallel()
+	for _, expired := range []int64{50, 60} { // some of the unread events, and all
+		inWorld(t, 2, func(w *world) {
+			w.send(0, 60)
+			w.hub.Expire(0, expired)
+			w.plant("checkpoint/0", "offset", simulation.Offset(0, 9), "sequencenumber", "9")
+			began, a := float64(time.Now().Unix()), w.create("a", processor.Options{}).consume()
+			pass(lease)
+			w.must(a.Close(context.Background()))
+
+			pass(time.Minute)
+			b, reader := w.createMeasured("b")
+			b.consume()
+			w.send(0, 1)
+			for _, when := range []string{"under the next owner", "in a suspension"} {
+				pass(2 * time.Minute)
+				after := measured(w, reader, "baton.partition.last_missed", "partition", "0") - began
+				want(w, "the time of the loss "+when, after >= 0 && after < lease.Seconds(), true)
+				want(w, "a partition with no loss", measured(w, reader, "baton.partition.last_missed", "partition", "1"), 0)
+				w.plant("suspension/0", "reason", "test")
+			}
+		})
+	}
+}
+
 func TestOneMemberReportsTheLagAndTheExpiryOfASuspendedPartition(t *testing.T) {
 	t.Parallel()
 	inWorld(t, 2, func(w *world) {
@@ -64,6 +90,7 @@ func TestOneMemberReportsTheLagAndTheExpiryOfASuspendedPartition(t *testing.T) {
 		w.hub.Expire(0, 40)
 		pass(lease)
 		want(w, "missed", total("baton.events.missed"), 30)
+		want(w, "the time of the loss is recent", total("baton.partition.last_missed") >= float64(time.Now().Add(-lease).Unix()), true)
 		want(w, "logged", fleet[0].missed()+fleet[1].missed()+fleet[2].missed(), 30)
 
 		w.must(fleet[0].Close(context.Background()))

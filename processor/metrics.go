@@ -34,6 +34,7 @@ func (p *Processor) addGauges(meter metric.Meter) error {
 		delivered  = gauge("baton.partition.delivered", "", "Sequence number of the last event delivered.")
 		checkpoint = gauge("baton.partition.checkpoint", "", "Sequence number of the stored checkpoint.")
 		lag        = gauge("baton.partition.lag", "{event}", "Events not yet processed.")
+		lastMissed = gauge("baton.partition.last_missed", "s", "Unix time at which events were last found to have expired unread, or 0.")
 	)
 	lagTime, err := meter.Float64ObservableGauge("baton.partition.lag_time", metric.WithUnit("s"), metric.WithDescription("Age of the oldest event not yet processed."))
 	load, loadErr := meter.Float64ObservableGauge("baton.partition.load", metric.WithDescription("Events that arrive in a second, times their weight."))
@@ -68,8 +69,12 @@ func (p *Processor) addGauges(meter metric.Meter) error {
 			o.ObserveFloat64(load, partition.Load, of)
 			sum += partition.Load
 		}
+		for _, partition := range instance.Partitions {
+			o.ObserveInt64(lastMissed, max(0, partition.Missed.Unix()), metrics.With(attribute.String("partition", partition.ID)))
+		}
 		for id, waiting := range instance.Backlogs {
 			of := metrics.With(attribute.String("partition", id))
+			o.ObserveInt64(lastMissed, max(0, waiting.Missed.Unix()), of)
 			if o.ObserveInt64(lag, waiting.Events, of); waiting.Events == 0 {
 				o.ObserveFloat64(lagTime, 0, of)
 			} else if !waiting.Since.IsZero() {

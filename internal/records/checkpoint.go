@@ -118,6 +118,9 @@ type Checkpoint struct {
 	// Reported is the sequence number before which events that expired during a suspension
 	// have been counted, so that none is counted twice.
 	Reported int64
+	// Missed is when events were last found to have expired unread, or zero. It is stored
+	// because the process that found them may end before its metrics are collected.
+	Missed time.Time
 	// Enqueued gives the lag in time, and tells the event from a later one with its number.
 	Enqueued Enqueued
 	// Use is stamped by each tenure, together with its epoch.
@@ -166,6 +169,9 @@ func (c Checkpoint) metadata() map[string]string {
 	if c.Reported > c.SequenceNumber+1 {
 		m[keyReported] = strconv.FormatInt(c.Reported, 10)
 	}
+	if !c.Missed.IsZero() {
+		m[keyMissed] = c.Missed.UTC().Format(time.RFC3339Nano)
+	}
 	if c.Use != "" {
 		m[keyUse] = string(c.Use)
 	}
@@ -175,7 +181,7 @@ func (c Checkpoint) metadata() map[string]string {
 func parseCheckpoint(partition string, r checkpointstore.Record) Checkpoint {
 	c := Checkpoint{Version: versionOf(r), Partition: partition, Epoch: counter(r.Metadata[keyEpoch]), Use: Use(r.Metadata[keyUse])}
 	c.Position, c.Unreadable = ParsePosition(r.Metadata[keyOffset], r.Metadata[keySequence])
-	c.HubCreated = timestamp(r.Metadata[keyHubCreated])
+	c.HubCreated, c.Missed = timestamp(r.Metadata[keyHubCreated]), timestamp(r.Metadata[keyMissed])
 	c.Pinned, c.Reported = counter(r.Metadata[keyPinned]), counter(r.Metadata[keyReported])
 	if count := counter(r.Metadata[keyUnused]); count > 0 {
 		c.Unused = Unused{After: c.SequenceNumber, Through: c.SequenceNumber + count}

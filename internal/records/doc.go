@@ -79,6 +79,7 @@
 //     the first event of a start time is unknown.
 //   - reported: the sequence number before which events that expired during a suspension have been
 //     counted.
+//   - missed: the time at which events were last found to have expired unread.
 //   - fromzero: a flag that says, while there is no position, that event 0 is owed, so that its
 //     expiry is reported.
 //   - starttime: the time at which reading starts while there is no position.

@@ -32,6 +32,7 @@ const (
 	keyHubCreated      = "hubcreated"
 	keyEnqueued        = "enqueued"
 	keyReported        = "reported"
+	keyMissed          = "missed"
 	keyPinned          = "pinned"
 	keyUse             = "use"
 	keyFeatures        = "features"

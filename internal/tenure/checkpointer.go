@@ -60,7 +60,7 @@ func (s stored) lacksMark(p positions) bool {
 // number or, with tidy, to correct its details. A checkpoint only ever moves to a mark.
 func (s stored) due(p positions, sequence int64, tidy bool) (records.Checkpoint, bool) {
 	next := s.Checkpoint
-	next.HubCreated, next.Unused = p.created, p.unused
+	next.HubCreated, next.Unused, next.Missed = p.created, p.unused, p.missed
 	if s.lacksMark(p) {
 		next.Position = p.marked
 		if next.Enqueued = p.enqueued; next.Pinned == records.Unpinned {

@@ -42,6 +42,8 @@ type Figures struct {
 	// End is the partition's last sequence number, as found at Probed, which is zero until then.
 	End    int64
 	Probed time.Time
+	// Missed is when events were last found to have expired unread, or zero.
+	Missed time.Time
 }
 
 // facts are all that a condition is judged by.
@@ -259,7 +261,7 @@ func (t *Tenure) facts(now time.Time) facts {
 // describe fills in the positions, and the lag once the start is known.
 func (c *cursor) describe(f *facts, now time.Time) {
 	f.Delivered, f.marked, f.handler = c.delivered, c.marked.SequenceNumber, c.handler
-	f.End, f.Probed = c.end.Last, c.probed
+	f.End, f.Probed, f.Missed = c.end.Last, c.probed, c.missed
 	if f.Next = -1; !f.started {
 		return
 	}

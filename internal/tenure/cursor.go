@@ -58,6 +58,7 @@ type positions struct {
 	gap     gap
 	// reported is the number before which expired events have been counted already.
 	reported int64
+	missed   time.Time // when the latest were found, by this tenure or an earlier one
 	// cut is the position received, if the latest probe did not find it in the log.
 	// cutShort says that the log ended before it.
 	cut      records.Position
@@ -112,7 +113,7 @@ func (c *cursor) begin(start records.Position, checkpoint records.Checkpoint, wr
 	if c.restart(start); start.SequenceNumber <= checkpoint.SequenceNumber {
 		c.newest = cmp.Or(checkpoint.Enqueued.Of(checkpoint.SequenceNumber), written)
 	}
-	c.reported = checkpoint.Reported
+	c.reported, c.missed = checkpoint.Reported, checkpoint.Missed
 	c.fenced, c.created, c.unused = checkpoint.Position, checkpoint.HubCreated, checkpoint.Unused
 	if start == records.Beginning {
 		c.startTime, c.fromZero = checkpoint.StartTime, checkpoint.FromZero

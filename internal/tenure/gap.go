@@ -93,8 +93,10 @@ func (l *linker) expired(from, before int64) error {
 	if refusal.Missed = before - from; l.FailOnExpired {
 		return refusal
 	}
-	l.Metrics.Missed(l.Partition, max(0, before-max(from, p.reported)))
-	l.buffer.update(func(at *cursor) { at.reported = max(at.reported, before) }) // a sink may read past them again
+	if before > p.reported { // a sink may read past them again
+		l.Metrics.Missed(l.Partition, before-max(from, p.reported))
+		l.buffer.update(func(at *cursor) { at.reported, at.missed = max(at.reported, before), time.Now() })
+	}
 	l.Log.Error("events expired before they were read; going on from the oldest", zap.Int64("missed", refusal.Missed), zap.Int64("from", from))
 	l.report(fmt.Errorf("%w: %s", ErrEventsExpired, refusal.detail))
 	return nil
