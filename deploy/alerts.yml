@@ -9,23 +9,10 @@
 groups:
   - name: baton
     rules:
-      # increase() is not enough here. Events often expire while the fleet is down, and the next
-      # process counts them as it starts, so Prometheus may never see its counter rise.
-      # The first half finds a count that is new, or is not what it was 15 minutes ago.
-      # The second finds any count in a process younger than that, which may have the same
-      # labels as the process before it, and even the same count.
-      # A Prometheus with no history of the past hour reports old losses once more.
+      # The time of a partition's latest loss is stored in its checkpoint, so this fires even if the
+      # process that found the loss was never scraped. It is 0 if there has been none.
       - alert: BatonEventsMissed
-        expr: |
-          group by (hub, consumer_group, partition) (
-            (
-              max_over_time(baton_events_missed_total[15m]) > 0
-              unless
-              max_over_time(baton_events_missed_total[15m]) == last_over_time(baton_events_missed_total[1h] offset 15m)
-            )
-            or
-            (baton_events_missed_total > 0 and on (job, instance) time() - process_start_time_seconds < 15 * 60)
-          )
+        expr: time() - (max by (hub, consumer_group, partition) (max_over_time(baton_partition_last_missed_seconds[15m])) > 0) < 15 * 60
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.hub }}/{{ $labels.consumer_group }}: events of partition {{ $labels.partition }} expired unread."

@@ -65,25 +65,25 @@ func TestEveryAlertExplainsItselfAndHasAFiringAndAQuietCase(t *testing.T) {
 	}
 }
 
-func TestEventsThatExpireWhileTheFleetIsDownRaiseTheAlert(t *testing.T) {
+func TestALossRaisesTheAlertAlthoughTheProcessThatFoundItIsNeverScraped(t *testing.T) {
 	t.Parallel()
 	prometheus := testrig.OwnPrometheus(t, rulesFile)
 	e := emulator.StartForTest(t, &emulator.Options{Partitions: 1})
 	testrig.Check(t, e.Append("0", []byte("read")))
 	first := startConsume(t, e)
 	prometheus.Scrape(first.address)
-	awaitData(t, prometheus, "baton_partition_checkpoint == 0 and baton_events_missed_total == 0")
+	awaitData(t, prometheus, "baton_partition_checkpoint == 0 and baton_partition_last_missed_seconds == 0")
 	first.stop(t)
 
 	testrig.Check(t, e.Append("0", slices.Repeat([][]byte{[]byte("unread")}, 10)...))
 	testrig.Check(t, e.ExpireEvents("0", 8))
-	second := startConsume(t, e)
-	// Like another scraper, the test takes the collection that shows the counter at zero.
-	second.awaitPage(t, "/metrics", http.StatusOK, `baton_events_missed_total{consumer_group="$Default",hub="events",partition="0"} 7`)
+	finder := startConsume(t, e)
+	finder.awaitPage(t, "/metrics", http.StatusOK, `baton_partition_delivered{consumer_group="$Default",hub="events",partition="0"} 10`)
+	finder.stop(t)
 	const alert = `ALERTS{alertname="BatonEventsMissed", alertstate="firing", hub="events", consumer_group="$Default", partition="0"}`
 	wantNoData(t, prometheus, alert)
 
-	prometheus.Scrape(second.address)
+	prometheus.Scrape(startConsume(t, e).address)
 	awaitData(t, prometheus, alert)
-	wantNoData(t, prometheus, "increase(baton_events_missed_total[15m]) > 0") // so a plain rule would have missed it
+	wantNoData(t, prometheus, "max_over_time(baton_events_missed_total[15m]) > 0") // so no rule on the counter could have fired
 }

@@ -7,12 +7,12 @@ tests:
   - name: events expire under a running process, in one group of one hub
     interval: 30s
     input_series:
-      - {series: 'baton_events_missed_total{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: 0x39 7x80}
-      - {series: 'baton_events_missed_total{instance="a", hub="orders", consumer_group="billing", partition="1"}', values: 0x120}
-      - {series: 'baton_events_missed_total{instance="a", hub="orders", consumer_group="audit", partition="0"}', values: 0x120}
-      - {series: 'baton_events_missed_total{instance="a", hub="clicks", consumer_group="billing", partition="0"}', values: 0x120}
-      - {series: 'process_start_time_seconds{instance="a"}', values: 0x120}
+      - {series: 'baton_partition_last_missed_seconds{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: 0x39 1200x80}
+      - {series: 'baton_partition_last_missed_seconds{instance="a", hub="orders", consumer_group="billing", partition="1"}', values: 0x120}
+      - {series: 'baton_partition_last_missed_seconds{instance="a", hub="orders", consumer_group="audit", partition="0"}', values: 0x120}
+      - {series: 'baton_partition_last_missed_seconds{instance="a", hub="clicks", consumer_group="billing", partition="0"}', values: 0x120}
     alert_rule_test:
+      - {alertname: BatonEventsMissed, eval_time: 1m}
       - {alertname: BatonEventsMissed, eval_time: 19m}
       - alertname: BatonEventsMissed
         eval_time: 20m
@@ -24,61 +24,36 @@ tests:
       - {alertname: BatonEventsMissed, eval_time: 34m, exp_alerts: *missed}
       - {alertname: BatonEventsMissed, eval_time: 36m}
 
-  - name: events expire while the fleet is down, and a new pod is first seen above zero
+  - name: the pod that finds a loss is never scraped, and the next owner reports it
     interval: 30s
     input_series:
-      - {series: 'baton_events_missed_total{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: 0x9 stale}
-      - {series: 'baton_events_missed_total{instance="b", hub="orders", consumer_group="billing", partition="0"}', values: _x40 7x80}
-      - {series: 'process_start_time_seconds{instance="b"}', values: _x40 1190x80}
+      - {series: 'baton_partition_last_missed_seconds{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: 0x9 stale}
+      - {series: 'baton_partition_last_missed_seconds{instance="c", hub="orders", consumer_group="billing", partition="0"}', values: _x50 1200x30}
     alert_rule_test:
-      - {alertname: BatonEventsMissed, eval_time: 19m}
-      - {alertname: BatonEventsMissed, eval_time: 20m, exp_alerts: *missed}
+      - {alertname: BatonEventsMissed, eval_time: 25m, exp_alerts: *missed}
       - {alertname: BatonEventsMissed, eval_time: 36m}
 
-  - name: an old process claims a partition, and its counter is first seen above zero
+  - name: a loss stays one alert through a failed scrape, a handoff and the end of the fleet
     interval: 30s
     input_series:
-      - {series: 'baton_events_missed_total{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: _x40 7x80}
-      - {series: 'process_start_time_seconds{instance="a"}', values: 0x120}
+      - {series: 'baton_partition_last_missed_seconds{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: 0x39 1200 stale 1200 stale}
+      - {series: 'baton_partition_last_missed_seconds{instance="b", hub="orders", consumer_group="billing", partition="0"}', values: _x46 1200x3 stale}
     alert_rule_test:
-      - {alertname: BatonEventsMissed, eval_time: 20m, exp_alerts: *missed}
-      - {alertname: BatonEventsMissed, eval_time: 36m}
-
-  - name: the pod that counted the loss is gone after one scrape
-    interval: 30s
-    input_series:
-      - {series: 'baton_events_missed_total{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: _x40 7 stale}
-    alert_rule_test:
+      - {alertname: BatonEventsMissed, eval_time: 20m30s, exp_alerts: *missed}
+      - {alertname: BatonEventsMissed, eval_time: 22m, exp_alerts: *missed}
+      - {alertname: BatonEventsMissed, eval_time: 23m, exp_alerts: *missed}
       - {alertname: BatonEventsMissed, eval_time: 34m, exp_alerts: *missed}
       - {alertname: BatonEventsMissed, eval_time: 36m}
 
-  - name: an instance comes back with the same count
+  - name: a new owner does not report an old loss again, but does report the next
     interval: 30s
     input_series:
-      - {series: 'baton_events_missed_total{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: 7x49 stale _x9 7x60}
-      - &restarted {series: 'process_start_time_seconds{instance="a"}', values: 0x49 stale _x9 1790x60}
-    alert_rule_test: &afterRestart
-      - {alertname: BatonEventsMissed, eval_time: 29m}
-      - {alertname: BatonEventsMissed, eval_time: 30m, exp_alerts: *missed}
-      - {alertname: BatonEventsMissed, eval_time: 44m, exp_alerts: *missed}
-      - {alertname: BatonEventsMissed, eval_time: 46m}
-
-  - name: an instance comes back with a lower count
-    interval: 30s
-    input_series:
-      - {series: 'baton_events_missed_total{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: 7x49 stale _x9 3x60}
-      - *restarted
-    alert_rule_test: *afterRestart
-
-  - name: an old loss is not reported again after a clean restart, failed scrapes or a new peer
-    interval: 30s
-    input_series:
-      - {series: 'baton_events_missed_total{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: 7x49 stale _x9 0x60}
-      - *restarted
-      - {series: 'baton_events_missed_total{instance="b", hub="orders", consumer_group="billing", partition="1"}', values: 7x49 stale _x9 7x60}
-      - {series: 'process_start_time_seconds{instance="b"}', values: 0x49 stale _x9 0x60}
-    promql_expr_test:
-      - {expr: 'count_over_time(ALERTS[40m])', eval_time: 60m}
+      - {series: 'baton_partition_last_missed_seconds{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: 60x49 stale}
+      - {series: 'baton_partition_last_missed_seconds{instance="b", hub="orders", consumer_group="billing", partition="0"}', values: _x52 60x27 2400x10}
+    alert_rule_test:
+      - {alertname: BatonEventsMissed, eval_time: 26m}
+      - {alertname: BatonEventsMissed, eval_time: 39m}
+      - {alertname: BatonEventsMissed, eval_time: 40m, exp_alerts: *missed}
 
   - name: a partition stays behind under a new owner, and another group catches up in time
     interval: 30s
@@ -333,8 +308,8 @@ tests:
       - {series: 'baton_partition_healthy{instance="b", hub="orders", consumer_group="billing", partition="0"}', values: _x42 1x58}
       - {series: 'baton_partition_lag_time_seconds{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: 1x40 stale}
       - {series: 'baton_partition_lag_time_seconds{instance="b", hub="orders", consumer_group="billing", partition="0"}', values: _x42 40 1x57}
-      - {series: 'baton_events_missed_total{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: 0x41 stale}
-      - {series: 'baton_events_missed_total{instance="b", hub="orders", consumer_group="billing", partition="0"}', values: _x42 0x58}
+      - {series: 'baton_partition_last_missed_seconds{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: 0x41 stale}
+      - {series: 'baton_partition_last_missed_seconds{instance="b", hub="orders", consumer_group="billing", partition="0"}', values: _x42 0x58}
       - {series: 'baton_impaired{instance="a", hub="orders", consumer_group="billing"}', values: 0x41 stale}
       - {series: 'baton_impaired{instance="b", hub="orders", consumer_group="billing"}', values: _x40 0x60}
       - {series: 'baton_events_dead_lettered_total{instance="a", hub="orders", consumer_group="billing", partition="0"}', values: 0x41 stale}
