@@ -9,9 +9,9 @@
 // The sections and scenarios whose names begin with postgres need PostgreSQL's
 // initdb and postgres programs, and start servers of their own.
 //
-//	go run ./integration/benchmark -charts charts > report.md
+//	go run ./integration/benchmark -charts docs/charts > report.md
 //
-// The defaults are those of the figures in docs/performance.md. Allow 50 minutes
+// The defaults are those of the figures in docs/performance.md. Allow 40 minutes
 // on two cores. Progress goes to standard error. A section's tables are printed,
 // and its chart is written, as soon as the section ends.
 //
