@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -21,29 +20,7 @@ import (
 	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
-var binaryDir string
-
-func TestMain(m *testing.M) {
-	code := testrig.Main(m)
-	_ = os.RemoveAll(binaryDir) // it is temporary
-	os.Exit(code)
-}
-
-var buildBaton = sync.OnceValue(func() (err error) {
-	if binaryDir, err = os.MkdirTemp("", "baton-deploy-"); err != nil {
-		return err
-	}
-	if output, err := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-o", binaryDir, "../cmd/baton").CombinedOutput(); err != nil {
-		return fmt.Errorf("building the command: %w\n%s", err, output)
-	}
-	return nil
-})
-
-func batonBinary(t *testing.T) string {
-	t.Helper()
-	testrig.Check(t, buildBaton())
-	return filepath.Join(binaryDir, "baton")
-}
+func TestMain(m *testing.M) { os.Exit(testrig.Main(m)) }
 
 func readFile(t *testing.T, name string) []byte {
 	t.Helper()
@@ -68,7 +45,7 @@ type worker struct {
 // JSON, since the address is read from there.
 func startWorker(t *testing.T, env []string, args ...string) *worker {
 	t.Helper()
-	w := &worker{cmd: exec.CommandContext(t.Context(), batonBinary(t), args...)}
+	w := &worker{cmd: exec.CommandContext(t.Context(), testrig.Baton(t), args...)}
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	testrig.Check(t, err)
 	defer func() { _ = log.Close() }()                           // the process has its own copy

@@ -122,7 +122,7 @@ func (d deployment) startPod(t *testing.T, variables map[string]string, postURL 
 
 func consumeHelp(t *testing.T) string {
 	t.Helper()
-	help, err := exec.Command(batonBinary(t), "consume", "--help").Output()
+	help, err := exec.Command(testrig.Baton(t), "consume", "--help").Output()
 	testrig.Check(t, err)
 	return string(help)
 }

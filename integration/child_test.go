@@ -4,13 +4,10 @@ import (
 	"bufio"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -18,37 +15,6 @@ import (
 
 	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
-
-var binary struct {
-	once sync.Once
-	dir  string
-	err  error
-}
-
-// batonBinary builds the command once. With -trimpath, a build from another
-// directory reuses what this one compiles.
-func batonBinary(t *testing.T) string {
-	t.Helper()
-	root := testrig.Root(t)
-	binary.once.Do(func() {
-		if binary.dir, binary.err = os.MkdirTemp("", "baton-integration-"); binary.err != nil {
-			return
-		}
-		build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-o", binary.dir, "./cmd/baton")
-		build.Dir = root
-		if output, err := build.CombinedOutput(); err != nil {
-			binary.err = fmt.Errorf("building the command: %w\n%s", err, output)
-		}
-	})
-	testrig.Check(t, binary.err)
-	return filepath.Join(binary.dir, "baton")
-}
-
-func removeBinary() {
-	if binary.dir != "" {
-		_ = os.RemoveAll(binary.dir)
-	}
-}
 
 // plainEnvironment is the test's own, less any real hub, store or identity.
 func plainEnvironment() []string {

@@ -7,11 +7,12 @@ import (
 	"testing"
 
 	"github.com/ehbaton/baton/emulator"
+	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
 func TestTheCommandsRefuseAndNameAnOfficialProcessor(t *testing.T) {
 	t.Parallel()
-	batonBinary(t)
+	testrig.Baton(t)
 	s := newSite(t, emulator.Options{Partitions: 2})
 	s.startOfficialGo("old")
 	s.startTraffic()

@@ -44,11 +44,19 @@ func buildProgram(t *testing.T, name string, compile func(t *testing.T, program 
 	return program
 }
 
-// readmeWorker is the first Go block of the README, which prints each body.
-func readmeWorker(t *testing.T, program string) {
-	sh := docsModule(t)
-	sh.write("main.go", goBlock.FindStringSubmatch(readPage(t, "README.md"))[1])
-	sh.run("go", "build", "-buildvcs=false", "-o", program, ".")
+// buildBlock returns the path of a program that the manual shows.
+func buildBlock(t *testing.T, name, code string) string {
+	t.Helper()
+	return buildProgram(t, name, func(t *testing.T, program string) {
+		sh := docsModule(t)
+		sh.write("main.go", code)
+		sh.run("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program, ".")
+	})
+}
+
+// eventLine is a body that, printed as it is, tells a child's ledger which event it was.
+func eventLine(partition string, sequence int64) string {
+	return fmt.Sprintf(`{"partition": %q, "sequence": %d}`, partition, sequence)
 }
 
 func orderExample(t *testing.T, program string) {
@@ -58,15 +66,14 @@ func orderExample(t *testing.T, program string) {
 // All run at their default timings, and under one name: the host's.
 func TestEachProgramReadsADistantHubThroughAJoinADeployAndACrash(t *testing.T) {
 	t.Parallel()
-	worker, orders, baton := buildProgram(t, "worker", readmeWorker), buildProgram(t, "orders", orderExample), batonBinary(t)
+	worker := buildBlock(t, "worker", goBlock.FindStringSubmatch(readPage(t, "README.md"))[1]) // it prints each body
+	orders, baton := buildProgram(t, "orders", orderExample), testrig.Baton(t)
 	emulatorSlots.Hold(t) // one for all three, which mostly wait for round trips and a lease
 
 	for name, command := range map[string][]string{"the README's worker": {worker}, "consume": {baton, "consume"}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := distantSite(t, func(partition string, sequence int64) string {
-				return fmt.Sprintf(`{"partition": %q, "sequence": %d}`, partition, sequence)
-			})
+			s := distantSite(t, eventLine)
 			s.joinDeployAndCrash(command, func() { s.ledger.count(nil, s.catchUp()).wantEachOnce(t) })
 			s.finish(nil).wantNoneLost(t)
 		})

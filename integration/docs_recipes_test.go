@@ -33,15 +33,6 @@ func TestTheManualsTestOfAHandlerPasses(t *testing.T) {
 	}
 }
 
-func buildRecipe(t *testing.T, name, heading string) string {
-	t.Helper()
-	return buildProgram(t, name, func(t *testing.T, program string) {
-		sh := docsModule(t)
-		sh.write("main.go", blockUnder(t, recipes, heading, "go"))
-		sh.run("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program, ".")
-	})
-}
-
 // recipeSite is 30 ms from its readers. Each body names its event, as in "3 17".
 func recipeSite(t *testing.T) exampleSite {
 	t.Helper()
@@ -89,9 +80,9 @@ func (s exampleSite) recordArchive(dir string) {
 // The programs are the manual's, word for word, so they run at the default timings.
 func TestEachRecipeKeepsItsPromiseThroughAJoinADeployAndACrash(t *testing.T) {
 	t.Parallel()
-	archiver := buildRecipe(t, "archiver", "Archive to files")
-	forwarder := buildRecipe(t, "forwarder", "Forward and acknowledge late")
-	inserter := buildRecipe(t, "inserter", "Write to PostgreSQL exactly once")
+	archiver := buildBlock(t, "archiver", blockUnder(t, recipes, "Archive to files", "go"))
+	forwarder := buildBlock(t, "forwarder", blockUnder(t, recipes, "Forward and acknowledge late", "go"))
+	inserter := buildBlock(t, "inserter", blockUnder(t, recipes, "Write to PostgreSQL exactly once", "go"))
 	emulatorSlots.Hold(t) // one for all four, which mostly wait for checkpoints and a lease
 
 	t.Run("the archive has each event once, after a replay too", func(t *testing.T) {
@@ -101,7 +92,7 @@ func TestEachRecipeKeepsItsPromiseThroughAJoinADeployAndACrash(t *testing.T) {
 		s.runRecipe(command...)
 
 		// A replay from the middle of a file, and then some new events.
-		shell{t, dir, s.environment()}.run(batonBinary(t), "reset", "--to", "sequence:2", "--execute")
+		shell{t, dir, s.environment()}.run(testrig.Baton(t), "reset", "--to", "sequence:2", "--execute")
 		s.send(3)
 		replaying := s.startChild("replaying", exec.Command(command[0], command[1:]...))
 		ends := s.awaitSaved()
@@ -152,7 +143,7 @@ func TestEachRecipeKeepsItsPromiseThroughAJoinADeployAndACrash(t *testing.T) {
 		receiver.Dir = sh.dir
 		testrig.Check(t, receiver.Start())
 		t.Cleanup(func() { _ = receiver.Wait() }) // it is killed
-		ends := s.runRecipe(batonBinary(t), "consume", "--post", "http://"+address+"/events")
+		ends := s.runRecipe(testrig.Baton(t), "consume", "--post", "http://"+address+"/events")
 		s.recordBodies(sh.run("python3", "-c", "import sqlite3\nfor (body,) in sqlite3.connect('events.db').execute('select body from events'): print(body.decode())"))
 		s.ledger.count(nil, ends).wantEachOnce(t)
 	})

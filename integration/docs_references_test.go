@@ -57,7 +57,7 @@ var (
 // The pages are those written by hand: command.md is generated, and the changelog names what is gone.
 func TestEveryCommandInTheDocsHasTheFlagsThatItIsShownWith(t *testing.T) {
 	t.Parallel()
-	baton, sh := batonBinary(t), shell{t, t.TempDir(), plainEnvironment()}
+	baton, sh := testrig.Baton(t), shell{t, t.TempDir(), plainEnvironment()}
 	pages, helps := allPages(t), map[string]string{}
 	delete(pages, "docs/command.md")
 	delete(pages, "CHANGELOG.md")

@@ -26,7 +26,7 @@ var examples struct {
 // exampleBinary builds the archiver and the forwarder once, beside the command.
 func exampleBinary(t *testing.T, name string) string {
 	t.Helper()
-	dir := filepath.Dir(batonBinary(t))
+	dir := filepath.Dir(testrig.Baton(t))
 	examples.once.Do(func() {
 		examples.output, examples.err = shell{t, testrig.Root(t), plainEnvironment()}.
 			try("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", dir, "./examples/archiver", "./examples/forwarder")

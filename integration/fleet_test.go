@@ -33,13 +33,13 @@ func newFleetSite(t *testing.T) *site {
 	t.Helper()
 	t.Parallel()
 	testrig.NodeDir(t)
-	batonBinary(t) // before an Azurite is taken from other tests
+	testrig.Baton(t) // before an Azurite is taken from other tests
 	return newAzuriteSite(t, fleetPartitions)
 }
 
 func (s *site) consume(name string, flags ...string) *child {
 	s.t.Helper()
-	return s.consumeWith(batonBinary(s.t), name, flags...)
+	return s.consumeWith(testrig.Baton(s.t), name, flags...)
 }
 
 func (s *site) consumeWith(program, name string, flags ...string) *child {

@@ -7,11 +7,7 @@ import (
 	"github.com/ehbaton/baton/internal/testkit/testrig"
 )
 
-func TestMain(m *testing.M) {
-	code := testrig.Main(m)
-	removeBinary()
-	os.Exit(code)
-}
+func TestMain(m *testing.M) { os.Exit(testrig.Main(m)) }
 
 // Tests on Azurite are bounded by testrig.
 var (

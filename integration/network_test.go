@@ -16,7 +16,7 @@ import (
 
 func TestAHubAndAStoreThatAreASecondAwayAreRead(t *testing.T) {
 	t.Parallel()
-	batonBinary(t)
+	testrig.Baton(t)
 	t.Run("by a worker", func(t *testing.T) {
 		t.Parallel()
 		s := emulatedSite(t, emulator.Options{BrokerRoundTrip: time.Second, StoreRoundTrip: time.Second})

@@ -102,7 +102,7 @@ func TestNoEncodingKeepsAnEventFromAHandlerOrFromTheDeadLetterHub(t *testing.T) 
 
 func TestTheCommandWritesALineOfItsOwnForEachOddEvent(t *testing.T) {
 	t.Parallel()
-	batonBinary(t)
+	testrig.Baton(t)
 	s := newSite(t, emulator.Options{Partitions: 1})
 	names := s.sendOddEvents()
 	lines := func(args ...string) (found []string) {

@@ -54,7 +54,7 @@ func TestAProgramOutsideImportsTheLibraryFromACheckout(t *testing.T) {
 func TestABuiltBinaryRunsItsDemoOutsideTheCheckoutWithNothingElse(t *testing.T) {
 	t.Parallel()
 	emulatorSlots.Hold(t)
-	shell{t, t.TempDir(), []string{"PATH="}}.wantDemoToPass(batonBinary(t))
+	shell{t, t.TempDir(), []string{"PATH="}}.wantDemoToPass(testrig.Baton(t))
 }
 
 func TestTheCommandInstallsAndTheLibraryImportsFromAGitURL(t *testing.T) {

@@ -3,7 +3,6 @@
 package integration
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"regexp"
@@ -52,15 +51,9 @@ func TestTheGuidesDiffsLeadFromEachTestedLoopToItsTestedPort(t *testing.T) {
 
 func TestTheGuidesProgramTakesOverFromTheOfficialProcessorAndHandsOverWithoutARepeat(t *testing.T) {
 	t.Parallel()
-	program := buildProgram(t, "ported", func(t *testing.T, program string) {
-		sh := docsModule(t)
-		sh.write("main.go", blockUnder(t, migrationGuide, "Port the program", "go"))
-		sh.run("go", "build", "-buildvcs=false", "-o", program, ".")
-	})
+	program := buildBlock(t, "ported", blockUnder(t, migrationGuide, "Port the program", "go"))
 	s := newSite(t, emulator.Options{Hub: "orders"})
-	s.log = &numberedLog{eventLog: s.log, body: func(partition string, sequence int64) string {
-		return fmt.Sprintf(`{"partition": %q, "sequence": %d}`, partition, sequence)
-	}}
+	s.log = &numberedLog{eventLog: s.log, body: eventLine}
 	stopOfficial := s.startOfficialGo("official")
 	s.awaitLinks()
 	s.startTraffic()

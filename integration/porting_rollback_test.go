@@ -69,7 +69,7 @@ func (s *site) lowerCaseNames() {
 
 func TestHandingAGroupThatBatonStartedToTheOfficialGoProcessor(t *testing.T) {
 	t.Parallel()
-	baton := batonBinary(t)
+	baton := testrig.Baton(t)
 	emulatorSlots.Hold(t)
 
 	for name, keep := range map[string]func(hub *processor.Hub, typed processor.Hub){

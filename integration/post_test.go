@@ -86,7 +86,7 @@ func (r *pythonReceiver) record(l *ledger) marks {
 func newPostingSite(t *testing.T, script string, flags ...string) (exampleSite, *pythonReceiver) {
 	t.Helper()
 	t.Parallel()
-	program := batonBinary(t)
+	program := testrig.Baton(t)
 	s := newSite(t, emulator.Options{Partitions: 4})
 	s.log = &numberedLog{eventLog: s.log, body: exampleBody}
 	r := startPythonReceiver(t, script, "")

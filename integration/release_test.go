@@ -17,7 +17,7 @@ func TestARollingDeployFromTheReleaseAndBackLosesAndRepeatsNothing(t *testing.T)
 	for store, use := range stores {
 		t.Run(store, func(t *testing.T) {
 			t.Parallel()
-			released, current := testrig.ReleasedBaton(t, testrig.Release), batonBinary(t)
+			released, current := testrig.ReleasedBaton(t, testrig.Release), testrig.Baton(t)
 			s := newSite(t, emulator.Options{Partitions: 6})
 			use(s)
 			s.deployAndRollBack(released, current)

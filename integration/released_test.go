@@ -37,7 +37,7 @@ func TestWhatEachReleaseStoredStillOpensWhole(t *testing.T) {
 	for _, c := range []struct{ commit, kind string }{{testrig.FirstRelease, "blob"}, {testrig.Release, "blob"}, {testrig.Release, "postgres"}} {
 		t.Run(c.commit[:7]+" on "+c.kind, func(t *testing.T) {
 			t.Parallel()
-			baton, r := batonBinary(t), openRecording(t, c.commit, c.kind)
+			baton, r := testrig.Baton(t), openRecording(t, c.commit, c.kind)
 			r.wantEveryKeyRead()
 			r.wantAsRecorded("export.json", r.output(baton, "checkpoints", "export"))
 			if c.kind == "blob" {
@@ -209,7 +209,7 @@ func (r *recording) wantReadingToGoOn() {
 		if got := r.ledger.delivered(suspendedPartition); len(got) > 0 {
 			r.t.Errorf("the suspended partition delivered %v", got)
 		}
-		r.output(batonBinary(r.t), "resume", "--partition", suspendedPartition)
+		r.output(testrig.Baton(r.t), "resume", "--partition", suspendedPartition)
 	}
 	r.catchUp(suspendedPartition)
 	today.terminate()

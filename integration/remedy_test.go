@@ -12,7 +12,7 @@ import (
 
 // baton runs the command on the site until it ends, and returns all that it wrote.
 func (s *site) baton(args ...string) (string, error) {
-	cmd := exec.CommandContext(patient(s.t), batonBinary(s.t), args...)
+	cmd := exec.CommandContext(patient(s.t), testrig.Baton(s.t), args...)
 	cmd.Env = s.environment()
 	output, err := cmd.CombinedOutput()
 	return string(output), err
@@ -20,7 +20,7 @@ func (s *site) baton(args ...string) (string, error) {
 
 func TestResetStartsExactlyAtANumberAmongOddEventsAndMarkers(t *testing.T) {
 	t.Parallel()
-	batonBinary(t)
+	testrig.Baton(t)
 	// Each letter is a sequence number: e is an event, d one with a decimal, and m a
 	// marker that is never delivered. The reset names the one after the bar.
 	for _, log := range []string{"ed|de", "d|", "eem|ee", "emd|e", "ed|me", "em|m"} {

@@ -16,7 +16,7 @@ func (s *site) signed(rights string) *site {
 
 func TestEachCommandWorksWithTheRightsThatTheManualLists(t *testing.T) {
 	t.Parallel()
-	batonBinary(t)
+	testrig.Baton(t)
 	s := newAzuriteSite(t, 1)
 	s.send(2)
 	for _, c := range []struct{ rights, command, want string }{
@@ -34,7 +34,7 @@ func TestEachCommandWorksWithTheRightsThatTheManualLists(t *testing.T) {
 
 func TestASignatureWithoutTheDeleteRightIsRefusedAtStart(t *testing.T) {
 	t.Parallel()
-	batonBinary(t)
+	testrig.Baton(t)
 	s := newAzuriteSite(t, 1)
 	s.send(1)
 	output, err := s.signed("rwl").baton("consume", "--max-events", "1")

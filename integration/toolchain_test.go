@@ -63,7 +63,7 @@ func (s shell) write(name, content string) {
 func offlineShell(t *testing.T) shell {
 	t.Helper()
 	toolchainSlots.Hold(t)
-	batonBinary(t) // downloads and compiles the dependencies
+	testrig.Baton(t) // downloads and compiles the dependencies
 	root := shell{t, testrig.Root(t), plainEnvironment()}
 	root.run("go", "mod", "graph") // downloads the go.mod files that building did not need
 	cache := root.run("go", "env", "GOMODCACHE")

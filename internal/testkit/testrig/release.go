@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"sync"
 	"testing"
 )
 
@@ -18,15 +16,6 @@ const (
 	Release = "e8a04879a3f36596b90366b4085188d300a2cebb"
 )
 
-// released has a *build for each commit that a test has asked for.
-var released sync.Map
-
-type build struct {
-	once      sync.Once
-	dir, path string
-	err       error
-}
-
 // ReleasedBaton returns the path of the command as it was at a commit, which it
 // builds once. It skips the test in a clone without that commit, and never fetches it.
 func ReleasedBaton(t testing.TB, commit string) string {
@@ -36,15 +25,7 @@ func ReleasedBaton(t testing.TB, commit string) string {
 	if err != nil {
 		skip(t, "a released commit, which `git fetch --unshallow` brings", err)
 	}
-	entry, _ := released.LoadOrStore(commit, new(build))
-	b := entry.(*build)
-	b.once.Do(func() {
-		if b.dir, b.err = os.MkdirTemp("", "baton-released-"); b.err == nil {
-			b.path, b.err = source.Build("./cmd/baton", b.dir)
-		}
-	})
-	Check(t, b.err)
-	return b.path
+	return buildOnce(t, commit, func(dir string) (string, error) { return source.Build("./cmd/baton", dir) })
 }
 
 // archive is the files of a commit.
@@ -66,19 +47,14 @@ func localGit(dir string, args ...string) *exec.Cmd {
 	return git
 }
 
-// Build unpacks the files into an empty directory, builds one program there and returns its
-// path. It uses -trimpath, so that the build cache serves it from any directory.
+// Build unpacks the files into an empty directory, builds one program there and returns its path.
 func (a archive) Build(program, dir string) (string, error) {
 	unpack := exec.Command("tar", "-xf", "-", "-C", dir)
 	unpack.Stdin = bytes.NewReader(a)
 	if _, err := output(unpack); err != nil {
 		return "", err
 	}
-	path := filepath.Join(dir, filepath.Base(program))
-	compile := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-o", path, program)
-	compile.Dir, compile.Env = dir, append(os.Environ(), "GOWORK=off")
-	_, err := output(compile)
-	return path, err
+	return compile(dir, program, dir)
 }
 
 func output(cmd *exec.Cmd) ([]byte, error) {
@@ -89,10 +65,4 @@ func output(cmd *exec.Cmd) ([]byte, error) {
 		return nil, fmt.Errorf("%s: %w: %s", cmd, err, bytes.TrimSpace(stderr.Bytes()))
 	}
 	return stdout, nil
-}
-
-func removeReleased() {
-	for _, b := range released.Range {
-		_ = os.RemoveAll(b.(*build).dir)
-	}
 }

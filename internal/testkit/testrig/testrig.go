@@ -33,7 +33,7 @@ func Main(m *testing.M) int {
 		}
 	}
 	defer reportSkips()
-	defer removeReleased()
+	defer removeBuilds()
 	defer stopAzurites()
 	defer stopPostgres()
 	return m.Run()
